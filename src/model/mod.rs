@@ -1,0 +1,39 @@
+//! Facts and decisions, with no input or output.
+
+pub mod capacity;
+pub mod directives;
+pub mod fault;
+pub mod gres;
+pub mod grid;
+pub mod hostlist;
+pub mod job;
+pub mod job_id;
+pub mod ledger;
+pub mod log_pattern;
+pub mod merge;
+pub mod names;
+pub mod order;
+pub mod reason;
+pub mod receipt;
+pub mod reference;
+pub mod remote_path;
+pub mod sbatch_option;
+pub mod units;
+
+/// Stores a type in TOML and JSON as its `Display` text, checked by `FromStr` on the way in.
+macro_rules! stored_as_text {
+    ($type:ty) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                to.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                String::deserialize(from)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+use stored_as_text;
