@@ -1,3 +1,7 @@
+mod child;
+mod interrupt;
 mod model;
+mod ssh;
+mod ui;
 
 fn main() {}

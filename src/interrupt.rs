@@ -1,0 +1,43 @@
+//! Ctrl-C as a request that every wait honours, so that ct can say what it had done.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use crate::model::fault::Fault;
+
+pub const EXIT_STATUS: u8 = 130;
+/// How often a wait looks for the request.
+pub const TICK: Duration = Duration::from_millis(50);
+
+static REQUESTED: AtomicBool = AtomicBool::new(false);
+
+/// A second Ctrl-C ends ct at once, which every stored file is built to survive.
+pub fn listen() -> anyhow::Result<()> {
+    Ok(ctrlc::set_handler(|| {
+        if REQUESTED.swap(true, Ordering::SeqCst) {
+            std::process::exit(EXIT_STATUS.into());
+        }
+    })?)
+}
+
+/// Stops every call and wait, as Ctrl-C does.
+pub fn request() {
+    REQUESTED.store(true, Ordering::SeqCst);
+}
+
+pub fn requested() -> bool {
+    REQUESTED.load(Ordering::SeqCst)
+}
+
+pub fn check() -> Result<(), Fault> {
+    if requested() { Err(Fault::interrupted()) } else { Ok(()) }
+}
+
+pub fn sleep(duration: Duration) -> Result<(), Fault> {
+    let start = Instant::now();
+    while let Some(left) = duration.checked_sub(start.elapsed()) {
+        check()?;
+        std::thread::sleep(left.min(TICK));
+    }
+    check()
+}

@@ -1,0 +1,51 @@
+# shellcheck shell=sh disable=SC2154
+# The start of every script. ct sets $tag and $timeout above it.
+
+# A failed write means that ct has gone, and the script stops with it.
+mark() { printf '\036%s %s\n' "$tag" "$*" || exit; }
+
+finish() {
+    mark end
+    exit 0
+}
+
+# open_step NAME SECONDS: what follows on stdout is the step's data, and ct waits that long for it.
+open_step() {
+    seconds=$2
+    mark step "$2" "$1"
+}
+
+# close_step STATUS [COMPLAINT]
+close_step() {
+    mark status "$1"
+    printf %s "${2-}"
+    mark close
+    return "$1"
+}
+
+# long_step SECONDS NAME COMMAND...: runs the command in a subshell.
+long_step() {
+    open_step "$2" "$1"
+    shift 2
+    { complaint=$("$@" 2>&1 >&3 3>&-); } 3>&1
+    close_step $? "$complaint"
+}
+
+step() { long_step "$timeout" "$@"; }
+
+# tell NAME TEXT
+tell() {
+    open_step "$1" "$timeout"
+    printf %s "$2"
+    close_step 0
+}
+
+# Ends a command when its step's time is up, with status 124. Without timeout(1), ct's own
+# deadline still holds.
+timely() {
+    if command -v timeout >/dev/null 2>&1; then
+        timeout -k 2 "$seconds" "$@"
+    else
+        "$@"
+    fi
+}
