@@ -1,4 +1,5 @@
 mod child;
+mod cluster;
 mod interrupt;
 mod model;
 mod ssh;

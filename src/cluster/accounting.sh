@@ -1,0 +1,10 @@
+# shellcheck shell=sh disable=SC2154
+# accounting FIELDS SELECTOR...: `-j` alone would search the jobs of all users.
+accounting() {
+    fields=$1
+    shift
+    ask sacct -n -p -u "$user" --delimiter="$separator" -o "$fields" "$@"
+}
+
+# Older sacct does not know `now-`, and BSD date does not know -d.
+hours_ago() { date -d "$1 hours ago" +%Y-%m-%dT%H:%M:%S 2>/dev/null || echo "now-$1hours"; }

@@ -1,0 +1,135 @@
+//! A cluster's clone: how scripts enter it, and what each of its failures means.
+
+use super::shell;
+use crate::model::fault::{Fault, Kind};
+use crate::model::names::{Branch, Host, ObjectId};
+use crate::model::remote_path::RemotePath;
+use crate::ssh::frame::{Reply, Step};
+use crate::ssh::script::Script;
+
+pub const LIBRARY: &str = include_str!("clone.sh");
+const MOST_LISTED: usize = 10;
+
+/// Ends the script if there is no clone at `path`.
+pub fn enter(script: &mut Script, path: &RemotePath) {
+    script.line(format_args!("enter {}", shell::folder(path)));
+}
+
+pub fn aim(script: &mut Script, branch: &Branch, commit: &ObjectId) {
+    script.set("branch", branch).set("commit", commit);
+}
+
+/// Where a clone is.
+#[derive(Clone, Debug, Default)]
+pub struct Position {
+    /// `None` before its first commit.
+    pub head: Option<ObjectId>,
+    pub branch: Option<Branch>,
+    pub edited: Vec<String>,
+}
+
+impl Position {
+    pub const STEPS: &str = "step position position\nstep edited edits all";
+
+    pub fn parse(reply: &Reply, host: &Host) -> Result<Self, Fault> {
+        for step in [reply.step("clone")?].into_iter().chain(reply.find("edited")) {
+            fault(step, host).map_or(Ok(()), Err)?;
+        }
+        let mut lines = reply.output("position").unwrap_or("").lines();
+        Ok(Self {
+            head: lines.next().and_then(|line| line.parse().ok()),
+            branch: lines.next().and_then(|line| line.strip_prefix("refs/heads/")?.parse().ok()),
+            edited: edited_files(&reply.step("edited")?.output),
+        })
+    }
+}
+
+fn edited_files(status: &str) -> Vec<String> {
+    status.lines().filter_map(|line| line.get(3..)).map(str::to_owned).collect()
+}
+
+pub fn dirty(host: &Host, edited: &[String]) -> Fault {
+    let mut files = edited.iter().take(MOST_LISTED).cloned().collect::<Vec<_>>().join(", ");
+    if edited.len() > MOST_LISTED {
+        files += &format!(" and {} more", edited.len() - MOST_LISTED);
+    }
+    Fault::new(Kind::Dirty, format!("tracked files are edited in the clone: {files}"))
+        .hint(format!("`ct sync --reset {host}` sets the edits aside; --allow-dirty runs with them"))
+        .on(host)
+}
+
+/// The first step about the clone that failed.
+pub fn first_fault(reply: &Reply, host: &Host) -> Option<Fault> {
+    reply.steps.iter().find_map(|step| fault(step, host))
+}
+
+pub fn fault(step: &Step, host: &Host) -> Option<Fault> {
+    let reset = format!("`ct sync --reset {host}` sets that aside and moves the clone to origin's commit");
+    let (words, listed) = (step.complaint.as_str(), !step.output.is_empty());
+    let says = |phrase| words.contains(phrase);
+    let (kind, summary, hint) = match step.name.as_str() {
+        _ if step.succeeded() => return None,
+        "clone" => (
+            Kind::NoClone,
+            "there is no clone at this path",
+            "run `ct init .`, or correct the path in .ct.toml".to_owned(),
+        ),
+        "edits" if listed => return Some(dirty(host, &edited_files(&step.output))),
+        "diverged" if listed => {
+            let fault = Fault::new(Kind::Diverged, "the clone cannot fast-forward; it has commits that origin lacks");
+            return Some(fault.quoting(&step.output).hint(reset).on(host));
+        }
+        "head" => (Kind::Diverged, "the clone is not at origin's commit", reset),
+        "moved" => (
+            Kind::Diverged,
+            "the clone moved while jobs were sent, so they may see other code",
+            format!("check them with `ct st {host}`"),
+        ),
+        "lfs" => (
+            Kind::Git,
+            "these files are in Git LFS, and git-lfs is not set up on the cluster",
+            "load git-lfs in your login files there, then run `git lfs install`".to_owned(),
+        ),
+        name if !GIT_STEPS.contains(&name) => return None,
+        _ if is_out_of_space(words) => (Kind::Disk, "git cannot write", format!("free some space: `ct sh {host}`")),
+        "fetch" | "origin" | "submodules" | "cloning" if step.timed_out() => (
+            Kind::Origin,
+            "the git remote did not answer the cluster",
+            format!("`ct sh {host} -- git remote -v` shows its address; a firewall may be in the way"),
+        ),
+        _ if says(".lock") && says("File exists") => (
+            Kind::Git,
+            "a git lock file is in the way",
+            format!("if no git is running there, remove that file: `ct sh {host}`"),
+        ),
+        "fetch" | "origin" | "submodules" | "cloning" => {
+            (Kind::Origin, "the cluster cannot read the git remote", origin_hint(words, host))
+        }
+        _ if says("local changes") => (Kind::Dirty, "edits in the clone are in the way", reset),
+        _ if step.timed_out() => {
+            (Kind::Timeout, "git did not end in time", "try again, or raise CT_TIMEOUT".to_owned())
+        }
+        _ => (Kind::Git, "git failed in the clone", format!("look with `ct sh {host} -- git status`")),
+    };
+    Some(Fault::new(kind, summary).quoting(words).hint(hint).on(host))
+}
+
+const GIT_STEPS: [&str; 10] =
+    ["edited", "edits", "diverged", "fetch", "origin", "submodules", "cloning", "checkout", "pin", "reset"];
+
+fn is_out_of_space(words: &str) -> bool {
+    ["No space left", "quota exceeded", "File too large"].iter().any(|phrase| words.contains(phrase))
+}
+
+fn origin_hint(words: &str, host: &Host) -> String {
+    if words.contains("Permission denied (") {
+        format!(
+            "it needs your key: put `ForwardAgent yes` under `Host {host}` in ~/.ssh/config, check `ssh-add -l`, \
+             then run `ct login --close {host}` so that ct connects anew"
+        )
+    } else if words.contains("Host key verification failed") {
+        format!("accept the remote's host key there once: `ct sh {host}`, then `git ls-remote` with its address")
+    } else {
+        format!("try it there: `ct sh {host} -- git fetch`")
+    }
+}

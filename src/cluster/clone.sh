@@ -1,0 +1,130 @@
+# shellcheck shell=bash disable=SC2154,SC2015
+# The clone. ct sets $commit and $branch. Like all git here, these run inside steps.
+
+run_git() {
+    GIT_TERMINAL_PROMPT=0 GIT_OPTIONAL_LOCKS=0 LC_ALL=C timely git -c core.quotepath=off "$@"
+}
+
+refuse() {
+    printf '%s\n' "$*" >&2
+    return 1
+}
+
+is_clone() { [ -e "$1/.git" ] || refuse "$1"; }
+
+enter() { step clone is_clone "$1" && cd -P -- "$1" || finish; }
+
+# Prints HEAD's commit, then its branch.
+position() { run_git rev-parse HEAD --symbolic-full-name HEAD; }
+
+is_at_commit() {
+    local head
+    head=$(run_git rev-parse HEAD) || return
+    [ "$head" = "$commit" ] || refuse "HEAD is $head"
+}
+
+# edits all|untracked: lists edited tracked files, with that much of submodules ignored.
+edits() {
+    run_git status --porcelain -uno --ignore-submodules="$1" || return
+    # status is blind to files marked assume-unchanged or skip-worktree.
+    local entry
+    run_git ls-files -v | grep '^[a-zS]' | while IFS= read -r entry; do
+        [ ! -f "${entry:2}" ] ||
+            [ "$(run_git hash-object -- "${entry:2}")" = "$(run_git rev-parse ":0:${entry:2}")" ] ||
+            printf ' M %s\n' "${entry:2}"
+    done
+    return 0
+}
+
+is_unedited() {
+    local edited
+    edited=$(edits "$1") || return
+    printf %s "$edited"
+    [ -z "$edited" ]
+}
+
+has_commit() { run_git cat-file -e "$commit^{commit}" 2>/dev/null; }
+
+fetch() { run_git fetch -q origin "+refs/heads/$branch:refs/remotes/origin/$branch"; }
+
+read_origin() { run_git ls-remote origin "refs/heads/$branch"; }
+
+# A silent origin fails soon, and a large fetch from one that answers gets the whole step.
+obtain() {
+    has_commit && return
+    seconds=$timeout fetch
+    local fetched=$?
+    if [ "$fetched" -eq 124 ]; then
+        seconds=$((timeout / 2 + 1)) read_origin >/dev/null || return
+        fetch
+        fetched=$?
+    fi
+    has_commit && return
+    [ "$fetched" -eq 0 ] || return "$fetched"
+    refuse "the clone's origin does not have commit $commit"
+}
+
+uses_lfs() {
+    seconds=$timeout run_git grep -q filter=lfs "$commit" -- .gitattributes '*/.gitattributes' 2>/dev/null
+}
+
+lfs_works() { run_git lfs version >/dev/null 2>&1 && run_git config filter.lfs.smudge >/dev/null; }
+
+# Without git-lfs, pointer files would pass for a clean tree, or a merge would stop half done.
+has_lfs() {
+    lfs_works || ! run_git grep -l '^version https://git-lfs' "$commit" -- | cut -d: -f2- | grep . >&2
+}
+
+fetch_lfs() { ! lfs_works || run_git lfs fetch origin "$commit"; }
+
+fill_lfs() { ! lfs_works || ! run_git lfs ls-files | grep -q '^[0-9a-f]* - ' || run_git lfs pull; }
+
+has_branch() { run_git rev-parse -q --verify "refs/heads/$branch" >/dev/null; }
+
+# `merge --ff-only` succeeds on a clone that is ahead, so look for commits of its own first.
+can_advance() {
+    has_branch || return 0
+    local own
+    own=$(run_git log -n 10 --format='%h %s' "$commit..refs/heads/$branch" --) || return
+    printf %s "$own"
+    [ -z "$own" ]
+}
+
+advance() {
+    # The git of a run that was cut off may still be at work.
+    local tries=3
+    while [ -e .git/index.lock ] && ((tries--)); do sleep 1; done
+    if [ "$(run_git symbolic-ref -q HEAD)" != "refs/heads/$branch" ]; then
+        if ! has_branch; then
+            run_git checkout -q -b "$branch" "$commit" || return
+            run_git branch -q -u "origin/$branch" 2>/dev/null
+        fi
+        run_git checkout -q "$branch" -- || return
+    fi
+    run_git merge -q --ff-only "$commit"
+}
+
+update_submodules() {
+    run_git submodule -q sync --recursive && run_git submodule -q update --init --recursive
+}
+
+# Everything that could stop a checkout half way, before the checkout.
+prepare() {
+    long_step 900 fetch obtain || finish
+    ! uses_lfs || { step lfs has_lfs && long_step 900 fetch fetch_lfs; } || finish
+}
+
+# What a checkout leaves undone.
+complete_checkout() {
+    [ ! -f .gitmodules ] || long_step 900 submodules update_submodules || finish
+    ! uses_lfs || { step lfs has_lfs && long_step 900 fetch fill_lfs; } || finish
+    step head is_at_commit || finish
+}
+
+# fast_forward CHECK...: the check runs first if the clone has to move.
+fast_forward() {
+    [ "$(seconds=$timeout position 2>/dev/null)" != "$commit"$'\n'"refs/heads/$branch" ] || return 0
+    "$@" || finish
+    prepare
+    step diverged can_advance && long_step 900 checkout advance || finish
+}

@@ -1,0 +1,6 @@
+# shellcheck shell=sh
+# 19.05 has no separators for -O, so the columns are wide and their padding is squeezed here.
+nodes() {
+    rows=$(ask sinfo -h -N -O nodelist:128,partition:128,available:16,time:32,statelong:32,cpusstate:48,memory:24,allocmem:24,gres:1024,gresused:1024) || return
+    printf '%s\n' "$rows" | tr -s ' '
+}

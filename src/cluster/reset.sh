@@ -1,0 +1,46 @@
+# shellcheck shell=bash disable=SC2154
+# Prints the commits that a reset would take off HEAD and off the branch.
+own_commits() {
+    local tips=()
+    ! has_branch || tips+=("refs/heads/$branch")
+    run_git symbolic-ref -q HEAD >/dev/null || tips+=(HEAD)
+    [ ${#tips[@]} -eq 0 ] || run_git log -n 50 --format='%h %s' "${tips[@]}" "^$commit" --
+}
+
+# set_aside REF: one commit that holds the edits, with HEAD and the branch as its parents.
+# A second index leaves the real one alone, and works in the middle of a conflict too.
+set_aside() {
+    local index tree saved parents=(-p HEAD)
+    index=$(run_git rev-parse --git-dir)/ct-index || return
+    cp "${index%ct-index}index" "$index" &&
+        GIT_INDEX_FILE=$index run_git add -u &&
+        tree=$(GIT_INDEX_FILE=$index run_git write-tree)
+    local written=$?
+    rm -f "$index"
+    [ "$written" -eq 0 ] || return "$written"
+    ! has_branch || parents+=(-p "refs/heads/$branch")
+    saved=$(run_git -c user.name=ct -c user.email=ct@localhost \
+        commit-tree "${parents[@]}" -m 'Set aside by ct sync --reset' "$tree" 2>/dev/null) &&
+        run_git update-ref "$1" "$saved"
+}
+
+# `reset --hard` to the commit would write over untracked files. checkout refuses to.
+reset() {
+    local file
+    # status cannot see edits behind these marks, so they would be neither kept nor undone.
+    run_git ls-files -v | grep '^[a-zS]' | while IFS= read -r file; do
+        [ ! -f "${file:2}" ] || {
+            run_git update-index --no-assume-unchanged -- "${file:2}"
+            run_git update-index --no-skip-worktree -- "${file:2}"
+        }
+    done
+    set_aside "$1" || return
+    # A file taken out of the index is untracked now, and stays as it is.
+    run_git diff --cached --name-only --diff-filter=D HEAD | while IFS= read -r file; do
+        [ ! -e "$file" ] || refuse "the untracked file $file is in the way" || exit
+    done || return
+    run_git reset -q --hard || return
+    run_git checkout -q --no-overwrite-ignore -B "$branch" "$commit" && return
+    run_git read-tree -m -u HEAD "$1" && run_git reset -q
+    return 1
+}
