@@ -1,0 +1,73 @@
+//! Fetch and push, through the git program so that the user's credentials work.
+
+use std::process::Command;
+
+use super::Git;
+use crate::model::fault::{Fault, Kind};
+use crate::model::names::Branch;
+use crate::ssh::Ssh;
+
+pub fn not_on_origin(branch: &Branch) -> Fault {
+    Fault::new(Kind::Git, format!("origin has no branch {branch}"))
+        .hint(format!("push it: `git push -u origin {branch}`"))
+}
+
+/// What ssh connects to for `ssh://DESTINATION/path` or `DESTINATION:path`.
+fn ssh_destination(url: &str) -> String {
+    match url.split_once("://") {
+        Some((_, rest)) => format!("ssh://{}", rest.split('/').next().unwrap_or(rest)),
+        None => url.split(':').next().unwrap_or(url).to_owned(),
+    }
+}
+
+impl Git {
+    pub fn origin_url(&self) -> Result<String, Fault> {
+        self.text(&["config", "remote.origin.url"]).map_err(|_| {
+            Fault::new(Kind::Git, "this repository has no remote named origin")
+                .hint("clusters get the code from there: `git remote add origin URL`, then push")
+        })
+    }
+
+    /// git with a master to origin, unless the user chose git's ssh.
+    fn connected(&self, ssh: &Ssh) -> Result<Command, Fault> {
+        let settings = self.text(&["config", "--get-regexp", r"^(core\.sshcommand|remote\.origin\.url)$"]);
+        let settings = settings.unwrap_or_default();
+        let url = match settings.lines().find_map(|line| line.strip_prefix("remote.origin.url ")) {
+            Some(url) => url.to_owned(),
+            None => self.origin_url()?,
+        };
+        let is_chosen = settings.lines().any(|line| line.starts_with("core.sshcommand"))
+            || ["GIT_SSH", "GIT_SSH_COMMAND"].iter().any(|name| std::env::var_os(name).is_some());
+        let mut command = self.command();
+        if !is_chosen && url.contains(':') {
+            command.envs(ssh.command_for_git(&ssh_destination(&url)).map(|ssh| ("GIT_SSH_COMMAND", ssh)));
+        }
+        // A server that accepts and never answers is otherwise waited for without end.
+        command.args(["-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=30"]);
+        Ok(command)
+    }
+
+    /// Brings `origin/BRANCH` up to date. A rehearsal writes nothing, and so uses the last fetch.
+    pub fn fetch(&self, branch: &Branch, ssh: &Ssh) -> Result<(), Fault> {
+        if ssh.is_rehearsal() {
+            return Ok(());
+        }
+        let refspec = format!("+refs/heads/{branch}:refs/remotes/origin/{branch}");
+        let args = ["fetch", "-q", "--no-tags", "--no-recurse-submodules", "origin", &refspec];
+        match Self::finish(self.connected(ssh)?.env("LC_ALL", "C"), &args, "") {
+            Ok(_) => Ok(()),
+            Err(fault) if fault.message.to_lowercase().contains("couldn't find remote ref") => {
+                Err(not_on_origin(branch))
+            }
+            Err(fault) if fault.kind == Kind::Git => Err(Fault { kind: Kind::Origin, ..fault }
+                .hint("ct must know origin's commit: make `git fetch origin` work")),
+            Err(fault) => Err(fault),
+        }
+    }
+
+    pub fn push(&self, branch: &Branch) -> Result<(), Fault> {
+        let refspec = format!("refs/heads/{branch}:refs/heads/{branch}");
+        let hint = "if origin has commits that you lack, `git pull --rebase` and push again";
+        self.bytes(&["push", "-q", "-u", "origin", &refspec]).map(drop).map_err(|fault| fault.hint(hint))
+    }
+}

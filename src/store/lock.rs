@@ -1,0 +1,32 @@
+//! One writer at a time for a project's records. The system frees the lock when its holder dies.
+
+use std::fs::{self, File, TryLockError};
+use std::path::Path;
+
+use super::file::cannot;
+use crate::model::fault::Fault;
+use crate::{interrupt, ui};
+
+pub struct Lock {
+    _file: File,
+}
+
+impl Lock {
+    pub fn take(folder: &Path) -> Result<Self, Fault> {
+        let path = folder.join("lock");
+        let open = || File::options().create(true).append(true).open(&path);
+        let file = fs::create_dir_all(folder).and_then(|()| open()).map_err(|error| cannot("make", &path, error))?;
+        let mut has_waited = false;
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(Self { _file: file }),
+                Err(TryLockError::Error(error)) => return Err(cannot("lock", &path, error)),
+                Err(TryLockError::WouldBlock) if has_waited => interrupt::sleep(interrupt::TICK)?,
+                Err(TryLockError::WouldBlock) => {
+                    ui::note("waiting for another ct in this project to finish");
+                    has_waited = true;
+                }
+            }
+        }
+    }
+}
