@@ -1,0 +1,58 @@
+//! The laptop's side of a run: work that origin does not have, and pushing it.
+
+use super::Dispatch;
+use crate::git::Repo;
+use crate::model::fault::{Fault, Kind};
+use crate::model::names::Branch;
+use crate::model::units::count;
+use crate::store::ignore;
+use crate::ui::{self, prompt};
+
+pub const DEFAULT_MESSAGE: &str = "ct push";
+
+pub fn current_branch(repo: &Repo) -> Result<Branch, Fault> {
+    repo.branch()
+        .ok_or_else(|| Fault::new(Kind::Git, "HEAD is not on a branch").hint("switch to one: `git switch BRANCH`"))
+}
+
+/// Commits everything and pushes it, with `.ct.toml` kept out.
+pub fn push(repo: &Repo, message: &str) -> Result<(), Fault> {
+    let branch = current_branch(repo)?;
+    if ignore::restore_line(repo)? {
+        ui::note("added .ct.toml to .gitignore");
+    }
+    ignore::refuse_if_tracked(repo)?;
+    let has_committed = repo.git.commit_all(message)?;
+    repo.git.push(&branch)?;
+    let commit = repo.origin_commit(&branch).ok().or_else(|| repo.commit("HEAD"));
+    let done = if has_committed { "committed and pushed" } else { "nothing to commit; pushed" };
+    ui::note(format!("{done} {branch} at {}", commit.as_ref().map_or("", |commit| commit.short())));
+    Ok(())
+}
+
+impl Dispatch<'_> {
+    /// Warns of local work that the clusters will not see, and unless `only_warns` offers to push it.
+    pub fn mind_local_work(&mut self, only_warns: bool) -> Result<(), Fault> {
+        let (repo, branch) = (&self.records.project.repo, &self.branch);
+        if repo.branch().as_ref() != Some(branch) {
+            let here = repo.branch().map_or("a detached HEAD".to_owned(), |here| format!("branch {here}"));
+            ui::warn(format!("you are on {here}, and the clusters run origin/{branch}"));
+            return Ok(());
+        }
+        let ahead = repo.commit("HEAD").and_then(|head| repo.git.commits_between(&self.commit, &head)).unwrap_or(0);
+        let unpushed = [
+            (ahead > 0).then(|| format!("{} not pushed", count(ahead, "commit"))),
+            repo.git.has_sbatch_edits().then(|| "uncommitted changes in slurm/".to_owned()),
+        ];
+        let unpushed: Vec<_> = unpushed.into_iter().flatten().collect();
+        if unpushed.is_empty() {
+            return Ok(());
+        }
+        ui::warn(format!("you have {}; the clusters run only what is on origin", unpushed.join(" and ")));
+        if !only_warns && prompt::confirm("Commit and push everything first?", true)? {
+            push(repo, DEFAULT_MESSAGE)?;
+            self.commit = repo.origin_commit(branch)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,47 @@
+//! What run, rerun and sync share: survey, plan, send, settle. Every job leaves through here.
+
+mod judge;
+pub mod local;
+pub mod plan;
+mod report;
+mod send;
+mod settle;
+mod survey;
+
+use std::collections::{BTreeMap, HashMap};
+
+pub use judge::warn_of_unknown;
+pub use report::Afterwards;
+
+use crate::cluster::survey::Survey;
+use crate::context::Context;
+use crate::model::fault::Fault;
+use crate::model::names::{Branch, Host, ObjectId};
+use crate::model::order::Submission;
+use crate::ssh::Opened;
+use crate::store::records::Records;
+
+/// How much of the clusters a command looks at before it plans.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Contact {
+    /// `run -n`: each clone is assumed to be fine.
+    None,
+    Survey,
+    /// A send will follow with no question between, so its session is opened during the fetch.
+    SurveyThenSend,
+}
+
+/// One run, from its survey to its report. It holds the project's lock.
+pub struct Dispatch<'a> {
+    context: &'a Context,
+    pub records: Records<'a>,
+    pub branch: Branch,
+    /// Origin's commit.
+    pub commit: ObjectId,
+    /// The hosts that answered.
+    pub surveys: BTreeMap<Host, Survey>,
+    pub faults: Vec<Fault>,
+    /// Jobs that an earlier run had sent without learning of it.
+    recovered: Vec<Submission>,
+    opened: HashMap<Host, Opened>,
+}

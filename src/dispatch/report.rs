@@ -1,0 +1,215 @@
+//! Carries out a plan and tells the user: the references, each failure, then `--wait` or `-f`.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::Dispatch;
+use super::judge::{Fate, unknown_fault};
+use super::plan::Plan;
+use super::settle::Outcome;
+use crate::interrupt;
+use crate::model::fault::{Done, Fault, Kind};
+use crate::model::job::Job;
+use crate::model::order::{Order, Submission};
+use crate::model::reference::JobRef;
+use crate::model::units::count;
+use crate::tracking::follow::{self, Mode};
+use crate::tracking::logs::Streams;
+use crate::tracking::{Tracking, wait};
+use crate::ui::json::{self, JobObject};
+use crate::ui::table::{Fit, Stream, Table};
+use crate::ui::{self, prompt, text};
+
+/// A new job's log is shown whole, even if it waited its turn behind another's.
+const FROM_THE_START: u32 = 1_000_000_000;
+
+/// What to do once the jobs are sent.
+#[derive(clap::Args)]
+pub struct Afterwards {
+    /// Then wait for the jobs, as `ct wait` does
+    #[arg(long)]
+    pub wait: bool,
+    /// Then follow the jobs' logs, as `ct log -f` does
+    #[arg(short, long, conflicts_with = "json")]
+    pub follow: bool,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Serialize)]
+struct SentObject<'a> {
+    #[serde(flatten)]
+    job: JobObject<'a>,
+    path: &'a str,
+    commit: &'a str,
+}
+
+#[derive(Serialize)]
+struct Planned<'a> {
+    jobs: [(); 0],
+    planned: Vec<&'a Order>,
+}
+
+impl Dispatch<'_> {
+    /// The end of `-n`.
+    pub fn rehearse(self, plan: &Plan, afterwards: &Afterwards) -> Result<Done, Fault> {
+        if afterwards.json {
+            let planned = plan.items.iter().map(|item| &item.order).collect();
+            json::print(Planned { jobs: [], planned }, &self.faults)?;
+        } else {
+            self.preview(plan, Stream::Stdout)?;
+            let moves = if plan.advance.is_empty() {
+                String::new()
+            } else {
+                format!("fast-forward {} and ", text::some_of(&plan.advance))
+            };
+            ui::line(format!("would {moves}submit {}", count(plan.items.len(), "job")))?;
+        }
+        Ok(self.faults.into())
+    }
+
+    pub fn cancel(self, afterwards: &Afterwards) -> Result<Done, Fault> {
+        ui::note("cancelled; nothing was sent");
+        if afterwards.json {
+            json::print_list::<()>("jobs", &[], &self.faults)?;
+        }
+        Ok(self.faults.into())
+    }
+
+    /// For jobs that the user named: resumes an interrupted run of them, shows the rest, asks and sends.
+    pub fn confirm_and_carry_out(
+        self,
+        mut plan: Plan,
+        is_dry_run: bool,
+        is_confirmed: bool,
+        afterwards: &Afterwards,
+    ) -> Result<Done, Fault> {
+        self.resume(&mut plan);
+        if is_dry_run {
+            return self.rehearse(&plan, afterwards);
+        }
+        if !plan.items.is_empty() {
+            self.preview(&plan, Stream::Stderr)?;
+            if !is_confirmed && !prompt::confirm(&format!("Submit {}?", count(plan.items.len(), "job")), true)? {
+                return self.cancel(afterwards);
+            }
+        }
+        self.carry_out(&plan, afterwards, false)
+    }
+
+    /// With `claims_recovered`, the jobs of earlier runs that have just come to light count as this run's.
+    pub fn carry_out(mut self, plan: &Plan, afterwards: &Afterwards, claims_recovered: bool) -> Result<Done, Fault> {
+        let outcome = self.send(plan)?;
+        let earlier = if claims_recovered { &self.recovered } else { &plan.resumed };
+        let mut jobs: Vec<(Submission, Job)> =
+            earlier.iter().map(|sent| (sent.clone(), Job { id: sent.id.clone(), ..sent.as_job() })).collect();
+        jobs.extend(outcome.intents.iter().filter_map(|intent| match &outcome.fates[&intent.token] {
+            Fate::Submitted { submission, job, .. } => Some(((**submission).clone(), (**job).clone())),
+            _ => None,
+        }));
+        self.explain(plan, &outcome);
+        let printed = if afterwards.json { Ok(()) } else { print_references(&jobs) };
+        let closed = self.close(plan, &outcome);
+        let (context, mut done) = (self.context, Done::from(std::mem::take(&mut self.faults)));
+        // The lock must not be held through a wait.
+        drop(self);
+        done.faults.extend([printed, closed, interrupt::check()].into_iter().filter_map(Result::err));
+        done.faults.dedup();
+        if context.ssh.is_rehearsal() {
+            return Ok(done);
+        }
+
+        let references: Vec<JobRef> = jobs.iter().map(|(sent, _)| sent.reference()).collect();
+        if (afterwards.wait || afterwards.follow) && !interrupt::requested() {
+            // Said now as well, since the end may be hours away.
+            done.faults.iter().for_each(ui::warn_of);
+            let tracking = Tracking::new(context)?;
+            for reference in references.iter().filter(|_| afterwards.follow) {
+                let followed = follow::show(&tracking, reference, Mode::Follow, Streams::Both, FROM_THE_START)?;
+                done.faults.extend(followed.faults);
+                done.status |= followed.status;
+            }
+            if afterwards.wait {
+                let (ended, waited) = wait::wait(&tracking, &references, None);
+                let rows = ui::jobs::rows(&ended);
+                if !afterwards.json {
+                    let stream = if ui::stdout_is_terminal() { Stream::Stdout } else { Stream::Stderr };
+                    ui::jobs::table(&rows, &tracking.history.of_sweeps(), false).print_to(stream, true)?;
+                }
+                let with_result = |(sent, job): (Submission, Job)| {
+                    let own =
+                        rows.iter().filter(|(host, row)| **host == sent.order.host && row.id.base == sent.id.base);
+                    let own: Vec<_> = own.map(|(_, row)| (sent.clone(), (*row).clone())).collect();
+                    if own.is_empty() { vec![(sent, job)] } else { own }
+                };
+                jobs = jobs.into_iter().flat_map(with_result).collect();
+                done.faults.extend(waited.faults);
+                done.status |= waited.status;
+            }
+        }
+        if afterwards.json {
+            let objects = jobs.iter().map(|(Submission { order, .. }, job)| SentObject {
+                job: JobObject::new(&order.host, job, Some(&order.env)),
+                path: order.path.as_str(),
+                commit: order.commit.as_str(),
+            });
+            json::print_list("jobs", &objects.collect::<Vec<_>>(), &done.faults)?;
+        }
+        Ok(done)
+    }
+
+    /// A line for each host, and a fault for each job that was not sent.
+    fn explain(&mut self, plan: &Plan, outcome: &Outcome) {
+        for (host, sent) in &outcome.hosts {
+            let (mut submitted, mut unsent, mut unknown) = (0, Vec::new(), Vec::new());
+            let (mut messages, mut doubt) = (BTreeSet::new(), "");
+            for (item, intent) in plan.items.iter().zip(&outcome.intents).filter(|(item, _)| item.order.host == *host) {
+                match &outcome.fates[&intent.token] {
+                    Fate::Submitted { site_message, .. } => {
+                        submitted += 1;
+                        messages.extend(site_message.lines());
+                    }
+                    Fate::NotSent => unsent.push(item.order.label()),
+                    Fate::Unknown(why) => {
+                        unknown.push(intent);
+                        doubt = why;
+                    }
+                    Fate::Refused(words) => {
+                        let mend = item.directives.mend.unwrap_or("mend the file or the options that sbatch names");
+                        let fault =
+                            Fault::new(Kind::Sbatch, format!("sbatch refused {}", item.order.label())).quoting(words);
+                        self.faults.push(fault.hint(format!("{mend}, then push and run again")).on(host));
+                    }
+                }
+            }
+            self.faults.extend(sent.faults.iter().filter(|fault| fault.kind != Kind::Unknown).cloned());
+            self.faults.extend(unknown_fault(&unknown, doubt));
+            if self.context.is_dry {
+                continue;
+            }
+            messages.iter().for_each(|line| ui::note(format!("{host} says: {line}")));
+            sent.warnings.iter().for_each(|warning| ui::warn(format!("{host}: {warning}")));
+            let parts = [
+                (sent.has_advanced && self.is_behind(host)).then(|| format!("moved to {}", self.commit.short())),
+                (submitted > 0).then(|| format!("sent {}", count(submitted, "job"))),
+                (!unsent.is_empty()).then(|| format!("not sent: {}", text::some_of(&unsent))),
+            ];
+            let parts: Vec<_> = parts.into_iter().flatten().collect();
+            if !parts.is_empty() {
+                ui::note(format!("{host}: {}", parts.join(", ")));
+            }
+        }
+    }
+}
+
+/// In a pipe just the references, so that `ct kill $(ct run all -y)` works.
+fn print_references(jobs: &[(Submission, Job)]) -> Result<(), Fault> {
+    if !ui::stdout_is_terminal() {
+        return ui::print(jobs.iter().map(|(sent, _)| format!("{}\n", sent.reference())).collect::<String>());
+    }
+    let mut table = Table::new([("JOB", Fit::Whole), ("FILE", Fit::Cut)]);
+    jobs.iter().for_each(|(sent, _)| table.add([sent.reference().to_string(), sent.order.label()]));
+    table.print()
+}

@@ -1,0 +1,125 @@
+//! The start of a run: settles what earlier runs left open and looks at each clone, while origin is fetched.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Mutex, PoisonError};
+use std::thread;
+
+use super::judge::{self, Fate, unknown_fault};
+use super::{Contact, Dispatch};
+use crate::cluster::survey::{self, Survey};
+use crate::context::Context;
+use crate::model::fault::{Fault, or_rehearsed};
+use crate::model::names::{Branch, Host, Token};
+use crate::model::order::Intent;
+use crate::ssh::fan_out::fan_out;
+use crate::ssh::{Patience, Ssh};
+use crate::store::history::History;
+use crate::store::outbox::Outbox;
+use crate::store::project_file::ProjectFile;
+use crate::store::records::Records;
+use crate::ui::progress::Progress;
+use crate::{interrupt, ui};
+
+struct Surveyor<'a> {
+    ssh: &'a Ssh,
+    file: &'a ProjectFile,
+    history: &'a History,
+    outbox: &'a Outbox,
+    /// Recovery writes on the cluster, so a dry run leaves it out, and a rehearsal only prints it.
+    recovers: bool,
+    fates: Mutex<HashMap<Token, Fate>>,
+}
+
+impl Surveyor<'_> {
+    fn survey(&self, host: &Host) -> Result<Survey, Fault> {
+        let open: Vec<Intent> =
+            self.outbox.sending.iter().filter(|intent| intent.order.host == *host).cloned().collect();
+        if self.recovers && !open.is_empty() {
+            let mut taken = judge::taken_ids(self.history, host, &open);
+            let (fates, fault) = judge::recover(self.ssh, &self.outbox.laptop, &open, &mut taken, Patience::Usual);
+            self.fates.lock().unwrap_or_else(PoisonError::into_inner).extend(fates);
+            or_rehearsed(fault.map_or(Ok(()), Err), || ())?;
+        }
+        let path = self.file.clone_on(host)?;
+        // Jobs on other clusters behind this host run from the same clone. Few last a month.
+        let month_ago = jiff::Timestamp::now().as_second() - 30 * 86400;
+        let named =
+            self.history.on_named_clusters().filter(|sent| sent.order.host == *host && sent.at.as_second() > month_ago);
+        let clusters = Vec::from_iter(named.filter_map(|sent| sent.cluster).collect::<BTreeSet<_>>());
+        let surveyed = self.ssh.ask(host, &survey::script(path, &clusters), |reply| survey::parse(reply, host));
+        or_rehearsed(surveyed, || Survey::assumed(path))
+    }
+}
+
+impl<'a> Dispatch<'a> {
+    pub fn begin(
+        context: &'a Context,
+        records: Records<'a>,
+        hosts: &[Host],
+        branch: Option<&Branch>,
+        contact: Contact,
+    ) -> Result<Self, Fault> {
+        let (ssh, git) = (&context.ssh, &records.project.repo.git);
+        let branch = branch.unwrap_or(&records.file.branch).clone();
+        let surveyor = Surveyor {
+            ssh,
+            file: &records.file,
+            history: &records.history,
+            outbox: &records.outbox,
+            recovers: !context.is_dry || ssh.is_rehearsal(),
+            fates: Mutex::default(),
+        };
+        let progress = Progress::new();
+        let (fetched, surveyed) = thread::scope(|scope| {
+            let surveys = scope.spawn(|| {
+                fan_out(hosts, |host| {
+                    if contact == Contact::None {
+                        return (surveyor.file.clone_on(host).map(Survey::assumed), None);
+                    }
+                    let _line = progress.line(host, "looking at the clone");
+                    let survey = surveyor.survey(host);
+                    let opened = (contact == Contact::SurveyThenSend && survey.is_ok()).then(|| ssh.open(host));
+                    (survey, opened.flatten())
+                })
+            });
+            (git.fetch(&branch, ssh), surveys.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        });
+        let fates = surveyor.fates.into_inner().unwrap_or_default();
+        let (mut surveys, mut opened, mut faults) = (BTreeMap::new(), HashMap::new(), Vec::new());
+        for (host, (survey, session)) in hosts.iter().zip(surveyed) {
+            surveys.extend(survey.map_err(|fault| faults.push(fault)).ok().map(|survey| (host.clone(), survey)));
+            opened.extend(session.map(|session| (host.clone(), session)));
+        }
+        // What recovery learnt can be learnt again, so stopping here loses nothing.
+        interrupt::check()?;
+        let commit = fetched.and_then(|()| records.project.repo.origin_commit(&branch))?;
+        let mut dispatch = Self { context, records, branch, commit, surveys, faults, recovered: Vec::new(), opened };
+        dispatch.settle_recovered(hosts, &fates)?;
+        Ok(dispatch)
+    }
+
+    fn settle_recovered(&mut self, hosts: &[Host], fates: &HashMap<Token, Fate>) -> Result<(), Fault> {
+        for intent in &self.records.outbox.sending {
+            if let Some(Fate::Submitted { submission, .. }) = fates.get(&intent.token) {
+                ui::note(format!("an interrupted run had sent {} as {}", intent.order.label(), submission.reference()));
+                self.recovered.push((**submission).clone());
+            }
+        }
+        if !fates.is_empty() {
+            self.settle(fates)?;
+            self.records.save_outbox()?;
+        }
+        for host in hosts {
+            let open: Vec<_> = self.records.outbox.sending.iter().filter(|intent| intent.order.host == *host).collect();
+            let why = open.iter().find_map(|intent| match fates.get(&intent.token) {
+                Some(Fate::Unknown(why)) => Some(why.as_str()),
+                _ => None,
+            });
+            match unknown_fault(&open, why.unwrap_or("")) {
+                Some(fault) if self.context.is_dry => ui::warn_of(&fault),
+                fault => self.faults.extend(fault),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,53 @@
+//! Following jobs after they are sent: their states, their ends and their logs.
+
+pub mod follow;
+pub mod logs;
+pub mod resolve;
+mod tracker;
+pub mod wait;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use tracker::Tracker;
+
+use crate::context::Context;
+use crate::model::fault::Fault;
+use crate::model::job::Job;
+use crate::model::names::Host;
+use crate::model::reference::JobRef;
+use crate::ssh::Ssh;
+use crate::store::history::History;
+
+/// What the trackers of all hosts share.
+pub struct Tracking {
+    pub ssh: Ssh,
+    pub history: History,
+    state_folder: PathBuf,
+    is_dry: bool,
+}
+
+impl Tracking {
+    pub fn new(context: &Context) -> Result<Self, Fault> {
+        Ok(Self {
+            ssh: context.ssh.clone(),
+            history: context.all_history()?,
+            state_folder: context.state_folder.clone(),
+            is_dry: context.is_dry,
+        })
+    }
+
+    pub fn host(&self, host: &Host) -> Tracker<'_> {
+        Tracker::new(self, host)
+    }
+
+    /// The rows of one job, of which there is at least one.
+    pub fn job(&self, reference: &JobRef) -> Result<Vec<Job>, Fault> {
+        self.host(&reference.host).job(&reference.id)
+    }
+}
+
+/// How long to leave a cluster alone: 2 s at first, slowing to 30 s after ten minutes.
+pub fn poll_interval(waited: Duration) -> Duration {
+    (waited / 20).clamp(Duration::from_secs(2), Duration::from_secs(30))
+}
