@@ -1,0 +1,117 @@
+//! `ct kill`
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::flags::{Answers, Format};
+use crate::context::Context;
+use crate::model::fault::{Done, Fault, Kind, or_rehearsed, sift};
+use crate::model::job::{Job, State};
+use crate::model::job_id::JobId;
+use crate::model::reference;
+use crate::model::units::count;
+use crate::ssh::fan_out::fan_out;
+use crate::tracking::{Tracker, Tracking, resolve};
+use crate::ui::table::Stream;
+use crate::{interrupt, ui};
+
+/// Stop jobs
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  ct kill hpc1:4821 gpu1:77
+  ct kill hpc1 4821             also for a job that ct did not start
+  ct kill 'hpc1:4862_[5-9]'     some tasks of an array
+  ct kill --all gpu1            lists your jobs there, then asks")]
+pub struct Args {
+    /// HOST:ID, HOST ID, a job number or last; with --all, clusters
+    #[arg(value_name = "REF", required_unless_present = "all")]
+    references: Vec<String>,
+    /// All of your jobs, on the named clusters or on every one
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    pub answers: Answers,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+/// One host's live jobs that are to be stopped.
+type Victims<'a> = (Tracker<'a>, Vec<Job>);
+
+/// Also returns a fault for each reference that is unknown or has ended.
+fn named<'a>(mut tracker: Tracker<'a>, ids: &[JobId]) -> Result<(Victims<'a>, Vec<Fault>), Fault> {
+    let assumed =
+        || ids.iter().map(|id| vec![Job { id: id.clone(), state: State::new("RUNNING"), ..Job::default() }]).collect();
+    let (mut live, mut faults, mut listed) = (Vec::new(), Vec::new(), HashSet::new());
+    for (id, rows) in ids.iter().zip(or_rehearsed(tracker.find(ids), assumed)?) {
+        let Some(job) = rows.iter().find(|job| job.state.is_live()) else {
+            let has_ended = |state| {
+                Fault::new(Kind::Ended, format!("{}:{id} has already ended ({state})", tracker.host)).on(&tracker.host)
+            };
+            faults.push(if rows.is_empty() { tracker.no_such_job(id) } else { has_ended(ui::jobs::tally(&rows)) });
+            continue;
+        };
+        // As one id, so that no task that starts in the meantime is missed.
+        let id = if id.base == job.id.base { id.plain() } else { job.id.clone() };
+        live.extend(Some(Job { id, ..job.clone() }).filter(|job| listed.insert(job.id.clone())));
+    }
+    Ok(((tracker, live), faults))
+}
+
+fn all_live(mut tracker: Tracker) -> Result<Victims, Fault> {
+    let jobs = tracker.mine(&BTreeSet::new())?.into_iter().filter(|job| job.state.is_live()).collect();
+    Ok((tracker, jobs))
+}
+
+pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
+    let mut faults = Vec::new();
+    let references = if args.all { Vec::new() } else { resolve::references(context, &args.references)? };
+    let tracking = Tracking::new(context)?;
+    let victims: Vec<Victims> = if args.all {
+        sift(fan_out(context.clusters(&args.references)?, |host| all_live(tracking.host(&host))), &mut faults)
+    } else {
+        let found = fan_out(reference::by_host(&references), |(host, ids)| named(tracking.host(&host), &ids));
+        let (victims, problems): (Vec<_>, Vec<_>) = sift(found, &mut faults).into_iter().unzip();
+        faults.extend(problems.concat());
+        victims
+    };
+    interrupt::check()?;
+    let mut jobs: Vec<_> = victims.iter().map(|(tracker, jobs)| (tracker.host.clone(), jobs.clone())).collect();
+    let (total, sweeps) = (ui::jobs::rows(&jobs).len(), tracking.history.of_sweeps());
+    let mut goes_on = !args.answers.dry_run;
+    if args.all && total > 0 && goes_on {
+        ui::jobs::table(&ui::jobs::rows(&jobs), &sweeps, false).print_to(Stream::Stderr, true)?;
+        let tasks = ui::jobs::rows(&jobs).iter().map(|(_, job)| job.id.count()).sum();
+        goes_on = args.answers.confirm(context, &format!("Cancel {}?", count(tasks, "job")), false)?;
+    } else if args.all && total == 0 && !jobs.is_empty() {
+        ui::note(format!("no jobs on {}", ui::text::some_of(jobs.iter().map(|(host, _)| host))));
+    }
+    if goes_on {
+        let busy = victims.into_iter().filter(|(_, jobs)| !jobs.is_empty());
+        let results = fan_out(busy, |(mut tracker, jobs)| Ok((tracker.host.clone(), tracker.cancel(jobs)?)));
+        jobs.clear();
+        for (host, results) in sift(results, &mut faults) {
+            for (job, objection) in &results {
+                let not_cancelled = |kind| {
+                    Fault::new(kind, format!("{host}:{} was not cancelled, and is {}", job.id, job.state)).on(&host)
+                };
+                match objection {
+                    Some(words) => faults.push(not_cancelled(Kind::Slurm).quoting(words)),
+                    None if job.state.as_str() != "CANCELLED" => faults.push(not_cancelled(Kind::Ended)),
+                    None => {}
+                }
+            }
+            jobs.push((host, results.into_iter().map(|(job, _)| job).collect()));
+        }
+    }
+    let rows = ui::jobs::rows(&jobs);
+    if args.format.json {
+        ui::json::print_list("jobs", &ui::jobs::objects(&rows, &sweeps), &faults)?;
+    } else if args.answers.dry_run {
+        rows.iter().try_for_each(|(host, job)| ui::line(format!("would cancel {host}:{} {}", job.id, job.name)))?;
+    } else {
+        let mut cancelled = rows.iter().filter(|(_, job)| job.state.as_str() == "CANCELLED");
+        cancelled.try_for_each(|(host, job)| ui::line(format!("cancelled {host}:{} {}", job.id, job.name)))?;
+    }
+    Ok(faults.into())
+}

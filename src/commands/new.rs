@@ -1,0 +1,68 @@
+//! `ct new`
+
+use serde::Serialize;
+
+use super::flags::Format;
+use crate::context::Context;
+use crate::dispatch::warn_of_unknown;
+use crate::model::fault::{Done, Fault};
+use crate::model::ledger::Standing;
+use crate::model::names::{Branch, Host, RepoPath, Sha256};
+use crate::store::records::Records;
+use crate::ui;
+use crate::ui::table::{Fit, Table};
+
+/// Show the new sbatch files on origin; start nothing
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  ct new\n  ct new --branch sweep --json")]
+pub struct Args {
+    /// The branch to look at [default: the project's]
+    #[arg(long, value_name = "B")]
+    branch: Option<Branch>,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+#[derive(Serialize)]
+struct File<'a> {
+    host: &'a Host,
+    path: &'a RepoPath,
+    status: &'static str,
+    sha256: &'a Sha256,
+}
+
+pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
+    let project = context.project()?;
+    let records = Records::read(&project)?;
+    let branch = args.branch.as_ref().unwrap_or(&records.file.branch);
+    records.ledger()?;
+    project.repo.git.fetch(branch, &context.ssh)?;
+    let files = project.repo.sbatch_files(&project.repo.origin_commit(branch)?)?;
+    let mut shown = Vec::new();
+    for file in files.iter().filter(|file| records.file.targets.contains_key(&file.host)) {
+        shown.extend(
+            Some((file, records.standing(file)?)).filter(|(_, standing)| !matches!(standing, Standing::Seen(_))),
+        );
+    }
+    if args.format.json {
+        let files = shown.iter().map(|(file, standing)| File {
+            host: &file.host,
+            path: &file.path,
+            status: standing.word(),
+            sha256: &file.sha256,
+        });
+        ui::json::print_list("files", &files.collect::<Vec<_>>(), &[])?;
+    } else {
+        let mut table = Table::new([("HOST", Fit::Whole), ("FILE", Fit::Cut), ("STATUS", Fit::State)]);
+        shown
+            .iter()
+            .for_each(|(file, standing)| table.add([file.host.as_str(), file.path.as_str(), &standing.to_string()]));
+        table.print()?;
+        if shown.is_empty() {
+            ui::note(format!("nothing new on origin/{branch}"));
+        }
+    }
+    records.warn_of_folders_without_target(&files);
+    warn_of_unknown(&records.outbox);
+    Ok(Done::default())
+}

@@ -1,0 +1,225 @@
+//! `ct st -w`: each host is asked at its own pace, and the newest answers are shown together.
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::{Duration, Instant};
+
+use console::style;
+use jiff::Timestamp;
+
+use super::{Scope, sorted};
+use crate::context::Context;
+use crate::interrupt;
+use crate::model::fault::{Done, Fault, Kind};
+use crate::model::job::Job;
+use crate::model::job_id::JobId;
+use crate::model::names::Host;
+use crate::model::units::{brief, count};
+use crate::tracking::Tracking;
+use crate::ui::screen::Screen;
+use crate::ui::table::{Stream, Table};
+use crate::ui::{self, text};
+
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(200);
+/// Sites ban an address that fails to log in again and again.
+const BETWEEN_LOGINS: Duration = Duration::from_secs(300);
+
+type Answer = (usize, Result<Vec<Job>, Fault>);
+
+struct Panel<'a> {
+    host: &'a Host,
+    jobs: Vec<Job>,
+    /// By the wall clock, which runs on while the laptop sleeps.
+    answered_at: Option<Timestamp>,
+    fault: Option<Fault>,
+}
+
+struct Board<'a> {
+    context: &'a Context,
+    scope: &'a Scope,
+    interval: Duration,
+    panels: Vec<Panel<'a>>,
+    sweeps: ui::jobs::Sweeps,
+}
+
+pub fn run(
+    context: &Context,
+    tracking: &Tracking,
+    hosts: &[Host],
+    scope: &Scope,
+    interval: Duration,
+) -> Result<Done, Fault> {
+    let interval = interval.max(SHORTEST_INTERVAL);
+    let panels = hosts.iter().map(|host| Panel { host, jobs: Vec::new(), answered_at: None, fault: None }).collect();
+    let mut board = Board { context, scope, interval, panels, sweeps: tracking.history.of_sweeps() };
+    std::thread::scope(|threads| {
+        let (sender, answers) = mpsc::channel();
+        for (position, host) in hosts.iter().enumerate() {
+            let sender = sender.clone();
+            threads.spawn(move || poll(tracking, host, scope, interval, position, &sender));
+        }
+        let ended = if ui::stdout_is_terminal() { board.redraw(&answers) } else { board.append(&answers) };
+        interrupt::request();
+        ended.map(|()| Done::default())
+    })
+}
+
+fn poll(
+    tracking: &Tracking,
+    host: &Host,
+    scope: &Scope,
+    interval: Duration,
+    position: usize,
+    sender: &Sender<Answer>,
+) -> Result<(), Fault> {
+    let mut tracker = tracking.host(host);
+    // What had ended before the watch began. All else stays in view, with its result.
+    let mut hidden: Option<HashSet<JobId>> = None;
+    let mut live = BTreeSet::new();
+    loop {
+        let started = Instant::now();
+        let mut look = || {
+            if scope.is_everyone() {
+                return scope.jobs(&mut tracker);
+            }
+            let shown: Vec<_> =
+                if hidden.is_none() && !matches!(scope, Scope::Live) { scope.jobs(&mut tracker)? } else { Vec::new() };
+            let mut jobs = tracker.mine(&live)?;
+            let listed: HashSet<_> = shown.iter().map(|job| &job.id).collect();
+            let is_old = |job: &&Job| !job.state.is_live() && !listed.contains(&job.id);
+            let hidden = hidden.get_or_insert_with(|| jobs.iter().filter(is_old).map(|job| job.id.clone()).collect());
+            // A requeued job comes back into view.
+            for job in jobs.iter().filter(|job| job.state.is_live()) {
+                hidden.remove(&job.id);
+            }
+            jobs.retain(|job| !hidden.contains(&job.id));
+            live = jobs.iter().filter(|job| job.state.is_live()).map(|job| job.id.base).collect();
+            Ok(jobs)
+        };
+        let answer = look();
+        let needs_login = answer.as_ref().is_err_and(|fault| matches!(fault.kind, Kind::Login | Kind::HostKey));
+        interrupt::check()?;
+        sender.send((position, answer)).map_err(|_| Fault::interrupted())?;
+        interrupt::sleep(interval.saturating_sub(started.elapsed()).max(interval / 2))?;
+        while needs_login && started.elapsed() < BETWEEN_LOGINS && tracking.ssh.open_master(host).is_none() {
+            interrupt::sleep(interval)?;
+        }
+    }
+}
+
+impl Board<'_> {
+    /// Takes the answers that come within one tick. Returns whether there were any.
+    fn receive(&mut self, answers: &Receiver<Answer>) -> Result<bool, Fault> {
+        let new: Vec<_> = answers.recv_timeout(interrupt::TICK).into_iter().chain(answers.try_iter()).collect();
+        interrupt::check()?;
+        let has_news = !new.is_empty();
+        for (position, answer) in new {
+            let panel = &mut self.panels[position];
+            match answer {
+                Ok(jobs) => {
+                    let highest = |jobs: &[Job]| jobs.iter().map(|job| job.id.base).max();
+                    if !self.scope.is_everyone() && highest(&jobs) != highest(&panel.jobs) {
+                        self.sweeps = self.context.all_history()?.of_sweeps();
+                    }
+                    (panel.jobs, panel.answered_at, panel.fault) = (jobs, Some(Timestamp::now()), None);
+                }
+                Err(fault) => panel.fault = Some(fault),
+            }
+        }
+        Ok(has_news)
+    }
+
+    /// The age of a host's rows, if they are older than they should be.
+    fn staleness(&self, panel: &Panel) -> Option<String> {
+        let age = Timestamp::now().duration_since(panel.answered_at?).unsigned_abs();
+        (panel.fault.is_some() || age > self.interval.saturating_mul(2).max(Duration::from_secs(2)))
+            .then(|| format!("{} old", brief(age.as_secs())))
+    }
+
+    /// The first `most` rows, and how many there are in all.
+    fn table(&self, most: usize) -> (Table, usize) {
+        let mut rows =
+            sorted(self.panels.iter().flat_map(|panel| panel.jobs.iter().map(|job| (panel.host, job))).collect());
+        let total = rows.len();
+        rows.truncate(most);
+        let age =
+            |host: &Host| self.panels.iter().find(|panel| panel.host == host).and_then(|panel| self.staleness(panel));
+        (ui::jobs::table_with(&rows, &self.sweeps, self.scope.is_everyone(), age), total)
+    }
+
+    /// A line for each host that has something to say besides its rows.
+    fn remarks(&self) -> Vec<String> {
+        let remark = |panel: &Panel| {
+            let age = self.staleness(panel).map(|age| format!("rows are {age}; "));
+            let state = match &panel.fault {
+                Some(Fault { kind: Kind::Login | Kind::HostKey, hint: Some(hint), .. }) => hint.clone(),
+                Some(fault) => fault.message.clone(),
+                None if age.is_some() || panel.answered_at.is_none() => "waiting for an answer".to_owned(),
+                None if self.scope.is_everyone() && !panel.jobs.is_empty() => ui::jobs::tally(&panel.jobs),
+                None => return None,
+            };
+            Some(text::cell(&format!("{}: {}{state}", panel.host, age.unwrap_or_default())))
+        };
+        let is_idle = |panel: &&Panel| panel.jobs.is_empty() && remark(panel).is_none();
+        let idle = text::some_of(self.panels.iter().filter(is_idle).map(|panel| panel.host));
+        self.panels.iter().filter_map(remark).chain((!idle.is_empty()).then(|| format!("no jobs on {idle}"))).collect()
+    }
+
+    fn redraw(&mut self, answers: &Receiver<Answer>) -> Result<(), Fault> {
+        let mut screen = Screen::enter()?;
+        let mut drawn = None;
+        while !screen.was_q_pressed() {
+            let now = Some((screen.size(), Timestamp::now().as_second()));
+            if self.receive(answers)? || drawn != now {
+                screen.draw(&self.frame(screen.size()))?;
+                drawn = now;
+            }
+        }
+        Ok(())
+    }
+
+    fn frame(&self, (height, width): (usize, usize)) -> Vec<String> {
+        let title = format!(
+            "{}  every {}  q quits",
+            text::local_time(Timestamp::now(), "%H:%M:%S"),
+            brief(self.interval.as_secs().max(1))
+        );
+        let mut lines = vec![style(title).dim().to_string()];
+        let mut remarks = self.remarks();
+        if remarks.len() > height / 2 {
+            let more = remarks.split_off((height / 2).saturating_sub(1)).len();
+            remarks.push(format!("and {} more", count(more, "host")));
+        }
+        lines
+            .extend(remarks.iter().map(|remark| style(console::truncate_str(remark, width, "…")).yellow().to_string()));
+        let room = height.saturating_sub(lines.len());
+        let (table, total) = self.table(room);
+        let mut rows: Vec<String> = table.render(Some(width), Stream::Stdout).lines().map(str::to_owned).collect();
+        let starts_row = |line: &&String| !line.starts_with(' ');
+        if rows.len() > room || rows.iter().filter(starts_row).count() <= total {
+            let end = rows.iter().take(room).rposition(|line| starts_row(&line)).unwrap_or(0);
+            rows.truncate(end);
+            let shown = rows.iter().filter(starts_row).count().saturating_sub(1);
+            rows.push(format!("and {} more; `ct st` lists all", total - shown));
+        }
+        lines.extend(rows.into_iter().filter(|_| total > 0));
+        lines
+    }
+
+    /// In a pipe: one plain snapshot an interval, the first as soon as the quick hosts have answered.
+    fn append(&mut self, answers: &Receiver<Answer>) -> Result<(), Fault> {
+        let (mut since, mut wait) = (Instant::now(), self.interval.min(Duration::from_secs(2)));
+        let mut is_first = true;
+        loop {
+            self.receive(answers)?;
+            let has_answered = |panel: &Panel| panel.answered_at.is_some() || panel.fault.is_some();
+            let is_due = since.elapsed() >= wait && self.panels.iter().any(has_answered);
+            if is_due || is_first && self.panels.iter().all(has_answered) {
+                ui::line(format!("# {:.0}", Timestamp::now()))?;
+                self.table(usize::MAX).0.print()?;
+                self.remarks().iter().try_for_each(|remark| ui::line(format!("# {remark}")))?;
+                (since, wait, is_first) = (Instant::now(), self.interval, false);
+            }
+        }
+    }
+}
