@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2154
-# srun_option OPTION: prints it if this srun has it. --overlap and --interactive came with 20.11.
-srun_option() { if srun --help 2>/dev/null | grep -q -e "$1"; then echo "$1"; fi; }
+# since_20_11 OPTION: prints it if srun is that new. --interactive came with --overlap, but is not in the help.
+since_20_11() { if srun --help 2>/dev/null | grep -q -e --overlap; then echo "$1"; fi; }
 
 # A shell on a cluster is more use than none, so a missing clone only gets a warning.
 start_in() { cd -- "$1" 2>/dev/null || echo "ct: there is no folder $1; starting at home" >&2; }
@@ -8,12 +8,12 @@ start_in() { cd -- "$1" 2>/dev/null || echo "ct: there is no folder $1; starting
 # in_job SRUN_ARGUMENT...: one task beside the job's own.
 in_job() {
     # shellcheck disable=SC2046
-    exec srun $(srun_option --overlap) --mem=0 -N1 -n1 "$@"
+    exec srun $(since_20_11 --overlap) --mem=0 -N1 -n1 "$@"
 }
 
 # allocate SALLOC_OPTION...: a bare salloc would stay on the login node.
 allocate() {
-    step_option=$(srun_option --interactive)
+    step_option=$(since_20_11 --interactive)
     # shellcheck disable=SC2086
     exec salloc "$@" srun ${step_option:--N1 -n1} --preserve-env $terminal "${SHELL:-sh}" "$shell_flag" ${line:+"$line"}
 }

@@ -14,16 +14,18 @@ fn start(path: &RemotePath, branch: &Branch, commit: &ObjectId) -> Script {
     script
 }
 
-/// Fetches, and lists the commits that a reset would set aside.
+/// Lists the commits that a reset might set aside. It does not fetch, and so changes nothing.
 pub fn preview_script(path: &RemotePath, branch: &Branch, commit: &ObjectId) -> Script {
     let mut script = start(path, branch, commit);
-    script.line("long_step 900 fetch obtain && step reset own_commits");
+    script.line("step reset recent_commits");
     script
 }
 
-pub fn parse_preview(reply: &Reply, host: &Host) -> Result<Vec<String>, Fault> {
+/// Each commit with its subject.
+pub fn parse_preview(reply: &Reply, host: &Host) -> Result<Vec<(ObjectId, String)>, Fault> {
     clone::first_fault(reply, host).map_or(Ok(()), Err)?;
-    Ok(reply.step("reset")?.output.lines().map(str::to_owned).collect())
+    let lines = reply.step("reset")?.output.lines().filter_map(|line| line.split_once(' '));
+    Ok(lines.filter_map(|(id, subject)| Some((id.parse().ok()?, subject.to_owned()))).collect())
 }
 
 pub fn script(path: &RemotePath, branch: &Branch, commit: &ObjectId, keep_under: &str) -> Script {

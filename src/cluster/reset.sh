@@ -1,10 +1,10 @@
 # shellcheck shell=bash disable=SC2154
-# Prints the commits that a reset would take off HEAD and off the branch.
-own_commits() {
+# The newest commits of the branch and of a detached HEAD, which a reset moves.
+recent_commits() {
     local tips=()
     ! has_branch || tips+=("refs/heads/$branch")
     run_git symbolic-ref -q HEAD >/dev/null || tips+=(HEAD)
-    [ ${#tips[@]} -eq 0 ] || run_git log -n 50 --format='%h %s' "${tips[@]}" "^$commit" --
+    [ ${#tips[@]} -eq 0 ] || run_git log -n 50 --format='%H %s' "${tips[@]}" --
 }
 
 # set_aside REF: one commit that holds the edits, with HEAD and the branch as its parents.

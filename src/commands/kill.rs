@@ -51,8 +51,11 @@ fn named<'a>(mut tracker: Tracker<'a>, ids: &[JobId]) -> Result<(Victims<'a>, Ve
             faults.push(if rows.is_empty() { tracker.no_such_job(id) } else { has_ended(ui::jobs::tally(&rows)) });
             continue;
         };
-        // As one id, so that no task that starts in the meantime is missed.
-        let id = if id.base == job.id.base { id.plain() } else { job.id.clone() };
+        // A whole array goes as one id, so that no task that starts meanwhile is missed. Of named
+        // tasks only the live ones go, since scancel objects to any other.
+        let tasks = rows.iter().filter(|job| job.state.is_live()).flat_map(|job| job.id.tasks()).collect();
+        let is_whole = id.base == job.id.base && !id.is_array();
+        let id = JobId::of_tasks(job.id.base, &tasks).filter(|_| !is_whole).unwrap_or_else(|| id.clone());
         live.extend(Some(Job { id, ..job.clone() }).filter(|job| listed.insert(job.id.clone())));
     }
     Ok(((tracker, live), faults))

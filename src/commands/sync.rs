@@ -132,7 +132,9 @@ fn reset_clones(
         Ok((host, commits))
     });
     let (mut faults, mut chosen) = (Vec::new(), Vec::new());
-    for (host, commits) in sift(previews, &mut faults) {
+    let on_origin = dispatch.records.project.repo.git.ancestry(commit)?;
+    for (host, mut commits) in sift(previews, &mut faults) {
+        commits.retain(|(id, _)| !on_origin.contains(id));
         let edited = &dispatch.surveys[&host].position.edited;
         if commits.is_empty() && edited.is_empty() && !ssh.is_rehearsal() {
             moving.insert(host);
@@ -140,7 +142,7 @@ fn reset_clones(
         }
         let lines = commits
             .iter()
-            .map(|commit| format!("\n  commit {commit}"))
+            .map(|(id, subject)| format!("\n  commit {} {subject}", id.short()))
             .chain(edited.iter().map(|path| format!("\n  edits in {path}")));
         ui::note(format!("{host}: a reset would set aside{}", lines.collect::<String>()));
         dispatch.warn_of_exposed_jobs(&host);

@@ -56,6 +56,11 @@ impl Git {
         self.text(&["rev-list", "--count", &format!("{base}..{tip}"), "--"]).ok()?.parse().ok()
     }
 
+    /// `tip` and all commits before it.
+    pub fn ancestry(&self, tip: &ObjectId) -> Result<HashSet<ObjectId>, Fault> {
+        self.text(&["rev-list", tip.as_str(), "--"])?.lines().map(str::parse).collect()
+    }
+
     pub fn first_commit(&self, tip: &ObjectId) -> Result<ObjectId, Fault> {
         let roots = self.text(&["rev-list", "--max-parents=0", tip.as_str(), "--"])?;
         roots.lines().last().unwrap_or("").parse()

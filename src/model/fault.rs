@@ -104,7 +104,8 @@ impl Fault {
 
 impl fmt::Display for Fault {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        if let Some(host) = &self.host {
+        // A message that starts with a job's reference has named its host.
+        if let Some(host) = self.host.as_ref().filter(|host| !self.message.starts_with(&format!("{host}:"))) {
             write!(out, "{host}: ")?;
         }
         out.write_str(&self.message)

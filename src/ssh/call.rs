@@ -75,6 +75,14 @@ impl Ssh {
         Piped::spawn(command.args(["--", host.as_str(), remote])).map_err(|error| self.cannot_run(error).on(host))
     }
 
+    /// A master silences its jump host's ssh, so only a connection without one shows why that failed.
+    fn proxy_errors(&self, host: &Host) -> Option<String> {
+        let mut command = self.unattended(vec!["ControlPath=none".to_owned()]);
+        let mut ssh = Piped::spawn(command.args(["--", host.as_str(), "true"])).ok()?;
+        ssh.feed(Vec::new());
+        ssh.finish(self.timeout).ok()?.filter(|(status, _)| !status.success()).map(|_| ssh.errors())
+    }
+
     fn read(&self, host: &Host, ssh: &mut Piped, patience: Patience, listener: &mut Listener) -> Result<(), Fault> {
         let started = Instant::now();
         let (mut decoder, mut has_begun, mut has_ended) = (Decoder::default(), false, false);
@@ -95,7 +103,11 @@ impl Ssh {
                     heard = Instant::now();
                     taken
                 })?,
-                Next::Ended(status) => return Err(failure::explain(host, &ssh.errors(), status, has_begun)),
+                Next::Ended(status) => {
+                    let words = ssh.errors();
+                    let hidden = (!has_begun && failure::is_from_proxy(&words)).then(|| self.proxy_errors(host));
+                    return Err(failure::explain(host, &hidden.flatten().unwrap_or(words), status, has_begun));
+                }
                 Next::Quiet => {}
             }
             match patience {

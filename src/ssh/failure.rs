@@ -10,6 +10,11 @@ pub const SILENCE_HINT: &str = "check the network and the VPN; for a slow host, 
 /// A login banner can be long, and ssh's own words come last.
 const QUOTED_LINES: usize = 4;
 
+/// ssh knows no address for the peer of a ProxyJump or ProxyCommand.
+pub fn is_from_proxy(stderr: &str) -> bool {
+    stderr.contains("closed by UNKNOWN") || stderr.trim_end().ends_with("Connection closed by remote host")
+}
+
 /// Why ssh ended before its script did.
 pub fn explain(host: &Host, stderr: &str, status: ExitStatus, has_begun: bool) -> Fault {
     let lines: Vec<&str> = stderr.lines().filter(|line| !line.trim().is_empty()).collect();

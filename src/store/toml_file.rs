@@ -42,7 +42,11 @@ pub fn load<T: DeserializeOwned>(path: &Path, keys: &[&str]) -> Result<Option<T>
         ui::warn_of(&fault.suggesting(name, keys.iter().copied(), "it is kept as it is"));
     }
     let start = |error: &toml::de::Error| error.span().map_or(0, |span| span.start);
-    parsed.map(Some).map_err(|error| broken(path, text.as_bytes(), start(&error), error.message()))
+    parsed.map(Some).map_err(|error| {
+        // The parser's first error may be what a mistake further up made of a later line.
+        let error = toml::de::DeTable::parse_recoverable(&text).1.into_iter().min_by_key(start).unwrap_or(error);
+        broken(path, text.as_bytes(), start(&error), error.message())
+    })
 }
 
 /// The file's new text after `change`. It is read anew, so that edits made during a prompt survive.
