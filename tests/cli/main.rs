@@ -1,0 +1,15 @@
+//! Tests of the `ct` binary. Those in `lab` need real Slurm, which `tests/run` provides; the others
+//! use a stand-in for ssh that runs the real scripts on this machine.
+
+mod clones;
+mod files;
+mod init;
+mod lab;
+mod ledger;
+mod prompts;
+mod rehearsal;
+mod repositories;
+mod run;
+mod stored;
+mod support;
+mod watching;
