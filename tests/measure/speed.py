@@ -1,0 +1,83 @@
+"""ct's wall time beside the least that plain ssh needs for the same work."""
+
+import itertools
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from timing import LAB, SSH, Command, medians, on_cluster, push, seconds, sh
+
+CLUSTERS = ["hpc1", "gpu1"]
+BATCHES = itertools.count()
+
+
+def compare(work: str, target: float, runs: int, ct: Callable[[], float], floor: Callable[[], float]) -> None:
+    ours, least = medians(runs, ct, floor)
+    verdict = "" if ours / least <= target else "  MISSED"
+    print(f"{work:<44}{ours * 1000:>8.1f}{least * 1000:>9.1f}{ours / least:>7.2f}{target:>8}{verdict}", flush=True)
+
+
+def compare_commands(work: str, target: float, ct: str, floor: list[Command], runs: int = 21) -> None:
+    compare(work, target, runs, lambda: seconds(["ct", *ct.split()]), lambda: seconds(*floor))
+
+
+def squeue(hosts: list[str]) -> list[Command]:
+    return [[*SSH, host, "squeue"] for host in hosts]
+
+
+def push_new_files() -> None:
+    batch = next(BATCHES)
+    for host, number in itertools.product(CLUSTERS, range(50)):
+        path = Path(f"slurm/{host}/many/{number}.sbatch")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"#!/bin/bash\n#SBATCH --hold\necho {batch}\n")
+    push()
+
+
+def run_all() -> float:
+    push_new_files()
+    return seconds(["ct", "run", "all", "-y"])
+
+
+def pull_and_loop() -> float:
+    push_new_files()
+    loop = "cd demo && git pull -q && for file in slurm/{}/many/*; do sbatch $file; done"
+    return seconds(*([*SSH, host, f"sh -c '{loop.format(host)}'"] for host in CLUSTERS))
+
+
+def twenty_hosts() -> None:
+    hosts = [f"c{number}" for number in range(20)]
+    config = Path.home() / ".ssh/config"
+    config.write_text(config.read_text().replace("Host hpc1\n", f"Host hpc1 {' '.join(hosts)}\n"))
+    sh(f"ct init --clusters {','.join(hosts)} 2>/dev/null")
+    compare_commands("ct st, 20 hosts", 1.3, "st", squeue(hosts))
+    sh(f"ct login --close 2>/dev/null; ct init --clusters {','.join(CLUSTERS)} 2>/dev/null")
+
+
+def help_text() -> None:
+    """Against ssh itself, not the lab's wrapper around it."""
+    os.environ["LD_LIBRARY_PATH"] = (LAB / "libraries").read_text().strip()
+    ssh = (LAB / "slurm/squeue").resolve().with_name("ssh")
+    compare_commands("ct --help", 1, "--help", [[str(ssh), "-V"]], runs=101)
+    del os.environ["LD_LIBRARY_PATH"]
+
+
+def main() -> None:
+    print(f"{'Work':<44}{'ct ms':>8}{'floor ms':>9}{'ratio':>7}{'target':>8}")
+    hold = "sbatch -H -o /dev/null --wrap true"
+    on_cluster("hpc1", hold)
+    compare_commands("ct st, two clusters, 1 job", 1.15, "st", squeue(CLUSTERS))
+    twenty_hosts()
+    compare_commands("ct sync, nothing to pull", 2, "sync", squeue(CLUSTERS))
+    for cluster, jobs in zip(CLUSTERS, (49, 50)):
+        on_cluster(cluster, f"for _ in $(seq {jobs}); do {hold}; done")
+    compare_commands("ct st, two clusters, 100 jobs", 1.15, "st", squeue(CLUSTERS))
+    one_job = [[*SSH, "hpc1", "cd demo; sbatch slurm/hpc1/train.sbatch"]]
+    compare_commands("ct run HOST FILE -y, commit already there", 3.5, "run hpc1 train -y", one_job)
+    compare("ct run all -y, 100 new files, two clusters", 1.4, 5, run_all, pull_and_loop)
+    help_text()
+    for cluster in CLUSTERS:
+        on_cluster(cluster, "scancel -u $(id -un)")
+
+
+main()
