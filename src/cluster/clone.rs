@@ -74,7 +74,15 @@ pub fn fault(step: &Step, host: &Host) -> Option<Fault> {
             "there is no clone at this path",
             "run `ct init .`, or correct the path in .ct.toml".to_owned(),
         ),
-        "edits" if listed => return Some(dirty(host, &edited_files(&step.output))),
+        "edits" if listed => {
+            // The survey has passed the clone itself, so these are most likely beyond a reset's reach.
+            let hint =
+                format!("run `git stash` in that submodule or pin (`ct sh {host}`); --allow-dirty runs with the edits");
+            return Some(dirty(host, &edited_files(&step.output)).hint(hint));
+        }
+        "pin" if says("is not a git command") => {
+            (Kind::Git, "pinning needs git 2.5", "load a newer git in your login files, or use --no-pin".to_owned())
+        }
         "diverged" if listed => {
             let fault = Fault::new(Kind::Diverged, "the clone cannot fast-forward; it has commits that origin lacks");
             return Some(fault.quoting(&step.output).hint(reset).on(host));
@@ -104,6 +112,9 @@ pub fn fault(step: &Step, host: &Host) -> Option<Fault> {
         ),
         "fetch" | "origin" | "submodules" | "cloning" => {
             (Kind::Origin, "the cluster cannot read the git remote", origin_hint(words, host))
+        }
+        _ if says("untracked") => {
+            (Kind::Git, "untracked files in the clone are in the way", format!("move them: `ct sh {host}`"))
         }
         _ if says("local changes") => (Kind::Dirty, "edits in the clone are in the way", reset),
         _ if step.timed_out() => {

@@ -96,12 +96,12 @@ advance() {
     while [ -e .git/index.lock ] && ((tries--)); do sleep 1; done
     if [ "$(run_git symbolic-ref -q HEAD)" != "refs/heads/$branch" ]; then
         if ! has_branch; then
-            run_git checkout -q -b "$branch" "$commit" || return
+            run_git checkout -q --no-overwrite-ignore -b "$branch" "$commit" || return
             run_git branch -q -u "origin/$branch" 2>/dev/null
         fi
-        run_git checkout -q "$branch" -- || return
+        run_git checkout -q --no-overwrite-ignore "$branch" -- || return
     fi
-    run_git merge -q --ff-only "$commit"
+    run_git merge -q --ff-only --no-overwrite-ignore "$commit"
 }
 
 update_submodules() {

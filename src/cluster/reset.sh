@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2154,SC2015
 # The newest commits of the branch and of a detached HEAD, which a reset moves.
 recent_commits() {
     local tips=()
@@ -24,6 +24,19 @@ set_aside() {
         run_git update-ref "$1" "$saved"
 }
 
+# Bringing back a deleted file would remove whatever untracked thing stands at its path or above it.
+is_way_clear() {
+    local path
+    run_git diff -z --no-renames --name-only --diff-filter=D HEAD | while IFS= read -r -d '' path; do
+        [ ! -e "$path" ] || refuse "the untracked $path is in the way" || exit
+        while :; do
+            [ ! -L "$path" ] && [ ! -f "$path" ] || refuse "the untracked $path is in the way" || exit
+            [[ $path == */* ]] || break
+            path=${path%/*}
+        done
+    done
+}
+
 # `reset --hard` to the commit would write over untracked files. checkout refuses to.
 reset() {
     local file
@@ -34,11 +47,7 @@ reset() {
             run_git update-index --no-skip-worktree -- "${file:2}"
         }
     done
-    set_aside "$1" || return
-    # A file taken out of the index is untracked now, and stays as it is.
-    run_git diff --cached --name-only --diff-filter=D HEAD | while IFS= read -r file; do
-        [ ! -e "$file" ] || refuse "the untracked file $file is in the way" || exit
-    done || return
+    is_way_clear && set_aside "$1" || return
     run_git reset -q --hard || return
     run_git checkout -q --no-overwrite-ignore -B "$branch" "$commit" && return
     run_git read-tree -m -u HEAD "$1" && run_git reset -q

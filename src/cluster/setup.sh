@@ -11,7 +11,9 @@ make_clone() {
     elif [ -e "$1/.git" ]; then
         is_our_clone "$1" 2>/dev/null || refuse "$1 is a clone of another repository"
     else
-        seconds=$timeout run_git ls-remote -- "$url" HEAD >/dev/null || return
+        # Before git 2.8, ls-remote takes no `--`.
+        [[ $url != -* ]] || refuse "$url is not an address" || return
+        seconds=$timeout run_git ls-remote "$url" HEAD >/dev/null || return
         # Large files come with the first run, which first checks that they can.
         GIT_LFS_SKIP_SMUDGE=1 run_git clone -q -o origin -b "$branch" -- "$url" "$1"
     fi

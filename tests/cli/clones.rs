@@ -125,7 +125,7 @@ fn old_settled_receipts_are_pruned() {
     world.submit("hpc1 train");
     world.on("hpc1", "touch -t 202001010000 ../.ct/receipts/*/*").ok();
     world.submit("hpc1 train");
-    world.on("hpc1", "cat ../.ct/receipts/*/*/reply").prints_only("5002\nexit 0\n");
+    world.on("hpc1", "cat ../.ct/receipts/*/????????????????").prints_only("5002\nexit 0\n");
 }
 
 #[test]
@@ -166,4 +166,19 @@ fn targets_names_each_fault_and_its_remedy() {
         let json = world.write("gpu1/.down", words).ct("targets --json").exits(1).says(remedy).json();
         assert_eq!(column(&json["hosts"], "status"), format!("{kind}, behind"));
     }
+}
+
+#[test]
+fn untracked_things_in_the_place_of_tracked_ones_are_never_removed() {
+    let world = World::new();
+    world.write("hpc1/demo/.git/info/exclude", "settings\n").write("hpc1/demo/settings", "mine");
+    world.write("laptop/demo/settings", "theirs").push().ct("sync hpc1").exits(1).says("settings");
+    assert_eq!(world.read("hpc1/demo/settings"), "mine");
+    world.on("gpu1", "rm code.txt && mkdir code.txt && echo kept >code.txt/model").ok();
+    world.ct("sync --reset gpu1 -y").exits(1).says("code.txt is in the way");
+    world
+        .on("gpu1", "mv code.txt .. && mv slurm ../moved && ln -s ../moved slurm && cat ../code.txt/model")
+        .prints_only("kept\n");
+    world.ct("sync --reset gpu1 -y").exits(1).says("is in the way");
+    assert!(world.path("gpu1/demo/slurm").is_symlink());
 }
