@@ -117,7 +117,8 @@ pub fn usage_script(job: &Job) -> Script {
     let mut script = Script::new(Needs::Slurm, &[slurm::LIBRARY]);
     let id = Word::text(job.raw_id.unwrap_or(job.id.base));
     let (_, option) = slurm::addressed("usage", job.cluster.as_ref());
-    script.line(match job.state.is_running() {
+    // sstat knows only the host's own cluster.
+    script.line(match job.state.is_running() && job.cluster.is_none() {
         true => format!("{STEP} usage ask sstat -a -n -P -o JobID,MaxRSS -j {id}"),
         false => format!("{STEP} usage ask sacct -n -P -u \"$user\" -o JobIDRaw,MaxRSS -j {id}{option}"),
     });

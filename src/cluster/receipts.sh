@@ -1,20 +1,20 @@
 # shellcheck shell=bash disable=SC2154
-# A token's name in $receipts can be taken once. A sender takes it as a folder, which then gets
+# A token's name in $receipts can be taken once. A sender takes it as a file, which then gets
 # sbatch's reply. Recovery takes it as a link, which needs no second write to mean "never sent".
 
 fence() {
     local token
     mkdir -p "$receipts"
     for token; do
-        [ -d "$receipts/$token" ] || [ -L "$receipts/$token" ] || ln -s void "$receipts/$token"
+        [ -f "$receipts/$token" ] || [ -L "$receipts/$token" ] || ln -s void "$receipts/$token"
     done
 }
 
 # Status 0 with the reply so far if a sender has the token, 1 if none ever will, 2 if not known.
 read_receipt() {
     [ ! -L "$receipts/$1" ] || return 1
-    [ -d "$receipts/$1" ] || return 2
-    cat "$receipts/$1/reply" 2>/dev/null
+    [ -f "$receipts/$1" ] || return 2
+    cat "$receipts/$1"
     return 0
 }
 
@@ -24,7 +24,7 @@ recover() {
     shift
     long_step $((timeout * 4)) fence fence "$@"
     for token; do
-        while [ -d "$receipts/$token" ] && [ ! -e "$receipts/$token/reply" ] && ((SECONDS < until)); do
+        while [ -f "$receipts/$token" ] && [ ! -s "$receipts/$token" ] && ((SECONDS < until)); do
             sleep 0.2
         done
         step "receipt $token" read_receipt "$token"
@@ -32,5 +32,5 @@ recover() {
 }
 
 prune_receipts() {
-    [ ! -d "$receipts" ] || find "$receipts" -mindepth 1 -maxdepth 1 -mtime +30 -exec rm -rf {} +
+    [ ! -d "$receipts" ] || find "$receipts" -mindepth 1 -maxdepth 1 -mtime +30 -exec rm -f {} +
 }

@@ -140,7 +140,8 @@ fn job_lines(job: &Submit, late_folders: &[Word]) -> String {
     }
     command.push("sbatch".to_owned());
     command.extend(order.options.iter().map(ToString::to_string));
-    if let Some(export) = directives.export.as_deref().filter(|e| !order.env.is_empty() && !e.starts_with("ALL")) {
+    // The last mention of a variable wins, so the sweep's values beat any in the script's own list.
+    if let Some(export) = directives.export.as_deref().filter(|e| !order.env.is_empty() && *e != "ALL") {
         let kept = Some(export).filter(|export| !matches!(*export, "NONE" | "NIL"));
         let names: Vec<_> = kept.into_iter().chain(order.env.keys().map(String::as_str)).collect();
         command.push(format!("--export={}", names.join(",")));
@@ -151,7 +152,7 @@ fn job_lines(job: &Submit, late_folders: &[Word]) -> String {
         command.push(format!("--dependency={own}afterok:{}", parents.join(":")));
         command.push("--kill-on-invalid-dep=yes".to_owned());
     }
-    let holds_for_folders = !late_folders.is_empty() && !directives.holds;
+    let holds_for_folders = job.intent.is_held_for_folders;
     command.extend(holds_for_folders.then(|| "--hold".to_owned()));
     command.push("--parsable".to_owned());
 

@@ -2,24 +2,42 @@
 # From taking a token to writing its receipt, nothing is printed: a write to a dead link would
 # end the script in between.
 
-can_keep_receipts() { (umask 077 && mkdir -p "$receipts") && echo writable >"$receipts/probe"; }
+can_keep_receipts() { (umask 077 && mkdir -p "$receipts") && echo writable >|"$receipts/probe"; }
+
+# Creates a file only if its name is free. That is how git takes its locks, so it is atomic wherever
+# a clone works, and it starts no process.
+take() {
+    set -C
+    true 2>/dev/null >"$1"
+    local taken=$?
+    set +C
+    return "$taken"
+}
 
 # submit TOKEN SECONDS COMMAND...
 submit() {
     receipt=$receipts/$1 job_id='' job_cluster=''
     open_step "job $1" "$2"
     shift 2
-    if ! reply=$(mkdir "$receipt" 2>&1); then
-        if [ -d "$receipt" ]; then close_step 2 "$reply"; else close_step 1 "$reply"; fi
+    if ! take "$receipt"; then
+        if [ -f "$receipt" ]; then close_step 2; else close_step 1 "cannot make $receipt"; fi
         return
     fi
     # Through a pipe, so that the id reaches ct even when the disk is full.
-    reply=$(timely "$@" 2>&1)
+    reply=$(end_timely "$@" 2>&1)
     sbatch_status=$?
-    printf '%s\nexit %s\n' "$reply" "$sbatch_status" 2>/dev/null >"$receipt/reply"
+    printf '%s\nexit %s\n' "$reply" "$sbatch_status" 2>/dev/null >>"$receipt"
     is_kept=$?
-    local id_line=$'(^|\n)(Submitted batch job )?([0-9]+)((;| on cluster )([^\n]+))?(\n|$)'
-    if [[ $reply =~ $id_line ]]; then job_id=${BASH_REMATCH[3]} job_cluster=${BASH_REMATCH[6]}; fi
+    # As in Receipt::verdict, which has the last word: one id, however often it is printed.
+    local rest=$reply id_line=$'(^|\n)(Submitted batch job )?([0-9]+)((;| on cluster )([^\n]+))?(\n|$)'
+    while [[ $rest =~ $id_line ]]; do
+        if [ "${job_id:=${BASH_REMATCH[3]}}" != "${BASH_REMATCH[3]}" ]; then
+            job_id=
+            break
+        fi
+        job_cluster=${BASH_REMATCH[6]}
+        rest=${rest/"${BASH_REMATCH[0]}"/$'\n'}
+    done
 }
 
 # For log folders named after the job: it was submitted held, so that it cannot start without them.
@@ -32,7 +50,7 @@ report() {
     local words
     printf '%s\nexit %s\n' "$reply" "$sbatch_status"
     if [ "$is_kept" -ne 0 ]; then
-        close_step 0 "cannot write $receipt/reply"
+        close_step 0 "cannot write $receipt"
         return 1
     fi
     close_step 0
@@ -46,7 +64,7 @@ report() {
 # pass_on NAMES: a site's SBATCH_EXPORT must not keep a sweep's values from its jobs.
 pass_on() {
     case ${SBATCH_EXPORT:-ALL} in
-    ALL*) ;;
+    ALL) ;;
     NONE | NIL) SBATCH_EXPORT=$1 ;;
     *) SBATCH_EXPORT+=,$1 ;;
     esac

@@ -2,7 +2,7 @@
 user=${LOGNAME:-$(id -un)}
 
 # Runs a Slurm query free of the variables that would filter or reshape its rows.
-# Call it only inside a step, whose subshell keeps these changes from sbatch and its jobs.
+# It must be all that its subshell does, which also keeps these changes from sbatch and its jobs.
 ask() {
     unset SQUEUE_ACCOUNT SQUEUE_NAMES SQUEUE_PARTITION SQUEUE_QOS SQUEUE_STATES SQUEUE_USERS \
         SQUEUE_LICENSES SQUEUE_ARRAY SQUEUE_ARRAY_UNIQUE SQUEUE_PRIORITY SQUEUE_SORT \
@@ -13,5 +13,5 @@ ask() {
         SCANCEL_WCKEY SCANCEL_INTERACTIVE SCANCEL_BATCH SCANCEL_FULL SCANCEL_HURRY SCANCEL_CTLD \
         SCANCEL_CRON
     export SLURM_BITSTR_LEN=0 SLURM_TIME_FORMAT=%s
-    timely "$@"
+    end_timely "$@"
 }

@@ -22,6 +22,8 @@ pub struct Survey {
     pub position: Position,
     pub has_submodules: bool,
     pub clock: Timestamp,
+    /// The clusters to which the login environment sends every job.
+    pub site_clusters: String,
     pub jobs: Result<Vec<Job>, Fault>,
     /// Pins that no job was sent to for a week, relative to the clone.
     idle_pins: Vec<String>,
@@ -37,6 +39,7 @@ pub fn script(path: &RemotePath, clusters: &[SlurmCluster]) -> Script {
     clone::enter(&mut script, path);
     script.line("tell folder \"$PWD\"").line(Position::STEPS).line("step clock date +%s");
     script.line("[ ! -f .gitmodules ] || tell submodules ''").line("[ ! -d .ct ] || step pins idle_pins");
+    script.line(r#"tell clusters "${SBATCH_CLUSTERS:-${SLURM_CLUSTERS-}}""#);
     queue::add(&mut script, Selection::Mine, clusters);
     script
 }
@@ -52,6 +55,7 @@ pub fn parse(reply: &Reply, host: &Host) -> Result<Survey, Fault> {
         folder: reply.step("folder")?.output.clone(),
         has_submodules: reply.find("submodules").is_some(),
         clock: reply.output("clock").and_then(slurm::time).ok_or_else(|| garbled("it has no time"))?,
+        site_clusters: reply.output("clusters").unwrap_or("").to_owned(),
         jobs: queue::parse(reply),
         idle_pins: pins.map(|commit| pin_of(&commit)).collect(),
     })
@@ -65,6 +69,7 @@ impl Survey {
             position: Position::default(),
             has_submodules: false,
             clock: Timestamp::now(),
+            site_clusters: String::new(),
             jobs: Ok(Vec::new()),
             idle_pins: Vec::new(),
         }

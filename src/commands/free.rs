@@ -45,7 +45,7 @@ struct Gpus {
 /// The sums over a partition or a leaf.
 #[derive(Serialize)]
 struct Sums {
-    nodes: BTreeMap<String, u64>,
+    node_states: BTreeMap<String, u64>,
     free_nodes: u64,
     total_nodes: u64,
     free_cpus: u64,
@@ -90,7 +90,7 @@ impl Sums {
             total: share.total,
         });
         Self {
-            nodes: states,
+            node_states: states,
             free_nodes: nodes.free,
             total_nodes: nodes.total,
             free_cpus: cpus.free,
@@ -152,7 +152,8 @@ impl Report {
         ];
         let mut table = Table::new(columns);
         for partition in &self.partitions {
-            let states: Vec<_> = partition.sums.nodes.iter().map(|(state, count)| format!("{count} {state}")).collect();
+            let states: Vec<_> =
+                partition.sums.node_states.iter().map(|(state, count)| format!("{count} {state}")).collect();
             table.add([
                 partition.host.to_string(),
                 format!("{}{}", partition.name, if partition.default { "*" } else { "" }),

@@ -94,17 +94,9 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
         let results = fan_out(busy, |(mut tracker, jobs)| Ok((tracker.host.clone(), tracker.cancel(jobs)?)));
         jobs.clear();
         for (host, results) in sift(results, &mut faults) {
-            for (job, objection) in &results {
-                let not_cancelled = |kind| {
-                    Fault::new(kind, format!("{host}:{} was not cancelled, and is {}", job.id, job.state)).on(&host)
-                };
-                match objection {
-                    Some(words) => faults.push(not_cancelled(Kind::Slurm).quoting(words)),
-                    None if job.state.as_str() != "CANCELLED" => faults.push(not_cancelled(Kind::Ended)),
-                    None => {}
-                }
-            }
-            jobs.push((host, results.into_iter().map(|(job, _)| job).collect()));
+            let (now, problems): (Vec<_>, Vec<_>) = results.into_iter().unzip();
+            faults.extend(problems.into_iter().flatten());
+            jobs.push((host, now));
         }
     }
     let rows = ui::jobs::rows(&jobs);
@@ -113,7 +105,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
     } else if args.answers.dry_run {
         rows.iter().try_for_each(|(host, job)| ui::line(format!("would cancel {host}:{} {}", job.id, job.name)))?;
     } else {
-        let mut cancelled = rows.iter().filter(|(_, job)| job.state.as_str() == "CANCELLED");
+        let mut cancelled = rows.iter().filter(|(_, job)| job.state.is_cancelled());
         cancelled.try_for_each(|(host, job)| ui::line(format!("cancelled {host}:{} {}", job.id, job.name)))?;
     }
     Ok(faults.into())

@@ -63,6 +63,6 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
         }
     }
     records.warn_of_folders_without_target(&files);
-    warn_of_unknown(&records.outbox);
+    warn_of_unknown(&records);
     Ok(Done::default())
 }

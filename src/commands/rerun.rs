@@ -72,7 +72,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
     }
     let reachable = by_host.iter().filter(|(host, _)| dispatch.surveys.contains_key(host));
     let found = fan_out(reachable, |(host, ids)| {
-        let rows = or_rehearsed(tracking.host(host).find(ids), || vec![Vec::new(); ids.len()])?;
+        let rows = or_rehearsed(tracking.host(host).find_at_once(ids), || vec![Vec::new(); ids.len()])?;
         Ok(ids.iter().map(|id| JobRef::new(host, id)).zip(rows).collect::<Vec<_>>())
     });
     let found = sift(found, &mut dispatch.faults).concat();
@@ -124,7 +124,9 @@ fn item(
         false if args.latest => Place::Advanced,
         false => Place::Unmoved,
     };
-    dispatch.item(order, place, format!("was {reference}"))
+    let mut item = dispatch.item(order, place, format!("was {reference}"))?;
+    item.repeats = Some(sent.id.base);
+    Ok(item)
 }
 
 /// For an array, the tasks to send: those named, or else those that failed.

@@ -50,7 +50,7 @@ struct File<'a> {
     status: &'static str,
     sha256: Option<&'a Sha256>,
     blob: Option<&'a ObjectId>,
-    at: String,
+    recorded_at: String,
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
@@ -65,6 +65,10 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
         .map(|words| resolve::reference(context, words))
         .transpose()?;
     let mut records = Records::lock(&project)?;
+    if records.has_waited() && !args.forget.is_empty() {
+        return Err(Fault::new(Kind::Local, "nothing was forgotten, since the other run may have just sent it")
+            .hint("look at `ct seen` again"));
+    }
     let mut changes = Vec::new();
     if args.reset {
         changes.push(reset(context, &mut records)?);
@@ -89,7 +93,7 @@ fn list(records: &Records, as_json: bool) -> Result<Done, Fault> {
             Content::Sha256(sha256) => (Some(sha256), None),
             Content::Blob(blob) => (None, Some(blob)),
         };
-        File { host, path, status: entry.status.as_str(), sha256, blob, at: time(entry.at) }
+        File { host, path, status: entry.status.as_str(), sha256, blob, recorded_at: time(entry.at) }
     });
     let unknown = records.outbox.sending.iter().map(|intent| {
         let order = &intent.order;
@@ -99,7 +103,7 @@ fn list(records: &Records, as_json: bool) -> Result<Done, Fault> {
             status: "unknown",
             sha256: order.sha256.as_ref(),
             blob: None,
-            at: time(intent.at),
+            recorded_at: time(intent.at),
         }
     });
     let files: Vec<_> = entries.chain(unknown).collect();
@@ -115,14 +119,14 @@ fn list(records: &Records, as_json: bool) -> Result<Done, Fault> {
         ]);
         for file in &files {
             let digest = file.sha256.map_or("", |sha256| &sha256.as_str()[..7]);
-            table.add([file.host.as_str(), file.path.as_str(), file.status, digest, &file.at]);
+            table.add([file.host.as_str(), file.path.as_str(), file.status, digest, &file.recorded_at]);
         }
         table.print()?;
         if files.is_empty() {
             ui::note("the ledger is empty");
         }
     }
-    warn_of_unknown(&records.outbox);
+    warn_of_unknown(records);
     Ok(Done::default())
 }
 

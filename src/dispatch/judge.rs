@@ -11,7 +11,7 @@ use crate::model::receipt::{Ambiguous, Receipt, Verdict, find_lost};
 use crate::ssh::frame::Reply;
 use crate::ssh::{Patience, Ssh};
 use crate::store::history::History;
-use crate::store::outbox::Outbox;
+use crate::store::records::Records;
 use crate::ui::{self, text};
 
 pub enum Fate {
@@ -73,7 +73,7 @@ pub fn judge(
             Verdict::NotSent => Fate::NotSent,
             Verdict::Submitted { id, cluster, .. } => {
                 let mut rows = by_id.get(id).into_iter().flatten();
-                let job = rows.find(|job| job.cluster == *cluster || job.paths.script == intent.traces.paths.script);
+                let job = rows.find(|job| job.cluster == *cluster || job.paths.has_script_of(&intent.traces.paths));
                 submitted(intent, *id, job.copied(), verdict.clone())
             }
             // A site's wrapper may submit and then fail, so a refusal is looked up too.
@@ -83,7 +83,10 @@ pub fn judge(
                     (Err(Ambiguous), ..) => {
                         Fate::Unknown(format!("{words}; more than one job in the queue could be it"))
                     }
-                    (_, Verdict::Refused(_), _) => Fate::Refused(words.clone()),
+                    // With no queue to look in, only sbatch's own word counts.
+                    (_, Verdict::Refused(_), _) if jobs.is_ok() || words.contains("sbatch") => {
+                        Fate::Refused(words.clone())
+                    }
                     (_, _, Ok(_)) => Fate::Unknown(format!("{words}; no such job is in the queue")),
                     (_, _, Err(fault)) => Fate::Unknown(format!("{words}; {}", fault.message)),
                 }
@@ -138,9 +141,24 @@ pub fn unknown_fault(intents: &[&Intent], why: &str) -> Option<Fault> {
     )
 }
 
+/// A job that ct held and did not release, since its id was not plain or the sender was cut off.
+pub fn still_held(intent: &Intent, job: &Job) -> Option<Fault> {
+    let (host, id) = (&intent.order.host, &job.id);
+    (intent.is_held_for_folders && job.reason.as_deref() == Some("JobHeldUser")).then(|| {
+        Fault::new(Kind::Sbatch, format!("{host}:{id} is held until its log folder is made, which ct could not do"))
+            .hint(format!(
+                "make the folder of `ct log --path {host}:{id}`, then `ct sh {host} -- scontrol release {id}`"
+            ))
+            .on(host)
+    })
+}
+
 /// For commands that show the ledger and contact no cluster.
-pub fn warn_of_unknown(outbox: &Outbox) {
-    let mut intents: Vec<_> = outbox.sending.iter().collect();
+pub fn warn_of_unknown(records: &Records) {
+    if !records.outbox.sending.is_empty() && records.is_run_elsewhere() {
+        return ui::note("another ct is sending now, so the files marked unknown may be on their way");
+    }
+    let mut intents: Vec<_> = records.outbox.sending.iter().collect();
     intents.sort_by_key(|intent| &intent.order.host);
     let hosts = intents.chunk_by(|a, b| a.order.host == b.order.host);
     hosts.filter_map(|intents| unknown_fault(intents, "")).for_each(|fault| ui::warn_of(&fault));

@@ -1,17 +1,19 @@
 //! What run, rerun and sync share: survey, plan, send, settle. Every job leaves through here.
 
+mod afterwards;
 mod judge;
 pub mod local;
 pub mod plan;
 mod report;
+mod resume;
 mod send;
 mod settle;
 mod survey;
 
 use std::collections::{BTreeMap, HashMap};
 
+pub use afterwards::Afterwards;
 pub use judge::warn_of_unknown;
-pub use report::Afterwards;
 
 use crate::cluster::survey::Survey;
 use crate::context::Context;

@@ -27,6 +27,8 @@ pub struct Item {
     pub after: Vec<JobId>,
     /// The key of the order before it in a chain.
     pub follows: Option<Sha256>,
+    /// For a rerun, the job that it repeats.
+    pub repeats: Option<u64>,
 }
 
 #[derive(Default)]
@@ -52,7 +54,15 @@ impl Dispatch<'_> {
         let script =
             self.records.project.repo.script(&order.commit, &order.path).map_err(|fault| fault.on(&order.host))?;
         let directives = Directives::read(&script, &order.options);
-        Ok(Item { order, place, directives, status: status.to_string(), after: Vec::new(), follows: None })
+        Ok(Item {
+            order,
+            place,
+            directives,
+            status: status.to_string(),
+            after: Vec::new(),
+            follows: None,
+            repeats: None,
+        })
     }
 
     /// Whether the host answered, and its clone is not yet origin's commit on the branch.
@@ -77,29 +87,6 @@ impl Dispatch<'_> {
         let is_possible = |host: &Host| self.surveys.contains_key(host) && !refused.contains(host);
         plan.advance.retain(is_possible);
         plan.items.retain(|item| is_possible(&item.order.host) && !unknown.contains(&item.order.key()));
-    }
-
-    /// Leaves out what an interrupted run of the same orders had sent.
-    pub(super) fn resume(&self, plan: &mut Plan) {
-        let mut sent = HashMap::new();
-        for run in &self.records.outbox.unfinished {
-            let orders: BTreeSet<_> = run.orders.iter().collect();
-            let since = self.records.history.all().iter().skip(run.after).map(|sent| (sent.order.key(), sent));
-            sent.extend(since.filter(|(key, _)| orders.contains(key)));
-        }
-        for item in &mut plan.items {
-            if let Some(parent) = item.follows.as_ref().and_then(|key| sent.get(key)) {
-                (item.follows, item.after) = (None, vec![parent.id.clone()]);
-            }
-        }
-        plan.items
-            .retain(|item| sent.get(&item.order.key()).inspect(|sent| plan.resumed.push((**sent).clone())).is_none());
-        if !plan.resumed.is_empty() {
-            let jobs = text::some_of(
-                plan.resumed.iter().map(|sent| format!("{} as {}", sent.order.path.file_name(), sent.reference())),
-            );
-            ui::note(format!("not sent again, since the interrupted run had sent them: {jobs}"));
-        }
     }
 
     /// Warns of the jobs that will see new code when `host` moves, and returns whether there are any.

@@ -1,50 +1,20 @@
-//! Carries out a plan and tells the user: the references, each failure, then `--wait` or `-f`.
+//! Carries out a plan and tells the user what came of it.
 
 use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::Dispatch;
-use super::judge::{Fate, unknown_fault};
+use super::judge::{Fate, still_held, unknown_fault};
 use super::plan::Plan;
 use super::settle::Outcome;
+use super::{Afterwards, Dispatch};
 use crate::interrupt;
 use crate::model::fault::{Done, Fault, Kind};
 use crate::model::job::Job;
 use crate::model::order::{Order, Submission};
-use crate::model::reference::JobRef;
 use crate::model::units::count;
-use crate::tracking::follow::{self, Mode};
-use crate::tracking::logs::Streams;
-use crate::tracking::{Tracking, wait};
-use crate::ui::json::{self, JobObject};
 use crate::ui::table::{Fit, Stream, Table};
-use crate::ui::{self, prompt, text};
-
-/// A new job's log is shown whole, even if it waited its turn behind another's.
-const FROM_THE_START: u32 = 1_000_000_000;
-
-/// What to do once the jobs are sent.
-#[derive(clap::Args)]
-pub struct Afterwards {
-    /// Then wait for the jobs, as `ct wait` does
-    #[arg(long)]
-    pub wait: bool,
-    /// Then follow the jobs' logs, as `ct log -f` does
-    #[arg(short, long, conflicts_with = "json")]
-    pub follow: bool,
-    /// Print one JSON object
-    #[arg(long)]
-    pub json: bool,
-}
-
-#[derive(Serialize)]
-struct SentObject<'a> {
-    #[serde(flatten)]
-    job: JobObject<'a>,
-    path: &'a str,
-    commit: &'a str,
-}
+use crate::ui::{self, json, prompt, text};
 
 #[derive(Serialize)]
 struct Planned<'a> {
@@ -117,47 +87,7 @@ impl Dispatch<'_> {
         drop(self);
         done.faults.extend([printed, closed, interrupt::check()].into_iter().filter_map(Result::err));
         done.faults.dedup();
-        if context.ssh.is_rehearsal() {
-            return Ok(done);
-        }
-
-        let references: Vec<JobRef> = jobs.iter().map(|(sent, _)| sent.reference()).collect();
-        if (afterwards.wait || afterwards.follow) && !interrupt::requested() {
-            // Said now as well, since the end may be hours away.
-            done.faults.iter().for_each(ui::warn_of);
-            let tracking = Tracking::new(context)?;
-            for reference in references.iter().filter(|_| afterwards.follow) {
-                let followed = follow::show(&tracking, reference, Mode::Follow, Streams::Both, FROM_THE_START)?;
-                done.faults.extend(followed.faults);
-                done.status |= followed.status;
-            }
-            if afterwards.wait {
-                let (ended, waited) = wait::wait(&tracking, &references, None);
-                let rows = ui::jobs::rows(&ended);
-                if !afterwards.json {
-                    let stream = if ui::stdout_is_terminal() { Stream::Stdout } else { Stream::Stderr };
-                    ui::jobs::table(&rows, &tracking.history.of_sweeps(), false).print_to(stream, true)?;
-                }
-                let with_result = |(sent, job): (Submission, Job)| {
-                    let own =
-                        rows.iter().filter(|(host, row)| **host == sent.order.host && row.id.base == sent.id.base);
-                    let own: Vec<_> = own.map(|(_, row)| (sent.clone(), (*row).clone())).collect();
-                    if own.is_empty() { vec![(sent, job)] } else { own }
-                };
-                jobs = jobs.into_iter().flat_map(with_result).collect();
-                done.faults.extend(waited.faults);
-                done.status |= waited.status;
-            }
-        }
-        if afterwards.json {
-            let objects = jobs.iter().map(|(Submission { order, .. }, job)| SentObject {
-                job: JobObject::new(&order.host, job, Some(&order.env)),
-                path: order.path.as_str(),
-                commit: order.commit.as_str(),
-            });
-            json::print_list("jobs", &objects.collect::<Vec<_>>(), &done.faults)?;
-        }
-        Ok(done)
+        if context.ssh.is_rehearsal() { Ok(done) } else { afterwards.finish(context, jobs, done) }
     }
 
     /// A line for each host, and a fault for each job that was not sent.
@@ -167,7 +97,8 @@ impl Dispatch<'_> {
             let (mut messages, mut doubt) = (BTreeSet::new(), "");
             for (item, intent) in plan.items.iter().zip(&outcome.intents).filter(|(item, _)| item.order.host == *host) {
                 match &outcome.fates[&intent.token] {
-                    Fate::Submitted { site_message, .. } => {
+                    Fate::Submitted { site_message, job, .. } => {
+                        self.faults.extend(still_held(intent, job));
                         submitted += 1;
                         messages.extend(site_message.lines());
                     }

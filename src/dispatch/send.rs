@@ -91,6 +91,11 @@ impl Sender<'_> {
                     Some(_) if self.tracking.ssh.is_rehearsal() => after = Ok(vec![JobId::default()]),
                     Some(_) => after = Err("the job before it in the chain was not sent".to_owned()),
                 }
+                // Slurm cannot mix "any of" with "all of", and 19.05 would make the whole list "any of".
+                let is_any_of = item.directives.dependency.as_ref().is_some_and(|own| own.contains('?'));
+                if is_any_of && after.as_ref().is_ok_and(|parents| !parents.is_empty()) {
+                    after = Err("its own --dependency has a ?, which cannot be combined with another".to_owned());
+                }
                 match after {
                     Ok(after) => batch.push(Submit { intent, directives: &item.directives, after }),
                     Err(why) => {
@@ -128,7 +133,7 @@ impl Sender<'_> {
     /// a dependency on a job that it has forgotten, so this is asked just before the send.
     fn live_parents(&self, jobs: &[Job]) -> Result<HashMap<JobId, Result<Vec<JobId>, String>>, Fault> {
         let ids = Vec::from_iter(jobs.iter().flat_map(|(item, _)| item.after.clone()).collect::<BTreeSet<_>>());
-        let found = if ids.is_empty() { Ok(None) } else { self.tracking.host(self.host).find(&ids).map(Some) };
+        let found = if ids.is_empty() { Ok(None) } else { self.tracking.host(self.host).find_at_once(&ids).map(Some) };
         let Some(found) = or_rehearsed(found, || None)? else {
             return Ok(ids.into_iter().map(|id| (id.clone(), Ok(vec![id]))).collect());
         };

@@ -15,12 +15,8 @@ use crate::model::fault::Fault;
 use crate::model::names::{Host, Token};
 use crate::model::order::{Intent, Traces};
 use crate::ssh::fan_out::fan_out;
-use crate::store::outbox::Unfinished;
 use crate::tracking::Tracking;
 use crate::ui::progress::Progress;
-
-/// After this long, naming an interrupted run's files again is a new wish.
-const RESUMABLE_SECONDS: i64 = 7 * 86400;
 
 /// What a send did.
 pub(super) struct Outcome {
@@ -33,20 +29,16 @@ pub(super) struct Outcome {
 fn intent(item: &Item, survey: &Survey, at: Timestamp) -> Intent {
     let pin = if item.place == Place::Pinned { format!("/{}", pin_of(&item.order.commit)) } else { String::new() };
     let traces = Traces::of(&item.order.path, &item.directives, &format!("{}{pin}", survey.folder));
-    let alike = survey.jobs.iter().flatten().filter(|job| job.paths.script == traces.paths.script);
+    let alike = survey.jobs.iter().flatten().filter(|job| job.paths.has_script_of(&traces.paths));
     // Older ones are ruled out by their time, which keeps a sweep's outbox small.
     let alike = alike.filter(|job| job.submitted_at.is_none_or(|at| at.as_second() >= survey.clock.as_second() - 10));
+    let clusters = item.directives.clusters.iter().chain([&survey.site_clusters]).flat_map(|list| list.split(','));
     Intent {
         token: Token::random(),
         at,
         order: item.order.clone(),
-        clusters: item
-            .directives
-            .clusters
-            .iter()
-            .flat_map(|list| list.split(','))
-            .filter_map(|name| name.parse().ok())
-            .collect(),
+        clusters: Vec::from_iter(clusters.filter_map(|name| name.parse().ok()).collect::<BTreeSet<_>>()),
+        is_held_for_folders: item.directives.needs_hold(),
         not_before: survey.clock,
         lookalikes: Vec::from_iter(alike.map(|job| job.id.base).collect::<BTreeSet<_>>()),
         traces,
@@ -66,8 +58,8 @@ impl Dispatch<'_> {
         let (tracking, now) = (Tracking::new(self.context)?, whole_second());
         let intents: Vec<_> =
             plan.items.iter().map(|item| intent(item, &self.surveys[&item.order.host], now)).collect();
-        let unsettled: BTreeSet<_> =
-            self.records.outbox.sending.iter().map(|intent| intent.order.host.clone()).collect();
+        // On any host, since two may share a home folder.
+        let are_receipts_settled = self.records.outbox.sending.is_empty();
         self.save_intents(plan, &intents, now)?;
 
         let (progress, mut shares) = (Progress::new(), Vec::new());
@@ -87,7 +79,7 @@ impl Dispatch<'_> {
                 laptop: &self.records.outbox.laptop,
                 allows_dirty: plan.allows_dirty,
                 unused_pins: survey.unused_pins().into_iter().filter(|pin| !in_use.contains(pin)).collect(),
-                are_receipts_settled: !unsettled.contains(host),
+                are_receipts_settled,
                 taken: judge::taken_ids(&self.records.history, host, &intents),
                 opened: self.opened.remove(host),
                 line: progress.line(host, "connecting"),
@@ -115,14 +107,7 @@ impl Dispatch<'_> {
         if intents.is_empty() {
             return self.records.save_ledger();
         }
-        let after = self.records.history.all().len();
-        for host in self.surveys.keys() {
-            let orders: Vec<_> =
-                intents.iter().filter(|intent| intent.order.host == *host).map(|intent| intent.order.key()).collect();
-            if !orders.is_empty() {
-                self.records.outbox.unfinished.push(Unfinished { host: host.clone(), at: now, after, orders });
-            }
-        }
+        self.mark_unfinished(intents, now);
         self.records.outbox.sending.extend_from_slice(intents);
         self.records.save_outbox()
     }
@@ -137,30 +122,6 @@ impl Dispatch<'_> {
         let submissions: Vec<_> = submissions.collect();
         sending.retain(|intent| !matches!(fates.get(&intent.token), Some(Fate::NotSent | Fate::Refused(_))));
         self.records.settle(&submissions)
-    }
-
-    /// The last step, after the user has been told: until then, repeating the run resumes it.
-    pub(super) fn close(&mut self, plan: &Plan, outcome: &Outcome) -> Result<(), Fault> {
-        let (history, outbox) = (self.records.history.all(), &mut self.records.outbox);
-        if outbox.unfinished.is_empty() && outcome.intents.is_empty() {
-            return Ok(());
-        }
-        let orders = plan.items.iter().map(|item| &item.order).chain(plan.resumed.iter().map(|sent| &sent.order));
-        let own: BTreeSet<_> = orders.map(|order| order.key()).collect();
-        let unsettled: BTreeSet<_> = outbox.sending.iter().map(|intent| intent.order.key()).collect();
-        outbox.unfinished.retain_mut(|run| {
-            let has_finished =
-                outcome.hosts.get(&run.host).map_or(self.surveys.contains_key(&run.host), |sent| sent.is_finished);
-            if has_finished && !interrupt::requested() && !run.orders.iter().any(|key| unsettled.contains(key)) {
-                let sent: BTreeSet<_> = history.iter().skip(run.after).map(|sent| sent.order.key()).collect();
-                run.orders.retain(|key| !own.contains(key));
-                if run.orders.iter().all(|key| sent.contains(key)) {
-                    return false;
-                }
-            }
-            Timestamp::now().as_second() - run.at.as_second() < RESUMABLE_SECONDS
-        });
-        self.records.save_outbox()
     }
 }
 

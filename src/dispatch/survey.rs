@@ -100,9 +100,10 @@ impl<'a> Dispatch<'a> {
 
     fn settle_recovered(&mut self, hosts: &[Host], fates: &HashMap<Token, Fate>) -> Result<(), Fault> {
         for intent in &self.records.outbox.sending {
-            if let Some(Fate::Submitted { submission, .. }) = fates.get(&intent.token) {
+            if let Some(Fate::Submitted { submission, job, .. }) = fates.get(&intent.token) {
                 ui::note(format!("an interrupted run had sent {} as {}", intent.order.label(), submission.reference()));
                 self.recovered.push((**submission).clone());
+                self.faults.extend(judge::still_held(intent, job));
             }
         }
         if !fates.is_empty() {

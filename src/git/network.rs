@@ -30,7 +30,8 @@ impl Git {
 
     /// git with a master to origin, unless the user chose git's ssh.
     fn connected(&self, ssh: &Ssh) -> Result<Command, Fault> {
-        let settings = self.text(&["config", "--get-regexp", r"^(core\.sshcommand|remote\.origin\.url)$"]);
+        let settings =
+            self.text(&["config", "--get-regexp", r"^(core\.sshcommand|remote\.origin\.url|protocol\.version)$"]);
         let settings = settings.unwrap_or_default();
         let url = match settings.lines().find_map(|line| line.strip_prefix("remote.origin.url ")) {
             Some(url) => url.to_owned(),
@@ -42,6 +43,13 @@ impl Git {
         if !is_chosen && url.contains(':') {
             command.envs(ssh.command_for_git(&ssh_destination(&url)).map(|ssh| ("GIT_SSH_COMMAND", ssh)));
         }
+        // The old protocol takes one round trip less. It lists every ref, so a user whose remote has
+        // very many can choose another.
+        if !settings.lines().any(|line| line.starts_with("protocol.version")) {
+            command.args(["-c", "protocol.version=0"]);
+        }
+        // The user's own git commands do the housekeeping.
+        command.args(["-c", "maintenance.auto=false"]);
         // A server that accepts and never answers is otherwise waited for without end.
         command.args(["-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=30"]);
         Ok(command)

@@ -1,6 +1,7 @@
 //! The few `#SBATCH` directives that ct must know before sbatch reads them.
 
 use super::job_id::Tasks;
+use super::log_pattern::{Piece, log_folders};
 use super::sbatch_option::SbatchOption;
 
 /// Slurm's default `max_script_size`.
@@ -54,6 +55,13 @@ impl Directives {
             }
         }
         found
+    }
+
+    /// Whether a log folder is named after the job's id, so that the job must wait for it to be made.
+    pub fn needs_hold(&self) -> bool {
+        let patterns = [&self.output, &self.error].into_iter().flatten();
+        let mut pieces = patterns.flat_map(|pattern| log_folders(pattern, "", self.array.as_ref())).flatten();
+        !self.holds && pieces.any(|piece| matches!(piece, Piece::JobId(_)))
     }
 }
 

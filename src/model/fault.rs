@@ -137,6 +137,11 @@ pub struct Done {
 }
 
 impl Done {
+    pub fn add(&mut self, other: Self) {
+        self.faults.extend(other.faults);
+        self.status = self.status.max(other.status);
+    }
+
     pub fn with_status(status: u8) -> Self {
         Self { faults: Vec::new(), status }
     }

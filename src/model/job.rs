@@ -46,6 +46,10 @@ impl State {
         self.0 == "COMPLETED"
     }
 
+    pub fn is_cancelled(&self) -> bool {
+        self.0 == "CANCELLED"
+    }
+
     pub fn has_failed(&self) -> bool {
         self.has_ended() && !self.has_completed()
     }
@@ -125,6 +129,13 @@ impl Paths {
             stdout: self.stdout.or_else(|| other.stdout.clone()),
             stderr: self.stderr.or_else(|| other.stderr.clone()),
         }
+    }
+
+    /// Whether this job runs the script of `sent`. Before 23.02, squeue adds the arguments to its path.
+    pub fn has_script_of(&self, sent: &Self) -> bool {
+        let rest =
+            self.script.as_ref().zip(sent.script.as_ref()).and_then(|(command, script)| command.strip_prefix(script));
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
     }
 
     /// Whether the script or the working folder is `folder` or below it.

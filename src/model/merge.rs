@@ -38,7 +38,7 @@ impl Covered {
 
 /// The queue is the present, so it wins. Of `recalled`, most trusted first, only a final state
 /// still holds: a job that was live there and has left the queue is unknown, for reason `why`.
-pub fn merge(queue: Vec<Job>, recalled: Vec<Job>, why: &str) -> Vec<Job> {
+pub fn merge(queue: Vec<Job>, recalled: impl IntoIterator<Item = Job>, why: &str) -> Vec<Job> {
     let (ended, open): (Vec<_>, Vec<_>) = recalled.into_iter().partition(|job| job.state.has_ended());
     let lost = open.into_iter().map(|job| job.lost_from_sight(why));
     let mut covered: HashMap<(Option<SlurmCluster>, u64), Covered> = HashMap::new();

@@ -91,6 +91,8 @@ pub struct Intent {
     pub not_before: Timestamp,
     /// Jobs from the same script that were in the queue before the send.
     pub lookalikes: Vec<u64>,
+    /// ct adds `--hold`, and its script releases the job once it has made the log folders.
+    pub is_held_for_folders: bool,
 }
 
 /// One line of the project's history.

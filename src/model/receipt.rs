@@ -84,8 +84,7 @@ pub fn find_lost<'a>(intent: &Intent, jobs: &'a [Job], taken: &HashSet<u64>) -> 
     const CLOCK_DIFFERENCE: i64 = 5;
     let earliest = intent.not_before.as_second() - CLOCK_DIFFERENCE;
     let mut candidates = jobs.iter().filter(|job| {
-        job.paths.script.is_some()
-            && job.paths.script == intent.traces.paths.script
+        job.paths.has_script_of(&intent.traces.paths)
             && job.submitted_at.is_none_or(|at| at.as_second() >= earliest)
             && !intent.lookalikes.contains(&job.id.base)
             && !taken.contains(&job.id.base)

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use crate::model::fault::{Fault, Kind};
 
-/// Ten times the queue of the busiest clusters. Logs and files are streamed and have no limit.
-pub const LARGEST_REPLY: usize = 256 << 20;
+/// A queue of about 250,000 rows. Logs and files are streamed and have no limit.
+pub const LARGEST_REPLY: usize = 64 << 20;
 const MARKER_START: u8 = 0x1e;
 const LONGEST_MARKER: usize = 256;
 const LONGEST_COMPLAINT: usize = 16 << 10;
@@ -61,7 +61,9 @@ impl Decoder {
         let could_be_marker = |text: &[u8]| text.iter().zip(prefix.as_bytes()).all(|(a, b)| a == b);
         let mut rest = &input[..];
         loop {
-            let start = (0..rest.len()).find(|&at| rest[at] == MARKER_START && could_be_marker(&rest[at..]));
+            // `contains` is far quicker than the search, and most data has no such byte.
+            let places = 0..if rest.contains(&MARKER_START) { rest.len() } else { 0 };
+            let start = places.into_iter().find(|&at| rest[at] == MARKER_START && could_be_marker(&rest[at..]));
             let (text, marker) = rest.split_at(start.unwrap_or(rest.len()));
             match &mut self.place {
                 Place::InData if !text.is_empty() => listener(Event::Data(text))?,

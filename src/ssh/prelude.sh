@@ -42,10 +42,10 @@ tell() {
 
 # Ends a command when its step's time is up, with status 124. Without timeout(1), ct's own
 # deadline still holds.
-timely() {
-    if command -v timeout >/dev/null 2>&1; then
-        timeout -k 2 "$seconds" "$@"
-    else
-        "$@"
-    fi
+timely() { (end_timely "$@"); }
+
+# The same as the last command of a subshell, which saves a process.
+end_timely() {
+    ! command -v timeout >/dev/null 2>&1 || exec timeout -k 2 "$seconds" "$@"
+    exec "$@"
 }

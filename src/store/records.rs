@@ -58,13 +58,7 @@ impl<'a> Records<'a> {
         if own != project.shared_file {
             file.ledger = ProjectFile::load(&project.shared_file)?.and_then(|shared| shared.ledger);
         }
-        if file.ledger.is_none() {
-            file.ledger = ProjectFile::load(&project.backup_file())?.and_then(|backup| backup.ledger);
-            if let Some(ledger) = &mut file.ledger {
-                ui::warn(format!("{NAME} has lost its ledger; using the copy in the git directory"));
-                ledger.touch_all();
-            }
-        }
+        restore_from_backup(project, &mut file.ledger)?;
         if file.name.is_empty() {
             file.name = project.folder().file_name().unwrap_or_default().to_string_lossy().into_owned();
         }
@@ -101,6 +95,14 @@ impl<'a> Records<'a> {
 
     fn writable_folder(&self) -> Option<std::path::PathBuf> {
         self.lock.as_ref().map(|_| self.project.state_folder())
+    }
+
+    pub fn has_waited(&self) -> bool {
+        self.lock.as_ref().is_some_and(|lock| lock.has_waited)
+    }
+
+    pub fn is_run_elsewhere(&self) -> bool {
+        self.lock.is_none() && Lock::is_taken(&self.project.state_folder())
     }
 
     pub fn ledger(&self) -> Result<&Ledger, Fault> {
@@ -158,29 +160,28 @@ impl<'a> Records<'a> {
         Ok(())
     }
 
-    /// Saves the settings too. A missing file starts from its backup, comments and all.
+    /// Saves the settings too.
     pub fn save_all(&mut self) -> Result<(), Fault> {
-        let (own, shared) = (self.project.settings_file(), &self.project.shared_file);
-        if self.lock.is_some()
-            && !shared.exists()
-            && let Some(backup) = file::read(&self.project.backup_file())?
-        {
-            file::replace(shared, &backup, Some(&self.project.state_folder()), Durability::Synced)?;
+        // A ledger that was mended from the backup goes first, or the backup would get the stale one.
+        if self.project.is_set_up() {
+            self.save_ledger()?;
         }
-        self.write(&own, |document| self.file.write_settings(document))?;
+        self.write(&self.project.settings_file(), |document| self.file.write_settings(document))?;
         self.save_ledger()
     }
 
+    /// A missing file starts from its backup, comments and all.
     fn write(&self, path: &Path, change: impl FnOnce(&mut toml_edit::Table) -> Option<()>) -> Result<(), Fault> {
         let Some(folder) = self.writable_folder() else { return Ok(()) };
         let mut has_ledger = false;
-        let text = toml_file::edited(path, |document| {
+        let backup = self.project.backup_file();
+        let text = toml_file::edited(if path.exists() { path } else { &backup }, |document| {
             change(document)?;
             has_ledger = document.contains_key("ledger");
             Some(())
         })?;
         if has_ledger && path == self.project.shared_file {
-            file::replace(&self.project.backup_file(), text.as_bytes(), None, Durability::Synced)?;
+            file::replace(&backup, text.as_bytes(), None, Durability::Synced)?;
         }
         file::replace(path, text.as_bytes(), Some(&folder), Durability::Synced)
     }
@@ -192,4 +193,28 @@ fn enter(ledger: &mut Option<Ledger>, sent: &Submission) {
         let entry = Entry { content: Content::Sha256(sha256.clone()), status: Status::Submitted, at: sent.at };
         ledger.record(&sent.order.host, &sent.order.path, entry);
     }
+}
+
+/// An editor's old buffer or a copied file can take the ledger back in time, and its jobs would go out again.
+fn restore_from_backup(project: &Project, ledger: &mut Option<Ledger>) -> Result<(), Fault> {
+    let backup = project.backup_file();
+    if ledger.is_some() && file::read(&backup)? == file::read(&project.shared_file)? {
+        return Ok(());
+    }
+    let Some(mut backup) = ProjectFile::load(&backup)?.and_then(|backup| backup.ledger) else { return Ok(()) };
+    let Some(ledger) = ledger else {
+        ui::warn(format!("{NAME} has lost its ledger; using the copy in the git directory"));
+        backup.touch_all();
+        *ledger = Some(backup);
+        return Ok(());
+    };
+    for (host, path, entry) in backup.entries().filter(|(_, _, entry)| entry.status == Status::Submitted) {
+        if ledger.versions(host, path).iter().all(|known| known.content != entry.content) {
+            let fault =
+                Fault::new(Kind::Config, format!("{NAME} lacks entries of files that were submitted; ct keeps them"));
+            ui::warn_of(&fault.hint("to offer a file again, use `ct seen --forget PATH`"));
+            ledger.record(host, path, entry.clone());
+        }
+    }
+    Ok(())
 }

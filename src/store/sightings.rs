@@ -1,5 +1,6 @@
 //! The last that ct saw of each job on a host, for when Slurm forgets it and accounting is off.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,19 @@ pub struct Seen<T = Job> {
     /// This Slurm is 22.05 or newer, so one squeue lists all states.
     pub lists_all: bool,
     pub jobs: Vec<T>,
+}
+
+/// Tells whether a save would add anything but later clock readings.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Fingerprint(u64);
+
+impl Fingerprint {
+    pub fn of<'a>(jobs: impl IntoIterator<Item = &'a Job>, lists_all: bool) -> Self {
+        let mut hasher = DefaultHasher::new();
+        lists_all.hash(&mut hasher);
+        jobs.into_iter().for_each(|job| (&job.id, job.state.as_str(), &job.paths.stdout).hash(&mut hasher));
+        Self(hasher.finish())
+    }
 }
 
 /// A cache: when it cannot be read or written, ct knows less and says so.

@@ -122,7 +122,7 @@ pub fn show(tracking: &Tracking, reference: &JobRef, mode: Mode, streams: Stream
             [only] => ui::jobs::sentence(host, only),
             tasks => format!("{reference}: {}", ui::jobs::tally(tasks)),
         });
-        done.status = jobs.iter().any(|job| job.state.has_failed()).into();
+        done.status = jobs.iter().any(|job| !job.state.has_completed()).into();
     }
     Ok(done)
 }

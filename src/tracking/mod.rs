@@ -1,5 +1,6 @@
 //! Following jobs after they are sent: their states, their ends and their logs.
 
+mod cancel;
 pub mod follow;
 pub mod logs;
 pub mod resolve;

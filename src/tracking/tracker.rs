@@ -3,26 +3,26 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::Tracking;
+use crate::cluster::accounting;
 use crate::cluster::queue::{self, Selection};
-use crate::cluster::{accounting, cancel};
 use crate::model::fault::{Fault, Kind};
-use crate::model::job::{Job, State};
+use crate::model::job::Job;
 use crate::model::job_id::JobId;
 use crate::model::merge::merge;
 use crate::model::names::{Host, SlurmCluster};
 use crate::model::order::Submission;
-use crate::store::sightings::{Seen, Sightings};
+use crate::store::sightings::{Fingerprint, Sightings};
 
 /// Of jobs that have left the queue, so many are remembered for each host.
 const MOST_REMEMBERED: usize = 2000;
 const FORGOTTEN: &str = "Slurm has forgotten it";
 
 pub struct Tracker<'a> {
-    tracking: &'a Tracking,
+    pub(super) tracking: &'a Tracking,
     pub host: Host,
     sightings: Sightings,
     /// The rows of the last look, which can be more than the file keeps.
-    known: Vec<Job>,
+    pub(super) known: Vec<Job>,
     /// The rows that accounting was asked about, so that a poll does not ask again.
     asked: HashSet<JobId>,
     why_unknown: String,
@@ -55,7 +55,7 @@ impl<'a> Tracker<'a> {
         self.tracking.ssh.ask(&self.host, &queue::script(Selection::Everyone, &[], true), queue::parse)
     }
 
-    /// The user's jobs, live and remembered. Those in `watched` get a result even if they have just left the queue.
+    /// The user's jobs in the queue, and those in `watched` with their results even if they have left it.
     pub fn mine(&mut self, watched: &BTreeSet<u64>) -> Result<Vec<Job>, Fault> {
         self.look(Selection::Mine, watched, Accounting::IfNeeded)
     }
@@ -98,34 +98,18 @@ impl<'a> Tracker<'a> {
             .on(&self.host)
     }
 
-    /// Cancels live `jobs`. Each comes back as it is now, with scancel's words if it was left alone.
-    pub fn cancel(&mut self, jobs: Vec<Job>) -> Result<Vec<(Job, Option<String>)>, Fault> {
-        let clusters: BTreeSet<_> = jobs.iter().filter_map(|job| job.cluster.clone()).collect();
-        let wanted = jobs.iter().map(|job| job.id.base).collect();
-        let script = cancel::script(&jobs, selection(&wanted), &Vec::from_iter(clusters));
-        let reply = self.tracking.ssh.call(&self.host, &script)?;
-        let after = queue::parse(&reply);
-        let mut results = Vec::new();
-        for job in jobs {
-            let objection = cancel::objection(&reply, &job);
-            let now = after.iter().flatten().find_map(|row| row.narrowed_to(&job.id));
-            results.push(match (now, objection) {
-                // Waiting tasks vanish when cancelled, and a running job shows as COMPLETING at first.
-                (now, None) if now.as_ref().is_none_or(|now| now.state.as_str() == "COMPLETING") => {
-                    let ended_at = Some(jiff::Timestamp::now());
-                    (Job { state: State::new("CANCELLED"), ended_at, ..now.unwrap_or(job) }, None)
-                }
-                (Some(now), None) if !now.state.is_live() => (now, None),
-                (now, objection) => (now.unwrap_or(job), objection.or(Some("scancel left it as it was".to_owned()))),
-            });
-        }
+    /// Lets `ended` replace what the last look said of those jobs.
+    pub(super) fn note_ended(&mut self, mut ended: Vec<Job>) {
+        let wanted = ended.iter().map(|job| job.id.base).collect();
+        ended.append(&mut self.known);
         let stored = self.sightings.load();
-        let (ended, recalled) = (results.iter().map(|(job, _)| job), std::mem::take(&mut self.known));
-        let mut rows: Vec<_> = ended.filter(|job| job.state.has_ended()).cloned().collect();
-        rows.extend(recalled);
-        // As the queue, so that the rows that are still live stay so.
-        self.remember(merge(rows, Vec::new(), FORGOTTEN), &wanted, &stored, false);
-        Ok(results)
+        // All as the queue, so that the rows that are still live stay so.
+        self.remember(
+            merge(ended, [], FORGOTTEN),
+            &wanted,
+            Fingerprint::of(&stored.jobs, stored.lists_all),
+            stored.lists_all,
+        );
     }
 
     fn sent(&self, wanted: &BTreeSet<u64>) -> HashMap<u64, &'a Submission> {
@@ -152,7 +136,7 @@ impl<'a> Tracker<'a> {
         wanted: &BTreeSet<u64>,
         accounting: Accounting,
     ) -> Result<Vec<Job>, Fault> {
-        let (stored, sent) = (self.sightings.load(), self.sent(wanted));
+        let (mut stored, sent) = (self.sightings.load(), self.sent(wanted));
         let elsewhere = self.named_clusters(wanted, &stored.jobs, selection);
         let clusters = Vec::from_iter(elsewhere.values().cloned().collect::<BTreeSet<_>>());
         let addressed = |bases: &BTreeSet<u64>| {
@@ -167,30 +151,32 @@ impl<'a> Tracker<'a> {
         // The same number on the host's own cluster is another job.
         queue.retain(|job| !wanted.contains(&job.id.base) || elsewhere.get(&job.id.base) == job.cluster.as_ref());
 
-        // A look at one job says nothing about the others that ct remembers.
+        // A look at one job says nothing about the others that ct remembers, and no look changes
+        // the result of a job that has left the queue.
+        let listed: HashSet<_> = queue.iter().map(|job| job.id.base).collect();
         let in_view = |job: &Job| match selection {
             Selection::One(id) => job.id.base == id || job.raw_id == Some(id),
-            _ => true,
+            _ if accounting == Accounting::WithLastDay => true,
+            _ => job.state.is_live() || listed.contains(&job.id.base) || wanted.contains(&job.id.base),
         };
-        let (mut recalled, mut aside) = (Vec::new(), Vec::new());
+        let saved = Fingerprint::of(&stored.jobs, stored.lists_all);
         let in_memory: HashSet<_> = self.known.iter().map(|job| job.id.clone()).collect();
-        let in_file = stored.jobs.iter().filter(|job| job.state.has_ended() || !in_memory.contains(&job.id));
-        recalled.extend(self.known.iter().chain(in_file).filter(|job| in_view(job)).cloned());
-        aside.extend(stored.jobs.iter().filter(|job| !in_view(job)).cloned());
-        recalled.extend(sent.values().map(|sent| sent.as_job()));
-        let join = |accounted: Vec<Job>, why: &str| {
+        stored.jobs.retain(|job| !in_memory.contains(&job.id));
+        stored.jobs.splice(0..0, std::mem::take(&mut self.known));
+        let mut aside: Vec<_> = stored.jobs.extract_if(.., |job| !in_view(job)).collect();
+        let join = |accounted: Vec<Job>, recalled: Vec<Job>, why: &str| {
             let is_ours = |job: &Job| sent.get(&job.id.base).is_none_or(|sent| !sent.is_later_than(job));
-            let recalled = accounted.into_iter().chain(recalled.iter().cloned()).filter(is_ours);
-            merge(queue.clone(), recalled.collect(), why)
+            let recalled = accounted.into_iter().chain(recalled).chain(sent.values().map(|sent| sent.as_job()));
+            merge(queue.clone(), recalled.filter(is_ours), why)
         };
 
         let accounted = if accounting == Accounting::IfNeeded { Vec::new() } else { self.read_accounting(&reply) };
-        let mut rows = join(accounted, &self.why_unknown);
+        let mut rows = join(accounted, stored.jobs, &self.why_unknown);
         let open = self.open_questions(&rows, wanted, &sent);
         if accounting == Accounting::IfNeeded && !open.is_empty() {
             let reply = self.tracking.ssh.call(&self.host, &accounting::script(&addressed(&open)))?;
             let accounted = self.read_accounting(&reply);
-            rows = join(accounted, &self.why_unknown);
+            rows = join(accounted, rows, &self.why_unknown);
         }
         let unknown = rows.iter().filter(|job| job.state.is_unknown() && wanted.contains(&job.id.base));
         self.asked = unknown.map(|job| job.id.clone()).collect();
@@ -204,7 +190,8 @@ impl<'a> Tracker<'a> {
                 job.paths = std::mem::take(&mut job.paths).or(&sent.traces.paths);
             }
         }
-        self.remember(rows.iter().cloned().chain(aside).collect(), wanted, &stored, queue::lists_all(&reply));
+        aside.extend_from_slice(&rows);
+        self.remember(aside, wanted, saved, stored.lists_all || queue::lists_all(&reply));
         Ok(rows)
     }
 
@@ -230,21 +217,18 @@ impl<'a> Tracker<'a> {
     }
 
     /// Keeps `rows` for the next look, and saves them if a state has changed.
-    fn remember(&mut self, mut rows: Vec<Job>, wanted: &BTreeSet<u64>, stored: &Seen, lists_all: bool) {
+    fn remember(&mut self, mut rows: Vec<Job>, wanted: &BTreeSet<u64>, saved: Fingerprint, lists_all: bool) {
         rows.retain(|job| !job.state.is_unknown() || job.last_state.is_some());
-        rows.sort_by(|a, b| (b.submitted_at, &b.id).cmp(&(a.submitted_at, &a.id)));
+        rows.sort_unstable_by(|a, b| (b.submitted_at, &b.id).cmp(&(a.submitted_at, &a.id)));
         let mut gone = 0;
         let is_kept = |job: &Job| {
             gone += usize::from(!job.state.is_live());
             job.state.is_live() || gone <= MOST_REMEMBERED
         };
         let kept: Vec<bool> = rows.iter().map(is_kept).collect();
-        let saved: Vec<_> = rows.iter().zip(&kept).filter(|(_, kept)| **kept).map(|(job, _)| job).collect();
-        let is_same = |(new, old): (&&Job, &Job)| new.id == old.id && new.state == old.state && new.paths == old.paths;
-        let lists_all = lists_all || stored.lists_all;
-        let has_changed = saved.len() != stored.jobs.len() || !saved.iter().zip(&stored.jobs).all(is_same);
-        if !self.tracking.is_dry && (has_changed || lists_all != stored.lists_all) {
-            self.sightings.save(&saved, lists_all);
+        let to_save: Vec<_> = rows.iter().zip(&kept).filter(|(_, kept)| **kept).map(|(job, _)| job).collect();
+        if !self.tracking.is_dry && Fingerprint::of(to_save.iter().copied(), lists_all) != saved {
+            self.sightings.save(&to_save, lists_all);
         }
         let rows = rows.into_iter().zip(kept).filter(|(job, kept)| *kept || wanted.contains(&job.id.base));
         self.known = rows.map(|(job, _)| job).collect();
@@ -252,7 +236,7 @@ impl<'a> Tracker<'a> {
 }
 
 /// `squeue -j` with several ids makes the controller send the whole queue.
-fn selection(wanted: &BTreeSet<u64>) -> Selection {
+pub(super) fn selection(wanted: &BTreeSet<u64>) -> Selection {
     match wanted.first() {
         Some(only) if wanted.len() == 1 => Selection::One(*only),
         _ => Selection::Mine,

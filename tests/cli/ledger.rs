@@ -45,3 +45,13 @@ fn an_empty_ledger_makes_the_first_file_new() {
     world.push().ct("init . -y --clusters hpc1").ok();
     world.job("hpc1/first", "").push().ct("run all -y").ok().prints_only("hpc1:5001\n");
 }
+
+#[test]
+fn an_old_copy_of_the_project_file_sends_nothing_twice() {
+    let world = World::new();
+    let old = world.read("laptop/demo/.ct.toml");
+    world.job("hpc1/a", "").push().submit("all");
+    world.write("laptop/demo/.ct.toml", &old).ct("init . -y").ok().says("ct keeps them");
+    world.write("laptop/demo/.ct.toml", &old).ct("run all -y").ok().prints_only("");
+    world.ct("seen --forget a && ct new").ok().prints("a.sbatch new").lacks("ct keeps them");
+}

@@ -65,7 +65,10 @@ fn a_second_run_waits_for_the_first() {
     first.expect("Submit 1 file?");
     let mut second = world.terminal("run all -y");
     second.expect("waiting for another ct");
+    let mut third = world.terminal("seen --forget slurm/hpc1/a.sbatch");
+    third.expect("waiting for another ct");
     first.press("\r").exits(0);
+    third.expect("nothing was forgotten").exits(1);
     second.expect("nothing new").exits(0);
     assert_eq!(world.submitted("hpc1"), "a");
 }

@@ -58,7 +58,7 @@ fn mistakes_get_a_cause_and_a_next_step() {
         ("run hpc1 -y", 2, "FILES"),
         ("run all -y --branch nope", 1, "git push -u origin nope"),
         ("run hpc1 train --sbatch=other.sh", 2, "not an option"),
-        ("run hpc1 train --each A=$(seq -s, 40) --each B=$(seq -s, 26)", 2, "1040 jobs"),
+        ("run hpc1 train --each A=$(seq 40 | paste -sd, -) --each B=$(seq 26 | paste -sd, -)", 2, "1040 jobs"),
         ("st all -a", 2, "cannot add ended"),
         ("st ws", 1, "workstation"),
         ("log -- hpc1:-1", 2, "not a job reference"),
@@ -161,8 +161,7 @@ fn a_link_out_of_the_repository_or_a_huge_file_is_refused() {
 #[test]
 fn more_jobs_than_one_script_holds_go_in_several_calls() {
     let world = World::new();
-    let sent =
-        world.ct(&format!("run hpc1 train -y --each N=$(seq -s, 40 | sed 's/,$//') -- {}", "x".repeat(5000))).ok();
+    let sent = world.ct(&format!("run hpc1 train -y --each N=$(seq 40 | paste -sd, -) -- {}", "x".repeat(5000))).ok();
     assert_eq!(sent.lines().len(), 40);
     assert_eq!(world.submitted("hpc1").matches("train").count(), 40);
 }
@@ -175,4 +174,39 @@ fn a_bare_number_needs_one_cluster_that_has_it() {
     world.submit("gpu1 train");
     world.ct("kill 5001").exits(1).says("gpu1:5001 or hpc1:5001");
     world.ct("show last").ok().prints("gpu1:5001").prints("state UNKNOWN");
+}
+
+#[test]
+fn after_a_fix_an_interrupted_run_s_job_is_sent_anew() {
+    let world = World::new();
+    world.wrap("hpc1", "sbatch", r#"real "$@"; kill -9 "$(cat ~/../pid)""#);
+    world.sh("echo $$ >../../pid; exec ct run hpc1 train -y").exits(-1);
+    world.remove("hpc1/bin/sbatch").write("laptop/demo/code.txt", "fixed").push();
+    world.ct("run hpc1 train -y").ok().prints_only("hpc1:5002\n").says("had sent slurm/hpc1/train.sbatch as hpc1:5001");
+}
+
+#[test]
+fn the_cluster_stops_its_batch_exactly_when_the_outcome_is_unknown() {
+    for (reply, squeue, goes_on) in [
+        ("echo 41; echo 42", "real", false),
+        ("echo 42; echo Submitted batch job 42", "real", true),
+        ("echo 'sbatch: error: no' >&2; exit 1", "exit 1", true),
+        ("echo 'Zero Bytes were transmitted or received'; exit 1", "real", false),
+        ("exit 0", "real", false),
+    ] {
+        let world = World::new();
+        world.job("hpc1/a", "").job("hpc1/b", "").push().wrap("hpc1", "squeue", squeue);
+        let run = world
+            .wrap("hpc1", "sbatch", &format!(r#"case $* in *a.sbatch) {reply} ;; *) real "$@" ;; esac"#))
+            .ct("run all -y");
+        assert_eq!((world.submitted("hpc1") == "b", !run.stderr.contains("unknown")), (goes_on, goes_on), "{reply}");
+    }
+}
+
+#[test]
+fn a_wrapper_s_refusal_is_not_believed_without_the_queue() {
+    let world = World::new();
+    world.wrap("hpc1", "squeue", "exit 1").wrap("hpc1", "sbatch", "echo 'the hook failed'; exit 1");
+    world.ct("run hpc1 train -y").exits(1).says("unknown");
+    world.remove("hpc1/bin/squeue").ct("sync").ok();
 }

@@ -91,7 +91,7 @@ fn format_version_1_opens_whole() {
         ("outbox.json", "laptop/demo/.git/ct/outbox.json"),
         ("imported.json", "laptop/demo/.git/ct/imported.json"),
         ("sightings.json", "laptop/.local/state/ct/.sightings/hpc1.json"),
-        ("receipt", "hpc1/.ct/receipts/00000000000000aa/00000000000000cc/reply"),
+        ("receipt", "hpc1/.ct/receipts/00000000000000aa/00000000000000cc"),
     ] {
         world.write(path, World::fixture(&format!("formats/1/{name}")));
     }

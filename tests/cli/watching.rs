@@ -64,7 +64,12 @@ fn a_failing_squeue_is_never_no_jobs() {
 #[test]
 fn an_endless_reply_is_refused() {
     let world = World::new();
-    world.wrap("hpc1", "sacct", "exec cat /dev/zero").ct("st -a hpc1").exits(1).says("larger than 256 MiB");
+    world
+        .wrap("hpc1", "sacct", "exec cat /dev/zero")
+        .set("CT_TIMEOUT", "300")
+        .ct("st -a hpc1")
+        .exits(1)
+        .says("larger than 64 MiB");
 }
 
 #[test]
@@ -139,7 +144,9 @@ fn kill_reports_what_really_happened() {
         .prints_only("");
     world.ct("kill hpc1:4821").exits(1).says("was not cancelled, and is RUNNING");
     world.ct("kill --all").exits(2).says("hpc1:4821").says("-y");
-    world.wrap("hpc1", "scancel", r#"real "$@"; rm ~/replay/squeue-mine"#);
+    world.wrap("hpc1", "squeue", r#"[ ! -e ~/cancelled ] && real "$@""#).wrap("hpc1", "scancel", "touch ~/cancelled");
+    world.ct("kill hpc1:4821").exits(1).says("its result is not known").prints_only("");
+    world.remove("hpc1/bin/squeue").wrap("hpc1", "scancel", r#"real "$@"; rm ~/replay/squeue-mine"#);
     assert_eq!(column(&world.ct("kill 'hpc1:4823_[2-9%2]' --json").ok().json()["jobs"], "state"), "CANCELLED");
     assert!(world.read("hpc1/calls").contains("scancel -v 4823_[2-9]\n"));
 }

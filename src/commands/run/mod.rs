@@ -167,10 +167,10 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
         Request::All(hosts) => records.ledger().map(|_| hosts)?,
         Request::Named(hosts, _) => hosts,
     };
-    let contact = match args.answers {
+    let contact = match args.answers.yes {
         _ if args.check || args.answers.dry_run => Contact::None,
-        Answers { yes: true, .. } if !args.is_all() => Contact::SurveyThenSend,
-        _ => Contact::Survey,
+        true => Contact::SurveyThenSend,
+        false => Contact::Survey,
     };
     let mut dispatch = Dispatch::begin(context, records, hosts, args.branch.as_ref(), contact)?;
     dispatch.mind_local_work(args.answers.are_given(context))?;

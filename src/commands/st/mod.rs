@@ -1,5 +1,6 @@
 //! `ct st`
 
+mod poll;
 mod watch;
 
 use std::cmp::Reverse;

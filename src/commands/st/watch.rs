@@ -1,18 +1,17 @@
-//! `ct st -w`: each host is asked at its own pace, and the newest answers are shown together.
+//! `ct st -w`: shows the newest answer of each host.
 
-use std::collections::{BTreeSet, HashSet};
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 use console::style;
 use jiff::Timestamp;
 
+use super::poll::{Answer, poll};
 use super::{Scope, sorted};
 use crate::context::Context;
 use crate::interrupt;
 use crate::model::fault::{Done, Fault, Kind};
 use crate::model::job::Job;
-use crate::model::job_id::JobId;
 use crate::model::names::Host;
 use crate::model::units::{brief, count};
 use crate::tracking::Tracking;
@@ -21,11 +20,6 @@ use crate::ui::table::{Stream, Table};
 use crate::ui::{self, text};
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(200);
-/// Sites ban an address that fails to log in again and again.
-const BETWEEN_LOGINS: Duration = Duration::from_secs(300);
-
-type Answer = (usize, Result<Vec<Job>, Fault>);
-
 struct Panel<'a> {
     host: &'a Host,
     jobs: Vec<Job>,
@@ -62,49 +56,6 @@ pub fn run(
         interrupt::request();
         ended.map(|()| Done::default())
     })
-}
-
-fn poll(
-    tracking: &Tracking,
-    host: &Host,
-    scope: &Scope,
-    interval: Duration,
-    position: usize,
-    sender: &Sender<Answer>,
-) -> Result<(), Fault> {
-    let mut tracker = tracking.host(host);
-    // What had ended before the watch began. All else stays in view, with its result.
-    let mut hidden: Option<HashSet<JobId>> = None;
-    let mut live = BTreeSet::new();
-    loop {
-        let started = Instant::now();
-        let mut look = || {
-            if scope.is_everyone() {
-                return scope.jobs(&mut tracker);
-            }
-            let shown: Vec<_> =
-                if hidden.is_none() && !matches!(scope, Scope::Live) { scope.jobs(&mut tracker)? } else { Vec::new() };
-            let mut jobs = tracker.mine(&live)?;
-            let listed: HashSet<_> = shown.iter().map(|job| &job.id).collect();
-            let is_old = |job: &&Job| !job.state.is_live() && !listed.contains(&job.id);
-            let hidden = hidden.get_or_insert_with(|| jobs.iter().filter(is_old).map(|job| job.id.clone()).collect());
-            // A requeued job comes back into view.
-            for job in jobs.iter().filter(|job| job.state.is_live()) {
-                hidden.remove(&job.id);
-            }
-            jobs.retain(|job| !hidden.contains(&job.id));
-            live = jobs.iter().filter(|job| job.state.is_live()).map(|job| job.id.base).collect();
-            Ok(jobs)
-        };
-        let answer = look();
-        let needs_login = answer.as_ref().is_err_and(|fault| matches!(fault.kind, Kind::Login | Kind::HostKey));
-        interrupt::check()?;
-        sender.send((position, answer)).map_err(|_| Fault::interrupted())?;
-        interrupt::sleep(interval.saturating_sub(started.elapsed()).max(interval / 2))?;
-        while needs_login && started.elapsed() < BETWEEN_LOGINS && tracking.ssh.open_master(host).is_none() {
-            interrupt::sleep(interval)?;
-        }
-    }
 }
 
 impl Board<'_> {

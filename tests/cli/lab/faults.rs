@@ -17,7 +17,7 @@ const STEPS: [(&str, &str, u32); 7] = [
     ("laptop", "git", 3),
     ("laptop", "ssh", 2),
     ("hpc1", "git", 26),
-    ("hpc1", "mkdir", 5),
+    ("hpc1", "mkdir", 1),
     ("hpc1", "sbatch", 3),
     ("hpc1", "sbatch", 3),
     ("hpc1", "squeue", 2),
@@ -63,12 +63,10 @@ fn install_hooks(world: &World) {
             "ssh" => format!(
                 r#"if [ -e {root}/deaf ]; then real "$@" | {{ cat; cat >/dev/null; }} 2>/dev/null; else real "$@"; fi"#
             ),
+            // The disk fills while sbatch runs: the script, above timeout(1), can write no more.
             "sbatch" => format!(
-                r#"if [ -e {root}/timeout-$n ]; then real "$@" >/dev/null; echo "Socket timed out on send/recv operation"; false; else real "$@"; fi
-                status=$?
-                [ ! -e {root}/full-$n ] || for receipt in ~/.ct/receipts/*/*/; do [ -e "$receipt/reply" ] || {mkdir} "$receipt/reply"; done
-                (exit $status)"#,
-                mkdir = "/bin/mkdir"
+                r#"[ ! -e {root}/full-$n ] || prlimit --fsize=0 --pid "$(cut -d' ' -f4 /proc/$PPID/stat)"
+                if [ -e {root}/timeout-$n ]; then real "$@" >/dev/null; echo "Socket timed out on send/recv operation"; false; else real "$@"; fi"#
             ),
             _ => r#"real "$@""#.to_owned(),
         };
@@ -107,6 +105,8 @@ impl Round<'_> {
                 self.held_run(&STEPS[4..])
             }
             Strike::ClusterDiskFull => {
+                // With the signal ignored a write fails, and without, the script dies of it.
+                world.write("hpc1/.bashrc", if self.rng.bool() { "trap '' XFSZ\n" } else { "ulimit -c 0\n" });
                 world.write(&format!("full-{sbatch_call}"), "");
                 self.held_run(&STEPS[4..])
             }
@@ -226,15 +226,16 @@ fn ctrl_c_says_what_was_sent() {
     for file in ["a", "b", "c"] {
         world.job(&format!("hpc1/{file}"), "#SBATCH --hold");
     }
-    world.push().write("count/.keep", "").write("hold", "hpc1 mkdir 3 before\n");
+    // So that the cluster's script sees a live link, and goes on.
+    world.push().write("count/.keep", "").write("deaf", "").write("hold", "hpc1 sbatch 1 after\n");
     let mut terminal = world.terminal("run all -y");
-    until("the second job", || world.path("held").exists());
+    until("the first job", || world.path("held").exists());
     terminal
         .press("\x03")
         .expect("sent 1 job, not sent: slurm/hpc1/b.sbatch")
         .expect(&world.queue("hpc1", "hpc1:%i")[0])
         .exits(130);
-    // The sender now goes on to take its token, and finds it taken.
+    // The sender now goes on to the next token, and finds it taken.
     world.remove("hold");
     until("the sender to end", || !is_busy(&world));
     assert_eq!(world.queue("hpc1", "%j"), ["a.sbatch"]);

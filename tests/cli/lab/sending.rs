@@ -38,9 +38,16 @@ fn the_true_id_is_found_behind_any_wrapper() {
         (r#"real --quiet "$@""#, ""),
     ] {
         let before = world.queue("hpc1", "hpc1:%i");
-        let sent = world.wrap("hpc1", "sbatch", wrapper).ct("run hpc1 train -y").ok().says(site_message).lines();
+        let sent = world
+            .wrap("hpc1", "sbatch", wrapper)
+            .ct("run hpc1 train -y -- an argument")
+            .ok()
+            .says(site_message)
+            .lines();
         assert_eq!(world.queue("hpc1", "hpc1:%i"), [before, sent].concat(), "{wrapper}");
     }
+    world.ct("run hpc1 train -y").ok();
+    world.job("hpc1/folder", "#SBATCH -o runs/%j/out").push().ct("run all -y").exits(1).says("scontrol release");
     // None of the jobs above may pass for one that was never made.
     world
         .wrap("hpc1", "sbatch", "echo 'Socket timed out on send/recv operation'; exit 1")
@@ -80,6 +87,8 @@ fn a_job_on_another_cluster_is_addressed_there() {
     world.sh("cd / && ct st").ok().prints(&format!("{reference} far.sbatch RUNNING"));
     world.ct(&format!("kill {reference}")).ok();
     world.ct("wait last").exits(1).prints("CANCELLED");
+    world.append("hpc1/.profile", "export SLURM_CLUSTERS=beta\n").wrap("hpc1", "sbatch", r#"real "$@" >/dev/null"#);
+    assert!(world.submit("hpc1 train").starts_with("hpc1:9000"));
 }
 
 #[test]

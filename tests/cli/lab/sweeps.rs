@@ -30,6 +30,7 @@ fn a_grid_is_one_job_a_point() {
         .prints_only("1e-3/1\n1e-3/2\na b/1\na b/2\n");
     world.ct("st -a").prints("a.sbatch LR=a b SEED=2 COMPLETED");
     world.ct("show last").prints("values LR=a b SEED=2");
+    world.ct("run hpc1 a --each LR=1 --sbatch=--export=ALL,LR=9,SEED=9 -y -f").ok().prints("\n1/9\n");
 }
 
 #[test]
@@ -50,6 +51,7 @@ fn a_chain_runs_in_order_and_a_failure_ends_it() {
     world.ct(&format!("run hpc1 a -y --after {failed}")).exits(1).says("FAILED").prints_only("");
     world.ct("run hpc1 a -y --after hpc1:1").exits(1).says("no job hpc1:1");
     world.submit("hpc1 z");
+    world.ct("run hpc1 a -y --after last '--sbatch=-dafter:1?after:2'").exits(1).says("cannot be combined");
     world.ct("run hpc1 a -y --after last --wait").ok();
     assert_eq!(world.read("hpc1/demo/order"), "z\na\nz\na\n");
 }

@@ -209,3 +209,16 @@ fn watch_keeps_a_job_s_result_and_survives_a_frozen_master() {
     terminal.expect("exit 9").press("q").exits(0);
     world.sh(&format!("kill -KILL {master}")).ok();
 }
+
+#[test]
+#[ignore = "needs real Slurm: run tests/run"]
+fn killing_an_array_keeps_the_results_of_tasks_that_had_ended() {
+    let world = World::lab("gpu1");
+    let array = world.job("gpu1/a", "#SBATCH -a 1-4%1\n[ $SLURM_ARRAY_TASK_ID = 1 ] || sleep 100").push().submit("all");
+    world.until_state(&format!("{array}_2"), "RUNNING");
+    world.ct("kill last").ok().prints(&format!("cancelled {array} "));
+    assert_eq!(
+        column(&world.ct("wait last --json").exits(1).json()["jobs"], "state"),
+        "COMPLETED, CANCELLED, CANCELLED"
+    );
+}
