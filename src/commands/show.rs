@@ -183,7 +183,6 @@ fn print(reference: &JobRef, jobs: &[Job], job: &Job, order: Option<&Order>, det
         (used, None) => used,
     };
     let when = |time| format!("{} ({})", text::local_time(time, "%Y-%m-%d %H:%M"), text::from_now(time));
-    let words = |words: Vec<&str>| shlex::try_join(words).ok();
     let exit = job.exit.filter(|_| job.nodes.is_some()).map(|exit| format!(", {exit}")).unwrap_or_default();
     let facts = [
         ("job", Some(format!("{reference}  {}", job.name))),
@@ -195,8 +194,8 @@ fn print(reference: &JobRef, jobs: &[Job], job: &Job, order: Option<&Order>, det
             "commit",
             details.commit.map(|commit| format!("{}{}", commit.short(), if details.pinned { ", pinned" } else { "" })),
         ),
-        ("options", words(details.options.iter().map(SbatchOption::as_str).collect())),
-        ("arguments", words(details.args.iter().map(String::as_str).collect())),
+        ("options", Some(details.options.iter().map(SbatchOption::as_str).collect::<Vec<_>>().join(" "))),
+        ("arguments", shlex::try_join(details.args.iter().map(String::as_str)).ok()),
         ("values", order.map(|order| grid::display(&order.env))),
         ("partition", job.partition.clone()),
         ("nodes", job.nodes.clone()),

@@ -52,7 +52,7 @@ fn a_named_run_asks_and_a_checklist_comes_even_with_yes() {
 fn a_run_offers_to_push() {
     let world = World::new();
     world.job("hpc1/a", "").remove("laptop/demo/.gitignore");
-    world.terminal("run all").answer("push everything first? [Y/n]", "\r").answer("Submit 1 file?", "\r").exits(0);
+    world.terminal("run all").answer("push everything first? [Y/n]", "\r").answer("Submit 1 file:", "\r").exits(0);
     assert_eq!(world.submitted("hpc1"), "a");
     world.sh("git ls-files").lacks(".ct.toml");
 }
@@ -62,7 +62,7 @@ fn a_second_run_waits_for_the_first() {
     let world = World::new();
     world.job("hpc1/a", "").push();
     let mut first = world.terminal("run all");
-    first.expect("Submit 1 file?");
+    first.expect("Submit 1 file:");
     let mut second = world.terminal("run all -y");
     second.expect("waiting for another ct");
     let mut third = world.terminal("seen --forget slurm/hpc1/a.sbatch");

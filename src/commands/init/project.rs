@@ -77,10 +77,8 @@ pub fn set_up(context: &Context, repo: Repo, clusters: &[Host], answers: &Answer
     other.inspect(|other| ui::warn(format!("`-p {name}` now means this project, not {}", other.display())));
     config::save_project(&context.config_file, name, folder)?;
     ui::note(format!("wrote {NAME}: project {name}, branch {branch}"));
-    ui::note(format!(
-        "{} already on origin marked skipped; `ct run HOST FILE` sends one anyway",
-        count(skipped, "sbatch file")
-    ));
+    let anyway = if skipped > 0 { "; `ct run HOST FILE` sends one anyway" } else { "" };
+    ui::note(format!("{} on origin marked skipped{anyway}", count(skipped, "sbatch file")));
     Ok(faults.into())
 }
 

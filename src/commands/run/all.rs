@@ -56,7 +56,7 @@ pub fn run(
 fn choose(plan: &mut Plan, offered: &[&SbatchFile]) -> Result<bool, Fault> {
     let total = plan.items.len();
     let choices = ["Submit all", "Select a subset", "Cancel"];
-    match prompt::choose(&format!("Submit {}?", count(total, "file")), &choices, if total > MANY { 2 } else { 0 })? {
+    match prompt::choose(&format!("Submit {}", count(total, "file")), &choices, if total > MANY { 2 } else { 0 })? {
         Some(0) => Ok(true),
         Some(1) => {
             let items: Vec<_> =
