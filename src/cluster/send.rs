@@ -73,6 +73,7 @@ pub fn add_jobs(script: &mut Script, laptop: &Token, jobs: &[Submit]) -> usize {
     script.library(slurm::LIBRARY).library(queue::LIBRARY).library(include_str!("send.sh"));
     recovery::use_receipts(script, laptop);
     script.line(format_args!("doubtful=({})", words(DOUBTFUL_WORDS)));
+    script.line("command -v sbatch >/dev/null || step sbatch exit 127 || finish");
     script.line("step receipts can_keep_receipts || finish").line("batch() {");
     let (mut made, mut count) = (BTreeSet::new(), 0);
     for job in jobs {
@@ -189,7 +190,8 @@ pub fn fault(reply: &Reply, host: &Host) -> Option<Fault> {
     let steps = reply.all("receipts").chain(reply.all("job"));
     let unwritable = steps.map(|(_, step)| step).find(|step| !step.complaint.is_empty() && step.status != 2);
     let probe_failed = reply.find("receipts").filter(|step| !step.succeeded());
-    clone::first_fault(reply, host).or_else(|| {
+    let no_sbatch = reply.find("sbatch").and_then(|step| slurm::output(step, "sbatch").err());
+    clone::first_fault(reply, host).or(no_sbatch.map(|fault| fault.on(host))).or_else(|| {
         let fault = Fault::new(Kind::Disk, "cannot keep receipts in ~/.ct, so no more jobs were sent");
         let hint = format!("the disk is full or you are over quota: free some space with `ct sh {host}`");
         Some(fault.quoting(&unwritable.or(probe_failed)?.complaint).hint(hint).on(host))

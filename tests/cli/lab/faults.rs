@@ -175,12 +175,22 @@ fn setting(name: &str, default: u64) -> u64 {
 #[test]
 #[ignore = "needs real Slurm: run tests/run"]
 fn after_any_fault_the_next_run_leaves_each_file_queued_once() {
-    let (world, seed) = (World::lab("hpc1"), setting("CT_FAULT_SEED", 1));
-    let (mut rng, mut tally) = (Rng::with_seed(seed), BTreeMap::new());
+    // Side by side, since a round mostly waits.
+    const LAPTOPS: u64 = 4;
+    let (seed, faults) = (setting("CT_FAULT_SEED", 1), setting("CT_FAULTS", 72));
+    std::thread::scope(|threads| {
+        for laptop in 0..LAPTOPS {
+            threads.spawn(move || strike_again_and_again(seed * LAPTOPS + laptop, faults.div_ceil(LAPTOPS)));
+        }
+    });
+}
+
+fn strike_again_and_again(seed: u64, rounds: u64) {
+    let (world, mut rng, mut tally) = (World::lab("hpc1"), Rng::with_seed(seed), BTreeMap::new());
     install_hooks(&world);
     // Short, since recovery waits two thirds of it for a sender that is held inside sbatch.
     world.set("CT_TIMEOUT", "9");
-    for round in 0..setting("CT_FAULTS", 45) {
+    for round in 0..rounds {
         let strike = STRIKES[round as usize % STRIKES.len()];
         let names: Vec<_> = (0..FILES).map(|file| format!("r{round}_{file}")).collect();
         for (file, name) in names.iter().enumerate() {

@@ -185,6 +185,8 @@ fn each_way_of_being_unreachable_is_told_apart() {
         column(&json["hosts"], "host status"),
         "hpc1 behind, dead refused, stuck timeout, changed host_key, behind login, ws no_slurm"
     );
+    world.job("ws/a", "").push().ct("init . -y").ok();
+    world.ct("run ws a -y").exits(1).says("sbatch is not on the PATH, even in a login shell");
 }
 
 #[test]
