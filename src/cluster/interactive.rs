@@ -46,13 +46,13 @@ impl Session<'_> {
     pub fn in_job(&self, job: &Job) -> Script {
         let mut script = self.script(Needs::Login, None);
         let chdir = words(job.paths.workdir.iter().map(|folder| format!("--chdir={folder}")));
-        script.line(format_args!("in_job {} {chdir} $terminal {SHELL}", step_options(job)));
+        script.line("end_with_ct").line(format_args!("in_job {} {chdir} $terminal {SHELL}", step_options(job)));
         script
     }
 
     pub fn in_allocation(&self, folder: Option<&RemotePath>, options: &[SbatchOption]) -> Script {
         let mut script = self.script(Needs::Login, folder);
-        script.line(format_args!("allocate -J interactive {}", words(options)));
+        script.line("end_with_ct").line(format_args!("allocate -J interactive {}", words(options)));
         script
     }
 }

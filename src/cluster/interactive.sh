@@ -5,6 +5,11 @@ since_20_11() { if srun --help 2>/dev/null | grep -q -e --overlap; then echo "$1
 # A shell on a cluster is more use than none, so a missing clone only gets a warning.
 start_in() { cd -- "$1" 2>/dev/null || echo "ct: there is no folder $1; starting at home" >&2; }
 
+# With no terminal there is no hangup when ct goes, so tail watches for stdout to close.
+end_with_ct() {
+    [ -n "$terminal" ] || { tail -f -s 0.1 --pid=$$ /dev/null || kill -HUP $$; } </dev/null 2>/dev/null &
+}
+
 # in_job SRUN_ARGUMENT...: one task beside the job's own.
 in_job() {
     # shellcheck disable=SC2046

@@ -23,9 +23,19 @@ make_pin() {
         (cd "$1" && run_git reset -q --hard "$commit") || return
     fi
     touch "$1.ready" || return
-    # Compiled Python belongs to the clone's sources, not to these.
-    run_git ls-files -z -o --directory -x /.ct -x __pycache__ -x 'slurm-*.out' |
-        while IFS= read -r -d '' path; do link_missing "$PWD/${path%/}" "$PWD/$1/${path%/}"; done
+    # Every untracked folder, and the ignored files. Other files are most likely outputs, which this
+    # job would write over. Compiled Python belongs to the clone's sources, not to these.
+    {
+        run_git ls-files -z -o --directory | while IFS= read -r -d '' path; do
+            [[ $path != */ ]] || printf '%s\0' "$path"
+        done
+        run_git ls-files -z -o -i --exclude-standard --directory
+    } | while IFS= read -r -d '' path; do
+        case /$path in
+        /.ct/* | */__pycache__/* | */slurm-*.out) ;;
+        *) link_missing "$PWD/${path%/}" "$PWD/$1/${path%/}" ;;
+        esac
+    done
     return 0
 }
 

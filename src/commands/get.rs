@@ -1,6 +1,6 @@
 //! `ct get`
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use super::flags::Answers;
@@ -17,7 +17,7 @@ use crate::ssh::fan_out::fan_out;
 use crate::ssh::frame::Event;
 use crate::store::download::{self, Destination, Download};
 use crate::store::records::Records;
-use crate::tracking::Tracking;
+use crate::tracking::{Tracking, resolve};
 use crate::ui::progress::Progress;
 use crate::ui::{self, text};
 
@@ -57,10 +57,12 @@ fn source(context: &Context, records: Option<&Records>, typed: &str) -> Result<S
         Fault::new(Kind::Usage, format!("{typed:?} is not HOST:PATH")).hint("write hpc1:results, or hpc1:4821:results")
     };
     let (host, rest) = typed.split_once(':').ok_or_else(malformed)?;
-    let host = context.host(host)?;
-    let (job, path) = match rest.split_once(':').and_then(|(id, path)| Some((id.parse().ok()?, path))) {
-        Some((id, path)) => (Some(id), path),
-        None => (None, rest),
+    let (host, job, path) = match rest.split_once(':').and_then(|(id, path)| Some((id.parse().ok()?, path))) {
+        _ if host == "last" => {
+            resolve::reference(context, &[host.to_owned()]).map(|last| (last.host, Some(last.id), rest))?
+        }
+        Some((id, path)) => (context.host(host)?, Some(id), path),
+        None => (context.host(host)?, None, rest),
     };
     let folder = records.and_then(|records| records.file.clone_on(&host).ok()).cloned().map_or("~".parse(), Ok)?;
     Ok(Source { pattern: path.parse().map_err(|_| malformed())?, host, job, folder })
@@ -74,7 +76,7 @@ fn list(tracking: &Tracking, source: &Source) -> Result<Vec<RemoteFile>, Fault> 
         workdir = jobs.into_iter().find_map(|job| job.paths.workdir).filter(|folder| folder.starts_with('/'));
     }
     let base = workdir.as_deref().map_or(Base::Configured(&source.folder), Base::Exact);
-    let listing =
+    let mut listing =
         tracking.ssh.ask(host, &files::list_script(&base, pattern), |reply| files::parse_listing(reply, pattern))?;
     if let Some(words) = &listing.complaint {
         ui::warn_of(&Fault::new(Kind::NoFile, format!("part of {pattern} cannot be read")).quoting(words).on(host));
@@ -86,12 +88,16 @@ fn list(tracking: &Tracking, source: &Source) -> Result<Vec<RemoteFile>, Fault> 
             .iter()
             .rfind(|sent| sent.order.host == *host && sent.order.pinned && source.job.is_none());
         let hint = match pinned {
+            _ if pattern.to_string().parse::<JobId>().is_ok() => {
+                format!("for a job's folder, write {host}:{pattern}:PATH")
+            }
             Some(sent) => format!("a pinned job has a folder of its own: `ct get {}:{pattern}`", sent.reference()),
             None => format!("`ct sh {host} -- ls` shows what is there"),
         };
         let folder = workdir.unwrap_or_else(|| source.folder.to_string());
         return Err(Fault::new(Kind::NoFile, format!("no file matches {pattern} in {folder}")).hint(hint).on(host));
     }
+    listing.files.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(listing.files)
 }
 
@@ -119,11 +125,14 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
 
     let (mut claimed, mut unchanged, mut copies) = (HashMap::new(), 0, Vec::new());
     for (host, listings) in listings {
-        let mut wanted: Vec<Copy> = Vec::new();
+        let (mut wanted, mut refused) = (Vec::<Copy>::new(), BTreeMap::<_, Vec<_>>::new());
         for file in sift(listings, &mut faults).into_iter().flatten() {
-            let Some(path) = sift([destination.place(&file.name).map_err(|fault| fault.on(host))], &mut faults).pop()
-            else {
-                continue;
+            let path = match destination.place(&file.name)? {
+                Ok(path) => path,
+                Err(why) => {
+                    refused.entry(why).or_default().push(file.name);
+                    continue;
+                }
             };
             match claimed.insert(path.clone(), (host, file.path.clone())) {
                 Some((other, remote)) if (other, &remote) == (host, &file.path) => {}
@@ -134,8 +143,17 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
                     );
                 }
                 None if download::is_unchanged(&path, file.size, file.modified) => unchanged += 1,
-                None => wanted.push((file, path)),
+                None => {
+                    if download::is_newer(&path, file.modified) {
+                        ui::warn(format!("{} is newer here, and the copy from {host} replaces it", file.name));
+                    }
+                    wanted.push((file, path));
+                }
             }
+        }
+        for (why, names) in refused {
+            let fault = Fault::new(Kind::Local, format!("not copied, since {why}: {}", text::some_of(names)));
+            faults.push(fault.hint("choose another folder with -o DIR").on(host));
         }
         copies.push((host, wanted));
     }

@@ -9,8 +9,9 @@ use crate::dispatch::plan::{Item, Plan};
 use crate::dispatch::{Afterwards, Contact, Dispatch};
 use crate::model::fault::{Done, Fault, Kind, or_rehearsed, sift};
 use crate::model::job::Job;
-use crate::model::job_id::Tasks;
+use crate::model::job_id::{JobId, Tasks};
 use crate::model::ledger::SbatchFile;
+use crate::model::names::Sha256;
 use crate::model::order::{Order, Submission};
 use crate::model::reference::{self, JobRef};
 use crate::model::sbatch_option::SbatchOption;
@@ -46,7 +47,10 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
-    let references = resolve::references(context, &args.references)?;
+    let mut references = resolve::references(context, &args.references)?;
+    // Parents before their children, and whole arrays before tasks of them.
+    references.sort();
+    references.dedup();
     let project = context.project()?;
     let records = Records::lock(&project)?;
     let sent = |reference: &JobRef| {
@@ -77,13 +81,22 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
     });
     let found = sift(found, &mut dispatch.faults).concat();
     let latest = if args.latest { project.repo.sbatch_files(&dispatch.commit)? } else { Vec::new() };
-    let items = references.iter().zip(&submissions).filter_map(|(reference, sent)| {
-        let (_, rows) = found.iter().find(|(known, _)| known == reference)?;
-        Some(item(args, &dispatch, reference, sent, rows, &latest).map_err(|fault| fault.on(&reference.host)))
-    });
-    let mut items = sift(items.collect::<Vec<_>>(), &mut dispatch.faults);
-    let mut keys = BTreeSet::new();
-    items.retain(|item| keys.insert(item.order.key()));
+    let mut items: Vec<Item> = Vec::new();
+    for (reference, sent) in references.iter().zip(&submissions) {
+        let Some((_, rows)) = found.iter().find(|(known, _)| known == reference) else { continue };
+        let earlier: Vec<_> = items.iter().filter(|item| item.order.host == reference.host).collect();
+        let tasks = if context.ssh.is_rehearsal() { Ok(None) } else { tasks(reference, sent, rows, &earlier) };
+        match tasks.and_then(|tasks| item(args, &dispatch, reference, sent, tasks, &latest)) {
+            Ok(item) if earlier.iter().any(|other| other.order.key() == item.order.key()) => {
+                ui::warn(format!("{reference} is left out, since it is the same job as another one here"));
+            }
+            Ok(mut item) => {
+                item.follows = parent_among(&earlier, &dispatch.records.history.parents(sent), reference);
+                items.push(item);
+            }
+            Err(fault) => dispatch.faults.push(fault.on(&reference.host)),
+        }
+    }
     let mut plan = Plan::new(items, args.allow_dirty);
     dispatch.trim(&mut plan);
     dispatch.confirm_and_carry_out(plan, args.answers.dry_run, args.answers.are_given(context), &args.afterwards)
@@ -94,11 +107,11 @@ fn item(
     dispatch: &Dispatch,
     reference: &JobRef,
     sent: &Submission,
-    rows: &[Job],
+    tasks: Option<Tasks>,
     latest: &[SbatchFile],
 ) -> Result<Item, Fault> {
     let mut order = Order { branch: Some(dispatch.branch.clone()), ..sent.order.clone() };
-    order.options.extend(tasks(reference, sent, rows)?.map(|tasks| SbatchOption::long("array", tasks)));
+    order.options.extend(tasks.map(|tasks| SbatchOption::long("array", tasks)));
     order.options.extend(args.overrides.options());
     order.options = SbatchOption::without_overridden(order.options);
     order.pinned |= dispatch.records.file.pin;
@@ -129,32 +142,48 @@ fn item(
     Ok(item)
 }
 
-/// For an array, the tasks to send: those named, or else those that failed.
-fn tasks(reference: &JobRef, sent: &Submission, rows: &[Job]) -> Result<Option<Tasks>, Fault> {
-    let takes_all_named = reference.id.is_array() || !rows.iter().any(|job| job.id.is_array());
-    if takes_all_named {
-        if rows.is_empty() && reference.id.is_array() && sent.traces.array.is_none() {
-            return Err(
-                Fault::new(Kind::NoJob, format!("there is no task {reference}")).hint("`ct st -a` lists your jobs")
-            );
-        }
+/// A job follows its parent again if that is rerun with it. Any other dependency is dropped, with a warning.
+fn parent_among(earlier: &[&Item], parents: &[JobId], child: &JobRef) -> Option<Sha256> {
+    let kept = earlier.iter().rfind(|item| parents.iter().any(|parent| item.repeats == Some(parent.base)));
+    for parent in parents.iter().filter(|parent| kept.is_none_or(|kept| kept.repeats != Some(parent.base))) {
+        let parent = JobRef::new(&child.host, parent);
+        let fault = Fault::new(Kind::Dependency, format!("{child} ran after {parent}, and will not wait for it now"));
+        ui::warn_of(&fault.hint(format!("`ct rerun {parent} {child}` keeps their order")));
+    }
+    kept.map(|item| item.order.key())
+}
+
+/// For an array, the tasks to send: those named, or else those that failed, less those in `earlier`.
+fn tasks(reference: &JobRef, sent: &Submission, rows: &[Job], earlier: &[&Item]) -> Result<Option<Tasks>, Fault> {
+    let (host, is_named) = (&reference.host, reference.id.is_array());
+    let is_whole_array = !is_named && rows.iter().any(|job| job.id.is_array());
+    if !is_whole_array {
         for job in rows.iter().filter(|job| job.state.is_live()) {
-            ui::warn(format!("{}:{} is still {}, so there will be two of it", reference.host, job.id, job.state));
+            ui::warn(format!("{host}:{} is still {}, so there will be two of it", job.id, job.state));
         }
-        return Ok(
-            Tasks::from_indexes(&reference.id.tasks()).map(|tasks| tasks.throttled_like(sent.traces.array.as_ref()))
-        );
+        if !is_named {
+            return Ok(None);
+        }
     }
-    for job in rows.iter().filter(|job| job.state.is_unknown()) {
-        ui::warn(format!(
-            "left out, since ct does not know that it failed: {}",
-            ui::jobs::sentence(&reference.host, job)
-        ));
+    for job in rows.iter().filter(|job| is_whole_array && job.state.is_unknown()) {
+        ui::warn(format!("left out, since ct does not know that it failed: {}", ui::jobs::sentence(host, job)));
     }
-    let failed = rows.iter().filter(|job| job.state.has_failed()).flat_map(|job| job.id.tasks()).collect();
-    let tasks = Tasks::from_indexes(&failed).ok_or_else(|| {
-        Fault::new(Kind::NoJob, format!("no task of {reference} is known to have failed ({})", ui::jobs::tally(rows)))
-            .hint(format!("name tasks to send them anyway: `ct rerun '{reference}_[1-3]'`"))
+    let chosen = rows.iter().filter(|job| is_named || job.state.has_failed());
+    let mut indexes: BTreeSet<u32> = chosen.flat_map(|job| job.id.tasks()).collect();
+    let is_empty = indexes.is_empty();
+    for tasks in earlier.iter().filter(|item| item.repeats == Some(sent.id.base)).filter_map(|item| item.array()) {
+        indexes = &indexes - &tasks.indexes().collect();
+    }
+    let tasks = Tasks::from_indexes(&indexes).ok_or_else(|| match (is_empty, is_named) {
+        (false, _) => Fault::new(Kind::NoJob, format!("{reference} is named twice, and is sent once")),
+        (true, true) => {
+            Fault::new(Kind::NoJob, format!("there is no task {reference}")).hint("`ct st -a` lists your jobs")
+        }
+        (true, false) => Fault::new(
+            Kind::NoJob,
+            format!("no task of {reference} is known to have failed ({})", ui::jobs::tally(rows)),
+        )
+        .hint(format!("name tasks to send them anyway: `ct rerun '{reference}_[1-3]'`")),
     })?;
     Ok(Some(tasks.throttled_like(sent.traces.array.as_ref())))
 }

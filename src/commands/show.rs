@@ -45,6 +45,7 @@ struct Details<'a> {
     pinned: bool,
     options: &'a [SbatchOption],
     args: &'a [String],
+    after: &'a [String],
     workdir: Option<&'a str>,
     why: Option<String>,
     memory_bytes: Option<u64>,
@@ -68,7 +69,10 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
     let reference = resolve::reference(context, &args.reference)?;
     let (host, tracking) = (&reference.host, Tracking::new(context)?);
     let jobs = jobs_with_patterns(&tracking, &mut tracking.host(host), &reference.id)?;
-    let order = tracking.history.find(host, jobs[0].id.base).map(|sent| &sent.order);
+    let sent = tracking.history.find(host, jobs[0].id.base);
+    let parents = sent.iter().flat_map(|sent| tracking.history.parents(sent));
+    let parents: Vec<_> = parents.map(|id| JobRef::new(host, &id).to_string()).collect();
+    let order = sent.map(|sent| &sent.order);
     // Of an array, the task most in need of an explanation.
     let rank = |job: &&Job| (!job.state.has_failed(), !job.state.is_running(), job.state.has_completed());
     let focus = jobs.iter().min_by_key(rank).unwrap_or(&jobs[0]);
@@ -78,11 +82,12 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
     }
     if args.format.json {
         let none = Extras::default();
-        let all =
-            jobs.iter().map(|job| details(&reference, job, order, if job.id == focus.id { &extras } else { &none }));
+        let all = jobs
+            .iter()
+            .map(|job| details(&reference, job, order, &parents, if job.id == focus.id { &extras } else { &none }));
         ui::json::print_list("jobs", &all.collect::<Vec<_>>(), &faults)?;
     } else {
-        print(&reference, &jobs, focus, order, &details(&reference, focus, order, &extras))?;
+        print(&reference, &jobs, focus, order, &details(&reference, focus, order, &parents, &extras))?;
     }
     Ok(faults.into())
 }
@@ -119,7 +124,13 @@ fn extras(tracking: &Tracking, reference: &JobRef, job: &Job) -> (Extras, Vec<Fa
     (Extras { peak_memory, ..parts.into_iter().last().unwrap_or_default() }, faults)
 }
 
-fn details<'a>(reference: &'a JobRef, job: &'a Job, order: Option<&'a Order>, extras: &Extras) -> Details<'a> {
+fn details<'a>(
+    reference: &'a JobRef,
+    job: &'a Job,
+    order: Option<&'a Order>,
+    after: &'a [String],
+    extras: &Extras,
+) -> Details<'a> {
     let failure = failure(job, extras);
     let why = match failure {
         Some(failure) => Some(failure.in_words()),
@@ -133,6 +144,7 @@ fn details<'a>(reference: &'a JobRef, job: &'a Job, order: Option<&'a Order>, ex
         pinned: order.is_some_and(|order| order.pinned),
         options: order.map_or(&[], |order| &order.options),
         args: order.map_or(&[], |order| &order.args),
+        after,
         workdir: job.paths.workdir.as_deref(),
         why,
         memory_bytes: job.memory_bytes,
@@ -140,7 +152,7 @@ fn details<'a>(reference: &'a JobRef, job: &'a Job, order: Option<&'a Order>, ex
         stdout_path: extras.stdout.clone(),
         stderr_path: extras.stderr.clone(),
         last_lines: extras.last_lines.clone(),
-        next: next_command(reference, job, failure, order.is_some()),
+        next: next_command(reference, job, failure, order.is_some(), after),
     }
 }
 
@@ -154,24 +166,30 @@ fn failure(job: &Job, extras: &Extras) -> Option<Failure> {
     Failure::of(job).map(|failure| if was_killed_for_memory { Failure::OutOfMemory } else { failure })
 }
 
-fn next_command(reference: &JobRef, job: &Job, failure: Option<Failure>, is_ours: bool) -> Option<String> {
+fn next_command(
+    reference: &JobRef,
+    job: &Job,
+    failure: Option<Failure>,
+    is_ours: bool,
+    parents: &[String],
+) -> Option<String> {
     let name = shlex::try_quote(&reference.to_string()).ok()?.into_owned();
-    let will_never_start = job.reason.as_ref().is_some_and(|reason| {
-        reason.contains("NeverSatisfied") || reason.starts_with("Partition") && reason.ends_with("Limit")
-    });
-    Some(match failure {
-        Some(Failure::TimeLimit) if is_ours => {
-            format!("ct rerun {name} --time {}", brief(job.limit_seconds?.saturating_mul(2)))
+    let rerun = format!("ct rerun {name}");
+    Some(match (failure.filter(|_| is_ours), job.reason.as_deref().filter(|_| job.state.is_waiting())) {
+        (Some(Failure::TimeLimit), _) => format!("{rerun} --time {}", brief(job.limit_seconds?.saturating_mul(2))),
+        (Some(Failure::OutOfMemory), _) => {
+            format!("{rerun} --sbatch=--mem={}M", job.memory_bytes.unwrap_or(8 << 30).div_ceil(1 << 20) * 2)
         }
-        Some(Failure::OutOfMemory) if is_ours => {
-            format!("ct rerun {name} --sbatch=--mem={}M", job.memory_bytes.unwrap_or(8 << 30).div_ceil(1 << 20) * 2)
+        (Some(Failure::NoLogFolder), _) => format!("{rerun} --sbatch=--output=logs/%j.out"),
+        (Some(Failure::ExitCode(_) | Failure::Signal(_)), _) => {
+            format!("{rerun} --latest  # once you have pushed a fix")
         }
-        Some(Failure::ExitCode(_) | Failure::Signal(_)) if is_ours => {
-            format!("ct log {name}; after a fix, ct push and ct rerun {name} --latest")
-        }
-        Some(_) if is_ours => format!("ct rerun {name}"),
-        None if job.state.is_waiting() && will_never_start => format!("ct kill {name}"),
-        None if job.state.is_live() => format!("ct log -f {name}"),
+        (Some(Failure::ParentFailed), _) if !parents.is_empty() => format!("ct show {}", parents[0]),
+        (Some(_), _) => rerun,
+        (_, Some("JobHeldUser")) => format!("ct sh {} -- scontrol release {}", reference.host, job.id.base),
+        (_, Some("PartitionTimeLimit")) => format!("ct free {}  # has the limits", reference.host),
+        (_, Some("DependencyNeverSatisfied" | "PartitionNodeLimit")) => format!("ct kill {name}"),
+        _ if job.state.is_live() => format!("ct log -f {name}"),
         _ => format!("ct log {name}"),
     })
 }
@@ -183,7 +201,7 @@ fn print(reference: &JobRef, jobs: &[Job], job: &Job, order: Option<&Order>, det
         (used, None) => used,
     };
     let when = |time| format!("{} ({})", text::local_time(time, "%Y-%m-%d %H:%M"), text::from_now(time));
-    let exit = job.exit.filter(|_| job.nodes.is_some()).map(|exit| format!(", {exit}")).unwrap_or_default();
+    let exit = job.telling_exit().map(|exit| format!(", {exit}")).unwrap_or_default();
     let facts = [
         ("job", Some(format!("{reference}  {}", job.name))),
         ("tasks", (jobs.len() > 1).then(|| format!("{}; below is {}", ui::jobs::tally(jobs), job.id))),
@@ -197,6 +215,7 @@ fn print(reference: &JobRef, jobs: &[Job], job: &Job, order: Option<&Order>, det
         ("options", Some(details.options.iter().map(SbatchOption::as_str).collect::<Vec<_>>().join(" "))),
         ("arguments", shlex::try_join(details.args.iter().map(String::as_str)).ok()),
         ("values", order.map(|order| grid::display(&order.env))),
+        ("after", Some(details.after.join(" "))),
         ("partition", job.partition.clone()),
         ("nodes", job.nodes.clone()),
         ("gpus", job.gpus.filter(|count| *count > 0).map(|count| count.to_string())),

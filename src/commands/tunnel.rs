@@ -86,7 +86,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
         relays: AtomicUsize::new(0),
     });
     ui::line(format!("http://{}/", listener.local_addr().map_err(anyhow::Error::from)?))?;
-    ui::note(format!("forwarding to port {port} of {host}:{} until the job ends; Ctrl-C closes the tunnel", job.id));
+    ui::note(format!("forwarding to port {port} of {host}:{} until it ends, or Ctrl-C", job.id));
     std::thread::spawn(move || {
         for client in listener.incoming().flatten() {
             let tunnel = Arc::clone(&tunnel);

@@ -67,6 +67,9 @@ impl Afterwards {
                 done.add(waited);
             }
         }
+        if interrupt::requested() && !jobs.is_empty() {
+            ui::note("the jobs that were sent go on; `ct st` shows them");
+        }
         if self.json {
             let objects = jobs.iter().map(|(Submission { order, .. }, job)| SentObject {
                 job: JobObject::new(&order.host, job, Some(&order.env)),

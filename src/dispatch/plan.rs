@@ -8,7 +8,7 @@ use crate::cluster::send::Place;
 use crate::cluster::survey::Survey;
 use crate::model::directives::Directives;
 use crate::model::fault::{Fault, Kind};
-use crate::model::job_id::JobId;
+use crate::model::job_id::{JobId, Tasks};
 use crate::model::ledger::SbatchFile;
 use crate::model::log_pattern;
 use crate::model::names::{Host, RepoPath, Sha256};
@@ -41,6 +41,12 @@ pub struct Plan {
     pub allows_dirty: bool,
     /// What an interrupted run of the same orders had sent.
     pub(super) resumed: Vec<Submission>,
+}
+
+impl Item {
+    pub fn array(&self) -> Option<&Tasks> {
+        self.directives.array.as_ref()
+    }
 }
 
 impl Plan {
@@ -128,6 +134,13 @@ impl Dispatch<'_> {
         }
         table.print_to(stream, true)?;
         warn_of_shared_logs(plan);
+        for Item { order, directives, .. } in plan.items.iter().filter(|item| item.order.pinned) {
+            if let Some(folder) =
+                directives.chdir.as_ref().filter(|folder| folder.starts_with(['/', '~']) || folder.contains(".."))
+            {
+                ui::warn(format!("{} runs in {folder} by --chdir, so only the script itself is pinned", order.path));
+            }
+        }
         let jobs_move = plan.items.iter().filter(|item| item.place == Place::Advanced).map(|item| &item.order.host);
         let moving: BTreeSet<_> = jobs_move.chain(&plan.advance).collect();
         Ok(moving.into_iter().filter(|host| self.warn_of_exposed_jobs(host)).count() > 0)

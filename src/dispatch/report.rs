@@ -1,6 +1,6 @@
 //! Carries out a plan and tells the user what came of it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -95,6 +95,8 @@ impl Dispatch<'_> {
         for (host, sent) in &outcome.hosts {
             let (mut submitted, mut unsent, mut unknown) = (0, Vec::new(), Vec::new());
             let (mut messages, mut doubt) = (BTreeSet::new(), "");
+            // The points of a sweep are refused alike, and are named together.
+            let mut refused: BTreeMap<_, Vec<_>> = BTreeMap::new();
             for (item, intent) in plan.items.iter().zip(&outcome.intents).filter(|(item, _)| item.order.host == *host) {
                 match &outcome.fates[&intent.token] {
                     Fate::Submitted { site_message, job, .. } => {
@@ -107,13 +109,17 @@ impl Dispatch<'_> {
                         unknown.push(intent);
                         doubt = why;
                     }
-                    Fate::Refused(words) => {
-                        let mend = item.directives.mend.unwrap_or("mend the file or the options that sbatch names");
-                        let fault =
-                            Fault::new(Kind::Sbatch, format!("sbatch refused {}", item.order.label())).quoting(words);
-                        self.faults.push(fault.hint(format!("{mend}, then push and run again")).on(host));
-                    }
+                    Fate::Refused(words) => refused
+                        .entry((&item.order.path, words, item.directives.mend))
+                        .or_default()
+                        .push(item.order.label()),
                 }
+            }
+            for ((_, words, mend), labels) in refused {
+                let mend = mend.unwrap_or("mend the file or the options that sbatch names");
+                let fault =
+                    Fault::new(Kind::Sbatch, format!("sbatch refused {}", text::some_of(labels))).quoting(words);
+                self.faults.push(fault.hint(format!("{mend}, then push and run again")).on(host));
             }
             self.faults.extend(sent.faults.iter().filter(|fault| fault.kind != Kind::Unknown).cloned());
             self.faults.extend(unknown_fault(&unknown, doubt));
@@ -130,6 +136,9 @@ impl Dispatch<'_> {
             let parts: Vec<_> = parts.into_iter().flatten().collect();
             if !parts.is_empty() {
                 ui::note(format!("{host}: {}", parts.join(", ")));
+            }
+            if !unsent.is_empty() && submitted > 0 && !sent.is_finished {
+                ui::note(format!("{host}: the same command again sends only the rest"));
             }
         }
     }

@@ -8,8 +8,9 @@ use crate::cluster::queue;
 use crate::cluster::send::{self, Code, Place, Submit};
 use crate::interrupt;
 use crate::model::fault::{Fault, Kind, or_rehearsed};
+use crate::model::job::Job;
 use crate::model::job_id::{JobId, Part};
-use crate::model::names::{Branch, Host, ObjectId, Sha256, Token};
+use crate::model::names::{Branch, Host, ObjectId, Token};
 use crate::model::order::Intent;
 use crate::model::remote_path::RemotePath;
 use crate::ssh::frame::{Event, Reply};
@@ -44,11 +45,11 @@ pub struct Sent {
     pub is_finished: bool,
 }
 
-type Job<'a> = (&'a Item, &'a Intent);
+type Outgoing<'a> = (&'a Item, &'a Intent);
 
 impl Sender<'_> {
     /// With `advance_to`, the clone is fast-forwarded even if no job needs that.
-    pub fn send(mut self, jobs: &[Job], advance_to: Option<&ObjectId>) -> Sent {
+    pub fn send(mut self, jobs: &[Outgoing], advance_to: Option<&ObjectId>) -> Sent {
         match self.send_all(jobs, advance_to) {
             Ok(()) => self.sent.is_finished = true,
             Err(fault) => self.sent.faults.push(fault),
@@ -59,7 +60,7 @@ impl Sender<'_> {
         self.sent
     }
 
-    fn send_all(&mut self, jobs: &[Job], advance_to: Option<&ObjectId>) -> Result<(), Fault> {
+    fn send_all(&mut self, jobs: &[Outgoing], advance_to: Option<&ObjectId>) -> Result<(), Fault> {
         if let Some(commit) = advance_to.filter(|_| jobs.iter().all(|(item, _)| item.place != Place::Advanced)) {
             self.call(
                 &Code { path: self.path, branch: self.branch, commit, place: Place::Advanced, refuses_edits: false },
@@ -67,9 +68,7 @@ impl Sender<'_> {
             )?;
         }
         let parents = self.live_parents(jobs)?;
-        let tokens: HashMap<Sha256, &Token> =
-            jobs.iter().map(|(item, intent)| (item.order.key(), &intent.token)).collect();
-        let mut waiting: VecDeque<Job> = jobs.iter().copied().collect();
+        let mut waiting: VecDeque<Outgoing> = jobs.iter().copied().collect();
         while let Some((first, _)) = waiting.front().copied() {
             interrupt::check()?;
             // One call takes the jobs that run from the same code and whose parents have their ids.
@@ -84,12 +83,12 @@ impl Sender<'_> {
                     .map(|id| parents[id].clone())
                     .collect::<Result<Vec<_>, _>>()
                     .map(|ids| ids.concat());
-                match item.follows.as_ref().map(|key| tokens.get(key).map(|token| self.sent.fates.get(*token))) {
-                    None => {}
-                    Some(Some(None)) => break,
-                    Some(Some(Some(Fate::Submitted { submission, .. }))) => after = Ok(vec![submission.id.clone()]),
-                    Some(_) if self.tracking.ssh.is_rehearsal() => after = Ok(vec![JobId::default()]),
-                    Some(_) => after = Err("the job before it in the chain was not sent".to_owned()),
+                match intent.traces.follows.as_ref().map(|token| self.sent.fates.get(token)) {
+                    None if item.follows.is_none() => {}
+                    Some(None) => break,
+                    Some(Some(Fate::Submitted { submission, .. })) => after = Ok(vec![submission.id.clone()]),
+                    _ if self.tracking.ssh.is_rehearsal() => after = Ok(vec![JobId::default()]),
+                    _ => after = Err("the job before it in the chain was not sent".to_owned()),
                 }
                 // Slurm cannot mix "any of" with "all of", and 19.05 would make the whole list "any of".
                 let is_any_of = item.directives.dependency.as_ref().is_some_and(|own| own.contains('?'));
@@ -131,15 +130,15 @@ impl Sender<'_> {
 
     /// For each `--after` job, what is still to be waited for, or why no child may run. Slurm drops
     /// a dependency on a job that it has forgotten, so this is asked just before the send.
-    fn live_parents(&self, jobs: &[Job]) -> Result<HashMap<JobId, Result<Vec<JobId>, String>>, Fault> {
+    fn live_parents(&self, jobs: &[Outgoing]) -> Result<HashMap<JobId, Result<Vec<JobId>, String>>, Fault> {
         let ids = Vec::from_iter(jobs.iter().flat_map(|(item, _)| item.after.clone()).collect::<BTreeSet<_>>());
         let found = if ids.is_empty() { Ok(None) } else { self.tracking.host(self.host).find_at_once(&ids).map(Some) };
         let Some(found) = or_rehearsed(found, || None)? else {
             return Ok(ids.into_iter().map(|id| (id.clone(), Ok(vec![id]))).collect());
         };
-        let decide = |id: &JobId, rows: Vec<crate::model::job::Job>| {
+        let decide = |id: &JobId, rows: Vec<Job>| {
             if let Some(job) = rows.iter().find(|job| !job.state.is_live() && !job.state.has_completed()) {
-                return Err(format!("it was to run after {}", crate::ui::jobs::sentence(self.host, job)));
+                return Err(format!("it was to run after {}:{}, whose state is {}", self.host, job.id, job.state));
             }
             let live: Vec<_> = rows.iter().filter(|job| job.state.is_live()).collect();
             match id.part {

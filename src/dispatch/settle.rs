@@ -56,8 +56,13 @@ impl Dispatch<'_> {
     pub(super) fn send(&mut self, plan: &Plan) -> Result<Outcome, Fault> {
         interrupt::check()?;
         let (tracking, now) = (Tracking::new(self.context)?, whole_second());
-        let intents: Vec<_> =
+        let mut intents: Vec<_> =
             plan.items.iter().map(|item| intent(item, &self.surveys[&item.order.host], now)).collect();
+        let tokens: HashMap<_, _> = intents.iter().map(|intent| (intent.order.key(), intent.token.clone())).collect();
+        for (item, intent) in plan.items.iter().zip(&mut intents) {
+            intent.traces.after.clone_from(&item.after);
+            intent.traces.follows = item.follows.as_ref().and_then(|key| tokens.get(key)).cloned();
+        }
         // On any host, since two may share a home folder.
         let are_receipts_settled = self.records.outbox.sending.is_empty();
         self.save_intents(plan, &intents, now)?;

@@ -50,8 +50,6 @@ impl Git {
         }
         // The user's own git commands do the housekeeping.
         command.args(["-c", "maintenance.auto=false"]);
-        // A server that accepts and never answers is otherwise waited for without end.
-        command.args(["-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=30"]);
         Ok(command)
     }
 
@@ -62,7 +60,7 @@ impl Git {
         }
         let refspec = format!("+refs/heads/{branch}:refs/remotes/origin/{branch}");
         let args = ["fetch", "-q", "--no-tags", "--no-recurse-submodules", "origin", &refspec];
-        match Self::finish(self.connected(ssh)?.env("LC_ALL", "C"), &args, "") {
+        match Self::finish_within(ssh.timeout() * 8, self.connected(ssh)?.env("LC_ALL", "C"), &args, "") {
             Ok(_) => Ok(()),
             Err(fault) if fault.message.to_lowercase().contains("couldn't find remote ref") => {
                 Err(not_on_origin(branch))

@@ -14,7 +14,7 @@ use crate::interrupt;
 use crate::model::fault::{Fault, Kind};
 use crate::model::names::ObjectId;
 
-/// Long enough for a first fetch or push of a large repository.
+/// Long enough for the hooks and the push of a large commit.
 const DEADLINE: Duration = Duration::from_secs(1800);
 
 #[derive(Clone)]
@@ -41,11 +41,20 @@ impl Git {
 
     /// Runs `command` with `args`, and returns its stdout.
     pub(super) fn finish(command: &mut Command, args: &[&str], input: &str) -> Result<Vec<u8>, Fault> {
+        Self::finish_within(DEADLINE, command, args, input)
+    }
+
+    pub(super) fn finish_within(
+        deadline: Duration,
+        command: &mut Command,
+        args: &[&str],
+        input: &str,
+    ) -> Result<Vec<u8>, Fault> {
         let name = args.iter().find(|arg| !arg.starts_with('-') && !arg.contains('=')).unwrap_or(&"");
         let cannot_run = |error| Fault::new(Kind::Local, format!("cannot run git: {error}")).hint("install git");
         let mut git = Piped::spawn(command.args(args)).map_err(cannot_run)?;
         git.feed(input.into());
-        let ended = git.finish(DEADLINE).map_err(cannot_run)?;
+        let ended = git.finish(deadline).map_err(cannot_run)?;
         interrupt::check()?;
         match ended {
             Some((status, output)) if status.success() => Ok(output),
@@ -53,7 +62,8 @@ impl Git {
                 let words = String::from_utf8_lossy(&output).into_owned() + &git.errors();
                 Err(Fault::new(Kind::Git, format!("git {name} failed")).quoting(&words))
             }
-            None => Err(Fault::new(Kind::Timeout, format!("git {name} did not end in time")).hint("run it yourself")),
+            None => Err(Fault::new(Kind::Timeout, format!("git {name} did not end in time"))
+                .hint(format!("run `git {name}` yourself, then try again"))),
         }
     }
 

@@ -183,6 +183,12 @@ impl Job {
         self.restarts > 0 || !never_ran
     }
 
+    /// Slurm records 0:0 for a job that it stopped itself, which would read as success.
+    pub fn telling_exit(&self) -> Option<Exit> {
+        self.exit
+            .filter(|exit| self.state.has_completed() || self.nodes.is_some() && (exit.code, exit.signal) != (0, 0))
+    }
+
     /// This row, cut down to the part that `id` asks for.
     pub fn narrowed_to(&self, id: &JobId) -> Option<Self> {
         let is_raw_id = id.part == Part::Whole && self.raw_id == Some(id.base);

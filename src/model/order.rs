@@ -46,13 +46,16 @@ impl Order {
     }
 }
 
-/// What ct needs to find a job and its logs once Slurm has forgotten it.
+/// What ct needs to find a job, its parents and its logs once Slurm has forgotten it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Traces {
     pub name: String,
     pub array: Option<Tasks>,
     pub paths: Paths,
+    /// The jobs that it was to wait for, and in a chain the token of the one before it.
+    pub after: Vec<JobId>,
+    pub follows: Option<Token>,
 }
 
 impl Traces {
@@ -72,6 +75,7 @@ impl Traces {
                 stdout: directives.output.clone(),
                 stderr: directives.error.clone(),
             },
+            ..Self::default()
         }
     }
 }

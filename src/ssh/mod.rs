@@ -37,6 +37,10 @@ impl Ssh {
         Self { program, home, timeout }
     }
 
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
     /// `CT_SSH=echo`: scripts are printed, and none runs.
     pub fn is_rehearsal(&self) -> bool {
         Path::new(&self.program).file_name().is_some_and(|name| name == "echo")

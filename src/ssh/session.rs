@@ -128,13 +128,11 @@ impl Ssh {
             return Err(self.cannot_run(io::ErrorKind::BrokenPipe.into()));
         };
         let mut output = BufReader::new(output);
-        if matches!(route, Route::Relay(_))
-            && let Err(words) = skip_greetings(&mut output)
-        {
+        if matches!(route, Route::Relay(_)) && skip_greetings(&mut output).is_err() {
             drop(input);
             let had_no_session = ssh.wait().is_ok_and(|status| status.code() == Some(255));
             let kind = if had_no_session { Kind::Link } else { Kind::Refused };
-            return Err(Fault::new(kind, "cannot connect").quoting(words.lines().last().unwrap_or("")).on(host));
+            return Err(Fault::new(kind, "nothing on the job's node answers there, or srun was refused").on(host));
         }
         connected();
         std::thread::scope(|scope| {

@@ -12,8 +12,7 @@ use tempfile::NamedTempFile;
 use super::file::cannot;
 use super::project_file::NAME;
 use crate::git::Git;
-use crate::model::fault::{Fault, Kind};
-use crate::model::names::RepoPath;
+use crate::model::fault::Fault;
 
 pub struct Destination {
     /// Absolute, with no links in it.
@@ -41,23 +40,18 @@ impl Destination {
         Ok(Self { folder: resolved.map_err(|error| cannot("use", folder, error))?, tracked: HashMap::new() })
     }
 
-    /// The local path for `name`, which comes from a cluster and is not trusted.
-    pub fn place(&mut self, name: &str) -> Result<PathBuf, Fault> {
-        let refuse = |why: &str| {
-            Fault::new(Kind::Local, format!("{name} was not copied: {why}")).hint("choose another folder with -o DIR")
-        };
-        let name: RepoPath = format!("x/{name}").parse().map_err(|_| refuse("its name is not a plain path"))?;
-        let name = &name.as_str()[2..];
-        if name.split('/').any(|part| part.eq_ignore_ascii_case(".git") || part.eq_ignore_ascii_case(NAME)) {
-            return Err(refuse("that name belongs to git or ct"));
+    /// The local path for `name`, which comes from a cluster and is not trusted, or why it has none.
+    pub fn place(&mut self, name: &str) -> Result<Result<PathBuf, &'static str>, Fault> {
+        let is_reserved = |part: &str| part.eq_ignore_ascii_case(".git") || part.eq_ignore_ascii_case(NAME);
+        if name.split('/').any(|part| matches!(part, "" | "." | "..") || is_reserved(part)) {
+            return Ok(Err("the name belongs to git or ct, or is not a plain path"));
         }
         let asked = self.folder.join(name);
-        let path = resolve(&asked).ok().filter(|path| path.starts_with(&self.folder));
-        let path = path.ok_or_else(|| refuse("a link leads out of the destination"))?;
-        if self.is_tracked(&asked)? || self.is_tracked(&path)? {
-            return Err(refuse("git tracks that file here"));
-        }
-        Ok(path)
+        Ok(match resolve(&asked).ok().filter(|path| path.starts_with(&self.folder)) {
+            None => Err("a link leads out of the destination"),
+            Some(path) if self.is_tracked(&asked)? || self.is_tracked(&path)? => Err("git tracks them here"),
+            Some(path) => Ok(path),
+        })
     }
 
     fn is_tracked(&mut self, path: &Path) -> Result<bool, Fault> {
@@ -70,13 +64,19 @@ impl Destination {
     }
 }
 
+fn size_and_time(path: &Path) -> Option<(u64, Timestamp)> {
+    let found = fs::metadata(path).ok()?;
+    Some((found.len(), found.modified().ok()?.try_into().ok()?))
+}
+
 /// Some disks keep whole seconds only.
 pub fn is_unchanged(path: &Path, size: u64, modified: Timestamp) -> bool {
-    let Ok(found) = fs::metadata(path) else { return false };
-    let here = found.modified().ok().and_then(|time| Timestamp::try_from(time).ok());
-    let is_same =
-        |here: Timestamp| here == modified || here.subsec_nanosecond() == 0 && here.as_second() == modified.as_second();
-    found.len() == size && here.is_some_and(is_same)
+    let whole_seconds = Timestamp::from_second(modified.as_second()).unwrap_or(modified);
+    [Some((size, modified)), Some((size, whole_seconds))].contains(&size_and_time(path))
+}
+
+pub fn is_newer(path: &Path, modified: Timestamp) -> bool {
+    size_and_time(path).is_some_and(|(_, here)| here > modified)
 }
 
 /// A file on its way. Until it is kept, an older copy stays whole.

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::file::{self, cannot};
 use super::{VERSION, Versioned, check_version};
 use crate::model::fault::Fault;
+use crate::model::job_id::JobId;
 use crate::model::names::Host;
 use crate::model::order::Submission;
 
@@ -78,6 +79,12 @@ impl History {
     /// The newest job with this number.
     pub fn find(&self, host: &Host, base: u64) -> Option<&Submission> {
         self.all().iter().filter(|sent| sent.id.base == base && sent.order.host == *host).max_by_key(|sent| sent.at)
+    }
+
+    /// The jobs that `sent` was to run after.
+    pub fn parents(&self, sent: &Submission) -> Vec<JobId> {
+        let chained = self.all().iter().filter(|parent| parent.token.is_some() && parent.token == sent.traces.follows);
+        sent.traces.after.iter().chain(chained.map(|parent| &parent.id)).cloned().collect()
     }
 
     /// Adds to the history, and unless `folder` is `None` to its file. The caller holds the lock.

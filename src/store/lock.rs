@@ -30,7 +30,7 @@ impl Lock {
                 Err(TryLockError::Error(error)) => return Err(cannot("lock", &path, error)),
                 Err(TryLockError::WouldBlock) if has_waited => interrupt::sleep(interrupt::TICK)?,
                 Err(TryLockError::WouldBlock) => {
-                    ui::note("waiting for another ct in this project to finish");
+                    ui::note("waiting for another ct in this project, which may be at a question");
                     has_waited = true;
                 }
             }

@@ -9,6 +9,7 @@ use crate::model::fault::{Done, Fault, Kind, or_rehearsed};
 use crate::model::job::{Job, State};
 use crate::model::job_id::JobId;
 use crate::model::names::Host;
+use crate::model::reason::why_waiting;
 use crate::model::reference::{self, JobRef};
 use crate::model::units::brief;
 use crate::ssh::fan_out::fan_out;
@@ -132,9 +133,10 @@ impl Waiter<'_> {
                 .filter(has_just_ended)
                 .for_each(|job| self.line.note(ui::jobs::sentence(&self.tracker.host, job)));
         }
-        self.line.say(match &self.jobs[..] {
-            [only] => format!("{} {} {}", only.id, only.state, ui::jobs::note(only)),
-            jobs => ui::jobs::tally(jobs),
-        });
+        let waiting = self.jobs.iter().find(|job| job.state.is_waiting() && job.reason.is_some());
+        let why = waiting.map(|job| format!(" ({})", why_waiting(job.reason.as_deref())));
+        if self.jobs.iter().any(|job| job.state.is_live()) {
+            self.line.announce(ui::jobs::tally(&self.jobs) + &why.unwrap_or_default());
+        }
     }
 }

@@ -42,7 +42,7 @@ pub fn note(job: &Job) -> String {
         return why_waiting(job.reason.as_deref()) + &start.unwrap_or_default();
     }
     if job.state.has_ended() {
-        let parts = [job.exit.filter(|_| job.nodes.is_some()).map(|exit| exit.to_string()), job.ended_at.map(from_now)];
+        let parts = [job.telling_exit().map(|exit| exit.to_string()), job.ended_at.map(from_now)];
         return parts.into_iter().flatten().collect::<Vec<_>>().join(", ");
     }
     job.nodes.clone().unwrap_or_default()
@@ -102,6 +102,7 @@ pub fn sentence(host: &Host, job: &Job) -> String {
     let after =
         job.elapsed_seconds.filter(|_| job.state.has_ended()).map(|seconds| format!(" after {}", brief(seconds)));
     let detail = match Failure::of(job) {
+        Some(Failure::Cancelled) => String::new(),
         Some(failure) => format!(": {}", failure.in_words()),
         None if job.state.has_ended() => String::new(),
         None if job.state.is_running() => format!(" on {}", note(job)),

@@ -45,6 +45,14 @@ impl Line {
         self.bar.set_message(text::cell(message.as_ref()));
     }
 
+    /// Like [`Self::say`], and without a terminal each change is a line of its own.
+    pub fn announce(&self, message: impl AsRef<str>) {
+        if self.bar.is_hidden() && self.bar.message() != text::cell(message.as_ref()) {
+            super::note(format!("{}: {}", self.bar.prefix(), message.as_ref()));
+        }
+        self.say(message);
+    }
+
     pub fn advance(&self, bytes: usize) {
         self.bar.inc(bytes as u64);
     }

@@ -39,9 +39,9 @@ fn nothing_is_written_outside_the_destination_or_over_a_tracked_file() {
     world
         .ct("get hpc1:.")
         .exits(1)
-        .says("code.txt was not copied: git tracks")
+        .says("git tracks them here: code.txt")
         .says("a link leads out")
-        .says(".ct.toml was not copied");
+        .says("plain path: .ct.toml");
     world.sh("cat code.txt fine; ls ../outside").prints_only("one\n1");
     world.write("gpu1/demo/fine", "2").ct("get hpc1:fine gpu1:fine -o both").exits(1).says("goes to the same place");
 }

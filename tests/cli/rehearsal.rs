@@ -57,7 +57,7 @@ fn echo_prints_every_script_and_writes_nothing() {
         ("kill --all", "squeue"),
         ("show last", "squeue"),
         ("wait last", "squeue"),
-        ("get hpc1:results", "find -L"),
+        ("get hpc1:results", "stat -L"),
         ("sh hpc1 -- nvidia-smi", "nvidia-smi"),
         ("sh last", "--jobid=5001"),
         ("tunnel last 0:8888", "/dev/tcp/"),

@@ -71,3 +71,10 @@ fn a_reftable_repository_works() {
         "url=$(git remote get-url origin); rm -rf .git; git clone -q -n --ref-format=reftable \"$url\" ../new && mv ../new/.git . && git reset -q",
     );
 }
+
+#[test]
+fn an_origin_that_never_answers_meets_a_deadline() {
+    let (world, silent) = (World::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    world.sh(&format!("git remote set-url origin git://{}/demo", silent.local_addr().unwrap())).ok();
+    world.set("CT_TIMEOUT", "1").ct("new").exits(1).says("git fetch did not end in time").lacks("nothing new");
+}

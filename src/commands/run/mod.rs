@@ -11,7 +11,7 @@ use crate::dispatch::plan::Item;
 use crate::dispatch::{Afterwards, Contact, Dispatch};
 use crate::model::fault::{Done, Fault, Kind};
 use crate::model::grid::{self, Axis, Point};
-use crate::model::ledger::SbatchFile;
+use crate::model::ledger::{SbatchFile, Standing, Status};
 use crate::model::names::{Branch, Host, ObjectId};
 use crate::model::order::Order;
 use crate::model::reference::JobRef;
@@ -150,7 +150,10 @@ impl Args {
         }
         let is_pinned = self.pin || dispatch.records.file.pin && !self.no_pin;
         let order = self.order(file, (&dispatch.branch, &dispatch.commit), is_pinned, env);
-        let status = dispatch.records.standing(file).map(|standing| standing.to_string()).unwrap_or_default();
+        let status = match dispatch.records.standing(file) {
+            Ok(Standing::Seen(Status::Submitted)) => "ran before".to_owned(),
+            standing => standing.map(|standing| standing.to_string()).unwrap_or_default(),
+        };
         let mut item = dispatch.item(order, if is_pinned { Place::Pinned } else { Place::Advanced }, status)?;
         item.after = after.iter().map(|parent| parent.id.clone()).collect();
         Ok(item)

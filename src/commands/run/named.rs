@@ -74,7 +74,7 @@ pub fn not_found(dispatch: &Dispatch, files: &[&SbatchFile], name: &str) -> Faul
     Fault::new(Kind::NoFile, format!("origin/{} has no sbatch file {name} in {place}", dispatch.branch)).suggesting(
         &stem(name),
         stems.iter().map(String::as_str).chain(hosts),
-        "if the file is new, commit and push it: `ct push`",
+        "if it is a new file, `ct push` it; arguments for the script go after --",
     )
 }
 

@@ -85,6 +85,10 @@ fn rerun_of_an_array_sends_only_the_tasks_that_failed() {
         .ct("run all -y --wait")
         .exits(1);
     world.ct("show last").prints("3 completed, 2 failed");
+    let array = column(&world.ct("show last --json").json()["jobs"], "ref").split('_').next().unwrap().to_owned();
+    let planned =
+        world.ct(&format!("rerun '{array}_[1-2]' {array} {array}_9 -n --json")).exits(1).says("no task").json();
+    assert_eq!(column(&planned["planned"], "options"), r#"["--array=2,4%4"], ["--array=1%4"]"#);
     let json = world.write("gpu1/fixed", "").ct("rerun last -y --wait --json").ok().json();
     let tasks: Vec<_> =
         column(&json["jobs"], "id").split(", ").map(|id| id.split_once('_').unwrap().1.to_owned()).collect();

@@ -42,6 +42,12 @@ fn an_allocation_is_released_on_exit_and_on_a_dropped_link() {
     terminal.expect("Granted").press("echo $((6 * 7))\r").expect("42\r");
     world.ct("login --close").ok();
     until("the release", is_released);
+    let mut scripted = world.spawn("sh hpc1 --alloc -- 'echo started; sleep 200'");
+    until("the command", || world.read("laptop/out") == "started\n");
+    world.sh(&format!("kill {}", scripted.id())).ok();
+    assert_eq!(scripted.wait().unwrap().code(), Some(130));
+    until("the release", is_released);
+    world.ct("sh hpc1 --alloc -- exit 4").exits(4);
 }
 
 /// Answers each connection with what it sent, once `together` of them are open.

@@ -46,6 +46,11 @@ fn a_chain_runs_in_order_and_a_failure_ends_it() {
     world.ct("run hpc1 z a --chain -y --wait").ok();
     let json = world.ct("run hpc1 fails z a --chain -y --wait --json").exits(1).json();
     assert_eq!(column(&json["jobs"], "state"), "FAILED, CANCELLED, CANCELLED");
+    let [parent, child] = [0, 1].map(|position| json["jobs"][position]["ref"].as_str().unwrap());
+    world.ct(&format!("rerun {child} -n")).ok().says("will not wait for it");
+    world.ct(&format!("show {child}")).ok().prints(&format!("after {parent}"));
+    let again = world.ct(&format!("rerun {child} {parent} -y --wait --json")).exits(1).json();
+    assert_eq!(column(&again["jobs"], "name state"), "fails.sbatch FAILED, z.sbatch CANCELLED");
     world.ct("run hpc1 bad a --chain -y").exits(1).says("a.sbatch was not sent").prints_only("");
     let failed = json["jobs"][0]["ref"].as_str().unwrap();
     world.ct(&format!("run hpc1 a -y --after {failed}")).exits(1).says("FAILED").prints_only("");
@@ -80,7 +85,7 @@ fn a_pinned_job_runs_its_commit_whatever_is_synced() {
         .write("laptop/demo/data/README", "")
         .sh("git add -f data")
         .ok();
-    world.write("hpc1/demo/.venv/tool", "venv\n").write("hpc1/demo/data/set", "data\n");
+    world.write("hpc1/demo/.venv/tool", "venv\n").write("hpc1/demo/data/set", "data\n").write("hpc1/demo/older", "");
     world.write("laptop/demo/.ct.toml", format!("pin = true\n{}", world.read("laptop/demo/.ct.toml")));
     let reference = world
         .job("hpc1/a", "#SBATCH --hold -o logs/%j.out\ncat code.txt .venv/tool data/set | tee result")
@@ -94,5 +99,6 @@ fn a_pinned_job_runs_its_commit_whatever_is_synced() {
     world.ct(&format!("log -f {reference}")).ok().prints_only("one\nvenv\ndata\n");
     world.ct("get hpc1:result").exits(1).says(&format!("ct get {reference}:result"));
     world.ct(&format!("get {reference}:result && cat result")).ok().prints_only("one\nvenv\ndata\n");
-    world.on("hpc1", "git status --porcelain | grep -v slurm-").prints_only("");
+    world.ct(&format!("get {reference}:. -o all -n")).ok().prints("result").lacks(".venv").lacks("older");
+    world.on("hpc1", "git status --porcelain | grep -v slurm-; ls .ct/pins/*/older").prints_only("?? older\n");
 }
