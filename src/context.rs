@@ -14,6 +14,7 @@ use crate::store::history::History;
 use crate::store::project::Project;
 use crate::store::project_file::NAME;
 use crate::store::records::Records;
+use crate::ui;
 
 const DEFAULT_TIMEOUT: u64 = 15;
 const LONGEST_TIMEOUT: u64 = 3000;
@@ -105,7 +106,7 @@ impl Context {
     /// The clusters that `typed` names, or with no names all of them.
     pub fn clusters(&self, typed: &[String]) -> Result<Vec<Host>, Fault> {
         let mut hosts = if typed.is_empty() { self.config()?.clusters.clone() } else { Vec::new() };
-        for host in typed.iter().map(|name| self.cluster(name)) {
+        for host in typed.iter().flat_map(|names| names.split(',')).map(|name| self.cluster(name)) {
             hosts.extend(Some(host?).filter(|host| !hosts.contains(host)));
         }
         if hosts.is_empty() {
@@ -161,7 +162,10 @@ impl Context {
     }
 
     pub fn project(&self) -> Result<Project, Fault> {
-        if let Some((project, _)) = self.find_project()? {
+        if let Some((project, found)) = self.find_project()? {
+            if found == Found::ByDefault && Repo::discover(Path::new(".")).is_ok() {
+                ui::warn(format!("this repository is not a ct project; using {}", project.folder().display()));
+            }
             return Ok(project);
         }
         let names: Vec<_> = self.config()?.projects.keys().map(String::as_str).collect();

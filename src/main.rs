@@ -17,11 +17,10 @@ mod ui;
 
 use std::process::ExitCode;
 
-use clap::Parser;
 use model::fault::{Done, Fault, Kind};
 
 fn main() -> ExitCode {
-    let cli = commands::Cli::parse();
+    let cli = commands::Cli::from_command_line();
     let done = interrupt::listen().map_err(Fault::from).and_then(|()| cli.run()).unwrap_or_else(|fault| {
         let done = Done::from(vec![fault]);
         // The error is on stderr too, so there is nothing to add if this fails.

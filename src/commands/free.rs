@@ -145,15 +145,17 @@ impl Report {
             whole("HOST"),
             ("PARTITION", Fit::Cut),
             ("NODES", Fit::Wrap),
-            whole("CPUS"),
+            whole("FREE CPUS"),
             whole("LIMIT"),
             whole("WAITING"),
             ("GPUS", Fit::Wrap),
         ];
         let mut table = Table::new(columns);
         for partition in &self.partitions {
+            // On a terminal, a count must not wrap away from its state.
+            let gap = if ui::stdout_is_terminal() { '\u{a0}' } else { ' ' };
             let states: Vec<_> =
-                partition.sums.node_states.iter().map(|(state, count)| format!("{count} {state}")).collect();
+                partition.sums.node_states.iter().map(|(state, count)| format!("{count}{gap}{state}")).collect();
             table.add([
                 partition.host.to_string(),
                 format!("{}{}", partition.name, if partition.default { "*" } else { "" }),
@@ -180,7 +182,7 @@ impl Report {
             ("HOST", Fit::Whole),
             ("LEAF", Fit::Cut),
             ("IDLE NODES", Fit::Whole),
-            ("CPUS", Fit::Whole),
+            ("FREE CPUS", Fit::Whole),
             ("GPUS", Fit::Wrap),
         ]);
         for Leaf { host, name, sums } in &self.topology {

@@ -172,12 +172,14 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
         faults.extend(problems);
     }
     if files + unchanged > 0 {
-        ui::note(format!(
-            "copied {} ({}) to {}; {unchanged} unchanged",
-            count(files, "file"),
-            text::bytes(bytes),
-            args.output.display()
-        ));
+        ui::note(format!("copied {} ({}); {unchanged} unchanged", count(files, "file"), text::bytes(bytes)));
+    }
+    if let Some((project, _)) = &project
+        && let Some((file, path)) = copies.iter().flat_map(|(_, wanted)| wanted).max_by_key(|(file, _)| file.size)
+        && path.starts_with(project.repo.top())
+        && !project.repo.git.is_ignored(&path.to_string_lossy())
+    {
+        ui::warn(format!("git does not ignore {}, so `ct push` would commit it", file.name));
     }
     Ok(faults.into())
 }

@@ -48,7 +48,11 @@ fn named<'a>(mut tracker: Tracker<'a>, ids: &[JobId]) -> Result<(Victims<'a>, Ve
             let has_ended = |state| {
                 Fault::new(Kind::Ended, format!("{}:{id} has already ended ({state})", tracker.host)).on(&tracker.host)
             };
-            faults.push(if rows.is_empty() { tracker.no_such_job(id) } else { has_ended(ui::jobs::tally(&rows)) });
+            faults.push(if rows.is_empty() {
+                tracker.no_such_job(id)
+            } else {
+                has_ended(if let [only] = &rows[..] { only.state.to_string() } else { ui::jobs::tally(&rows) })
+            });
             continue;
         };
         // A whole array goes as one id, so that no task that starts meanwhile is missed. Of named

@@ -22,6 +22,7 @@ mod targets;
 mod tunnel;
 mod wait;
 
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::context::Context;
@@ -33,7 +34,7 @@ use crate::ui;
 #[command(
     name = "ct",
     version,
-    max_term_width = 100,
+    max_term_width = 80,
     after_help = "\
 Forms:
   ct init, then ct init .   choose your hosts, then set up this repository
@@ -84,6 +85,18 @@ enum Command {
 }
 
 impl Cli {
+    /// Like `parse`, but for one of sbatch's own options clap would advise `--`, which hands it to the script.
+    pub fn from_command_line() -> Self {
+        Self::try_parse().unwrap_or_else(|mut error| {
+            let submits = std::env::args_os().any(|word| word == "run" || word == "rerun");
+            if submits && error.kind() == ErrorKind::UnknownArgument {
+                let tip = "an option for sbatch goes in --sbatch=OPT, and one for your script after --";
+                error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+            }
+            error.exit()
+        })
+    }
+
     pub fn run(&self) -> Result<Done, Fault> {
         let context = |is_dry_run| Context::new(self.project.clone(), is_dry_run);
         match &self.command {

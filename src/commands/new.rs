@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::flags::Format;
 use crate::context::Context;
+use crate::dispatch::local::warn_of_unpushed;
 use crate::dispatch::warn_of_unknown;
 use crate::model::fault::{Done, Fault};
 use crate::model::ledger::Standing;
@@ -37,7 +38,8 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
     let branch = args.branch.as_ref().unwrap_or(&records.file.branch);
     records.ledger()?;
     project.repo.git.fetch(branch, &context.ssh)?;
-    let files = project.repo.sbatch_files(&project.repo.origin_commit(branch)?)?;
+    let commit = project.repo.origin_commit(branch)?;
+    let files = project.repo.sbatch_files(&commit)?;
     let mut shown = Vec::new();
     for file in files.iter().filter(|file| records.file.targets.contains_key(&file.host)) {
         shown.extend(
@@ -60,6 +62,7 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
         table.print()?;
         if shown.is_empty() {
             ui::note(format!("nothing new on origin/{branch}"));
+            warn_of_unpushed(&project.repo, branch, &commit);
         }
     }
     records.warn_of_folders_without_target(&files);

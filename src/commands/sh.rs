@@ -8,7 +8,7 @@ use crate::store::records::Records;
 use crate::tracking::{Tracking, resolve, wait};
 use crate::ui;
 
-/// Open a shell or run a command: on a host, in a job or on a new node
+/// Open a shell or run a command, on a host or a compute node
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -25,7 +25,7 @@ const LAST_LINES: u32 = 10;
 /// One line of a progress bar can be megabytes.
 const MOST_TAIL_BYTES: usize = 16 << 10;
 
-/// Explain one job: what it ran, why it waits or failed, what to try
+/// Explain one job: why it waits or failed, and what to try
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  ct show last\n  ct show hpc1:4862_3 --json")]
 pub struct Args {

@@ -87,7 +87,9 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
             let head = row.head.map_or("", ObjectId::short);
             let commit = match (row.status, row.previous_head) {
                 ("behind", _) => format!("{head}, would move to {}", dispatch.commit.short()),
-                ("updated" | "reset", Some(previous)) => format!("{head} (was {})", previous.short()),
+                ("updated" | "reset", Some(previous)) if row.head != Some(previous) => {
+                    format!("{head} (was {})", previous.short())
+                }
                 _ => head.to_owned(),
             };
             table.add([row.host.as_str(), row.status, &commit]);

@@ -16,7 +16,7 @@ use crate::store::records::Records;
 use crate::ui;
 use crate::ui::table::{Fit, Table};
 
-/// Check each host: the link, Slurm, the clone and its way to origin
+/// Check each host: the link, Slurm, the clone and origin
 #[derive(clap::Args)]
 #[command(after_help = "\
 In a project this checks its targets, and elsewhere every cluster.

@@ -3,7 +3,7 @@
 use super::Dispatch;
 use crate::git::Repo;
 use crate::model::fault::{Fault, Kind};
-use crate::model::names::Branch;
+use crate::model::names::{Branch, ObjectId};
 use crate::model::units::count;
 use crate::store::ignore;
 use crate::ui::{self, prompt};
@@ -30,6 +30,23 @@ pub fn push(repo: &Repo, message: &str) -> Result<(), Fault> {
     Ok(())
 }
 
+/// Warns of local work on `branch` that origin's `commit` lacks, and returns whether there is any.
+pub fn warn_of_unpushed(repo: &Repo, branch: &Branch, commit: &ObjectId) -> bool {
+    if repo.branch().as_ref() != Some(branch) {
+        return false;
+    }
+    let ahead = repo.commit("HEAD").and_then(|head| repo.git.commits_between(commit, &head)).unwrap_or(0);
+    let unpushed = [
+        (ahead > 0).then(|| format!("{} not pushed", count(ahead, "commit"))),
+        repo.git.has_sbatch_edits().then(|| "uncommitted changes in slurm/".to_owned()),
+    ];
+    let unpushed: Vec<_> = unpushed.into_iter().flatten().collect();
+    if !unpushed.is_empty() {
+        ui::warn(format!("{}; clusters see only origin", unpushed.join(" and ")));
+    }
+    !unpushed.is_empty()
+}
+
 impl Dispatch<'_> {
     /// Warns of local work that the clusters will not see, and unless `only_warns` offers to push it.
     pub fn mind_local_work(&mut self, only_warns: bool) -> Result<(), Fault> {
@@ -37,19 +54,11 @@ impl Dispatch<'_> {
         if repo.branch().as_ref() != Some(branch) {
             let here = repo.branch().map_or("a detached HEAD".to_owned(), |here| format!("branch {here}"));
             ui::warn(format!("you are on {here}, and the clusters run origin/{branch}"));
-            return Ok(());
         }
-        let ahead = repo.commit("HEAD").and_then(|head| repo.git.commits_between(&self.commit, &head)).unwrap_or(0);
-        let unpushed = [
-            (ahead > 0).then(|| format!("{} not pushed", count(ahead, "commit"))),
-            repo.git.has_sbatch_edits().then(|| "uncommitted changes in slurm/".to_owned()),
-        ];
-        let unpushed: Vec<_> = unpushed.into_iter().flatten().collect();
-        if unpushed.is_empty() {
-            return Ok(());
-        }
-        ui::warn(format!("you have {}; the clusters run only what is on origin", unpushed.join(" and ")));
-        if !only_warns && prompt::confirm("Commit and push everything first?", true)? {
+        if warn_of_unpushed(repo, branch, &self.commit)
+            && !only_warns
+            && prompt::confirm("Commit and push everything first?", true)?
+        {
             push(repo, DEFAULT_MESSAGE)?;
             self.commit = repo.origin_commit(branch)?;
         }

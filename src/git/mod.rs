@@ -104,6 +104,8 @@ impl Repo {
                 && let Ok(host) = host.parse::<Host>()
             {
                 found.push((host, path, file.blob));
+            } else if path.as_str().matches('/').count() == 1 {
+                ui::warn(format!("{path} is left out: it is not in a cluster's folder"));
             }
         }
         let hashes = self.hash_blobs(&found.iter().map(|(_, _, blob)| blob).collect::<Vec<_>>())?;

@@ -49,9 +49,14 @@ pub fn merge(queue: Vec<Job>, recalled: impl IntoIterator<Item = Job>, why: &str
         if let Some(id) = covered.entry((cluster.clone(), job.id.base)).or_default().claim(&job.id) {
             row_of.insert((cluster, id.clone()), rows.len());
             rows.push(Job { id, ..job });
-        } else if let Some(&row) = row_of.get(&(cluster, job.id)) {
-            // Accounting knows no log paths before 24.05, but an earlier sighting may.
-            rows[row].paths = std::mem::take(&mut rows[row].paths).or(&job.paths);
+        } else if let Some(&row) = row_of.get(&(cluster, job.id.clone())) {
+            // An earlier sighting may know what accounting does not: log paths, GPUs and the signal.
+            let row = &mut rows[row];
+            if row.state == job.state {
+                row.exit = row.telling_exit().or(job.exit).or(row.exit);
+            }
+            row.gpus = row.gpus.or(job.gpus);
+            row.paths = std::mem::take(&mut row.paths).or(&job.paths);
         }
     }
     rows

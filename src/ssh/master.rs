@@ -121,14 +121,17 @@ impl Ssh {
         }
         let mut options = own_master(&socket, WORKING_DAY);
         // The timeout also runs while a jump host prompts, so it leaves time to find a phone.
-        options.extend(["BatchMode=no".to_owned(), "ConnectTimeout=120".to_owned()]);
+        options.push("ConnectTimeout=120".to_owned());
+        // With no way to ask, ssh would send empty passwords, which count towards a lock-out.
+        let can_prompt = fs::File::open("/dev/tty").is_ok() || std::env::var_os("SSH_ASKPASS").is_some();
+        options.push(format!("BatchMode={}", if can_prompt { "no" } else { "yes" }));
         let mut command = self.command(&options);
         command.args(["-T", "--", host.as_str(), "true"]).stdin(Stdio::null()).stdout(Stdio::null());
         let status = command.status().map_err(|error| self.cannot_run(error))?;
         crate::interrupt::check()?;
         if !status.success() {
             return Err(Fault::new(Kind::Login, "the login failed; ssh's words are above")
-                .hint(format!("run `ct login {host}` again, on a terminal"))
+                .hint(if can_prompt { "try again; `ct targets` checks the link" } else { "run it on a terminal" })
                 .on(host));
         }
         Ok(true)

@@ -34,7 +34,16 @@ pub struct ProjectFile {
 
 impl ProjectFile {
     pub fn load(path: &Path) -> Result<Option<Self>, Fault> {
-        let file: Option<Self> = toml_file::load(path, &["name", "branch", "pin", "targets", "path", "ledger"])?;
+        Self::load_with(path, &["name", "branch", "pin", "targets", "path", "ledger"])
+    }
+
+    /// With no warnings, since the user has had them for the file itself.
+    pub fn load_backup(path: &Path) -> Result<Option<Self>, Fault> {
+        Self::load_with(path, &[])
+    }
+
+    fn load_with(path: &Path, keys: &[&str]) -> Result<Option<Self>, Fault> {
+        let file: Option<Self> = toml_file::load(path, keys)?;
         check_version(file.as_ref().map_or(0, |file| file.version), path)?;
         Ok(file)
     }

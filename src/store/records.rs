@@ -53,7 +53,9 @@ impl<'a> Records<'a> {
         let own = project.settings_file();
         let mut file = match ProjectFile::load(&own)? {
             Some(file) => file,
-            None => ProjectFile { ledger: None, ..ProjectFile::load(&project.backup_file())?.unwrap_or_default() },
+            None => {
+                ProjectFile { ledger: None, ..ProjectFile::load_backup(&project.backup_file())?.unwrap_or_default() }
+            }
         };
         if own != project.shared_file {
             file.ledger = ProjectFile::load(&project.shared_file)?.and_then(|shared| shared.ledger);
@@ -201,7 +203,7 @@ fn restore_from_backup(project: &Project, ledger: &mut Option<Ledger>) -> Result
     if ledger.is_some() && file::read(&backup)? == file::read(&project.shared_file)? {
         return Ok(());
     }
-    let Some(mut backup) = ProjectFile::load(&backup)?.and_then(|backup| backup.ledger) else { return Ok(()) };
+    let Some(mut backup) = ProjectFile::load_backup(&backup)?.and_then(|backup| backup.ledger) else { return Ok(()) };
     let Some(ledger) = ledger else {
         ui::warn(format!("{NAME} has lost its ledger; using the copy in the git directory"));
         backup.touch_all();

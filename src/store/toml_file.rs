@@ -9,6 +9,7 @@ use super::{VERSION, Versioned, check_version, file};
 use crate::model::fault::{Fault, Kind};
 use crate::ui;
 
+const MISPLACED: &str = "a setting belongs at the top of the file, above the first [table]";
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 fn broken(path: &Path, content: &[u8], offset: usize, cause: &str) -> Fault {
@@ -26,7 +27,7 @@ fn read(path: &Path) -> Result<Option<String>, Fault> {
     file::read(path)?.map(decode).transpose()
 }
 
-/// Warns of each key that `T` has no field for, suggesting one of `keys`.
+/// Warns of each key that `T` has no field for, suggesting one of `keys`. With no `keys` it is silent.
 pub fn load<T: DeserializeOwned>(path: &Path, keys: &[&str]) -> Result<Option<T>, Fault> {
     let Some(text) = read(path)? else { return Ok(None) };
     let mut unknown = Vec::new();
@@ -36,16 +37,22 @@ pub fn load<T: DeserializeOwned>(path: &Path, keys: &[&str]) -> Result<Option<T>
     if parsed.is_err() || !unknown.is_empty() {
         toml::from_str(&text).map_or(Ok(()), |Versioned { version }| check_version(version, path))?;
     }
-    for key in unknown {
+    for key in unknown.into_iter().filter(|_| !keys.is_empty()) {
         let fault = Fault::new(Kind::Config, format!("{}: ct does not use the key {key}", path.display()));
         let name = key.rsplit('.').next().unwrap_or(&key);
-        ui::warn_of(&fault.suggesting(name, keys.iter().copied(), "it is kept as it is"));
+        ui::warn_of(&match keys.contains(&name) {
+            true => fault.hint(MISPLACED),
+            false => fault.suggesting(name, keys.iter().copied(), "it is kept as it is"),
+        });
     }
     let start = |error: &toml::de::Error| error.span().map_or(0, |span| span.start);
     parsed.map(Some).map_err(|error| {
         // The parser's first error may be what a mistake further up made of a later line.
         let error = toml::de::DeTable::parse_recoverable(&text).1.into_iter().min_by_key(start).unwrap_or(error);
-        broken(path, text.as_bytes(), start(&error), error.message())
+        let fault = broken(path, text.as_bytes(), start(&error), error.message());
+        let (above, line) = text.get(..start(&error)).and_then(|before| before.rsplit_once('\n')).unwrap_or_default();
+        let is_setting = keys.contains(&line.trim_end_matches([' ', '='])) && above.contains("[ledger");
+        if is_setting { fault.hint(MISPLACED) } else { fault }
     })
 }
 

@@ -101,7 +101,7 @@ impl<'a> JobObject<'a> {
             expected_start_at: job.started_at.filter(|_| job.state.is_waiting()),
             started_at: job.started_at.filter(|_| job.nodes.is_some() && !job.state.is_waiting()),
             ended_at: job.ended_at,
-            exit_code: job.exit.map(|exit| exit.code),
+            exit_code: job.telling_exit().filter(|exit| exit.signal == 0).map(|exit| exit.code),
             signal: job.exit.map(|exit| exit.signal).filter(|signal| *signal > 0),
             env: env.unwrap_or(&NONE),
         }

@@ -12,7 +12,7 @@ fn files_folders_and_globs_arrive_whole_and_only_once() {
         .write("hpc1/demo/out/-empty", "");
     world.write("hpc1/demo/runs/1/m.json", "1").write("hpc1/demo/runs/2/m.json", "2").write("hpc1/elsewhere/x/y", "y");
     world.ct("get hpc1:out -n").ok().prints("would copy hpc1:out/-empty");
-    world.ct("get hpc1:out 'hpc1:runs/*/m.[i-k]son'").ok().says("copied 4 files");
+    world.ct("get hpc1:out 'hpc1:runs/*/m.[i-k]son'").ok().says("copied 4 files").says("`ct push` would commit it");
     assert_eq!(std::fs::read(world.path("laptop/demo/out/a b/it's\n[1].bin")).unwrap(), bytes);
     world
         .write("hpc1/demo/runs/2/m.json", "22")

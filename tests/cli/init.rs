@@ -99,7 +99,13 @@ fn help_shows_the_forms_and_the_original_commands_first() {
         .collect();
     assert_eq!(commands[..13].join(" "), "init run new st free log kill sync push pull sh targets seen");
     for command in commands.iter().filter(|command| **command != "help") {
-        world.ct(&format!("{command} -h")).ok().prints("Examples:");
+        world
+            .ct(&format!("{command} -h"))
+            .ok()
+            .prints("Examples:")
+            .lines()
+            .iter()
+            .for_each(|line| assert!(line.len() <= 80, "{line}"));
     }
     world.ct("--version").ok().prints(env!("CARGO_PKG_VERSION"));
     world.ct("nonsense").exits(2);
@@ -113,6 +119,8 @@ fn words_are_completed_without_the_network() {
     for (line, expected) in [
         ("ru", "run"),
         ("st h", "hpc1"),
+        ("-p d", "demo"),
+        ("run hpc1 slurm/", "slurm/hpc1/train.sbatch"),
         ("run hpc1 t", "train.sbatch"),
         ("log hpc1:5", "hpc1:5001"),
         ("run --ch", "--chain --check"),

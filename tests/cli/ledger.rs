@@ -6,7 +6,7 @@ use crate::support::{World, column};
 fn a_file_is_known_by_its_committed_content() {
     let world = World::new();
     let calls = world.read("connections");
-    world.job("hpc1/train", "echo other").ct("new").ok().prints_only("");
+    world.job("hpc1/train", "echo other").ct("new").ok().prints_only("").says("uncommitted changes");
     world.push().ct("new").ok().prints("hpc1 slurm/hpc1/train.sbatch changed (was b6ffed9)");
     world.job("hpc1/train", "echo trained").push().ct("new").ok().prints_only("");
     assert_eq!(world.read("connections"), calls);

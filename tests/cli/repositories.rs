@@ -25,6 +25,7 @@ fn push_inside_another_repository_needs_the_project_named() {
     let world = World::new();
     world.job("hpc1/a", "").sh("git init -q ../other && cd ../other && ct push").exits(1).says("-p demo");
     world.sh("cd ../other && ct pull").exits(1);
+    world.sh("cd ../other && ct run all -n").ok().says("this repository is not a ct project");
     world.sh("cd ../other && ct push -p demo && ct new").ok().prints("a.sbatch");
 }
 

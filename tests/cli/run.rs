@@ -32,7 +32,7 @@ fn a_run_takes_two_calls_a_host_however_many_files() {
 fn named_files_are_sent_even_if_seen() {
     let world = World::new();
     world.ct("run hpc1 train train.sbatch slurm/hpc1/train.sbatch -y").ok().prints_only("hpc1:5001\n");
-    let json = world.ct("run hpc1 train -y --json").ok().json();
+    let json = world.ct("run slurm/hpc1/train.sbatch -y --json").ok().json();
     assert_eq!(
         column(&json["jobs"], "ref host id name path"),
         "hpc1:5002 hpc1 5002 train.sbatch slurm/hpc1/train.sbatch"
@@ -52,6 +52,9 @@ fn mistakes_get_a_cause_and_a_next_step() {
     for (args, status, words) in [
         ("run hcp1 train -y", 1, "did you mean hpc1?"),
         ("run hpc1 trian -y", 1, "did you mean train?"),
+        ("run train -y", 1, "ct run gpu1 train"),
+        ("run hpc1 train --gres=gpu:1", 2, "goes in --sbatch=OPT"),
+        ("st -w --interval 0", 2, "flood"),
         ("run all train", 2, "takes no files"),
         ("run hpc1 -t gpu1", 2, "-t goes with"),
         ("run", 2, "gpu1, hpc1"),

@@ -114,3 +114,8 @@ fn a_torn_line_of_history_costs_only_itself() {
     world.append("laptop/demo/.git/ct/history.jsonl", "{\"version\":1,\"id\":\"9").submit("hpc1 train");
     assert_eq!(column(&world.ct("st -a --json").json()["jobs"], "id"), "5002, 5001");
 }
+
+#[test]
+fn a_setting_below_the_ledger_is_told_where_it_belongs() {
+    World::new().append(PROJECT, "pin = true\n").ct("new").exits(1).says("belongs at the top");
+}

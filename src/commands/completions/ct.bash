@@ -11,7 +11,7 @@ _ct() {
     while IFS= read -r candidate; do
         case $candidate in
         *[:/]) COMPREPLY+=("${candidate#"$kept"}") ;;
-        *) printf -v candidate %q "${candidate#"$kept"}" && COMPREPLY+=("$candidate ") ;;
+        *) printf -v candidate %q "${candidate#"$kept"}" && COMPREPLY+=("${candidate//\\,/,} ") ;;
         esac
     done < <(ct complete-word -- "${words[@]}" 2>/dev/null)
 }

@@ -1,6 +1,10 @@
 #compdef ct
 _ct() {
     local -a found
+    if [[ $PREFIX == '~'* ]]; then
+        _files
+        return
+    fi
     found=(${(f)"$(ct complete-word -- "${(@Q)words[1,CURRENT-1]}" "${(Q)PREFIX}" 2>/dev/null)"})
     compadd -S '' -- ${(M)found:#*[:/]}
     compadd -- ${found:#*[:/]}

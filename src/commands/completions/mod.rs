@@ -71,6 +71,9 @@ pub fn complete(context: &Context, command: Command, args: &WordArgs) -> Result<
             arg.add(ArgValueCandidates::new(move || values.iter().map(CompletionCandidate::new).collect()))
         })
     });
+    let projects: Vec<_> = context.config()?.projects.keys().cloned().collect();
+    let projects = ArgValueCandidates::new(move || projects.iter().map(CompletionCandidate::new).collect());
+    command = command.mut_arg("project", |arg| arg.add(projects));
     let (folder, last) = (std::env::current_dir().ok(), args.words.len() - 1);
     let candidates =
         clap_complete::engine::complete(&mut command, args.words.clone(), last, folder.as_deref()).unwrap_or_default();
@@ -125,7 +128,8 @@ fn values(
             let (repo, branch) = (&records?.project.repo, &records?.file.branch);
             let files = repo.sbatch_files(&repo.origin_commit(branch).ok()?).ok()?;
             let on_host = files.iter().filter(|file| words.iter().any(|word| word == file.host.as_str()));
-            texts(on_host.filter_map(|file| file.path.as_str().splitn(3, '/').nth(2)))
+            let parts = if words.last()?.to_string_lossy().starts_with("slurm/") { 1 } else { 3 };
+            texts(on_host.filter_map(|file| file.path.as_str().splitn(parts, '/').last()))
         }
         _ => return None,
     })

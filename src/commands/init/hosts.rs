@@ -56,6 +56,9 @@ pub fn choose(context: &Context, args: &Args) -> Result<Option<Vec<Host>>, Fault
         return Ok(None);
     };
 
+    if clusters.is_empty() {
+        ui::warn("no cluster was chosen; in the checklist, space ticks one");
+    }
     if !context.is_dry {
         config::save_hosts(&context.config_file, &clusters, &workstations)?;
     }

@@ -13,10 +13,10 @@ use crate::model::fault::{Done, Fault};
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  ct init                                          choose from ~/.ssh/config
-  ct init --clusters hpc1,gpu1 --workstations ws   the same, with no questions
-  ct init .                                        set up this repository
-  ct init . -y                                     and clone to ~/NAME where needed")]
+  ct init          choose from ~/.ssh/config
+  ct init --clusters hpc1,gpu1 --workstations ws
+  ct init .        set up this repository
+  ct init . -y     and clone to ~/NAME where needed")]
 pub struct Args {
     /// A git repository; each cluster with a folder in its slurm/ becomes a target
     path: Option<PathBuf>,

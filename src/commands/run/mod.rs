@@ -116,7 +116,12 @@ impl Args {
             Some((_, Ok(host))) => Ok(Request::Named(vec![host], self.files.clone())),
             Some((word, Err(fault))) if is_cluster(word) => Err(fault),
             _ if hosts.len() == 1 || self.check => Ok(Request::Named(hosts, words)),
-            Some((_, Err(fault))) => Err(fault),
+            Some((word, Err(fault))) => match word.strip_prefix("slurm/").and_then(|path| path.split_once('/')) {
+                // A whole path names its cluster.
+                Some((folder, _)) => Ok(Request::Named(vec![file.target(folder)?], words)),
+                None if fault.hint.as_ref().is_some_and(|hint| hint.ends_with('?')) => Err(fault),
+                None => Err(fault.hint(format!("name the cluster first, as in `ct run {} {word}`", hosts[0]))),
+            },
             None => {
                 let hosts: Vec<_> = hosts.iter().map(Host::as_str).collect();
                 Err(Fault::new(Kind::Usage, "which cluster?")
@@ -152,6 +157,7 @@ impl Args {
         let order = self.order(file, (&dispatch.branch, &dispatch.commit), is_pinned, env);
         let status = match dispatch.records.standing(file) {
             Ok(Standing::Seen(Status::Submitted)) => "ran before".to_owned(),
+            Ok(Standing::Seen(Status::Skipped)) => "skipped before".to_owned(),
             standing => standing.map(|standing| standing.to_string()).unwrap_or_default(),
         };
         let mut item = dispatch.item(order, if is_pinned { Place::Pinned } else { Place::Advanced }, status)?;

@@ -74,7 +74,7 @@ pub fn not_found(dispatch: &Dispatch, files: &[&SbatchFile], name: &str) -> Faul
     Fault::new(Kind::NoFile, format!("origin/{} has no sbatch file {name} in {place}", dispatch.branch)).suggesting(
         &stem(name),
         stems.iter().map(String::as_str).chain(hosts),
-        "if it is a new file, `ct push` it; arguments for the script go after --",
+        "ct sends pushed files that end in .sbatch; arguments for a script go after --",
     )
 }
 

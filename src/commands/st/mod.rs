@@ -41,10 +41,17 @@ pub struct Args {
     #[arg(short, long, conflicts_with = "json")]
     watch: bool,
     /// Seconds between updates
-    #[arg(long, value_name = "SECONDS", default_value = "5", requires = "watch", value_parser = flags::duration)]
+    #[arg(long, value_name = "SECONDS", default_value = "5", requires = "watch", value_parser = interval)]
     interval: Duration,
     #[command(flatten)]
     pub format: Format,
+}
+
+fn interval(text: &str) -> Result<Duration, String> {
+    let is_polite = |interval: &Duration| interval.as_millis() >= 100;
+    Some(flags::duration(text)?)
+        .filter(is_polite)
+        .ok_or_else(|| "that would flood Slurm's controller; sites like 5 or more".to_owned())
 }
 
 /// Whose jobs are listed.

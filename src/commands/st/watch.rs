@@ -19,7 +19,6 @@ use crate::ui::screen::Screen;
 use crate::ui::table::{Stream, Table};
 use crate::ui::{self, text};
 
-const SHORTEST_INTERVAL: Duration = Duration::from_millis(200);
 struct Panel<'a> {
     host: &'a Host,
     jobs: Vec<Job>,
@@ -43,7 +42,6 @@ pub fn run(
     scope: &Scope,
     interval: Duration,
 ) -> Result<Done, Fault> {
-    let interval = interval.max(SHORTEST_INTERVAL);
     let panels = hosts.iter().map(|host| Panel { host, jobs: Vec::new(), answered_at: None, fault: None }).collect();
     let mut board = Board { context, scope, interval, panels, sweeps: tracking.history.of_sweeps() };
     std::thread::scope(|threads| {

@@ -24,7 +24,7 @@ fn show_explains_a_failure_and_offers_the_next_command() {
 
     // A deadline that has come is the quickest way to a time limit.
     world.on("hpc1", &format!("scontrol update job={} EndTime=now+2", World::id(&slow))).ok();
-    world.ct(&format!("wait {slow}")).exits(1).prints("TIMEOUT");
+    world.ct(&format!("wait {slow}")).exits(1).prints("TIMEOUT").lacks("exit 0");
     world
         .ct(&format!("show {slow}"))
         .ok()
