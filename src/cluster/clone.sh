@@ -1,9 +1,10 @@
 # shellcheck shell=bash disable=SC2154,SC2015
 # The clone. ct sets $commit and $branch. Like all git here, these run inside steps.
 
-run_git() {
-    GIT_TERMINAL_PROMPT=0 GIT_OPTIONAL_LOCKS=0 LC_ALL=C timely git -c core.quotepath=off "$@"
-}
+run_git() { GIT_TERMINAL_PROMPT=0 GIT_OPTIONAL_LOCKS=0 LC_ALL=C git -c core.quotepath=off "$@"; }
+
+# git that may wait on the network is ended here. For the rest, ct's own deadline is enough.
+remote_git() { GIT_TERMINAL_PROMPT=0 LC_ALL=C timely git "$@"; }
 
 refuse() {
     printf '%s\n' "$*" >&2
@@ -45,9 +46,9 @@ is_unedited() {
 
 has_commit() { run_git cat-file -e "$commit^{commit}" 2>/dev/null; }
 
-fetch() { run_git fetch -q origin "+refs/heads/$branch:refs/remotes/origin/$branch"; }
+fetch() { remote_git fetch -q origin "+refs/heads/$branch:refs/remotes/origin/$branch"; }
 
-read_origin() { run_git ls-remote origin "refs/heads/$branch"; }
+read_origin() { remote_git ls-remote origin "refs/heads/$branch"; }
 
 # A silent origin fails soon, and a large fetch from one that answers gets the whole step.
 obtain() {
@@ -65,7 +66,7 @@ obtain() {
 }
 
 uses_lfs() {
-    seconds=$timeout run_git grep -q filter=lfs "$commit" -- .gitattributes '*/.gitattributes' 2>/dev/null
+    run_git grep -q filter=lfs "$commit" -- .gitattributes '*/.gitattributes' 2>/dev/null
 }
 
 lfs_works() { run_git lfs version >/dev/null 2>&1 && run_git config filter.lfs.smudge >/dev/null; }
@@ -75,9 +76,9 @@ has_lfs() {
     lfs_works || ! run_git grep -l '^version https://git-lfs' "$commit" -- | cut -d: -f2- | grep . >&2
 }
 
-fetch_lfs() { ! lfs_works || run_git lfs fetch origin "$commit"; }
+fetch_lfs() { ! lfs_works || remote_git lfs fetch origin "$commit"; }
 
-fill_lfs() { ! lfs_works || ! run_git lfs ls-files | grep -q '^[0-9a-f]* - ' || run_git lfs pull; }
+fill_lfs() { ! lfs_works || ! run_git lfs ls-files | grep -q '^[0-9a-f]* - ' || remote_git lfs pull; }
 
 has_branch() { run_git rev-parse -q --verify "refs/heads/$branch" >/dev/null; }
 
@@ -105,7 +106,7 @@ advance() {
 }
 
 update_submodules() {
-    run_git submodule -q sync --recursive && run_git submodule -q update --init --recursive
+    run_git submodule -q sync --recursive && remote_git submodule -q update --init --recursive
 }
 
 # Everything that could stop a checkout half way, before the checkout.
@@ -123,7 +124,7 @@ complete_checkout() {
 
 # fast_forward CHECK...: the check runs first if the clone has to move.
 fast_forward() {
-    [ "$(seconds=$timeout position 2>/dev/null)" != "$commit"$'\n'"refs/heads/$branch" ] || return 0
+    [ "$(position 2>/dev/null)" != "$commit"$'\n'"refs/heads/$branch" ] || return 0
     "$@" || finish
     prepare
     step diverged can_advance && long_step 900 checkout advance || finish

@@ -64,7 +64,7 @@ pub fn script(selection: Selection, clusters: &[SlurmCluster], known_to_list_all
     let mut script = Script::new(Needs::Slurm, &[slurm::LIBRARY, LIBRARY]);
     add(&mut script, selection, clusters);
     if !known_to_list_all && selection != Selection::Everyone {
-        script.line(format_args!("step version lists_all_states || step queue queue ''{}", selector(selection)));
+        script.line(format_args!("step version lists_all_states || queue queue ''{}", selector(selection)));
     }
     script
 }
@@ -87,7 +87,7 @@ pub fn add(script: &mut Script, selection: Selection, clusters: &[SlurmCluster])
     script.set("short_format", short.join(separator()) + &row_end());
     for cluster in slurm::and_default(clusters) {
         let (name, option) = slurm::addressed("queue", cluster);
-        script.line(format_args!("step {name} queue {states}{}{option}", selector(selection)));
+        script.line(format_args!("queue {name} {states}{}{option}", selector(selection)));
     }
 }
 
@@ -133,7 +133,8 @@ fn parse_rows(output: &str, cluster: Option<SlurmCluster>) -> Result<Vec<Job>, F
 }
 
 fn parse_row(row: &str) -> Option<Job> {
-    let values: Vec<&str> = row.split(separator()).collect();
+    let mut values = Vec::with_capacity(FIELDS.len());
+    values.extend(row.split(separator()));
     // The count of values tells which of the four formats answered.
     let is_long = [BRIEF, FIELDS.len()].contains(&values.len());
     let asked = || (0..FIELDS.len()).filter(|&index| is_long || !FIELDS[index].1.is_empty());

@@ -26,10 +26,11 @@ plain_squeue() {
 $(ask squeue -a $states -h -O jobid:24,tres-per-job:0 "$@" 2>/dev/null)"
 }
 
-# queue STATES SELECTOR...
+# queue STEP STATES SELECTOR...: a step that needs no subshell of its own.
 queue() {
-    states=$1
-    shift
+    open_step "$1" "$timeout"
+    states=$2
+    shift 2
     if try_squeue -a $states -h -O "$long_format" "$@"; then
         case $answered:$rows in
         0: | 0:*"$row_end"* | [!0]*) ;;
@@ -38,8 +39,9 @@ queue() {
     else
         plain_squeue "$states" "$@"
     fi
-    if [ "$answered" -eq 0 ]; then printf '%s\n' "$rows"; else printf '%s\n' "$rows" >&2; fi
-    return "$answered"
+    [ "$answered" -eq 0 ] || close_step "$answered" "$rows" || return
+    printf '%s\n' "$rows"
+    close_step 0
 }
 
 # Before 22.05, `-t all` misses a live job whose state has an extra flag.

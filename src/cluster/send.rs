@@ -16,10 +16,10 @@ use crate::model::remote_path::RemotePath;
 use crate::ssh::frame::Reply;
 use crate::ssh::script::{Needs, Script, Word, words};
 
-/// With a full queue sbatch retries for two minutes.
-const SBATCH_SECONDS: &str = "$((timeout * 10))";
+/// With a full queue sbatch retries for two minutes. One that takes longer is left to write its receipt.
+const PATIENTLY: &str = "$((timeout * 10)) exec";
 /// Under `#SBATCH --wait` sbatch stays until the job ends, and the job outlives it.
-const WAITING_SBATCH_SECONDS: &str = "$((timeout / 3 + 1))";
+const BRIEFLY: &str = "$((timeout / 3 + 1)) end_timely";
 /// Room for the lines that follow the jobs.
 const CLOSING_BYTES: usize = 4 << 10;
 
@@ -157,10 +157,10 @@ fn job_lines(job: &Submit, late_folders: &[Word]) -> String {
     command.extend(holds_for_folders.then(|| "--hold".to_owned()));
     command.push("--parsable".to_owned());
 
-    let seconds = if directives.waits { WAITING_SBATCH_SECONDS } else { SBATCH_SECONDS };
+    let manner = if directives.waits { BRIEFLY } else { PATIENTLY };
     // An absolute path, since under --chdir sbatch would look for a relative one elsewhere.
     let (token, path) = (Word::text(&job.intent.token), Word::text(&order.path));
-    let submit = format!("submit {token} {seconds} {} \"$PWD\"/{path} {}", words(command), words(&order.args));
+    let submit = format!("submit {token} {manner} {} \"$PWD\"/{path} {}", words(command), words(&order.args));
     let mut lines = format!("{} || return\n", submit.trim_end());
     if !late_folders.is_empty() {
         lines += &format!("[ -z \"$job_id\" ] || mkdir -p -- {} 2>/dev/null\n", joined(late_folders));

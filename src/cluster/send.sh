@@ -14,7 +14,7 @@ take() {
     return "$taken"
 }
 
-# submit TOKEN SECONDS COMMAND...
+# submit TOKEN SECONDS exec|end_timely COMMAND...
 submit() {
     receipt=$receipts/$1 job_id='' job_cluster=''
     open_step "job $1" "$2"
@@ -24,7 +24,7 @@ submit() {
         return
     fi
     # Through a pipe, so that the id reaches ct even when the disk is full.
-    reply=$(end_timely "$@" 2>&1)
+    reply=$("$@" 2>&1)
     sbatch_status=$?
     printf '%s\nexit %s\n' "$reply" "$sbatch_status" 2>/dev/null >>"$receipt"
     is_kept=$?

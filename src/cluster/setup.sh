@@ -13,8 +13,8 @@ make_clone() {
     else
         # Before git 2.8, ls-remote takes no `--`.
         [[ $url != -* ]] || refuse "$url is not an address" || return
-        seconds=$timeout run_git ls-remote "$url" HEAD >/dev/null || return
+        seconds=$timeout remote_git ls-remote "$url" HEAD >/dev/null || return
         # Large files come with the first run, which first checks that they can.
-        GIT_LFS_SKIP_SMUDGE=1 run_git clone -q -o origin -b "$branch" -- "$url" "$1"
+        GIT_LFS_SKIP_SMUDGE=1 remote_git clone -q -o origin -b "$branch" -- "$url" "$1"
     fi
 }

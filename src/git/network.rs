@@ -41,7 +41,8 @@ impl Git {
             || ["GIT_SSH", "GIT_SSH_COMMAND"].iter().any(|name| std::env::var_os(name).is_some());
         let mut command = self.command();
         if !is_chosen && url.contains(':') {
-            command.envs(ssh.command_for_git(&ssh_destination(&url)).map(|ssh| ("GIT_SSH_COMMAND", ssh)));
+            let ssh = ssh.command_for_git(&ssh_destination(&url));
+            command.envs(ssh.iter().flat_map(|ssh| [("GIT_SSH_COMMAND", ssh.as_str()), ("GIT_SSH_VARIANT", "ssh")]));
         }
         // The old protocol takes one round trip less. It lists every ref, so a user whose remote has
         // very many can choose another.

@@ -91,8 +91,8 @@ impl Ssh {
         while !has_ended {
             match ssh.next().map_err(|error| self.cannot_run(error))? {
                 Next::Data(data) => decoder.feed(data, &mut |event| {
+                    has_begun = true;
                     match event {
-                        Event::Begin => has_begun = true,
                         Event::Open { seconds, .. } => allowed = Duration::from_secs(seconds),
                         Event::Close { .. } => allowed = self.timeout,
                         Event::End => has_ended = true,

@@ -24,7 +24,6 @@ pub fn separator() -> &'static str {
 
 #[derive(Debug, PartialEq)]
 pub enum Event<'a> {
-    Begin,
     Open { name: &'a str, seconds: u64 },
     Data(&'a [u8]),
     Close { status: i32, complaint: String },
@@ -83,7 +82,6 @@ impl Decoder {
         let out_of_place = || garbled("its steps are out of order");
         let words: Vec<&str> = line.splitn(3, ' ').collect();
         match (std::mem::take(&mut self.place), &words[..]) {
-            (Place::Outside, ["begin"]) => listener(Event::Begin),
             (Place::Outside, ["end"]) => listener(Event::End),
             (Place::Outside, ["step", seconds, name]) => {
                 self.place = Place::InData;
@@ -132,7 +130,7 @@ pub struct Reply {
 impl Reply {
     pub fn take(&mut self, event: Event) -> Result<(), Fault> {
         match event {
-            Event::Begin | Event::End => {}
+            Event::End => {}
             Event::Open { name, .. } => self.open = (name.to_owned(), Vec::new()),
             Event::Data(data) => {
                 self.size += data.len();

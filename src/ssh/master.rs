@@ -92,7 +92,9 @@ impl Ssh {
         }
         let mut options = own_master(&socket, BRIEF);
         options.push(format!("ConnectTimeout={}", self.timeout.as_secs()));
-        Some(format!("ssh {}", words(options.iter().flat_map(|option| ["-o", option]))))
+        let ssh = format!("ssh {}", words(options.iter().flat_map(|option| ["-o", option])));
+        // In the background, since git would wait a round trip for ssh to end after it has all it needs.
+        Some(format!("start() {{ exec 3<&0; {ssh} \"$@\" <&3 3<&- & }}; start"))
     }
 
     /// Whether the master answered in time.

@@ -17,9 +17,7 @@ open_step() {
 
 # close_step STATUS [COMPLAINT]
 close_step() {
-    mark status "$1"
-    printf %s "${2-}"
-    mark close
+    printf '\036%s status %s\n%s\036%s close\n' "$tag" "$1" "${2-}" "$tag" || exit
     return "$1"
 }
 

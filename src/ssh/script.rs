@@ -116,7 +116,7 @@ impl Script {
         let (tag, separator, timeout) = (frame::tag(), Word::text(frame::separator()), timeout.as_secs());
         let (prelude, body) = (without_comments(include_str!("prelude.sh")), &self.body);
         let start = format!("tag={tag} separator={separator} timeout={timeout}\n{prelude}");
-        if self.attached { format!("{start}{body}") } else { format!("{start}mark begin\n{body}finish\n") }
+        if self.attached { format!("{start}{body}") } else { format!("{start}{body}finish\n") }
     }
 
     /// The command for ssh, and what to write to its stdin.

@@ -13,6 +13,9 @@ fn drives_terminal(c: char) -> bool {
 
 /// One line with nothing in it that a terminal would obey.
 pub fn cell(text: &str) -> String {
+    if !text.contains(drives_terminal) {
+        return text.to_owned();
+    }
     text.chars()
         .map(|c| {
             if !drives_terminal(c) {

@@ -63,9 +63,9 @@ fn install_hooks(world: &World) {
             "ssh" => format!(
                 r#"if [ -e {root}/deaf ]; then real "$@" | {{ cat; cat >/dev/null; }} 2>/dev/null; else real "$@"; fi"#
             ),
-            // The disk fills while sbatch runs: the script, above timeout(1), can write no more.
+            // The disk fills while sbatch runs: the script that called it can write no more.
             "sbatch" => format!(
-                r#"[ ! -e {root}/full-$n ] || prlimit --fsize=0 --pid "$(cut -d' ' -f4 /proc/$PPID/stat)"
+                r#"[ ! -e {root}/full-$n ] || prlimit --fsize=0 --pid $PPID
                 if [ -e {root}/timeout-$n ]; then real "$@" >/dev/null; echo "Socket timed out on send/recv operation"; false; else real "$@"; fi"#
             ),
             _ => r#"real "$@""#.to_owned(),

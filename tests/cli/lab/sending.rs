@@ -168,3 +168,15 @@ fn moving_a_clone_under_live_jobs_warns_and_asks_on_a_terminal() {
     world.terminal("run hpc1 train").expect("will see the new code").answer("Submit 1 job?", "n\r").exits(0);
     world.ct("sync").ok().says("will see the new code").prints("updated");
 }
+
+#[test]
+#[ignore = "needs real Slurm: run tests/run"]
+fn origin_is_fetched_over_ssh_and_its_failures_are_quoted() {
+    let world = World::lab("hpc1");
+    world.sh("git remote set-url origin forge:../origin.git").ok();
+    world.job("hpc1/a", "").push().sh("git update-ref -d refs/remotes/origin/main && git reset -q --hard HEAD~ && git reflog expire --expire=now --all && git gc -q --prune=now").ok();
+    world.ct("new && ct new").ok().prints("a.sbatch new");
+    world.sh("git remote set-url origin dead:demo.git && ct new").exits(1).says("Connection refused");
+    world.sh("git remote set-url origin mfa1:../origin.git").ok();
+    world.terminal("new").answer("passphrase", "123456\r").expect("a.sbatch").exits(0);
+}
