@@ -57,6 +57,10 @@ impl Piped {
         self.write_some();
     }
 
+    pub fn is_running(&mut self) -> bool {
+        matches!(self.child.try_wait(), Ok(None))
+    }
+
     pub fn errors(&self) -> String {
         String::from_utf8_lossy(&self.errors).replace("\r\n", "\n")
     }
@@ -145,7 +149,7 @@ fn read_some(pipe: &mut Option<impl Read>, buffer: &mut [u8]) -> io::Result<usiz
 
 impl Drop for Piped {
     fn drop(&mut self) {
-        if !matches!(self.child.try_wait(), Ok(None)) {
+        if !self.is_running() {
             return;
         }
         // TERM first, so that git removes its lock files. A child without a terminal leads a
@@ -153,7 +157,7 @@ impl Drop for Piped {
         let pid = Pid::from_child(&self.child);
         let _ = kill_process_group(pid, Signal::TERM).or_else(|_| kill_process(pid, Signal::TERM));
         let asked = Instant::now();
-        while matches!(self.child.try_wait(), Ok(None)) && asked.elapsed() < 4 * interrupt::TICK {
+        while self.is_running() && asked.elapsed() < 4 * interrupt::TICK {
             std::thread::sleep(Duration::from_millis(1));
         }
         let _ = self.child.kill();

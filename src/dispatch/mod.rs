@@ -29,7 +29,7 @@ pub enum Contact {
     /// `run -n`: each clone is assumed to be fine.
     None,
     Survey,
-    /// A send will follow with no question between, so its session is opened during the fetch.
+    /// A send will follow with no question between, so its session is opened during the survey.
     SurveyThenSend,
 }
 

@@ -77,9 +77,10 @@ impl<'a> Dispatch<'a> {
                         return (surveyor.file.clone_on(host).map(Survey::assumed), None);
                     }
                     let _line = progress.line(host, "looking at the clone");
-                    let survey = surveyor.survey(host);
-                    let opened = (contact == Contact::SurveyThenSend && survey.is_ok()).then(|| ssh.open(host));
-                    (survey, opened.flatten())
+                    thread::scope(|scope| {
+                        let opener = (contact == Contact::SurveyThenSend).then(|| scope.spawn(|| ssh.open(host)));
+                        (surveyor.survey(host), opener.and_then(|opener| opener.join().ok()?))
+                    })
                 })
             });
             (git.fetch(&branch, ssh), surveys.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))

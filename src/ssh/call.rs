@@ -45,8 +45,13 @@ impl Ssh {
         self.exchange(host, script, None, Patience::Usual, listener)
     }
 
+    /// Only over an open master, and a moment late: where sshd allows one session, the caller's
+    /// other call gets it, and this one is refused.
     pub fn open(&self, host: &Host) -> Option<Opened> {
-        (!self.is_rehearsal()).then(|| self.spawn(host, READ_STDIN).ok().map(Opened))?
+        (!self.is_rehearsal()).then(|| self.open_master(host))??;
+        std::thread::sleep(interrupt::TICK);
+        let mut command = self.over_master(host).ok()?;
+        Piped::spawn(command.args(["--", host.as_str(), READ_STDIN])).ok().map(Opened)
     }
 
     /// Succeeds only at the script's end marker: no exit status shows that a script ran whole.
@@ -60,8 +65,10 @@ impl Ssh {
     ) -> Result<(), Fault> {
         self.rehearse(host, script)?;
         let (command, input) = script.packed(self.timeout);
-        let mut ssh = match opened.filter(|_| command == READ_STDIN) {
-            Some(Opened(ssh)) => ssh,
+        let opened =
+            opened.filter(|_| command == READ_STDIN).and_then(|Opened(mut ssh)| ssh.is_running().then_some(ssh));
+        let mut ssh = match opened {
+            Some(ssh) => ssh,
             None => self.spawn(host, &command)?,
         };
         ssh.feed(input);

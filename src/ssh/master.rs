@@ -84,6 +84,14 @@ impl Ssh {
         })
     }
 
+    /// When sshd refuses a session, ssh would log in anew, which fails under MFA. A proxy that
+    /// always fails keeps it to the open master, if there is one.
+    pub(super) fn over_master(&self, host: &Host) -> Result<Command, Fault> {
+        let mut options = self.master_options(host)?;
+        options.extend(self.open_master(host).map(|_| "ProxyCommand=false".to_owned()));
+        Ok(self.unattended(options))
+    }
+
     /// The `GIT_SSH_COMMAND` that gives local git a master to `destination`.
     pub fn command_for_git(&self, destination: &str) -> Option<String> {
         let socket = self.socket(&format!("git {destination}"), BRIEF).ok()?;

@@ -89,14 +89,9 @@ impl Ssh {
         Ok(status)
     }
 
-    /// ssh for one connection of a tunnel. When sshd refuses a session, ssh would log in anew,
-    /// which fails under MFA; a proxy that always fails keeps it to the open master.
-    fn over_master(&self, host: &Host, route: &Route) -> Result<Command, Fault> {
-        let mut options = self.master_options(host)?;
-        if self.open_master(host).is_some() {
-            options.push("ProxyCommand=false".to_owned());
-        }
-        let mut command = self.unattended(options);
+    /// ssh for one connection of a tunnel.
+    fn along(&self, host: &Host, route: &Route) -> Result<Command, Fault> {
+        let mut command = self.over_master(host)?;
         match route {
             Route::Direct(address) => command.args(["-W", address, "--", host.as_str()]),
             Route::Relay(script) => command.args(["--", host.as_str(), &script.packed(self.timeout).0]),
@@ -107,7 +102,7 @@ impl Ssh {
     /// Whether the login node forwards to `address` and something listens there.
     pub fn can_forward(&self, host: &Host, address: &str) -> bool {
         let attempt = || {
-            let mut command = self.over_master(host, &Route::Direct(address.to_owned())).ok()?;
+            let mut command = self.along(host, &Route::Direct(address.to_owned())).ok()?;
             let mut ssh = Piped::spawn(&mut command).ok()?;
             ssh.feed(Vec::new());
             ssh.finish(Duration::from_secs(2)).ok()?
@@ -121,7 +116,7 @@ impl Ssh {
         if let Route::Relay(script) = route {
             self.rehearse(host, script)?;
         }
-        let mut command = self.over_master(host, route)?;
+        let mut command = self.along(host, route)?;
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         let mut ssh = command.spawn().map_err(|error| self.cannot_run(error))?;
         let (Some(mut input), Some(output)) = (ssh.stdin.take(), ssh.stdout.take()) else {
