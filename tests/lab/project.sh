@@ -10,6 +10,8 @@ become() {
     export HOME=$1/laptop PATH=$1/laptop/bin:$CT_LAB/tools:$CT_LAB/system
     cd "$HOME" || exit
     eval "$(ssh-agent -s -a "$1/agent")" >/dev/null
+    # An agent hides its environment from an ordinary user, so the lab is told its id.
+    echo "$SSH_AGENT_PID" >>"$CT_LAB/agents"
     ssh-add -q "$CT_LAB/key"
 }
 
