@@ -78,8 +78,12 @@ impl Ssh {
     }
 
     pub(super) fn master_options(&self, host: &Host) -> Result<Vec<String>, Fault> {
-        Ok(match self.open_master(host) {
-            Some(socket) => vec!["ControlMaster=no".to_owned(), control_path(&socket)],
+        self.options_for(host, self.open_master(host).as_deref())
+    }
+
+    fn options_for(&self, host: &Host, open: Option<&Path>) -> Result<Vec<String>, Fault> {
+        Ok(match open {
+            Some(socket) => vec!["ControlMaster=no".to_owned(), control_path(socket)],
             None => own_master(&self.socket(host.as_str(), BRIEF)?, BRIEF),
         })
     }
@@ -87,8 +91,9 @@ impl Ssh {
     /// When sshd refuses a session, ssh would log in anew, which fails under MFA. A proxy that
     /// always fails keeps it to the open master, if there is one.
     pub(super) fn over_master(&self, host: &Host) -> Result<Command, Fault> {
-        let mut options = self.master_options(host)?;
-        options.extend(self.open_master(host).map(|_| "ProxyCommand=false".to_owned()));
+        let open = self.open_master(host);
+        let mut options = self.options_for(host, open.as_deref())?;
+        options.extend(open.map(|_| "ProxyCommand=false".to_owned()));
         Ok(self.unattended(options))
     }
 
