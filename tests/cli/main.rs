@@ -10,6 +10,7 @@ mod prompts;
 mod rehearsal;
 mod repositories;
 mod run;
+mod screens;
 mod stored;
 mod support;
 mod watching;

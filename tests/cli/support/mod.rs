@@ -1,10 +1,12 @@
 mod outcome;
 mod terminal;
+mod transcript;
 mod world;
 
 use std::time::{Duration, Instant};
 
 pub use outcome::{Outcome, column};
+pub use transcript::Transcript;
 pub use world::World;
 
 /// Far more than anything should take. It only keeps a broken test from hanging.

@@ -56,6 +56,18 @@ impl Terminal {
         console::strip_ansi_codes(&self.raw()).into_owned()
     }
 
+    /// What a person sees once ct has ended: each line as it was left, and the exit status.
+    pub fn last_screen(&mut self) -> (String, i32) {
+        const END: &str = "\x1b]0;end\x07";
+        until("ct to end", || self.child.try_wait().unwrap().is_some());
+        self.device.write_all(END.as_bytes()).unwrap();
+        until("the last output", || self.raw().ends_with(END));
+        let mut emulator = vt100::Parser::new(200.try_into().unwrap(), 80.try_into().unwrap(), 0);
+        emulator.process(self.raw().as_bytes());
+        let rows: Vec<_> = emulator.screen().rows(0, 80).map(|row| row.trim_end().to_owned()).collect();
+        (rows.join("\n").trim_end().to_owned(), self.child.wait().unwrap().code().unwrap())
+    }
+
     /// Waits for `text` to appear after what was last expected.
     #[track_caller]
     pub fn expect(&mut self, text: &str) -> &mut Self {

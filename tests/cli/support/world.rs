@@ -91,7 +91,14 @@ impl World {
         fs::create_dir_all(root.join("laptop/bin")).unwrap();
         symlink(env!("CARGO_BIN_EXE_ct"), root.join("laptop/bin/ct")).unwrap();
         let home = root.join("laptop").display().to_string();
-        let env = [("HOME", home.as_str()), ("LANG", "C.UTF-8"), ("GIT_CONFIG_NOSYSTEM", "1")];
+        let env = [
+            ("HOME", home.as_str()),
+            ("LANG", "C.UTF-8"),
+            ("GIT_CONFIG_NOSYSTEM", "1"),
+            // So that commits have the same ids in every run.
+            ("GIT_AUTHOR_DATE", "2026-01-01T00:00:00Z"),
+            ("GIT_COMMITTER_DATE", "2026-01-01T00:00:00Z"),
+        ];
         Self {
             env: Mutex::new(env.map(|(name, value)| (name.into(), value.into())).into()),
             root,
