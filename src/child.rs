@@ -42,13 +42,32 @@ pub fn without_terminal(command: &mut Command) -> &mut Command {
 impl Piped {
     /// The child's stdin stays open and empty until [`Self::feed`].
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-        let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-        stdin.iter().try_for_each(|pipe| ioctl_fionbio(pipe, true))?;
-        stdout.iter().try_for_each(|pipe| ioctl_fionbio(pipe, true))?;
-        stderr.iter().try_for_each(|pipe| ioctl_fionbio(pipe, true))?;
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
+        let (stdin, stdout, stderr) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        stdin
+            .iter()
+            .try_for_each(|pipe| ioctl_fionbio(pipe, true))?;
+        stdout
+            .iter()
+            .try_for_each(|pipe| ioctl_fionbio(pipe, true))?;
+        stderr
+            .iter()
+            .try_for_each(|pipe| ioctl_fionbio(pipe, true))?;
         let (unwritten, errors, buffer) = (Vec::new(), Vec::new(), vec![0; 64 << 10]);
-        Ok(Self { child, stdin, unwritten, stdout, stderr, errors, buffer })
+        Ok(Self {
+            child,
+            stdin,
+            unwritten,
+            stdout,
+            stderr,
+            errors,
+            buffer,
+        })
     }
 
     /// Gives the child all of its input.
@@ -75,7 +94,8 @@ impl Piped {
             }
             while let count @ 1.. = read_some(&mut self.stderr, &mut self.buffer)? {
                 self.errors.extend_from_slice(&self.buffer[..count]);
-                self.errors.drain(..self.errors.len().saturating_sub(MOST_STDERR));
+                self.errors
+                    .drain(..self.errors.len().saturating_sub(MOST_STDERR));
                 if started.elapsed() >= interrupt::TICK {
                     break;
                 }
@@ -108,7 +128,11 @@ impl Piped {
     }
 
     fn write_some(&mut self) {
-        match self.stdin.as_mut().map(|stdin| stdin.write(&self.unwritten)) {
+        match self
+            .stdin
+            .as_mut()
+            .map(|stdin| stdin.write(&self.unwritten))
+        {
             Some(Ok(count)) => drop(self.unwritten.drain(..count)),
             Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => {}
             // The child's status and stderr say why it stopped reading.
@@ -121,13 +145,29 @@ impl Piped {
 
     fn wait_for_pipes(&self) -> io::Result<()> {
         let mut pipes = Vec::new();
-        pipes.extend(self.stdout.iter().map(|pipe| PollFd::new(pipe, PollFlags::IN)));
-        pipes.extend(self.stderr.iter().map(|pipe| PollFd::new(pipe, PollFlags::IN)));
+        pipes.extend(
+            self.stdout
+                .iter()
+                .map(|pipe| PollFd::new(pipe, PollFlags::IN)),
+        );
+        pipes.extend(
+            self.stderr
+                .iter()
+                .map(|pipe| PollFd::new(pipe, PollFlags::IN)),
+        );
         if !self.unwritten.is_empty() {
-            pipes.extend(self.stdin.iter().map(|pipe| PollFd::new(pipe, PollFlags::OUT)));
+            pipes.extend(
+                self.stdin
+                    .iter()
+                    .map(|pipe| PollFd::new(pipe, PollFlags::OUT)),
+            );
         }
         // With stdout closed the exit is near, and no pipe will announce it.
-        let timeout = if self.stdout.is_some() { interrupt::TICK } else { Duration::from_micros(500) };
+        let timeout = if self.stdout.is_some() {
+            interrupt::TICK
+        } else {
+            Duration::from_micros(500)
+        };
         match poll(&mut pipes, Timespec::try_from(timeout).ok().as_ref()) {
             Ok(_) | Err(rustix::io::Errno::INTR) => Ok(()),
             Err(error) => Err(error.into()),

@@ -46,18 +46,31 @@ fn variable(name: &str) -> Option<std::ffi::OsString> {
 impl Context {
     pub fn new(project_name: Option<String>, is_dry_run: bool) -> Result<Self, Fault> {
         let folders = directories::BaseDirs::new();
-        let home = folders.ok_or_else(|| Fault::new(Kind::Local, "you have no home folder").hint("set HOME"))?;
+        let home = folders
+            .ok_or_else(|| Fault::new(Kind::Local, "you have no home folder").hint("set HOME"))?;
         let home = home.home_dir().to_owned();
         // These are the Python ct's places, on macOS too.
         let path = |name, default| match variable(name).map(PathBuf::from) {
-            Some(path) => path.strip_prefix("~").map_or(path.clone(), |rest| home.join(rest)),
+            Some(path) => path
+                .strip_prefix("~")
+                .map_or(path.clone(), |rest| home.join(rest)),
             None => home.join::<&str>(default),
         };
-        let timeout = variable("CT_TIMEOUT").map_or(Some(DEFAULT_TIMEOUT), |text| text.to_str()?.parse().ok());
-        let timeout = timeout.filter(|seconds| (1..=LONGEST_TIMEOUT).contains(seconds)).ok_or_else(|| {
-            Fault::new(Kind::Usage, format!("CT_TIMEOUT must be a number of seconds from 1 to {LONGEST_TIMEOUT}"))
-        })?;
-        let ssh = Ssh::new(variable("CT_SSH").unwrap_or("ssh".into()), home.clone(), Duration::from_secs(timeout));
+        let timeout = variable("CT_TIMEOUT")
+            .map_or(Some(DEFAULT_TIMEOUT), |text| text.to_str()?.parse().ok());
+        let timeout = timeout
+            .filter(|seconds| (1..=LONGEST_TIMEOUT).contains(seconds))
+            .ok_or_else(|| {
+                Fault::new(
+                    Kind::Usage,
+                    format!("CT_TIMEOUT must be a number of seconds from 1 to {LONGEST_TIMEOUT}"),
+                )
+            })?;
+        let ssh = Ssh::new(
+            variable("CT_SSH").unwrap_or("ssh".into()),
+            home.clone(),
+            Duration::from_secs(timeout),
+        );
         Ok(Self {
             config_file: path("CT_CONFIG", ".config/ct/config.toml"),
             ssh_config_file: path("CT_SSH_CONFIG", ".ssh/config"),
@@ -83,30 +96,53 @@ impl Context {
         let config = self.config()?;
         let hosts = || config.clusters.iter().chain(&config.workstations);
         // A project copied from a colleague may have targets that the config lacks.
-        let target = || Records::read(&self.project().ok()?).ok()?.file.target(typed).ok();
-        hosts().find(|host| host.as_str() == typed).cloned().or_else(target).ok_or_else(|| {
-            let otherwise = "`ct init` chooses hosts from your ssh config";
-            Fault::new(Kind::NoHost, format!("{typed} is not one of your hosts")).suggesting(
-                typed,
-                hosts().map(Host::as_str),
-                otherwise,
-            )
-        })
+        let target = || {
+            Records::read(&self.project().ok()?)
+                .ok()?
+                .file
+                .target(typed)
+                .ok()
+        };
+        hosts()
+            .find(|host| host.as_str() == typed)
+            .cloned()
+            .or_else(target)
+            .ok_or_else(|| {
+                let otherwise = "`ct init` chooses hosts from your ssh config";
+                Fault::new(Kind::NoHost, format!("{typed} is not one of your hosts")).suggesting(
+                    typed,
+                    hosts().map(Host::as_str),
+                    otherwise,
+                )
+            })
     }
 
     pub fn cluster(&self, typed: &str) -> Result<Host, Fault> {
         let (host, config) = (self.host(typed)?, self.config()?);
         if config.workstations.contains(&host) && !config.clusters.contains(&host) {
-            return Err(Fault::new(Kind::NoHost, format!("{host} is a workstation, not a cluster"))
-                .hint(format!("`ct sh {host}` opens a shell there; `ct init` changes its role")));
+            return Err(Fault::new(
+                Kind::NoHost,
+                format!("{host} is a workstation, not a cluster"),
+            )
+            .hint(format!(
+                "`ct sh {host}` opens a shell there; `ct init` changes its role"
+            )));
         }
         Ok(host)
     }
 
     /// The clusters that `typed` names, or with no names all of them.
     pub fn clusters(&self, typed: &[String]) -> Result<Vec<Host>, Fault> {
-        let mut hosts = if typed.is_empty() { self.config()?.clusters.clone() } else { Vec::new() };
-        for host in typed.iter().flat_map(|names| names.split(',')).map(|name| self.cluster(name)) {
+        let mut hosts = if typed.is_empty() {
+            self.config()?.clusters.clone()
+        } else {
+            Vec::new()
+        };
+        for host in typed
+            .iter()
+            .flat_map(|names| names.split(','))
+            .map(|name| self.cluster(name))
+        {
             hosts.extend(Some(host?).filter(|host| !hosts.contains(host)));
         }
         if hosts.is_empty() {
@@ -120,27 +156,39 @@ impl Context {
     }
 
     fn nearest_folder() -> Option<PathBuf> {
-        env::current_dir().ok()?.ancestors().find(|folder| folder.join(NAME).exists()).map(Path::to_owned)
+        env::current_dir()
+            .ok()?
+            .ancestors()
+            .find(|folder| folder.join(NAME).exists())
+            .map(Path::to_owned)
     }
 
     fn named_folder(&self) -> Result<Option<&Path>, Fault> {
-        let Some(name) = &self.project_name else { return Ok(None) };
+        let Some(name) = &self.project_name else {
+            return Ok(None);
+        };
         let projects = &self.config()?.projects;
-        projects.get(name).map(|folder| Some(folder.as_path())).ok_or_else(|| {
-            let names = projects.keys().map(String::as_str);
-            Fault::new(Kind::Config, format!("there is no project {name}")).suggesting(
-                name,
-                names,
-                "run `ct init .` in its folder",
-            )
-        })
+        projects
+            .get(name)
+            .map(|folder| Some(folder.as_path()))
+            .ok_or_else(|| {
+                let names = projects.keys().map(String::as_str);
+                Fault::new(Kind::Config, format!("there is no project {name}")).suggesting(
+                    name,
+                    names,
+                    "run `ct init .` in its folder",
+                )
+            })
     }
 
     pub fn find_project(&self) -> Result<Option<(Project, Found)>, Fault> {
         let open = |folder: &Path| {
             if !folder.is_dir() {
-                return Err(Fault::new(Kind::Config, format!("the project's folder {} is gone", folder.display()))
-                    .hint("run `ct init .` where it is now"));
+                return Err(Fault::new(
+                    Kind::Config,
+                    format!("the project's folder {} is gone", folder.display()),
+                )
+                .hint("run `ct init .` where it is now"));
             }
             set_up(self.project_of(Repo::discover(folder)?))
         };
@@ -148,42 +196,66 @@ impl Context {
             return Ok(Some((open(folder)?, Found::Chosen)));
         }
         // The repository here comes first: a linked work tree has no .ct.toml of its own.
-        let here = Repo::discover(Path::new(".")).ok().map(|repo| self.project_of(repo));
-        if let Some(project) = here.filter(|project| project.is_set_up() || project.backup_file().exists()) {
+        let here = Repo::discover(Path::new("."))
+            .ok()
+            .map(|repo| self.project_of(repo));
+        if let Some(project) =
+            here.filter(|project| project.is_set_up() || project.backup_file().exists())
+        {
             return Ok(Some((set_up(project)?, Found::Chosen)));
         }
         if let Some(folder) = Self::nearest_folder() {
             return Ok(Some((open(&folder)?, Found::Chosen)));
         }
-        Ok(match self.config()?.projects.values().collect::<Vec<_>>()[..] {
-            [only] => open(only).ok().map(|project| (project, Found::ByDefault)),
-            _ => None,
-        })
+        Ok(
+            match self.config()?.projects.values().collect::<Vec<_>>()[..] {
+                [only] => open(only).ok().map(|project| (project, Found::ByDefault)),
+                _ => None,
+            },
+        )
     }
 
     pub fn project(&self) -> Result<Project, Fault> {
         if let Some((project, found)) = self.find_project()? {
             if found == Found::ByDefault && Repo::discover(Path::new(".")).is_ok() {
-                ui::warn(format!("this repository is not a ct project; using {}", project.folder().display()));
+                ui::warn(format!(
+                    "this repository is not a ct project; using {}",
+                    project.folder().display()
+                ));
             }
             return Ok(project);
         }
         let names: Vec<_> = self.config()?.projects.keys().map(String::as_str).collect();
-        let others =
-            if names.len() < 2 { String::new() } else { format!(", or name one with -p: {}", names.join(", ")) };
-        Err(Fault::new(Kind::Config, "this folder is not in a ct project")
-            .hint(format!("run `ct init .` in its repository{others}")))
+        let others = if names.len() < 2 {
+            String::new()
+        } else {
+            format!(", or name one with -p: {}", names.join(", "))
+        };
+        Err(
+            Fault::new(Kind::Config, "this folder is not in a ct project")
+                .hint(format!("run `ct init .` in its repository{others}")),
+        )
     }
 
     /// The project for push and pull, which must not act on one repository from inside another.
     pub fn project_here(&self) -> Result<Project, Fault> {
         match (self.find_project()?, Repo::discover(Path::new("."))) {
             (Some((project, Found::ByDefault)), Ok(other)) => {
-                let name = self.config()?.projects.keys().next().cloned().unwrap_or_default();
-                let message =
-                    format!("{} is another repository than {}", other.top().display(), project.folder().display());
-                Err(Fault::new(Kind::Config, message)
-                    .hint(format!("add `-p {name}` for that project, or run `ct init .` here")))
+                let name = self
+                    .config()?
+                    .projects
+                    .keys()
+                    .next()
+                    .cloned()
+                    .unwrap_or_default();
+                let message = format!(
+                    "{} is another repository than {}",
+                    other.top().display(),
+                    project.folder().display()
+                );
+                Err(Fault::new(Kind::Config, message).hint(format!(
+                    "add `-p {name}` for that project, or run `ct init .` here"
+                )))
             }
             _ => self.project(),
         }
@@ -192,10 +264,18 @@ impl Context {
     /// The jobs of every project, since a reference with a host works from any folder.
     pub fn all_history(&self) -> Result<History, Fault> {
         self.named_folder()?;
-        let mut folders: Vec<_> =
-            self.config()?.projects.values().filter_map(|folder| folder.canonicalize().ok()).collect();
+        let mut folders: Vec<_> = self
+            .config()?
+            .projects
+            .values()
+            .filter_map(|folder| folder.canonicalize().ok())
+            .collect();
         folders.extend(Self::nearest_folder().filter(|folder| !folders.contains(folder)));
-        Ok(History::joined(folders.iter().filter_map(|folder| Project::history_in(folder).ok())))
+        Ok(History::joined(
+            folders
+                .iter()
+                .filter_map(|folder| Project::history_in(folder).ok()),
+        ))
     }
 }
 
@@ -203,7 +283,14 @@ fn set_up(project: Project) -> Result<Project, Fault> {
     if project.is_set_up() {
         return Ok(project);
     }
-    let restores = if project.backup_file().exists() { "restores it, ledger included" } else { "makes it" };
-    Err(Fault::new(Kind::Config, format!("{} is missing", project.shared_file.display()))
-        .hint(format!("`ct init .` there {restores}")))
+    let restores = if project.backup_file().exists() {
+        "restores it, ledger included"
+    } else {
+        "makes it"
+    };
+    Err(Fault::new(
+        Kind::Config,
+        format!("{} is missing", project.shared_file.display()),
+    )
+    .hint(format!("`ct init .` there {restores}")))
 }

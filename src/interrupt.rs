@@ -30,7 +30,11 @@ pub fn requested() -> bool {
 }
 
 pub fn check() -> Result<(), Fault> {
-    if requested() { Err(Fault::interrupted()) } else { Ok(()) }
+    if requested() {
+        Err(Fault::interrupted())
+    } else {
+        Ok(())
+    }
 }
 
 pub fn sleep(duration: Duration) -> Result<(), Fault> {

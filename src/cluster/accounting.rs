@@ -31,12 +31,20 @@ pub fn add(script: &mut Script, jobs: &[(Option<SlurmCluster>, u64)], last_day: 
     script.library(LIBRARY);
     let mut calls = Vec::new();
     if last_day {
-        calls.push(format!("{STEP} accounting accounting {FIELDS} -X -S \"$(hours_ago 24)\""));
+        calls.push(format!(
+            "{STEP} accounting accounting {FIELDS} -X -S \"$(hours_ago 24)\""
+        ));
     }
-    for group in jobs.chunk_by(|a, b| a.0 == b.0).flat_map(|group| group.chunks(IDS_A_CALL)) {
+    for group in jobs
+        .chunk_by(|a, b| a.0 == b.0)
+        .flat_map(|group| group.chunks(IDS_A_CALL))
+    {
         let (name, option) = slurm::addressed("accounting", group[0].0.as_ref());
         let ids: Vec<_> = group.iter().map(|(_, id)| id.to_string()).collect();
-        calls.push(format!("{STEP} {name} accounting {FIELDS} -X -j {}{option}", ids.join(",")));
+        calls.push(format!(
+            "{STEP} {name} accounting {FIELDS} -X -j {}{option}",
+            ids.join(",")
+        ));
     }
     script.line(calls.join(" &&\n"));
 }
@@ -45,7 +53,8 @@ pub fn add(script: &mut Script, jobs: &[(Option<SlurmCluster>, u64)], last_day: 
 pub fn rows<const N: usize>(output: &str) -> Vec<[&str; N]> {
     let values: Vec<&str> = output.split(separator()).collect();
     let mut rows = values.as_chunks::<N>().0.to_vec();
-    rows.iter_mut().for_each(|row| row[0] = slurm::first_field(row[0]));
+    rows.iter_mut()
+        .for_each(|row| row[0] = slurm::first_field(row[0]));
     rows
 }
 
@@ -56,14 +65,19 @@ pub fn parse(reply: &Reply) -> (Vec<Job>, Option<String>) {
         if !step.succeeded() {
             let why = match step.complaint.lines().next().unwrap_or("") {
                 _ if step.timed_out() => "accounting did not answer".to_owned(),
-                words if words.contains("disabled") || step.status == 127 => "accounting is off".to_owned(),
+                words if words.contains("disabled") || step.status == 127 => {
+                    "accounting is off".to_owned()
+                }
                 words => format!("accounting is down ({words})"),
             };
             return (jobs, Some(why));
         }
         let cluster = cluster.parse().ok();
         let rows = rows(&step.output).into_iter().filter_map(parse_row);
-        jobs.extend(rows.map(|job| Job { cluster: Clone::clone(&cluster), ..job }));
+        jobs.extend(rows.map(|job| Job {
+            cluster: Clone::clone(&cluster),
+            ..job
+        }));
     }
     (jobs, None)
 }
@@ -106,7 +120,10 @@ fn parse_row(row: [&str; 17]) -> Option<Job> {
         started_at: time(start),
         ended_at: time(end),
         exit: Exit::parse(exit).filter(|_| state.has_ended()),
-        paths: Paths { workdir: value(workdir), ..Paths::default() },
+        paths: Paths {
+            workdir: value(workdir),
+            ..Paths::default()
+        },
         state,
         ..Job::default()
     })
@@ -120,14 +137,30 @@ pub fn usage_script(job: &Job) -> Script {
     // sstat knows only the host's own cluster.
     script.line(match job.state.is_running() && job.cluster.is_none() {
         true => format!("{STEP} usage ask sstat -a -n -P -o JobID,MaxRSS -j {id}"),
-        false => format!("{STEP} usage ask sacct -n -P -u \"$user\" -o JobIDRaw,MaxRSS -j {id}{option}"),
+        false => {
+            format!("{STEP} usage ask sacct -n -P -u \"$user\" -o JobIDRaw,MaxRSS -j {id}{option}")
+        }
     });
     script
 }
 
 pub fn parse_usage(reply: &Reply, job: &Job) -> Result<Option<u64>, Fault> {
-    let names = [job.raw_id.unwrap_or(job.id.base).to_string(), job.id.to_string()];
-    let rows = reply.step("usage")?.output.lines().filter_map(|line| line.split_once('|'));
-    let own = rows.filter(|(step, _)| names.iter().any(|name| step.split('.').next() == Some(name)));
-    Ok(own.filter_map(|(_, size)| parse_size(size)).max().filter(|bytes| *bytes > 0))
+    let names = [
+        job.raw_id.unwrap_or(job.id.base).to_string(),
+        job.id.to_string(),
+    ];
+    let rows = reply
+        .step("usage")?
+        .output
+        .lines()
+        .filter_map(|line| line.split_once('|'));
+    let own = rows.filter(|(step, _)| {
+        names
+            .iter()
+            .any(|name| step.split('.').next() == Some(name))
+    });
+    Ok(own
+        .filter_map(|(_, size)| parse_size(size))
+        .max()
+        .filter(|bytes| *bytes > 0))
 }

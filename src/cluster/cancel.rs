@@ -12,9 +12,15 @@ pub fn script(jobs: &[Job], selection: Selection, clusters: &[SlurmCluster]) -> 
     let mut script = Script::new(Needs::Slurm, &[slurm::LIBRARY, queue::LIBRARY]);
     for cluster in slurm::and_default(clusters) {
         let (name, option) = slurm::addressed("cancel", cluster);
-        let ids = words(jobs.iter().filter(|job| job.cluster.as_ref() == cluster).map(|job| job.id.plain()));
+        let ids = words(
+            jobs.iter()
+                .filter(|job| job.cluster.as_ref() == cluster)
+                .map(|job| job.id.plain()),
+        );
         if !ids.is_empty() {
-            script.line(format_args!("long_step $((timeout * 4)) {name} ask scancel -v{option} {ids}"));
+            script.line(format_args!(
+                "long_step $((timeout * 4)) {name} ask scancel -v{option} {ids}"
+            ));
         }
     }
     queue::add(&mut script, selection, clusters);
@@ -25,8 +31,16 @@ pub fn script(jobs: &[Job], selection: Selection, clusters: &[SlurmCluster]) -> 
 pub fn objection(reply: &Reply, job: &Job) -> Option<String> {
     let cluster = job.cluster.as_ref().map_or("", SlurmCluster::as_str);
     let (_, step) = reply.all("cancel").find(|(name, _)| *name == cluster)?;
-    let errors: Vec<_> = step.complaint.lines().filter(|line| !line.contains("Terminating job")).collect();
-    let about = |id: String| errors.iter().find(|line| line.contains(&format!("job id {id}:")));
+    let errors: Vec<_> = step
+        .complaint
+        .lines()
+        .filter(|line| !line.contains("Terminating job"))
+        .collect();
+    let about = |id: String| {
+        errors
+            .iter()
+            .find(|line| line.contains(&format!("job id {id}:")))
+    };
     match about(job.id.plain().to_string()).or_else(|| about(job.id.base.to_string())) {
         Some(line) => Some((*line).to_owned()),
         None if step.succeeded() || errors.iter().any(|line| line.contains("on job id")) => None,

@@ -24,12 +24,18 @@ pub struct Forecast {
 /// Asks about as many of `orders`, each with its text, as fit, and returns how many.
 pub fn script(path: &RemotePath, orders: &[(&Order, &str)]) -> (Script, usize) {
     let mut script = Script::new(Needs::Login, &[clone::LIBRARY]).on_stdin();
-    script.line(r#"check() { printf %s "$1" | SLURM_TIME_FORMAT=%s timely sbatch --test-only "${@:2}"; }"#);
+    script.line(
+        r#"check() { printf %s "$1" | SLURM_TIME_FORMAT=%s timely sbatch --test-only "${@:2}"; }"#,
+    );
     clone::enter(&mut script, path);
     let mut count = 0;
     for (order, text) in orders {
         let head = || header(text).collect::<Vec<_>>().join("\n") + "\n:\n";
-        let text = Word::text(if text.len() > LARGEST_WHOLE { head() } else { (*text).to_owned() });
+        let text = Word::text(if text.len() > LARGEST_WHOLE {
+            head()
+        } else {
+            (*text).to_owned()
+        });
         let line = format!("step check check {text} {}", words(&order.options));
         if count > 0 && !script.has_room_for(line.len()) {
             break;

@@ -32,30 +32,49 @@ impl Position {
     pub const STEPS: &str = "step position position\nstep edited edits all";
 
     pub fn parse(reply: &Reply, host: &Host) -> Result<Self, Fault> {
-        for step in [reply.step("clone")?].into_iter().chain(reply.find("edited")) {
+        for step in [reply.step("clone")?]
+            .into_iter()
+            .chain(reply.find("edited"))
+        {
             fault(step, host).map_or(Ok(()), Err)?;
         }
         let mut lines = reply.output("position").unwrap_or("").lines();
         Ok(Self {
             head: lines.next().and_then(|line| line.parse().ok()),
-            branch: lines.next().and_then(|line| line.strip_prefix("refs/heads/")?.parse().ok()),
+            branch: lines
+                .next()
+                .and_then(|line| line.strip_prefix("refs/heads/")?.parse().ok()),
             edited: edited_files(&reply.step("edited")?.output),
         })
     }
 }
 
 fn edited_files(status: &str) -> Vec<String> {
-    status.lines().filter_map(|line| line.get(3..)).map(str::to_owned).collect()
+    status
+        .lines()
+        .filter_map(|line| line.get(3..))
+        .map(str::to_owned)
+        .collect()
 }
 
 pub fn dirty(host: &Host, edited: &[String]) -> Fault {
-    let mut files = edited.iter().take(MOST_LISTED).cloned().collect::<Vec<_>>().join(", ");
+    let mut files = edited
+        .iter()
+        .take(MOST_LISTED)
+        .cloned()
+        .collect::<Vec<_>>()
+        .join(", ");
     if edited.len() > MOST_LISTED {
         files += &format!(" and {} more", edited.len() - MOST_LISTED);
     }
-    Fault::new(Kind::Dirty, format!("tracked files are edited in the clone: {files}"))
-        .hint(format!("`ct sync --reset {host}` sets the edits aside; --allow-dirty runs with them"))
-        .on(host)
+    Fault::new(
+        Kind::Dirty,
+        format!("tracked files are edited in the clone: {files}"),
+    )
+    .hint(format!(
+        "`ct sync --reset {host}` sets the edits aside; --allow-dirty runs with them"
+    ))
+    .on(host)
 }
 
 /// The first step about the clone that failed.
@@ -64,7 +83,8 @@ pub fn first_fault(reply: &Reply, host: &Host) -> Option<Fault> {
 }
 
 pub fn fault(step: &Step, host: &Host) -> Option<Fault> {
-    let reset = format!("`ct sync --reset {host}` sets that aside and moves the clone to origin's commit");
+    let reset =
+        format!("`ct sync --reset {host}` sets that aside and moves the clone to origin's commit");
     let (words, listed) = (step.complaint.as_str(), !step.output.is_empty());
     let says = |phrase| words.contains(phrase);
     let (kind, summary, hint) = match step.name.as_str() {
@@ -76,15 +96,21 @@ pub fn fault(step: &Step, host: &Host) -> Option<Fault> {
         ),
         "edits" if listed => {
             // The survey has passed the clone itself, so these are most likely beyond a reset's reach.
-            let hint =
-                format!("run `git stash` in that submodule or pin (`ct sh {host}`); --allow-dirty runs with the edits");
+            let hint = format!(
+                "run `git stash` in that submodule or pin (`ct sh {host}`); --allow-dirty runs with the edits"
+            );
             return Some(dirty(host, &edited_files(&step.output)).hint(hint));
         }
-        "pin" if says("is not a git command") => {
-            (Kind::Git, "pinning needs git 2.5", "load a newer git in your login files, or use --no-pin".to_owned())
-        }
+        "pin" if says("is not a git command") => (
+            Kind::Git,
+            "pinning needs git 2.5",
+            "load a newer git in your login files, or use --no-pin".to_owned(),
+        ),
         "diverged" if listed => {
-            let fault = Fault::new(Kind::Diverged, "the clone cannot fast-forward; it has commits that origin lacks");
+            let fault = Fault::new(
+                Kind::Diverged,
+                "the clone cannot fast-forward; it has commits that origin lacks",
+            );
             return Some(fault.quoting(&step.output).hint(reset).on(host));
         }
         "head" => (Kind::Diverged, "the clone is not at origin's commit", reset),
@@ -99,37 +125,65 @@ pub fn fault(step: &Step, host: &Host) -> Option<Fault> {
             "load git-lfs in your login files there, then run `git lfs install`".to_owned(),
         ),
         name if !GIT_STEPS.contains(&name) => return None,
-        _ if is_out_of_space(words) => (Kind::Disk, "git cannot write", format!("free some space: `ct sh {host}`")),
+        _ if is_out_of_space(words) => (
+            Kind::Disk,
+            "git cannot write",
+            format!("free some space: `ct sh {host}`"),
+        ),
         "fetch" | "origin" | "submodules" | "cloning" if step.timed_out() => (
             Kind::Origin,
             "the git remote did not answer the cluster",
-            format!("`ct sh {host} -- git remote -v` shows its address; a firewall may be in the way"),
+            format!(
+                "`ct sh {host} -- git remote -v` shows its address; a firewall may be in the way"
+            ),
         ),
         _ if says(".lock") && says("File exists") => (
             Kind::Git,
             "a git lock file is in the way",
             format!("if no git is running there, remove that file: `ct sh {host}`"),
         ),
-        "fetch" | "origin" | "submodules" | "cloning" => {
-            (Kind::Origin, "the cluster cannot read the git remote", origin_hint(words, host))
-        }
-        _ if says("untracked") => {
-            (Kind::Git, "untracked files in the clone are in the way", format!("move them: `ct sh {host}`"))
-        }
+        "fetch" | "origin" | "submodules" | "cloning" => (
+            Kind::Origin,
+            "the cluster cannot read the git remote",
+            origin_hint(words, host),
+        ),
+        _ if says("untracked") => (
+            Kind::Git,
+            "untracked files in the clone are in the way",
+            format!("move them: `ct sh {host}`"),
+        ),
         _ if says("local changes") => (Kind::Dirty, "edits in the clone are in the way", reset),
-        _ if step.timed_out() => {
-            (Kind::Timeout, "git did not end in time", "try again, or raise CT_TIMEOUT".to_owned())
-        }
-        _ => (Kind::Git, "git failed in the clone", format!("look with `ct sh {host} -- git status`")),
+        _ if step.timed_out() => (
+            Kind::Timeout,
+            "git did not end in time",
+            "try again, or raise CT_TIMEOUT".to_owned(),
+        ),
+        _ => (
+            Kind::Git,
+            "git failed in the clone",
+            format!("look with `ct sh {host} -- git status`"),
+        ),
     };
     Some(Fault::new(kind, summary).quoting(words).hint(hint).on(host))
 }
 
-const GIT_STEPS: [&str; 10] =
-    ["edited", "edits", "diverged", "fetch", "origin", "submodules", "cloning", "checkout", "pin", "reset"];
+const GIT_STEPS: [&str; 10] = [
+    "edited",
+    "edits",
+    "diverged",
+    "fetch",
+    "origin",
+    "submodules",
+    "cloning",
+    "checkout",
+    "pin",
+    "reset",
+];
 
 fn is_out_of_space(words: &str) -> bool {
-    ["No space left", "quota exceeded", "File too large"].iter().any(|phrase| words.contains(phrase))
+    ["No space left", "quota exceeded", "File too large"]
+        .iter()
+        .any(|phrase| words.contains(phrase))
 }
 
 fn origin_hint(words: &str, host: &Host) -> String {
@@ -139,7 +193,9 @@ fn origin_hint(words: &str, host: &Host) -> String {
              then run `ct login --close {host}` so that ct connects anew"
         )
     } else if words.contains("Host key verification failed") {
-        format!("accept the remote's host key there once: `ct sh {host}`, then `git ls-remote` with its address")
+        format!(
+            "accept the remote's host key there once: `ct sh {host}`, then `git ls-remote` with its address"
+        )
     } else {
         format!("try it there: `ct sh {host} -- git fetch`")
     }

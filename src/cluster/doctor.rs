@@ -18,10 +18,15 @@ pub struct Health {
 
 pub fn script(clone: Option<(&RemotePath, &Branch)>) -> Script {
     let mut script = Script::new(Needs::Login, &[slurm::LIBRARY, clone::LIBRARY]);
-    script.line("step sbatch ask sbatch --version && step squeue ask squeue --noheader -u \"$user\" -o %i");
+    script.line(
+        "step sbatch ask sbatch --version && step squeue ask squeue --noheader -u \"$user\" -o %i",
+    );
     if let Some((path, branch)) = clone {
         clone::enter(&mut script, path);
-        script.set("branch", branch).line(Position::STEPS).line("step origin read_origin");
+        script
+            .set("branch", branch)
+            .line(Position::STEPS)
+            .line("step origin read_origin");
     }
     script
 }
@@ -32,7 +37,9 @@ pub fn parse(reply: &Reply, host: &Host) -> Result<Health, Fault> {
         Ok(version) => health.slurm_version = version.split_whitespace().last().map(str::to_owned),
         Err(fault) => health.faults.push(fault.on(host)),
     }
-    let controller = reply.find("squeue").and_then(|step| slurm::output(step, "squeue").err());
+    let controller = reply
+        .find("squeue")
+        .and_then(|step| slurm::output(step, "squeue").err());
     health.faults.extend(controller.map(|fault| fault.on(host)));
     if reply.find("clone").is_some() {
         match Position::parse(reply, host) {

@@ -43,11 +43,22 @@ pub fn list_script(base: &Base, pattern: &RemotePath) -> Script {
         Base::Configured(path) => shell::folder(path),
         Base::Exact(path) => Word::text(path),
     };
-    script.line(format_args!("step enter cd -- {base} && cd -- {base} || finish")).line("tell base \"$PWD\"");
+    script
+        .line(format_args!(
+            "step enter cd -- {base} && cd -- {base} || finish"
+        ))
+        .line("tell base \"$PWD\"");
     // A name with brackets is more often meant as it is than as a glob.
-    let (exact, glob) = (shell::expanded(pattern, |text| Word::text(text)), shell::expanded(pattern, Word::glob));
-    script.line(format_args!("exact={exact}; if [ -e \"$exact\" ]; then set -- \"$exact\"; else set -- {glob}; fi"));
-    script.line("tell pattern \"$exact\"").line("long_step $((timeout * 20)) list list \"$@\"");
+    let (exact, glob) = (
+        shell::expanded(pattern, |text| Word::text(text)),
+        shell::expanded(pattern, Word::glob),
+    );
+    script.line(format_args!(
+        "exact={exact}; if [ -e \"$exact\" ]; then set -- \"$exact\"; else set -- {glob}; fi"
+    ));
+    script
+        .line("tell pattern \"$exact\"")
+        .line("long_step $((timeout * 20)) list list \"$@\"");
     script
 }
 
@@ -58,28 +69,53 @@ pub fn parse_listing(reply: &Reply, pattern: &RemotePath) -> Result<Listing, Fau
     }
     let (base, list) = (&reply.step("base")?.output, reply.step("list")?);
     let parts = |path: &str| -> Vec<String> {
-        path.split('/').filter(|part| !matches!(*part, "" | ".")).map(str::to_owned).collect()
+        path.split('/')
+            .filter(|part| !matches!(*part, "" | "."))
+            .map(str::to_owned)
+            .collect()
     };
     // Of a path outside the base, keep the part from its first wildcard, or else its last name.
     let asked = parts(&reply.step("pattern")?.output);
-    let first_kept =
-        asked.iter().position(|part| part.contains(['*', '?', '['])).unwrap_or(asked.len().saturating_sub(1));
-    let after_dots = asked.iter().rposition(|part| part == "..").map_or(0, |position| position + 1);
-    let dropped = if keeps_folders(pattern) { 0 } else { first_kept.max(after_dots) };
+    let first_kept = asked
+        .iter()
+        .position(|part| part.contains(['*', '?', '[']))
+        .unwrap_or(asked.len().saturating_sub(1));
+    let after_dots = asked
+        .iter()
+        .rposition(|part| part == "..")
+        .map_or(0, |position| position + 1);
+    let dropped = if keeps_folders(pattern) {
+        0
+    } else {
+        first_kept.max(after_dots)
+    };
     let file = |row: &str| {
         let mut fields = row.trim_start().splitn(3, ' ');
-        let (size, (seconds, fraction), path) = (fields.next()?, fields.next()?.split_once('.')?, fields.next()?);
+        let (size, (seconds, fraction), path) = (
+            fields.next()?,
+            fields.next()?.split_once('.')?,
+            fields.next()?,
+        );
         Some(RemoteFile {
-            path: if path.starts_with('/') { path.to_owned() } else { format!("{base}/{path}") },
+            path: if path.starts_with('/') {
+                path.to_owned()
+            } else {
+                format!("{base}/{path}")
+            },
             name: parts(path).get(dropped..)?.join("/"),
             size: number(size)?,
             modified: Timestamp::new(seconds.parse().ok()?, number(fraction)?).ok()?,
         })
     };
-    let rows = list.output.split(separator()).filter(|row| !row.trim().is_empty());
+    let rows = list
+        .output
+        .split(separator())
+        .filter(|row| !row.trim().is_empty());
     let unreadable = |row: &str| crate::ssh::frame::garbled(&format!("stat printed {row:.200}"));
     Ok(Listing {
-        files: rows.map(|row| file(row).ok_or_else(|| unreadable(row))).collect::<Result<_, _>>()?,
+        files: rows
+            .map(|row| file(row).ok_or_else(|| unreadable(row)))
+            .collect::<Result<_, _>>()?,
         complaint: (!list.succeeded()).then(|| list.complaint.clone()),
     })
 }

@@ -21,7 +21,12 @@ impl Session<'_> {
     fn script(&self, needs: Needs, folder: Option<&RemotePath>) -> Script {
         let mut script = Script::new(needs, &[LIBRARY]).attached();
         // The tag marks where greetings end and the command's own output begins.
-        script.set("line", self.line.map(|line| format!("echo {}\n{line}", tag())).unwrap_or_default());
+        script.set(
+            "line",
+            self.line
+                .map(|line| format!("echo {}\n{line}", tag()))
+                .unwrap_or_default(),
+        );
         script.set("shell_flag", if self.line.is_some() { "-c" } else { "-l" });
         script.set("terminal", if self.has_terminal { "--pty" } else { "" });
         match folder {
@@ -37,7 +42,8 @@ impl Session<'_> {
 
     pub fn on_host(&self, folder: Option<&RemotePath>) -> Script {
         // A login shell reads the login files itself; only a variable in the path needs them sooner.
-        let is_plain = self.line.is_none() && folder.is_none_or(|folder| !folder.to_string().contains('$'));
+        let is_plain =
+            self.line.is_none() && folder.is_none_or(|folder| !folder.to_string().contains('$'));
         let mut script = self.script(if is_plain { Needs::Shell } else { Needs::Login }, folder);
         script.line(format_args!("exec {SHELL}"));
         script
@@ -45,14 +51,24 @@ impl Session<'_> {
 
     pub fn in_job(&self, job: &Job) -> Script {
         let mut script = self.script(Needs::Login, None);
-        let chdir = words(job.paths.workdir.iter().map(|folder| format!("--chdir={folder}")));
-        script.line("end_with_ct").line(format_args!("in_job {} {chdir} $terminal {SHELL}", step_options(job)));
+        let chdir = words(
+            job.paths
+                .workdir
+                .iter()
+                .map(|folder| format!("--chdir={folder}")),
+        );
+        script.line("end_with_ct").line(format_args!(
+            "in_job {} {chdir} $terminal {SHELL}",
+            step_options(job)
+        ));
         script
     }
 
     pub fn in_allocation(&self, folder: Option<&RemotePath>, options: &[SbatchOption]) -> Script {
         let mut script = self.script(Needs::Login, folder);
-        script.line("end_with_ct").line(format_args!("allocate -J interactive {}", words(options)));
+        script
+            .line("end_with_ct")
+            .line(format_args!("allocate -J interactive {}", words(options)));
         script
     }
 }
@@ -69,7 +85,9 @@ fn step_options(job: &Job) -> String {
     let options = [
         Some(format!("--jobid={}", job.raw_id.unwrap_or(job.id.base))),
         first_node(job).map(|node| format!("--nodelist={node}")),
-        job.cluster.as_ref().map(|cluster| format!("--clusters={cluster}")),
+        job.cluster
+            .as_ref()
+            .map(|cluster| format!("--clusters={cluster}")),
     ];
     words(options.into_iter().flatten())
 }
@@ -77,23 +95,36 @@ fn step_options(job: &Job) -> String {
 /// A node's name need not resolve, but its NodeAddr does.
 pub fn address_script(job: &Job) -> Script {
     let mut script = Script::new(Needs::Slurm, &[slurm::LIBRARY]);
-    let (node, (_, option)) = (first_node(job).unwrap_or_default(), slurm::addressed("", job.cluster.as_ref()));
-    script.line(format_args!("step node ask scontrol{option} show node {}", Word::text(node)));
+    let (node, (_, option)) = (
+        first_node(job).unwrap_or_default(),
+        slurm::addressed("", job.cluster.as_ref()),
+    );
+    script.line(format_args!(
+        "step node ask scontrol{option} show node {}",
+        Word::text(node)
+    ));
     script
 }
 
 pub fn parse_address(reply: &Reply) -> Result<String, Fault> {
     let mut fields = slurm::output(reply.step("node")?, "scontrol")?.split_whitespace();
     let address = fields.find_map(|field| field.strip_prefix("NodeAddr="));
-    let is_address = |text: &&str| text.chars().all(|c| c.is_ascii_alphanumeric() || ".-_:".contains(c));
-    address.filter(is_address).map(|address| format!("[{address}]")).ok_or_else(|| garbled("the node has no address"))
+    let is_address = |text: &&str| {
+        text.chars()
+            .all(|c| c.is_ascii_alphanumeric() || ".-_:".contains(c))
+    };
+    address
+        .filter(is_address)
+        .map(|address| format!("[{address}]"))
+        .ok_or_else(|| garbled("the node has no address"))
 }
 
 pub fn relay_script(job: &Job, port: u16) -> Script {
     let mut script = Script::new(Needs::Slurm, &[LIBRARY]).attached();
     let relay = Word::text(include_str!("relay.sh"));
     let options = step_options(job);
-    script
-        .line(format_args!("in_job {options} --gres=none --quiet --unbuffered bash -c {relay} relay {port} \"$tag\""));
+    script.line(format_args!(
+        "in_job {options} --gres=none --quiet --unbuffered bash -c {relay} relay {port} \"$tag\""
+    ));
     script
 }

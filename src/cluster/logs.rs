@@ -25,22 +25,45 @@ pub enum Part {
 
 /// Reads as many of `sources` as fit, and returns how many. If all fit, it watches them for `seconds`.
 pub fn script(sources: &[Source], lines: u32, seconds: u64) -> (Script, usize) {
-    let mut pieces = sources.iter().flat_map(|source| source.candidates).flatten();
-    let needs = if pieces.any(|piece| matches!(piece, Piece::Folder(_))) { Needs::Login } else { Needs::Shell };
+    let mut pieces = sources
+        .iter()
+        .flat_map(|source| source.candidates)
+        .flatten();
+    let needs = if pieces.any(|piece| matches!(piece, Piece::Folder(_))) {
+        Needs::Login
+    } else {
+        Needs::Shell
+    };
     let mut script = Script::new(needs, &[include_str!("logs.sh")]);
     script.set("lines", lines).line("show_all() {");
     let mut count = 0;
     for (index, source) in sources.iter().enumerate() {
-        let find: Vec<_> = source.candidates.iter().map(|path| format!("newest {}", shell::log_path(path))).collect();
-        let offset = source.offset.map_or("last".to_owned(), |offset| offset.to_string());
-        let line = format!("{}; show {index} \"${{at{index}:-{offset}}}\"; at{index}=$at", find.join(" || "));
+        let find: Vec<_> = source
+            .candidates
+            .iter()
+            .map(|path| format!("newest {}", shell::log_path(path)))
+            .collect();
+        let offset = source
+            .offset
+            .map_or("last".to_owned(), |offset| offset.to_string());
+        let line = format!(
+            "{}; show {index} \"${{at{index}:-{offset}}}\"; at{index}=$at",
+            find.join(" || ")
+        );
         if count > 0 && !script.has_room_for(line.len()) {
             break;
         }
         script.line(line);
         count += 1;
     }
-    script.line("}").line(format_args!("watch {}", if count == sources.len() { seconds * 2 } else { 0 }));
+    script.line("}").line(format_args!(
+        "watch {}",
+        if count == sources.len() {
+            seconds * 2
+        } else {
+            0
+        }
+    ));
     (script, count)
 }
 
@@ -48,7 +71,10 @@ pub fn part(step_name: &str) -> Option<Part> {
     match step_name.split(' ').collect::<Vec<_>>()[..] {
         ["path", source] => Some(Part::Path(number(source)?)),
         ["unreadable", source] => Some(Part::Unreadable(number(source)?)),
-        ["log", source, offset] => Some(Part::Bytes { source: number(source)?, offset: number(offset)? }),
+        ["log", source, offset] => Some(Part::Bytes {
+            source: number(source)?,
+            offset: number(offset)?,
+        }),
         _ => None,
     }
 }
@@ -57,7 +83,9 @@ pub fn part(step_name: &str) -> Option<Part> {
 pub fn patterns_script(job: &Job) -> Script {
     let mut script = Script::new(Needs::Slurm, &[slurm::LIBRARY, accounting::LIBRARY]);
     let (id, (_, option)) = (job.id.base, slurm::addressed("", job.cluster.as_ref()));
-    script.line(format_args!("step control ask scontrol{option} show job {id} ||"));
+    script.line(format_args!(
+        "step control ask scontrol{option} show job {id} ||"
+    ));
     script.line(format_args!(
         "long_step $((timeout / 2 + 1)) patterns accounting JobIDRaw,StdOut,StdErr -X -j {id}{option}"
     ));
@@ -72,10 +100,15 @@ pub fn parse_patterns(reply: &Reply) -> HashMap<u64, Paths> {
         if let Some(rest) = line.strip_prefix("JobId=") {
             current = rest.split(' ').next().and_then(number);
         }
-        let Some((id, (key, value))) = current.zip(line.trim_start().split_once('=')) else { continue };
+        let Some((id, (key, value))) = current.zip(line.trim_start().split_once('=')) else {
+            continue;
+        };
         let paths = found.entry(id).or_default();
         // Before 24.05 this is also what an array reports, though it writes slurm-%A_%a.out.
-        let is_default = paths.workdir.as_ref().is_some_and(|dir| value == format!("{dir}/slurm-{id}.out"));
+        let is_default = paths
+            .workdir
+            .as_ref()
+            .is_some_and(|dir| value == format!("{dir}/slurm-{id}.out"));
         match key {
             "WorkDir" => paths.workdir = slurm::value(value),
             "StdOut" if !is_default => paths.stdout = slurm::value(value),
@@ -84,7 +117,11 @@ pub fn parse_patterns(reply: &Reply) -> HashMap<u64, Paths> {
         }
     }
     for [id, stdout, stderr] in accounting::rows(reply.output("patterns").unwrap_or("")) {
-        let paths = Paths { stdout: slurm::value(stdout), stderr: slurm::value(stderr), ..Paths::default() };
+        let paths = Paths {
+            stdout: slurm::value(stdout),
+            stderr: slurm::value(stderr),
+            ..Paths::default()
+        };
         found.extend(number(id).map(|id| (id, paths)));
     }
     found

@@ -37,20 +37,39 @@ pub fn parse(reply: &Reply) -> Result<Nodes, Fault> {
         return Err(garbled(&format!("sinfo printed {:.200}", rows.trim())));
     }
     let leaves = match reply.find("topology") {
-        Some(step) if !step.complaint.contains("No topology") => parse_leaves(slurm::output(step, "scontrol")?)?,
+        Some(step) if !step.complaint.contains("No topology") => {
+            parse_leaves(slurm::output(step, "scontrol")?)?
+        }
         _ => Vec::new(),
     };
-    Ok(Nodes { nodes, waiting: reply.output("waiting").map(parse_waiting), leaves })
+    Ok(Nodes {
+        nodes,
+        waiting: reply.output("waiting").map(parse_waiting),
+        leaves,
+    })
 }
 
 fn parse_node(row: &str) -> Option<Node> {
     let fields: Vec<_> = row.split_whitespace().collect();
-    let [name, partition, available, limit, state, cpus, memory, used_memory, gres, ref used_gres @ ..] = fields[..]
+    let [
+        name,
+        partition,
+        available,
+        limit,
+        state,
+        cpus,
+        memory,
+        used_memory,
+        gres,
+        ref used_gres @ ..,
+    ] = fields[..]
     else {
         return None;
     };
     let cpus: Vec<u32> = cpus.split('/').map(number).collect::<Option<_>>()?;
-    let [_allocated, idle, _other, total] = cpus[..] else { return None };
+    let [_allocated, idle, _other, total] = cpus[..] else {
+        return None;
+    };
     let memory = number::<u64>(memory).zip(number::<u64>(used_memory));
     Some(Node {
         name: name.to_owned(),
@@ -70,7 +89,9 @@ fn parse_node(row: &str) -> Option<Node> {
 fn parse_waiting(rows: &str) -> BTreeMap<String, usize> {
     let mut waiting = BTreeMap::new();
     for (id, partitions) in rows.lines().filter_map(|row| row.trim().split_once(' ')) {
-        let Ok(count) = id.parse().map(|id: JobId| id.count()) else { continue };
+        let Ok(count) = id.parse().map(|id: JobId| id.count()) else {
+            continue;
+        };
         for partition in partitions.split(',') {
             *waiting.entry(partition.to_owned()).or_default() += count;
         }
@@ -81,12 +102,23 @@ fn parse_waiting(rows: &str) -> BTreeMap<String, usize> {
 fn parse_leaves(lines: &str) -> Result<Vec<(String, Vec<String>)>, Fault> {
     let (mut leaves, mut total) = (Vec::new(), 0);
     for line in lines.lines() {
-        let field = |key: &str| line.split_whitespace().find_map(|word| word.strip_prefix(key));
-        let name = field("SwitchName=").filter(|_| field("Level=") == Some("0")).or_else(|| field("BlockName="));
-        let Some((name, list)) = name.zip(field("Nodes=")) else { continue };
-        let nodes = hostlist::expand(list).filter(|nodes| total + nodes.len() <= MOST_NODES).ok_or_else(|| {
-            garbled(&format!("the node list of {name} is malformed or brings the count above {MOST_NODES}"))
-        })?;
+        let field = |key: &str| {
+            line.split_whitespace()
+                .find_map(|word| word.strip_prefix(key))
+        };
+        let name = field("SwitchName=")
+            .filter(|_| field("Level=") == Some("0"))
+            .or_else(|| field("BlockName="));
+        let Some((name, list)) = name.zip(field("Nodes=")) else {
+            continue;
+        };
+        let nodes = hostlist::expand(list)
+            .filter(|nodes| total + nodes.len() <= MOST_NODES)
+            .ok_or_else(|| {
+                garbled(&format!(
+                    "the node list of {name} is malformed or brings the count above {MOST_NODES}"
+                ))
+            })?;
         total += nodes.len();
         leaves.push((name.to_owned(), nodes));
     }

@@ -64,7 +64,10 @@ pub fn script(selection: Selection, clusters: &[SlurmCluster], known_to_list_all
     let mut script = Script::new(Needs::Slurm, &[slurm::LIBRARY, LIBRARY]);
     add(&mut script, selection, clusters);
     if !known_to_list_all && selection != Selection::Everyone {
-        script.line(format_args!("step version lists_all_states || queue queue ''{}", selector(selection)));
+        script.line(format_args!(
+            "step version lists_all_states || queue queue ''{}",
+            selector(selection)
+        ));
     }
     script
 }
@@ -78,16 +81,29 @@ fn selector(selection: Selection) -> String {
 }
 
 pub fn add(script: &mut Script, selection: Selection, clusters: &[SlurmCluster]) {
-    let (fields, states) =
-        if selection == Selection::Everyone { (&FIELDS[..BRIEF], "''") } else { (&FIELDS[..], "'-t all'") };
+    let (fields, states) = if selection == Selection::Everyone {
+        (&FIELDS[..BRIEF], "''")
+    } else {
+        (&FIELDS[..], "'-t all'")
+    };
     let long: Vec<_> = fields.iter().map(|(name, _)| format!("{name}:0")).collect();
-    let short: Vec<_> = fields.iter().map(|(_, letter)| *letter).filter(|l| !l.is_empty()).collect();
+    let short: Vec<_> = fields
+        .iter()
+        .map(|(_, letter)| *letter)
+        .filter(|l| !l.is_empty())
+        .collect();
     script.set("row_end", row_end());
-    script.set("long_format", long.join(&format!("{},", separator())) + &row_end());
+    script.set(
+        "long_format",
+        long.join(&format!("{},", separator())) + &row_end(),
+    );
     script.set("short_format", short.join(separator()) + &row_end());
     for cluster in slurm::and_default(clusters) {
         let (name, option) = slurm::addressed("queue", cluster);
-        script.line(format_args!("queue {name} {states}{}{option}", selector(selection)));
+        script.line(format_args!(
+            "queue {name} {states}{}{option}",
+            selector(selection)
+        ));
     }
 }
 
@@ -101,10 +117,19 @@ pub fn parse(reply: &Reply) -> Result<Vec<Job>, Fault> {
     let mut jobs = Vec::new();
     for (cluster, step) in reply.all("queue") {
         // `-M` may name the host's own cluster, and old Slurm is asked twice.
-        let listed: HashSet<_> = jobs.iter().map(|job: &Job| (job.id.clone(), job.submitted_at)).collect();
+        let listed: HashSet<_> = jobs
+            .iter()
+            .map(|job: &Job| (job.id.clone(), job.submitted_at))
+            .collect();
         let mut rows = parse_rows(slurm::output(step, "squeue")?, cluster.parse().ok())?;
-        rows.retain(|job| listed.is_empty() || !listed.contains(&(job.id.clone(), job.submitted_at)));
-        if jobs.is_empty() { jobs = rows } else { jobs.append(&mut rows) }
+        rows.retain(|job| {
+            listed.is_empty() || !listed.contains(&(job.id.clone(), job.submitted_at))
+        });
+        if jobs.is_empty() {
+            jobs = rows
+        } else {
+            jobs.append(&mut rows)
+        }
     }
     Ok(jobs)
 }
@@ -115,15 +140,24 @@ fn parse_rows(output: &str, cluster: Option<SlurmCluster>) -> Result<Vec<Job>, F
     // Lines of `ID TRES-PER-JOB` follow the rows of `-o`. Any other line about a job is a table
     // from a squeue that ignored the format, and must not pass for an empty queue.
     let mut whole_job_gpus = HashMap::new();
-    for words in rest.lines().map(|line| line.split_whitespace().collect::<Vec<_>>()) {
-        match (words.first().and_then(|id| id.parse::<JobId>().ok()), &words[..]) {
+    for words in rest
+        .lines()
+        .map(|line| line.split_whitespace().collect::<Vec<_>>())
+    {
+        match (
+            words.first().and_then(|id| id.parse::<JobId>().ok()),
+            &words[..],
+        ) {
             (Some(id), [_, tres]) => drop(whole_job_gpus.insert(id.base, gres::gpus(tres))),
-            (Some(_), [_, _, ..]) if rows.is_empty() => return Err(garbled("squeue ignored the format")),
+            (Some(_), [_, _, ..]) if rows.is_empty() => {
+                return Err(garbled("squeue ignored the format"));
+            }
             _ => {}
         }
     }
     let parse = |row: &str| {
-        let mut job = parse_row(row).ok_or_else(|| garbled(&format!("squeue printed {:.200}", row.trim())))?;
+        let mut job = parse_row(row)
+            .ok_or_else(|| garbled(&format!("squeue printed {:.200}", row.trim())))?;
         let gpus = job.raw_id.and_then(|id| whole_job_gpus.get(&id));
         job.gpus = job.gpus.max(gpus.copied());
         job.cluster = cluster.clone();
@@ -138,11 +172,18 @@ fn parse_row(row: &str) -> Option<Job> {
     // The count of values tells which of the four formats answered.
     let is_long = [BRIEF, FIELDS.len()].contains(&values.len());
     let asked = || (0..FIELDS.len()).filter(|&index| is_long || !FIELDS[index].1.is_empty());
-    if ![asked().count(), asked().filter(|&index| index < BRIEF).count()].contains(&values.len()) {
+    if ![
+        asked().count(),
+        asked().filter(|&index| index < BRIEF).count(),
+    ]
+    .contains(&values.len())
+    {
         return None;
     }
     let mut fields = [""; FIELDS.len()];
-    asked().zip(values).for_each(|(index, value)| fields[index] = value);
+    asked()
+        .zip(values)
+        .for_each(|(index, value)| fields[index] = value);
     let [
         id,
         raw_id,
@@ -173,10 +214,22 @@ fn parse_row(row: &str) -> Option<Job> {
 
     let (id, state): (JobId, _) = (slurm::first_field(id).parse().ok()?, State::new(state));
     // A waiting job may ask for a range of nodes.
-    let times = |count: &str| count.split('-').next().and_then(number::<u32>).map_or(1, u64::from);
-    let gpus = [(tres, "1"), (per_job, "1"), (per_node, node_count), (per_task, task_count)];
+    let times = |count: &str| {
+        count
+            .split('-')
+            .next()
+            .and_then(number::<u32>)
+            .map_or(1, u64::from)
+    };
+    let gpus = [
+        (tres, "1"),
+        (per_job, "1"),
+        (per_node, node_count),
+        (per_task, task_count),
+    ];
     // For an array with no --output, Slurm before 24.05 names a file that it never writes.
-    let wrong_default = (id.is_array() && !stdout.is_empty()).then(|| format!("{workdir}/slurm-{raw_id}.out"));
+    let wrong_default =
+        (id.is_array() && !stdout.is_empty()).then(|| format!("{workdir}/slurm-{raw_id}.out"));
     let log = |pattern: &str| match &wrong_default {
         Some(wrong) if wrong == pattern => Some("slurm-%A_%a.out".to_owned()),
         _ => value(pattern),
@@ -188,7 +241,10 @@ fn parse_row(row: &str) -> Option<Job> {
         user: value(user),
         partition: value(partition),
         nodes: value(nodes),
-        gpus: gpus.iter().map(|(request, count)| gres::gpus(request).saturating_mul(times(count))).max(),
+        gpus: gpus
+            .iter()
+            .map(|(request, count)| gres::gpus(request).saturating_mul(times(count)))
+            .max(),
         memory_bytes: gres::memory(tres),
         elapsed_seconds: parse_clock(elapsed),
         limit_seconds: parse_clock(limit),
@@ -197,7 +253,12 @@ fn parse_row(row: &str) -> Option<Job> {
         ended_at: time(end).filter(|_| state.has_ended()),
         exit: Exit::parse(exit).filter(|_| state.has_ended()),
         restarts: number(restarts).unwrap_or(0),
-        paths: Paths { script: value(script), workdir: value(workdir), stdout: log(stdout), stderr: log(stderr) },
+        paths: Paths {
+            script: value(script),
+            workdir: value(workdir),
+            stdout: log(stdout),
+            stderr: log(stderr),
+        },
         id,
         state,
         ..Job::default()

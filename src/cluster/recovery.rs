@@ -18,22 +18,43 @@ pub const TOKENS_A_CALL: usize = 4000;
 /// `laptop` keeps one laptop's receipts from being pruned by another, which cannot know their state.
 pub fn use_receipts(script: &mut Script, laptop: &Token) {
     script.library(include_str!("receipts.sh"));
-    script.line(format_args!("receipts=\"$HOME\"/.ct/receipts/{}", Word::text(laptop)));
+    script.line(format_args!(
+        "receipts=\"$HOME\"/.ct/receipts/{}",
+        Word::text(laptop)
+    ));
 }
 
 pub fn clusters<'a>(intents: impl IntoIterator<Item = &'a Intent>) -> Vec<SlurmCluster> {
-    let named: BTreeSet<_> = intents.into_iter().flat_map(|intent| intent.clusters.clone()).collect();
+    let named: BTreeSet<_> = intents
+        .into_iter()
+        .flat_map(|intent| intent.clusters.clone())
+        .collect();
     named.into_iter().collect()
 }
 
 /// With `is_hurried`, it neither waits for a sender nor asks accounting.
 pub fn script(laptop: &Token, intents: &[Intent], is_hurried: bool) -> Script {
-    let mut script = Script::new(Needs::Login, &[slurm::LIBRARY, queue::LIBRARY, accounting::LIBRARY]);
+    let mut script = Script::new(
+        Needs::Login,
+        &[slurm::LIBRARY, queue::LIBRARY, accounting::LIBRARY],
+    );
     use_receipts(&mut script, laptop);
-    let wait = if is_hurried { "1" } else { "$((timeout * 2 / 3))" };
-    script.line(format_args!("recover {wait} {}", words(intents.iter().map(|intent| &intent.token))));
+    let wait = if is_hurried {
+        "1"
+    } else {
+        "$((timeout * 2 / 3))"
+    };
+    script.line(format_args!(
+        "recover {wait} {}",
+        words(intents.iter().map(|intent| &intent.token))
+    ));
     queue::add(&mut script, Selection::Mine, &clusters(intents));
-    if let Some(oldest) = intents.iter().map(|intent| intent.not_before).min().filter(|_| !is_hurried) {
+    if let Some(oldest) = intents
+        .iter()
+        .map(|intent| intent.not_before)
+        .min()
+        .filter(|_| !is_hurried)
+    {
         // Only the submit line, kept since 21.08, names the script of a job that Slurm has forgotten.
         let hours = format!("$((($(date +%s) - {}) / 3600 + 2))", oldest.as_second());
         script.line(format_args!(
@@ -46,8 +67,13 @@ pub fn script(laptop: &Token, intents: &[Intent], is_hurried: bool) -> Script {
 /// The receipts that came back, which need not be all.
 pub fn receipts(reply: &Reply) -> HashMap<Token, Receipt> {
     let unwritable = || {
-        let words = reply.find("fence").and_then(|step| step.complaint.lines().next());
-        format!("its receipt cannot be written ({})", words.unwrap_or("no cause given"))
+        let words = reply
+            .find("fence")
+            .and_then(|step| step.complaint.lines().next());
+        format!(
+            "its receipt cannot be written ({})",
+            words.unwrap_or("no cause given")
+        )
     };
     let receipt = |status, file: &str| match status {
         0 => Receipt::parse(file),
@@ -55,19 +81,34 @@ pub fn receipts(reply: &Reply) -> HashMap<Token, Receipt> {
         _ => Receipt::Open { why: unwritable() },
     };
     let steps = reply.all("receipt");
-    steps.filter_map(|(token, step)| Some((token.parse().ok()?, receipt(step.status, &step.output)))).collect()
+    steps
+        .filter_map(|(token, step)| Some((token.parse().ok()?, receipt(step.status, &step.output))))
+        .collect()
 }
 
 /// The jobs among which a lost one may be: the queue, and accounting's for the scripts of `intents`.
 pub fn jobs(reply: &Reply, intents: &[Intent]) -> Result<Vec<Job>, Fault> {
     let mut jobs = queue::parse(reply)?;
-    let scripts: BTreeSet<_> = intents.iter().filter_map(|intent| intent.traces.paths.script.as_ref()).collect();
+    let scripts: BTreeSet<_> = intents
+        .iter()
+        .filter_map(|intent| intent.traces.paths.script.as_ref())
+        .collect();
     for [id, submit, line] in accounting::rows(reply.output("lines").unwrap_or("")) {
         let line = format!("{line} ");
-        let script = scripts.iter().find(|script| line.contains(&format!(" {script} ")));
+        let script = scripts
+            .iter()
+            .find(|script| line.contains(&format!(" {script} ")));
         if let (Ok(id), Some(script)) = (id.parse(), script) {
-            let paths = Paths { script: Some((*script).clone()), ..Paths::default() };
-            jobs.push(Job { id, submitted_at: slurm::time(submit), paths, ..Job::default() });
+            let paths = Paths {
+                script: Some((*script).clone()),
+                ..Paths::default()
+            };
+            jobs.push(Job {
+                id,
+                submitted_at: slurm::time(submit),
+                paths,
+                ..Job::default()
+            });
         }
     }
     Ok(jobs)

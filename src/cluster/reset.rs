@@ -24,13 +24,22 @@ pub fn preview_script(path: &RemotePath, branch: &Branch, commit: &ObjectId) -> 
 /// Each commit with its subject.
 pub fn parse_preview(reply: &Reply, host: &Host) -> Result<Vec<(ObjectId, String)>, Fault> {
     clone::first_fault(reply, host).map_or(Ok(()), Err)?;
-    let lines = reply.step("reset")?.output.lines().filter_map(|line| line.split_once(' '));
-    Ok(lines.filter_map(|(id, subject)| Some((id.parse().ok()?, subject.to_owned()))).collect())
+    let lines = reply
+        .step("reset")?
+        .output
+        .lines()
+        .filter_map(|line| line.split_once(' '));
+    Ok(lines
+        .filter_map(|(id, subject)| Some((id.parse().ok()?, subject.to_owned())))
+        .collect())
 }
 
 pub fn script(path: &RemotePath, branch: &Branch, commit: &ObjectId, keep_under: &str) -> Script {
     let mut script = start(path, branch, commit).on_stdin();
-    script.line("prepare").line(format_args!("long_step 900 reset reset {} || finish", Word::text(keep_under)));
+    script.line("prepare").line(format_args!(
+        "long_step 900 reset reset {} || finish",
+        Word::text(keep_under)
+    ));
     script.line("complete_checkout");
     script
 }

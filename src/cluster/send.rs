@@ -55,7 +55,9 @@ pub fn script(code: &Code) -> Script {
     clone::enter(&mut script, code.path);
     script.line("clone=$PWD");
     match code.place {
-        Place::Advanced if code.refuses_edits => script.line("fast_forward step edits is_unedited all"),
+        Place::Advanced if code.refuses_edits => {
+            script.line("fast_forward step edits is_unedited all")
+        }
         Place::Advanced => script.line("fast_forward true"),
         Place::Unmoved => script.line("step head is_at_commit || finish"),
         Place::Pinned => script.line(format_args!("pin {}", Word::text(pin_of(code.commit)))),
@@ -70,15 +72,23 @@ pub fn script(code: &Code) -> Script {
 
 /// Adds as many of `jobs` as fit, and returns how many.
 pub fn add_jobs(script: &mut Script, laptop: &Token, jobs: &[Submit]) -> usize {
-    script.library(slurm::LIBRARY).library(queue::LIBRARY).library(include_str!("send.sh"));
+    script
+        .library(slurm::LIBRARY)
+        .library(queue::LIBRARY)
+        .library(include_str!("send.sh"));
     recovery::use_receipts(script, laptop);
     script.line(format_args!("doubtful=({})", words(DOUBTFUL_WORDS)));
     script.line("command -v sbatch >/dev/null || step sbatch exit 127 || finish");
-    script.line("step receipts can_keep_receipts || finish").line("batch() {");
+    script
+        .line("step receipts can_keep_receipts || finish")
+        .line("batch() {");
     let (mut made, mut count) = (BTreeSet::new(), 0);
     for job in jobs {
         let (early, late) = folders(job);
-        let early: Vec<_> = early.into_iter().filter(|folder| made.insert(folder.clone())).collect();
+        let early: Vec<_> = early
+            .into_iter()
+            .filter(|folder| made.insert(folder.clone()))
+            .collect();
         let mut lines = String::new();
         if !early.is_empty() || count == 0 {
             lines += &format!("step folders make_log_folders {}\n", joined(&early));
@@ -91,19 +101,32 @@ pub fn add_jobs(script: &mut Script, laptop: &Token, jobs: &[Submit]) -> usize {
         count += 1;
     }
     script.line("}");
-    let names: BTreeSet<_> = jobs.iter().flat_map(|job| job.intent.order.env.keys().cloned()).collect();
+    let names: BTreeSet<_> = jobs
+        .iter()
+        .flat_map(|job| job.intent.order.env.keys().cloned())
+        .collect();
     if !names.is_empty() {
-        script.line(format_args!("pass_on {}", Word::text(Vec::from_iter(names).join(","))));
+        script.line(format_args!(
+            "pass_on {}",
+            Word::text(Vec::from_iter(names).join(","))
+        ));
     }
     script.line("batch").line("step moved is_at_commit");
-    queue::add(script, Selection::Mine, &recovery::clusters(jobs[..count].iter().map(|job| job.intent)));
+    queue::add(
+        script,
+        Selection::Mine,
+        &recovery::clusters(jobs[..count].iter().map(|job| job.intent)),
+    );
     count
 }
 
 /// Clears away `pins`, and old receipts if all of them are settled. Follows [`add_jobs`].
 pub fn add_tidying(script: &mut Script, pins: &[String], are_receipts_settled: bool) {
     for pin in pins.iter().take(20) {
-        script.line(format_args!("long_step 900 tidy thin_pin \"$clone\"/{}", Word::text(pin)));
+        script.line(format_args!(
+            "long_step 900 tidy thin_pin \"$clone\"/{}",
+            Word::text(pin)
+        ));
     }
     if are_receipts_settled {
         script.line("step tidy prune_receipts");
@@ -111,12 +134,22 @@ pub fn add_tidying(script: &mut Script, pins: &[String], are_receipts_settled: b
 }
 
 fn joined(words: &[Word]) -> String {
-    words.iter().map(Word::to_string).collect::<Vec<_>>().join(" ")
+    words
+        .iter()
+        .map(Word::to_string)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// The log folders that can be made before sbatch, and those that need its job id.
 fn folders(job: &Submit) -> (Vec<Word>, Vec<Word>) {
-    let Directives { output, error, chdir, array, .. } = job.directives;
+    let Directives {
+        output,
+        error,
+        chdir,
+        array,
+        ..
+    } = job.directives;
     let (mut early, mut late) = (Vec::new(), Vec::new());
     for pattern in [output, error].into_iter().flatten() {
         for mut folder in log_folders(pattern, &job.intent.traces.name, array.as_ref()) {
@@ -137,18 +170,34 @@ fn job_lines(job: &Submit, late_folders: &[Word]) -> String {
     if !order.env.is_empty() {
         // `--export` would split a value at its commas.
         command.push("env".to_owned());
-        command.extend(order.env.iter().map(|(name, value)| format!("{name}={value}")));
+        command.extend(
+            order
+                .env
+                .iter()
+                .map(|(name, value)| format!("{name}={value}")),
+        );
     }
     command.push("sbatch".to_owned());
     command.extend(order.options.iter().map(ToString::to_string));
     // The last mention of a variable wins, so the sweep's values beat any in the script's own list.
-    if let Some(export) = directives.export.as_deref().filter(|e| !order.env.is_empty() && *e != "ALL") {
+    if let Some(export) = directives
+        .export
+        .as_deref()
+        .filter(|e| !order.env.is_empty() && *e != "ALL")
+    {
         let kept = Some(export).filter(|export| !matches!(*export, "NONE" | "NIL"));
-        let names: Vec<_> = kept.into_iter().chain(order.env.keys().map(String::as_str)).collect();
+        let names: Vec<_> = kept
+            .into_iter()
+            .chain(order.env.keys().map(String::as_str))
+            .collect();
         command.push(format!("--export={}", names.join(",")));
     }
     if !job.after.is_empty() {
-        let own = directives.dependency.as_ref().map(|own| format!("{own},")).unwrap_or_default();
+        let own = directives
+            .dependency
+            .as_ref()
+            .map(|own| format!("{own},"))
+            .unwrap_or_default();
         let parents: Vec<_> = job.after.iter().map(JobId::to_string).collect();
         command.push(format!("--dependency={own}afterok:{}", parents.join(":")));
         command.push("--kill-on-invalid-dep=yes".to_owned());
@@ -160,12 +209,24 @@ fn job_lines(job: &Submit, late_folders: &[Word]) -> String {
     let manner = if directives.waits { BRIEFLY } else { PATIENTLY };
     // An absolute path, since under --chdir sbatch would look for a relative one elsewhere.
     let (token, path) = (Word::text(&job.intent.token), Word::text(&order.path));
-    let submit = format!("submit {token} {manner} {} \"$PWD\"/{path} {}", words(command), words(&order.args));
+    let submit = format!(
+        "submit {token} {manner} {} \"$PWD\"/{path} {}",
+        words(command),
+        words(&order.args)
+    );
     let mut lines = format!("{} || return\n", submit.trim_end());
     if !late_folders.is_empty() {
-        lines += &format!("[ -z \"$job_id\" ] || mkdir -p -- {} 2>/dev/null\n", joined(late_folders));
+        lines += &format!(
+            "[ -z \"$job_id\" ] || mkdir -p -- {} 2>/dev/null\n",
+            joined(late_folders)
+        );
     }
-    lines + if holds_for_folders { "release\nreport || return" } else { "report || return" }
+    lines
+        + if holds_for_folders {
+            "release\nreport || return"
+        } else {
+            "report || return"
+        }
 }
 
 pub fn is_ready(reply: &Reply) -> bool {
@@ -178,7 +239,9 @@ pub fn receipts(reply: &Reply) -> HashMap<Token, Receipt> {
         let receipt = match step.status {
             0 => Receipt::parse(&step.output),
             1 => Receipt::Void,
-            _ => Receipt::Open { why: "another sender holds its token".to_owned() },
+            _ => Receipt::Open {
+                why: "another sender holds its token".to_owned(),
+            },
         };
         Some((token.parse().ok()?, receipt))
     });
@@ -188,17 +251,36 @@ pub fn receipts(reply: &Reply) -> HashMap<Token, Receipt> {
 /// What stopped the batch, other than sbatch.
 pub fn fault(reply: &Reply, host: &Host) -> Option<Fault> {
     let steps = reply.all("receipts").chain(reply.all("job"));
-    let unwritable = steps.map(|(_, step)| step).find(|step| !step.complaint.is_empty() && step.status != 2);
+    let unwritable = steps
+        .map(|(_, step)| step)
+        .find(|step| !step.complaint.is_empty() && step.status != 2);
     let probe_failed = reply.find("receipts").filter(|step| !step.succeeded());
-    let no_sbatch = reply.find("sbatch").and_then(|step| slurm::output(step, "sbatch").err());
-    clone::first_fault(reply, host).or(no_sbatch.map(|fault| fault.on(host))).or_else(|| {
-        let fault = Fault::new(Kind::Disk, "cannot keep receipts in ~/.ct, so no more jobs were sent");
-        let hint = format!("the disk is full or you are over quota: free some space with `ct sh {host}`");
-        Some(fault.quoting(&unwritable.or(probe_failed)?.complaint).hint(hint).on(host))
-    })
+    let no_sbatch = reply
+        .find("sbatch")
+        .and_then(|step| slurm::output(step, "sbatch").err());
+    clone::first_fault(reply, host)
+        .or(no_sbatch.map(|fault| fault.on(host)))
+        .or_else(|| {
+            let fault = Fault::new(
+                Kind::Disk,
+                "cannot keep receipts in ~/.ct, so no more jobs were sent",
+            );
+            let hint = format!(
+                "the disk is full or you are over quota: free some space with `ct sh {host}`"
+            );
+            Some(
+                fault
+                    .quoting(&unwritable.or(probe_failed)?.complaint)
+                    .hint(hint)
+                    .on(host),
+            )
+        })
 }
 
 /// A folder may exist on compute nodes alone, so failing to make one is no reason to hold a job back.
 pub fn folder_complaints(reply: &Reply) -> impl Iterator<Item = &str> {
-    reply.all("folders").filter(|(_, step)| !step.succeeded()).map(|(_, step)| step.complaint.trim())
+    reply
+        .all("folders")
+        .filter(|(_, step)| !step.succeeded())
+        .map(|(_, step)| step.complaint.trim())
 }

@@ -15,7 +15,9 @@ pub fn expanded(path: &RemotePath, quote: fn(&str) -> Word) -> Word {
             Word::code(format!("~{user}/"))
         }
         Segment::Variable(name) => Word::code(format!("\"${{{name}:-\\${name}}}\"")),
-        Segment::Text(text) if std::mem::take(&mut after_user) => quote(text.trim_start_matches('/')),
+        Segment::Text(text) if std::mem::take(&mut after_user) => {
+            quote(text.trim_start_matches('/'))
+        }
         Segment::Text(text) => quote(text),
     };
     path.segments().into_iter().map(word).collect()
@@ -24,7 +26,9 @@ pub fn expanded(path: &RemotePath, quote: fn(&str) -> Word) -> Word {
 /// A folder. A relative one starts at home, wherever the login files leave the shell.
 pub fn folder(path: &RemotePath) -> Word {
     let start = Word::code(if path.is_relative() { "\"$HOME\"/" } else { "" });
-    [start, expanded(path, |text| Word::text(text))].into_iter().collect()
+    [start, expanded(path, |text| Word::text(text))]
+        .into_iter()
+        .collect()
 }
 
 pub fn log_path(pieces: &[Piece]) -> Word {

@@ -19,18 +19,30 @@ pub fn output<'a>(step: &'a Step, program: &str) -> Result<&'a str, Fault> {
             "is not on the PATH, even in a login shell",
             "load Slurm in your login files, or make the host a workstation with `ct init`",
         ),
-        _ if step.timed_out() => {
-            (Kind::Timeout, "did not answer in time", "Slurm may be overloaded: try again, or raise CT_TIMEOUT")
-        }
+        _ if step.timed_out() => (
+            Kind::Timeout,
+            "did not answer in time",
+            "Slurm may be overloaded: try again, or raise CT_TIMEOUT",
+        ),
         _ => (Kind::Slurm, "failed", "Slurm may be down: try again later"),
     };
-    let words = if step.status == 127 { "" } else { &step.complaint };
-    Err(Fault::new(kind, format!("{program} {summary}")).quoting(words).hint(hint))
+    let words = if step.status == 127 {
+        ""
+    } else {
+        &step.complaint
+    };
+    Err(Fault::new(kind, format!("{program} {summary}"))
+        .quoting(words)
+        .hint(hint))
 }
 
 /// `None` for each of the ways in which Slurm says that there is no value.
 pub fn value(text: &str) -> Option<String> {
-    (!matches!(text, "" | "(null)" | "N/A" | "n/a" | "None" | "None assigned")).then(|| text.to_owned())
+    (!matches!(
+        text,
+        "" | "(null)" | "N/A" | "n/a" | "None" | "None assigned"
+    ))
+    .then(|| text.to_owned())
 }
 
 /// A time under `SLURM_TIME_FORMAT=%s`. Any other spelling has no zone, and so tells nothing.
@@ -46,7 +58,10 @@ pub fn first_field(text: &str) -> &str {
 /// The name of a step about `cluster`, and the option that selects it.
 pub fn addressed(kind: &str, cluster: Option<&SlurmCluster>) -> (Word, String) {
     match cluster {
-        Some(cluster) => (Word::text(format!("{kind} {cluster}")), format!(" -M {}", Word::text(cluster))),
+        Some(cluster) => (
+            Word::text(format!("{kind} {cluster}")),
+            format!(" -M {}", Word::text(cluster)),
+        ),
         None => (Word::text(kind), String::new()),
     }
 }

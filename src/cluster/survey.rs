@@ -35,10 +35,18 @@ pub fn pin_of(commit: &ObjectId) -> String {
 }
 
 pub fn script(path: &RemotePath, clusters: &[SlurmCluster]) -> Script {
-    let mut script = Script::new(Needs::Login, &[slurm::LIBRARY, queue::LIBRARY, clone::LIBRARY, PIN_LIBRARY]);
+    let mut script = Script::new(
+        Needs::Login,
+        &[slurm::LIBRARY, queue::LIBRARY, clone::LIBRARY, PIN_LIBRARY],
+    );
     clone::enter(&mut script, path);
-    script.line("tell folder \"$PWD\"").line(Position::STEPS).line("step clock date +%s");
-    script.line("[ ! -f .gitmodules ] || tell submodules ''").line("[ ! -d .ct ] || step pins idle_pins");
+    script
+        .line("tell folder \"$PWD\"")
+        .line(Position::STEPS)
+        .line("step clock date +%s");
+    script
+        .line("[ ! -f .gitmodules ] || tell submodules ''")
+        .line("[ ! -d .ct ] || step pins idle_pins");
     script.line(r#"tell clusters "${SBATCH_CLUSTERS:-${SLURM_CLUSTERS-}}""#);
     queue::add(&mut script, Selection::Mine, clusters);
     script
@@ -49,12 +57,21 @@ pub fn parse(reply: &Reply, host: &Host) -> Result<Survey, Fault> {
         .output("pins")
         .unwrap_or("")
         .lines()
-        .filter_map(|line| line.strip_prefix(PINS)?.strip_prefix('/')?.strip_suffix(".ready")?.parse().ok());
+        .filter_map(|line| {
+            line.strip_prefix(PINS)?
+                .strip_prefix('/')?
+                .strip_suffix(".ready")?
+                .parse()
+                .ok()
+        });
     Ok(Survey {
         position: Position::parse(reply, host)?,
         folder: reply.step("folder")?.output.clone(),
         has_submodules: reply.find("submodules").is_some(),
-        clock: reply.output("clock").and_then(slurm::time).ok_or_else(|| garbled("it has no time"))?,
+        clock: reply
+            .output("clock")
+            .and_then(slurm::time)
+            .ok_or_else(|| garbled("it has no time"))?,
         site_clusters: reply.output("clusters").unwrap_or("").to_owned(),
         jobs: queue::parse(reply),
         idle_pins: pins.map(|commit| pin_of(&commit)).collect(),
@@ -82,7 +99,9 @@ impl Survey {
     /// The jobs that would see new code if the clone moved.
     pub fn exposed_jobs(&self) -> Vec<&Job> {
         let pins = format!("{}/{PINS}", self.folder);
-        self.live_jobs().filter(|job| job.paths.are_under(&self.folder) && !job.paths.are_under(&pins)).collect()
+        self.live_jobs()
+            .filter(|job| job.paths.are_under(&self.folder) && !job.paths.are_under(&pins))
+            .collect()
     }
 
     /// The idle pins that the queue shows to have no live job.
@@ -90,7 +109,9 @@ impl Survey {
         let is_unused = |pin: &&String| {
             let folder = format!("{}/{pin}", self.folder);
             self.jobs.is_ok()
-                && self.live_jobs().all(|job| job.paths.workdir.is_some() && !job.paths.are_under(&folder))
+                && self
+                    .live_jobs()
+                    .all(|job| job.paths.workdir.is_some() && !job.paths.are_under(&folder))
         };
         self.idle_pins.iter().filter(is_unused).cloned().collect()
     }

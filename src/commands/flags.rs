@@ -25,7 +25,11 @@ impl Answers {
     }
 
     pub fn confirm(&self, context: &Context, question: &str, default: bool) -> Result<bool, Fault> {
-        if self.are_given(context) { Ok(true) } else { prompt::confirm(question, default) }
+        if self.are_given(context) {
+            Ok(true)
+        } else {
+            prompt::confirm(question, default)
+        }
     }
 }
 
@@ -49,9 +53,19 @@ pub struct Overrides {
 impl Overrides {
     pub fn options(&self) -> Vec<SbatchOption> {
         let has_units = |time: &&String| time.ends_with(char::is_alphabetic);
-        let converted = self.time.as_ref().filter(has_units).and_then(|time| duration(time).ok());
-        let time = converted.map(|time| clock(time.as_secs())).or_else(|| self.time.clone());
-        self.sbatch.iter().cloned().chain(time.map(|time| SbatchOption::long("time", time))).collect()
+        let converted = self
+            .time
+            .as_ref()
+            .filter(has_units)
+            .and_then(|time| duration(time).ok());
+        let time = converted
+            .map(|time| clock(time.as_secs()))
+            .or_else(|| self.time.clone());
+        self.sbatch
+            .iter()
+            .cloned()
+            .chain(time.map(|time| SbatchOption::long("time", time)))
+            .collect()
     }
 }
 
@@ -59,8 +73,16 @@ impl Overrides {
 pub fn duration(text: &str) -> Result<Duration, String> {
     let with_units = || {
         let span: jiff::Span = text.parse().ok()?;
-        span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+        span.to_duration(jiff::SpanRelativeTo::days_are_24_hours())
+            .ok()?
+            .try_into()
+            .ok()
     };
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds.or_else(with_units).ok_or_else(|| "write seconds, or a time with units such as 10m or 2h".to_owned())
+    let seconds = text
+        .parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds
+        .or_else(with_units)
+        .ok_or_else(|| "write seconds, or a time with units such as 10m or 2h".to_owned())
 }

@@ -82,7 +82,12 @@ struct Report {
 
 impl Sums {
     fn of<'a>(host: &Host, nodes: impl IntoIterator<Item = &'a Node>) -> Self {
-        let Room { states, nodes, cpus, gpus } = Room::of(nodes);
+        let Room {
+            states,
+            nodes,
+            cpus,
+            gpus,
+        } = Room::of(nodes);
         let gpus = gpus.into_iter().map(|(kind, share)| Gpus {
             host: host.clone(),
             r#type: kind,
@@ -115,25 +120,51 @@ impl Sums {
 impl Report {
     fn of(answers: &[(&Host, Nodes)]) -> Self {
         let mut report = Self::default();
-        for &(host, Nodes { ref nodes, ref waiting, ref leaves }) in answers {
+        for &(
+            host,
+            Nodes {
+                ref nodes,
+                ref waiting,
+                ref leaves,
+            },
+        ) in answers
+        {
             report.gpus.extend(Sums::of(host, nodes).gpus);
-            let (mut by_partition, mut by_name) = (BTreeMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+            let (mut by_partition, mut by_name) =
+                (BTreeMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
             for node in nodes {
-                by_partition.entry((!node.partition_is_default, &node.partition)).or_default().push(node);
+                by_partition
+                    .entry((!node.partition_is_default, &node.partition))
+                    .or_default()
+                    .push(node);
                 by_name.entry(&node.name).or_default().push(node);
             }
-            report.partitions.extend(by_partition.into_iter().map(|((_, name), nodes)| Partition {
-                host: host.clone(),
-                name: name.clone(),
-                default: nodes[0].partition_is_default,
-                up: nodes[0].partition_is_up,
-                limit_seconds: nodes[0].limit_seconds,
-                waiting_jobs: waiting.as_ref().map(|waiting| waiting.get(name).copied().unwrap_or(0)),
-                sums: Sums::of(host, nodes),
-            }));
+            report
+                .partitions
+                .extend(by_partition.into_iter().map(|((_, name), nodes)| {
+                    Partition {
+                        host: host.clone(),
+                        name: name.clone(),
+                        default: nodes[0].partition_is_default,
+                        up: nodes[0].partition_is_up,
+                        limit_seconds: nodes[0].limit_seconds,
+                        waiting_jobs: waiting
+                            .as_ref()
+                            .map(|waiting| waiting.get(name).copied().unwrap_or(0)),
+                        sums: Sums::of(host, nodes),
+                    }
+                }));
             report.topology.extend(leaves.iter().map(|(name, members)| {
-                let nodes = members.iter().filter_map(|member| by_name.get(member)).flatten().copied();
-                Leaf { host: host.clone(), name: name.clone(), sums: Sums::of(host, nodes) }
+                let nodes = members
+                    .iter()
+                    .filter_map(|member| by_name.get(member))
+                    .flatten()
+                    .copied();
+                Leaf {
+                    host: host.clone(),
+                    name: name.clone(),
+                    sums: Sums::of(host, nodes),
+                }
             }));
         }
         report
@@ -153,24 +184,42 @@ impl Report {
         let mut table = Table::new(columns);
         for partition in &self.partitions {
             // On a terminal, a count must not wrap away from its state.
-            let gap = if ui::stdout_is_terminal() { '\u{a0}' } else { ' ' };
-            let states: Vec<_> =
-                partition.sums.node_states.iter().map(|(state, count)| format!("{count}{gap}{state}")).collect();
+            let gap = if ui::stdout_is_terminal() {
+                '\u{a0}'
+            } else {
+                ' '
+            };
+            let states: Vec<_> = partition
+                .sums
+                .node_states
+                .iter()
+                .map(|(state, count)| format!("{count}{gap}{state}"))
+                .collect();
             table.add([
                 partition.host.to_string(),
-                format!("{}{}", partition.name, if partition.default { "*" } else { "" }),
+                format!(
+                    "{}{}",
+                    partition.name,
+                    if partition.default { "*" } else { "" }
+                ),
                 states.join(", ") + if partition.up { "" } else { " (closed)" },
                 partition.sums.cpus(),
                 partition.limit_seconds.map_or("none".to_owned(), brief),
-                partition.waiting_jobs.map_or("?".to_owned(), |count| count.to_string()),
+                partition
+                    .waiting_jobs
+                    .map_or("?".to_owned(), |count| count.to_string()),
                 partition.sums.gpus(),
             ]);
         }
         table.print()?;
         let mut table = Table::new([whole("HOST"), ("GPU", Fit::Cut), whole("FREE/TOTAL")]);
-        self.gpus
-            .iter()
-            .for_each(|gpus| table.add([gpus.host.as_str(), &gpus.r#type, &format!("{}/{}", gpus.free, gpus.total)]));
+        self.gpus.iter().for_each(|gpus| {
+            table.add([
+                gpus.host.as_str(),
+                &gpus.r#type,
+                &format!("{}/{}", gpus.free, gpus.total),
+            ])
+        });
         if !self.gpus.is_empty() {
             ui::line("")?;
         }
@@ -199,7 +248,11 @@ impl Report {
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
-    let (hosts, ssh, script) = (context.clusters(&args.clusters)?, &context.ssh, nodes::script(args.topology));
+    let (hosts, ssh, script) = (
+        context.clusters(&args.clusters)?,
+        &context.ssh,
+        nodes::script(args.topology),
+    );
     let ask = |host| Ok((host, ssh.ask(host, &script, nodes::parse)?));
     let mut faults = Vec::new();
     if args.format.json {
@@ -215,7 +268,11 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
         }
         report.print_leaves()?;
         let mut flat = answers.iter().filter(|(_, nodes)| nodes.leaves.is_empty());
-        flat.try_for_each(|(host, _)| ui::line(format!("{host} is flat: Slurm knows no switches or blocks there")))
+        flat.try_for_each(|(host, _)| {
+            ui::line(format!(
+                "{host} is flat: Slurm knows no switches or blocks there"
+            ))
+        })
     })?;
     Ok(faults.into())
 }

@@ -54,18 +54,29 @@ type Copy = (RemoteFile, PathBuf);
 
 fn source(context: &Context, records: Option<&Records>, typed: &str) -> Result<Source, Fault> {
     let malformed = || {
-        Fault::new(Kind::Usage, format!("{typed:?} is not HOST:PATH")).hint("write hpc1:results, or hpc1:4821:results")
+        Fault::new(Kind::Usage, format!("{typed:?} is not HOST:PATH"))
+            .hint("write hpc1:results, or hpc1:4821:results")
     };
     let (host, rest) = typed.split_once(':').ok_or_else(malformed)?;
-    let (host, job, path) = match rest.split_once(':').and_then(|(id, path)| Some((id.parse().ok()?, path))) {
-        _ if host == "last" => {
-            resolve::reference(context, &[host.to_owned()]).map(|last| (last.host, Some(last.id), rest))?
-        }
+    let (host, job, path) = match rest
+        .split_once(':')
+        .and_then(|(id, path)| Some((id.parse().ok()?, path)))
+    {
+        _ if host == "last" => resolve::reference(context, &[host.to_owned()])
+            .map(|last| (last.host, Some(last.id), rest))?,
         Some((id, path)) => (context.host(host)?, Some(id), path),
         None => (context.host(host)?, None, rest),
     };
-    let folder = records.and_then(|records| records.file.clone_on(&host).ok()).cloned().map_or("~".parse(), Ok)?;
-    Ok(Source { pattern: path.parse().map_err(|_| malformed())?, host, job, folder })
+    let folder = records
+        .and_then(|records| records.file.clone_on(&host).ok())
+        .cloned()
+        .map_or("~".parse(), Ok)?;
+    Ok(Source {
+        pattern: path.parse().map_err(|_| malformed())?,
+        host,
+        job,
+        folder,
+    })
 }
 
 fn list(tracking: &Tracking, source: &Source) -> Result<Vec<RemoteFile>, Fault> {
@@ -73,29 +84,48 @@ fn list(tracking: &Tracking, source: &Source) -> Result<Vec<RemoteFile>, Fault> 
     let mut workdir = None;
     if let Some(id) = &source.job {
         let jobs = or_rehearsed(tracking.job(&JobRef::new(host, id)), Vec::new)?;
-        workdir = jobs.into_iter().find_map(|job| job.paths.workdir).filter(|folder| folder.starts_with('/'));
+        workdir = jobs
+            .into_iter()
+            .find_map(|job| job.paths.workdir)
+            .filter(|folder| folder.starts_with('/'));
     }
-    let base = workdir.as_deref().map_or(Base::Configured(&source.folder), Base::Exact);
-    let mut listing =
-        tracking.ssh.ask(host, &files::list_script(&base, pattern), |reply| files::parse_listing(reply, pattern))?;
+    let base = workdir
+        .as_deref()
+        .map_or(Base::Configured(&source.folder), Base::Exact);
+    let mut listing = tracking
+        .ssh
+        .ask(host, &files::list_script(&base, pattern), |reply| {
+            files::parse_listing(reply, pattern)
+        })?;
     if let Some(words) = &listing.complaint {
-        ui::warn_of(&Fault::new(Kind::NoFile, format!("part of {pattern} cannot be read")).quoting(words).on(host));
+        ui::warn_of(
+            &Fault::new(Kind::NoFile, format!("part of {pattern} cannot be read"))
+                .quoting(words)
+                .on(host),
+        );
     }
     if listing.files.is_empty() {
-        let pinned = tracking
-            .history
-            .all()
-            .iter()
-            .rfind(|sent| sent.order.host == *host && sent.order.pinned && source.job.is_none());
+        let pinned =
+            tracking.history.all().iter().rfind(|sent| {
+                sent.order.host == *host && sent.order.pinned && source.job.is_none()
+            });
         let hint = match pinned {
             _ if pattern.to_string().parse::<JobId>().is_ok() => {
                 format!("for a job's folder, write {host}:{pattern}:PATH")
             }
-            Some(sent) => format!("a pinned job has a folder of its own: `ct get {}:{pattern}`", sent.reference()),
+            Some(sent) => format!(
+                "a pinned job has a folder of its own: `ct get {}:{pattern}`",
+                sent.reference()
+            ),
             None => format!("`ct sh {host} -- ls` shows what is there"),
         };
         let folder = workdir.unwrap_or_else(|| source.folder.to_string());
-        return Err(Fault::new(Kind::NoFile, format!("no file matches {pattern} in {folder}")).hint(hint).on(host));
+        return Err(Fault::new(
+            Kind::NoFile,
+            format!("no file matches {pattern} in {folder}"),
+        )
+        .hint(hint)
+        .on(host));
     }
     listing.files.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(listing.files)
@@ -103,11 +133,20 @@ fn list(tracking: &Tracking, source: &Source) -> Result<Vec<RemoteFile>, Fault> 
 
 pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
     let project = context.find_project()?;
-    let records = project.as_ref().map(|(project, _)| Records::read(project)).transpose()?;
-    let sources: Vec<_> =
-        args.sources.iter().map(|typed| source(context, records.as_ref(), typed)).collect::<Result<_, _>>()?;
-    let (tracking, mut destination, mut faults) =
-        (Tracking::new(context)?, Destination::new(&args.output)?, Vec::new());
+    let records = project
+        .as_ref()
+        .map(|(project, _)| Records::read(project))
+        .transpose()?;
+    let sources: Vec<_> = args
+        .sources
+        .iter()
+        .map(|typed| source(context, records.as_ref(), typed))
+        .collect::<Result<_, _>>()?;
+    let (tracking, mut destination, mut faults) = (
+        Tracking::new(context)?,
+        Destination::new(&args.output)?,
+        Vec::new(),
+    );
     let mut hosts: Vec<&Host> = sources.iter().map(|source| &source.host).collect();
     hosts.sort();
     hosts.dedup();
@@ -137,56 +176,94 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
             match claimed.insert(path.clone(), (host, file.path.clone())) {
                 Some((other, remote)) if (other, &remote) == (host, &file.path) => {}
                 Some((other, remote)) => {
-                    let message = format!("{} was not copied: {other}:{remote} goes to the same place", file.name);
+                    let message = format!(
+                        "{} was not copied: {other}:{remote} goes to the same place",
+                        file.name
+                    );
                     faults.push(
-                        Fault::new(Kind::Local, message).hint("get each into its own folder with -o DIR").on(host),
+                        Fault::new(Kind::Local, message)
+                            .hint("get each into its own folder with -o DIR")
+                            .on(host),
                     );
                 }
                 None if download::is_unchanged(&path, file.size, file.modified) => unchanged += 1,
                 None => {
                     if download::is_newer(&path, file.modified) {
-                        ui::warn(format!("{} is newer here, and the copy from {host} replaces it", file.name));
+                        ui::warn(format!(
+                            "{} is newer here, and the copy from {host} replaces it",
+                            file.name
+                        ));
                     }
                     wanted.push((file, path));
                 }
             }
         }
         for (why, names) in refused {
-            let fault = Fault::new(Kind::Local, format!("not copied, since {why}: {}", text::some_of(names)));
+            let fault = Fault::new(
+                Kind::Local,
+                format!("not copied, since {why}: {}", text::some_of(names)),
+            );
             faults.push(fault.hint("choose another folder with -o DIR").on(host));
         }
         copies.push((host, wanted));
     }
     if context.is_dry {
-        let mut all = copies.iter().flat_map(|(host, wanted)| wanted.iter().map(move |(file, _)| (host, file)));
+        let mut all = copies
+            .iter()
+            .flat_map(|(host, wanted)| wanted.iter().map(move |(file, _)| (host, file)));
         all.try_for_each(|(host, file)| {
-            ui::line(format!("would copy {host}:{} ({})", file.name, text::bytes(file.size)))
+            ui::line(format!(
+                "would copy {host}:{} ({})",
+                file.name,
+                text::bytes(file.size)
+            ))
         })?;
         return Ok(faults.into());
     }
     let (progress, ssh) = (Progress::new(), &context.ssh);
     let (mut files, mut bytes) = (0, 0);
-    for (copied, problems) in fan_out(&copies, |(host, wanted)| copy(ssh, host, wanted, &progress)) {
+    for (copied, problems) in fan_out(&copies, |(host, wanted)| copy(ssh, host, wanted, &progress))
+    {
         files += copied.len();
         bytes += copied.iter().sum::<u64>();
         faults.extend(problems);
     }
     if files + unchanged > 0 {
-        ui::note(format!("copied {} ({}); {unchanged} unchanged", count(files, "file"), text::bytes(bytes)));
+        ui::note(format!(
+            "copied {} ({}); {unchanged} unchanged",
+            count(files, "file"),
+            text::bytes(bytes)
+        ));
     }
     if let Some((project, _)) = &project
-        && let Some((file, path)) = copies.iter().flat_map(|(_, wanted)| wanted).max_by_key(|(file, _)| file.size)
+        && let Some((file, path)) = copies
+            .iter()
+            .flat_map(|(_, wanted)| wanted)
+            .max_by_key(|(file, _)| file.size)
         && path.starts_with(project.repo.top())
         && !project.repo.git.is_ignored(&path.to_string_lossy())
     {
-        ui::warn(format!("git does not ignore {}, so `ct push` would commit it", file.name));
+        ui::warn(format!(
+            "git does not ignore {}, so `ct push` would commit it",
+            file.name
+        ));
     }
     Ok(faults.into())
 }
 
 /// Returns the size of each file that arrived whole.
-fn copy(ssh: &Ssh, host: &Host, mut wanted: &[Copy], progress: &Progress) -> (Vec<u64>, Vec<Fault>) {
-    let line = progress.bytes(host, wanted.iter().fold(0, |sum, (file, _)| file.size.saturating_add(sum)));
+fn copy(
+    ssh: &Ssh,
+    host: &Host,
+    mut wanted: &[Copy],
+    progress: &Progress,
+) -> (Vec<u64>, Vec<Fault>) {
+    let line = progress.bytes(
+        host,
+        wanted
+            .iter()
+            .fold(0, |sum, (file, _)| file.size.saturating_add(sum)),
+    );
     let (mut copied, mut faults) = (Vec::new(), Vec::new());
     while !wanted.is_empty() {
         let (script, count) = files::read_script(wanted.iter().map(|(file, _)| file));
@@ -194,12 +271,17 @@ fn copy(ssh: &Ssh, host: &Host, mut wanted: &[Copy], progress: &Progress) -> (Ve
         let ended = ssh.stream(host, &script, &mut |event| {
             match (event, current.take()) {
                 (Event::Open { .. }, _) => {
-                    current = batch.next().map(|(file, path)| (file, Download::start(path)));
+                    current = batch
+                        .next()
+                        .map(|(file, path)| (file, Download::start(path)));
                     current.iter().for_each(|(file, _)| line.say(&file.name));
                 }
                 (Event::Data(data), Some((file, download))) => {
                     line.advance(data.len());
-                    current = Some((file, download.and_then(|mut download| download.write(data).map(|()| download))));
+                    current = Some((
+                        file,
+                        download.and_then(|mut download| download.write(data).map(|()| download)),
+                    ));
                 }
                 (Event::Close { status: 0, .. }, Some((file, download))) => {
                     match download.and_then(|download| download.keep(file.modified)) {
@@ -210,7 +292,9 @@ fn copy(ssh: &Ssh, host: &Host, mut wanted: &[Copy], progress: &Progress) -> (Ve
                 }
                 (Event::Close { complaint, .. }, Some((file, _))) => {
                     faults.push(
-                        Fault::new(Kind::NoFile, format!("cannot read {}", file.name)).quoting(&complaint).on(host),
+                        Fault::new(Kind::NoFile, format!("cannot read {}", file.name))
+                            .quoting(&complaint)
+                            .on(host),
                     );
                 }
                 _ => {}

@@ -40,62 +40,113 @@ type Victims<'a> = (Tracker<'a>, Vec<Job>);
 
 /// Also returns a fault for each reference that is unknown or has ended.
 fn named<'a>(mut tracker: Tracker<'a>, ids: &[JobId]) -> Result<(Victims<'a>, Vec<Fault>), Fault> {
-    let assumed =
-        || ids.iter().map(|id| vec![Job { id: id.clone(), state: State::new("RUNNING"), ..Job::default() }]).collect();
+    let assumed = || {
+        ids.iter()
+            .map(|id| {
+                vec![Job {
+                    id: id.clone(),
+                    state: State::new("RUNNING"),
+                    ..Job::default()
+                }]
+            })
+            .collect()
+    };
     let (mut live, mut faults, mut listed) = (Vec::new(), Vec::new(), HashSet::new());
     for (id, rows) in ids.iter().zip(or_rehearsed(tracker.find(ids), assumed)?) {
         let Some(job) = rows.iter().find(|job| job.state.is_live()) else {
             let has_ended = |state| {
-                Fault::new(Kind::Ended, format!("{}:{id} has already ended ({state})", tracker.host)).on(&tracker.host)
+                Fault::new(
+                    Kind::Ended,
+                    format!("{}:{id} has already ended ({state})", tracker.host),
+                )
+                .on(&tracker.host)
             };
             faults.push(if rows.is_empty() {
                 tracker.no_such_job(id)
             } else {
-                has_ended(if let [only] = &rows[..] { only.state.to_string() } else { ui::jobs::tally(&rows) })
+                has_ended(if let [only] = &rows[..] {
+                    only.state.to_string()
+                } else {
+                    ui::jobs::tally(&rows)
+                })
             });
             continue;
         };
         // A whole array goes as one id, so that no task that starts meanwhile is missed. Of named
         // tasks only the live ones go, since scancel objects to any other.
-        let tasks = rows.iter().filter(|job| job.state.is_live()).flat_map(|job| job.id.tasks()).collect();
+        let tasks = rows
+            .iter()
+            .filter(|job| job.state.is_live())
+            .flat_map(|job| job.id.tasks())
+            .collect();
         let is_whole = id.base == job.id.base && !id.is_array();
-        let id = JobId::of_tasks(job.id.base, &tasks).filter(|_| !is_whole).unwrap_or_else(|| id.clone());
+        let id = JobId::of_tasks(job.id.base, &tasks)
+            .filter(|_| !is_whole)
+            .unwrap_or_else(|| id.clone());
         live.extend(Some(Job { id, ..job.clone() }).filter(|job| listed.insert(job.id.clone())));
     }
     Ok(((tracker, live), faults))
 }
 
 fn all_live(mut tracker: Tracker) -> Result<Victims, Fault> {
-    let jobs = tracker.mine(&BTreeSet::new())?.into_iter().filter(|job| job.state.is_live()).collect();
+    let jobs = tracker
+        .mine(&BTreeSet::new())?
+        .into_iter()
+        .filter(|job| job.state.is_live())
+        .collect();
     Ok((tracker, jobs))
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
     let mut faults = Vec::new();
-    let references = if args.all { Vec::new() } else { resolve::references(context, &args.references)? };
+    let references = if args.all {
+        Vec::new()
+    } else {
+        resolve::references(context, &args.references)?
+    };
     let tracking = Tracking::new(context)?;
     let victims: Vec<Victims> = if args.all {
-        sift(fan_out(context.clusters(&args.references)?, |host| all_live(tracking.host(&host))), &mut faults)
+        sift(
+            fan_out(context.clusters(&args.references)?, |host| {
+                all_live(tracking.host(&host))
+            }),
+            &mut faults,
+        )
     } else {
-        let found = fan_out(reference::by_host(&references), |(host, ids)| named(tracking.host(&host), &ids));
+        let found = fan_out(reference::by_host(&references), |(host, ids)| {
+            named(tracking.host(&host), &ids)
+        });
         let (victims, problems): (Vec<_>, Vec<_>) = sift(found, &mut faults).into_iter().unzip();
         faults.extend(problems.concat());
         victims
     };
     interrupt::check()?;
-    let mut jobs: Vec<_> = victims.iter().map(|(tracker, jobs)| (tracker.host.clone(), jobs.clone())).collect();
+    let mut jobs: Vec<_> = victims
+        .iter()
+        .map(|(tracker, jobs)| (tracker.host.clone(), jobs.clone()))
+        .collect();
     let (total, sweeps) = (ui::jobs::rows(&jobs).len(), tracking.history.of_sweeps());
     let mut goes_on = !args.answers.dry_run;
     if args.all && total > 0 && goes_on {
         ui::jobs::table(&ui::jobs::rows(&jobs), &sweeps, false).print_to(Stream::Stderr, true)?;
-        let tasks = ui::jobs::rows(&jobs).iter().map(|(_, job)| job.id.count()).sum();
-        goes_on = args.answers.confirm(context, &format!("Cancel {}?", count(tasks, "job")), false)?;
+        let tasks = ui::jobs::rows(&jobs)
+            .iter()
+            .map(|(_, job)| job.id.count())
+            .sum();
+        goes_on =
+            args.answers
+                .confirm(context, &format!("Cancel {}?", count(tasks, "job")), false)?;
     } else if args.all && total == 0 && !jobs.is_empty() {
-        ui::note(format!("no jobs on {}", ui::text::some_of(jobs.iter().map(|(host, _)| host))));
+        ui::note(format!(
+            "no jobs on {}",
+            ui::text::some_of(jobs.iter().map(|(host, _)| host))
+        ));
     }
     if goes_on {
         let busy = victims.into_iter().filter(|(_, jobs)| !jobs.is_empty());
-        let results = fan_out(busy, |(mut tracker, jobs)| Ok((tracker.host.clone(), tracker.cancel(jobs)?)));
+        let results = fan_out(busy, |(mut tracker, jobs)| {
+            Ok((tracker.host.clone(), tracker.cancel(jobs)?))
+        });
         jobs.clear();
         for (host, results) in sift(results, &mut faults) {
             let (now, problems): (Vec<_>, Vec<_>) = results.into_iter().unzip();
@@ -107,10 +158,14 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
     if args.format.json {
         ui::json::print_list("jobs", &ui::jobs::objects(&rows, &sweeps), &faults)?;
     } else if args.answers.dry_run {
-        rows.iter().try_for_each(|(host, job)| ui::line(format!("would cancel {host}:{} {}", job.id, job.name)))?;
+        rows.iter().try_for_each(|(host, job)| {
+            ui::line(format!("would cancel {host}:{} {}", job.id, job.name))
+        })?;
     } else {
         let mut cancelled = rows.iter().filter(|(_, job)| job.state.is_cancelled());
-        cancelled.try_for_each(|(host, job)| ui::line(format!("cancelled {host}:{} {}", job.id, job.name)))?;
+        cancelled.try_for_each(|(host, job)| {
+            ui::line(format!("cancelled {host}:{} {}", job.id, job.name))
+        })?;
     }
     Ok(faults.into())
 }

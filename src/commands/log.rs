@@ -47,5 +47,11 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
         Args { err: true, .. } => Streams::Err,
         _ => Streams::Both,
     };
-    follow::show(&Tracking::new(context)?, &reference, mode, streams, args.lines.unwrap_or(lines))
+    follow::show(
+        &Tracking::new(context)?,
+        &reference,
+        mode,
+        streams,
+        args.lines.unwrap_or(lines),
+    )
 }

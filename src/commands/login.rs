@@ -28,17 +28,25 @@ pub struct Args {
 
 pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
     let (ssh, config, mut faults) = (&context.ssh, context.config()?, Vec::new());
-    let mut hosts: Vec<Host> = args.hosts.iter().map(|name| context.host(name)).collect::<Result<_, _>>()?;
+    let mut hosts: Vec<Host> = args
+        .hosts
+        .iter()
+        .map(|name| context.host(name))
+        .collect::<Result<_, _>>()?;
     if hosts.is_empty() {
         hosts = [context.clusters(&[])?, config.workstations.clone()].concat();
     }
     if args.hosts.is_empty() && !args.close {
         // All at once, so that a dead host does not keep the user from the next prompt.
-        let probes =
-            fan_out(std::mem::take(&mut hosts), |host| (ssh.call(&host, &Script::new(Needs::Shell, &[])), host));
+        let probes = fan_out(std::mem::take(&mut hosts), |host| {
+            (ssh.call(&host, &Script::new(Needs::Shell, &[])), host)
+        });
         for (probe, host) in probes {
             match probe {
-                Err(Fault { kind: Kind::Login | Kind::HostKey, .. }) => hosts.push(host),
+                Err(Fault {
+                    kind: Kind::Login | Kind::HostKey,
+                    ..
+                }) => hosts.push(host),
                 Err(fault) => faults.push(fault),
                 Ok(_) => ui::note(format!("{host}: connected")),
             }
@@ -47,10 +55,25 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
     for host in hosts {
         interrupt::check()?;
         let done = match args.close {
-            true => ssh.logout(&host).map(|was_open| if was_open { "closed" } else { "ct had no connection open" }),
-            false => ssh.login(&host).map(|is_new| if is_new { "logged in" } else { "already logged in" }),
+            true => ssh.logout(&host).map(|was_open| {
+                if was_open {
+                    "closed"
+                } else {
+                    "ct had no connection open"
+                }
+            }),
+            false => ssh.login(&host).map(|is_new| {
+                if is_new {
+                    "logged in"
+                } else {
+                    "already logged in"
+                }
+            }),
         };
-        done.map_or_else(|fault| faults.push(fault), |state| ui::note(format!("{host}: {state}")));
+        done.map_or_else(
+            |fault| faults.push(fault),
+            |state| ui::note(format!("{host}: {state}")),
+        );
     }
     Ok(faults.into())
 }

@@ -90,8 +90,12 @@ impl Cli {
         Self::try_parse().unwrap_or_else(|mut error| {
             let submits = std::env::args_os().any(|word| word == "run" || word == "rerun");
             if submits && error.kind() == ErrorKind::UnknownArgument {
-                let tip = "an option for sbatch goes in --sbatch=OPT, and one for your script after --";
-                error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+                let tip =
+                    "an option for sbatch goes in --sbatch=OPT, and one for your script after --";
+                error.insert(
+                    ContextKind::Suggested,
+                    ContextValue::StyledStrs(vec![tip.into()]),
+                );
             }
             error.exit()
         })
@@ -120,7 +124,9 @@ impl Cli {
             Command::Get(args) => get::run(&context(args.answers.dry_run)?, args),
             Command::Tunnel(args) => tunnel::run(&context(false)?, args),
             Command::Completions(args) => completions::print_script(args),
-            Command::CompleteWord(args) => completions::complete(&context(true)?, Self::command(), args),
+            Command::CompleteWord(args) => {
+                completions::complete(&context(true)?, Self::command(), args)
+            }
             Command::ManPages(args) => completions::write_man_pages(Self::command(), args),
         }
     }
@@ -142,7 +148,12 @@ impl Cli {
             Command::Targets(args) => (args.format.json, &["hosts"]),
             _ => (false, &[]),
         };
-        let lists: std::collections::BTreeMap<_, [(); 0]> = keys.iter().map(|key| (key, [])).collect();
-        if is_wanted { ui::json::print(lists, faults) } else { Ok(()) }
+        let lists: std::collections::BTreeMap<_, [(); 0]> =
+            keys.iter().map(|key| (key, [])).collect();
+        if is_wanted {
+            ui::json::print(lists, faults)
+        } else {
+            Ok(())
+        }
     }
 }

@@ -41,9 +41,13 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
     let commit = project.repo.origin_commit(branch)?;
     let files = project.repo.sbatch_files(&commit)?;
     let mut shown = Vec::new();
-    for file in files.iter().filter(|file| records.file.targets.contains_key(&file.host)) {
+    for file in files
+        .iter()
+        .filter(|file| records.file.targets.contains_key(&file.host))
+    {
         shown.extend(
-            Some((file, records.standing(file)?)).filter(|(_, standing)| !matches!(standing, Standing::Seen(_))),
+            Some((file, records.standing(file)?))
+                .filter(|(_, standing)| !matches!(standing, Standing::Seen(_))),
         );
     }
     if args.format.json {
@@ -55,10 +59,18 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
         });
         ui::json::print_list("files", &files.collect::<Vec<_>>(), &[])?;
     } else {
-        let mut table = Table::new([("HOST", Fit::Whole), ("FILE", Fit::Cut), ("STATUS", Fit::State)]);
-        shown
-            .iter()
-            .for_each(|(file, standing)| table.add([file.host.as_str(), file.path.as_str(), &standing.to_string()]));
+        let mut table = Table::new([
+            ("HOST", Fit::Whole),
+            ("FILE", Fit::Cut),
+            ("STATUS", Fit::State),
+        ]);
+        shown.iter().for_each(|(file, standing)| {
+            table.add([
+                file.host.as_str(),
+                file.path.as_str(),
+                &standing.to_string(),
+            ])
+        });
         table.print()?;
         if shown.is_empty() {
             ui::note(format!("nothing new on origin/{branch}"));

@@ -20,8 +20,14 @@ pub fn run(context: &Context) -> Result<Done, Fault> {
     let branch = current_branch(&repo)?;
     repo.git.fetch(&branch, &context.ssh)?;
     let commit = repo.origin_commit(&branch)?;
-    let behind = repo.commit("HEAD").and_then(|head| repo.git.commits_between(&head, &commit));
-    let change = format!("{branch} to {} ({})", commit.short(), count(behind.unwrap_or(0), "commit"));
+    let behind = repo
+        .commit("HEAD")
+        .and_then(|head| repo.git.commits_between(&head, &commit));
+    let change = format!(
+        "{branch} to {} ({})",
+        commit.short(),
+        count(behind.unwrap_or(0), "commit")
+    );
     match behind {
         Some(0) => ui::note(format!("{branch} is up to date")),
         _ if context.is_dry => ui::line(format!("would fast-forward {change}"))?,

@@ -34,10 +34,17 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
     if !ignore::has_line(&repo)? {
         ui::line(format!("would add {NAME} to .gitignore"))?;
     }
-    let changes: Vec<_> = repo.git.changes()?.into_iter().filter(|line| line.get(3..) != Some(NAME)).collect();
+    let changes: Vec<_> = repo
+        .git
+        .changes()?
+        .into_iter()
+        .filter(|line| line.get(3..) != Some(NAME))
+        .collect();
     if !changes.is_empty() {
         ui::line(format!("would commit as {:?}:", args.message))?;
-        changes.iter().try_for_each(|line| ui::line(format!("  {line}")))?;
+        changes
+            .iter()
+            .try_for_each(|line| ui::line(format!("  {line}")))?;
     }
     ui::line(format!("would push {branch} to origin")).map(|()| Done::default())
 }

@@ -55,43 +55,89 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
     let records = Records::lock(&project)?;
     let sent = |reference: &JobRef| {
         let unknown = || {
-            Fault::new(Kind::NoJob, format!("this project did not send {reference}, so ct does not know its script"))
-                .hint("use `ct run HOST FILE`, or name the job's project with -p")
+            Fault::new(
+                Kind::NoJob,
+                format!("this project did not send {reference}, so ct does not know its script"),
+            )
+            .hint("use `ct run HOST FILE`, or name the job's project with -p")
         };
-        records.history.find(&reference.host, reference.id.base).cloned().ok_or_else(unknown)
+        records
+            .history
+            .find(&reference.host, reference.id.base)
+            .cloned()
+            .ok_or_else(unknown)
     };
     let submissions: Vec<Submission> = references.iter().map(sent).collect::<Result<_, _>>()?;
-    let branches: BTreeSet<_> =
-        submissions.iter().map(|sent| sent.order.branch.as_ref().unwrap_or(&records.file.branch).clone()).collect();
+    let branches: BTreeSet<_> = submissions
+        .iter()
+        .map(|sent| {
+            sent.order
+                .branch
+                .as_ref()
+                .unwrap_or(&records.file.branch)
+                .clone()
+        })
+        .collect();
     if branches.len() > 1 {
-        return Err(Fault::new(Kind::Usage, "these jobs came from different branches")
-            .hint("rerun each branch's jobs on their own"));
+        return Err(
+            Fault::new(Kind::Usage, "these jobs came from different branches")
+                .hint("rerun each branch's jobs on their own"),
+        );
     }
 
     let (by_host, tracking) = (reference::by_host(&references), Tracking::new(context)?);
     let hosts: Vec<_> = by_host.iter().map(|(host, _)| host.clone()).collect();
-    let mut dispatch = Dispatch::begin(context, records, &hosts, branches.first(), Contact::Survey)?;
+    let mut dispatch =
+        Dispatch::begin(context, records, &hosts, branches.first(), Contact::Survey)?;
     if args.latest {
         dispatch.mind_local_work(args.answers.are_given(context))?;
     }
-    let reachable = by_host.iter().filter(|(host, _)| dispatch.surveys.contains_key(host));
+    let reachable = by_host
+        .iter()
+        .filter(|(host, _)| dispatch.surveys.contains_key(host));
     let found = fan_out(reachable, |(host, ids)| {
-        let rows = or_rehearsed(tracking.host(host).find_at_once(ids), || vec![Vec::new(); ids.len()])?;
-        Ok(ids.iter().map(|id| JobRef::new(host, id)).zip(rows).collect::<Vec<_>>())
+        let rows = or_rehearsed(tracking.host(host).find_at_once(ids), || {
+            vec![Vec::new(); ids.len()]
+        })?;
+        Ok(ids
+            .iter()
+            .map(|id| JobRef::new(host, id))
+            .zip(rows)
+            .collect::<Vec<_>>())
     });
     let found = sift(found, &mut dispatch.faults).concat();
-    let latest = if args.latest { project.repo.sbatch_files(&dispatch.commit)? } else { Vec::new() };
+    let latest = if args.latest {
+        project.repo.sbatch_files(&dispatch.commit)?
+    } else {
+        Vec::new()
+    };
     let mut items: Vec<Item> = Vec::new();
     for (reference, sent) in references.iter().zip(&submissions) {
-        let Some((_, rows)) = found.iter().find(|(known, _)| known == reference) else { continue };
-        let earlier: Vec<_> = items.iter().filter(|item| item.order.host == reference.host).collect();
-        let tasks = if context.ssh.is_rehearsal() { Ok(None) } else { tasks(reference, sent, rows, &earlier) };
+        let Some((_, rows)) = found.iter().find(|(known, _)| known == reference) else {
+            continue;
+        };
+        let earlier: Vec<_> = items
+            .iter()
+            .filter(|item| item.order.host == reference.host)
+            .collect();
+        let tasks = if context.ssh.is_rehearsal() {
+            Ok(None)
+        } else {
+            tasks(reference, sent, rows, &earlier)
+        };
         match tasks.and_then(|tasks| item(args, &dispatch, reference, sent, tasks, &latest)) {
-            Ok(item) if earlier.iter().any(|other| other.order.key() == item.order.key()) => {
-                ui::warn(format!("{reference} is left out, since it is the same job as another one here"));
+            Ok(item)
+                if earlier
+                    .iter()
+                    .any(|other| other.order.key() == item.order.key()) =>
+            {
+                ui::warn(format!(
+                    "{reference} is left out, since it is the same job as another one here"
+                ));
             }
             Ok(mut item) => {
-                item.follows = parent_among(&earlier, &dispatch.records.history.parents(sent), reference);
+                item.follows =
+                    parent_among(&earlier, &dispatch.records.history.parents(sent), reference);
                 items.push(item);
             }
             Err(fault) => dispatch.faults.push(fault.on(&reference.host)),
@@ -99,7 +145,12 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
     }
     let mut plan = Plan::new(items, args.allow_dirty);
     dispatch.trim(&mut plan);
-    dispatch.confirm_and_carry_out(plan, args.answers.dry_run, args.answers.are_given(context), &args.afterwards)
+    dispatch.confirm_and_carry_out(
+        plan,
+        args.answers.dry_run,
+        args.answers.are_given(context),
+        &args.afterwards,
+    )
 }
 
 fn item(
@@ -110,24 +161,44 @@ fn item(
     tasks: Option<Tasks>,
     latest: &[SbatchFile],
 ) -> Result<Item, Fault> {
-    let mut order = Order { branch: Some(dispatch.branch.clone()), ..sent.order.clone() };
-    order.options.extend(tasks.map(|tasks| SbatchOption::long("array", tasks)));
+    let mut order = Order {
+        branch: Some(dispatch.branch.clone()),
+        ..sent.order.clone()
+    };
+    order
+        .options
+        .extend(tasks.map(|tasks| SbatchOption::long("array", tasks)));
     order.options.extend(args.overrides.options());
     order.options = SbatchOption::without_overridden(order.options);
     order.pinned |= dispatch.records.file.pin;
     if args.latest {
-        let file = latest.iter().find(|file| file.path == order.path).ok_or_else(|| {
-            Fault::new(Kind::NoFile, format!("origin/{} no longer has {}", dispatch.branch, order.path))
+        let file = latest
+            .iter()
+            .find(|file| file.path == order.path)
+            .ok_or_else(|| {
+                Fault::new(
+                    Kind::NoFile,
+                    format!("origin/{} no longer has {}", dispatch.branch, order.path),
+                )
                 .hint("leave out --latest")
-        })?;
+            })?;
         (order.commit, order.sha256) = (dispatch.commit.clone(), Some(file.sha256.clone()));
-    } else if dispatch.records.project.repo.git.commits_between(&dispatch.commit, &order.commit) != Some(0) {
+    } else if dispatch
+        .records
+        .project
+        .repo
+        .git
+        .commits_between(&dispatch.commit, &order.commit)
+        != Some(0)
+    {
         let message = format!(
             "{reference} ran commit {}, which is no longer on origin/{}",
             order.commit.short(),
             dispatch.branch
         );
-        return Err(Fault::new(Kind::Origin, message).hint("--latest takes origin's present commit"));
+        return Err(
+            Fault::new(Kind::Origin, message).hint("--latest takes origin's present commit")
+        );
     } else {
         let head = &dispatch.surveys[&order.host].position.head;
         order.pinned |= head.as_ref().unwrap_or(&dispatch.commit) != &order.commit;
@@ -144,46 +215,81 @@ fn item(
 
 /// A job follows its parent again if that is rerun with it. Any other dependency is dropped, with a warning.
 fn parent_among(earlier: &[&Item], parents: &[JobId], child: &JobRef) -> Option<Sha256> {
-    let kept = earlier.iter().rfind(|item| parents.iter().any(|parent| item.repeats == Some(parent.base)));
-    for parent in parents.iter().filter(|parent| kept.is_none_or(|kept| kept.repeats != Some(parent.base))) {
+    let kept = earlier.iter().rfind(|item| {
+        parents
+            .iter()
+            .any(|parent| item.repeats == Some(parent.base))
+    });
+    for parent in parents
+        .iter()
+        .filter(|parent| kept.is_none_or(|kept| kept.repeats != Some(parent.base)))
+    {
         let parent = JobRef::new(&child.host, parent);
-        let fault = Fault::new(Kind::Dependency, format!("{child} ran after {parent}, and will not wait for it now"));
+        let fault = Fault::new(
+            Kind::Dependency,
+            format!("{child} ran after {parent}, and will not wait for it now"),
+        );
         ui::warn_of(&fault.hint(format!("`ct rerun {parent} {child}` keeps their order")));
     }
     kept.map(|item| item.order.key())
 }
 
 /// For an array, the tasks to send: those named, or else those that failed, less those in `earlier`.
-fn tasks(reference: &JobRef, sent: &Submission, rows: &[Job], earlier: &[&Item]) -> Result<Option<Tasks>, Fault> {
+fn tasks(
+    reference: &JobRef,
+    sent: &Submission,
+    rows: &[Job],
+    earlier: &[&Item],
+) -> Result<Option<Tasks>, Fault> {
     let (host, is_named) = (&reference.host, reference.id.is_array());
     let is_whole_array = !is_named && rows.iter().any(|job| job.id.is_array());
     if !is_whole_array {
         for job in rows.iter().filter(|job| job.state.is_live()) {
-            ui::warn(format!("{host}:{} is still {}, so there will be two of it", job.id, job.state));
+            ui::warn(format!(
+                "{host}:{} is still {}, so there will be two of it",
+                job.id, job.state
+            ));
         }
         if !is_named {
             return Ok(None);
         }
     }
-    for job in rows.iter().filter(|job| is_whole_array && job.state.is_unknown()) {
-        ui::warn(format!("left out, since ct does not know that it failed: {}", ui::jobs::sentence(host, job)));
+    for job in rows
+        .iter()
+        .filter(|job| is_whole_array && job.state.is_unknown())
+    {
+        ui::warn(format!(
+            "left out, since ct does not know that it failed: {}",
+            ui::jobs::sentence(host, job)
+        ));
     }
     let chosen = rows.iter().filter(|job| is_named || job.state.has_failed());
     let mut indexes: BTreeSet<u32> = chosen.flat_map(|job| job.id.tasks()).collect();
     let is_empty = indexes.is_empty();
-    for tasks in earlier.iter().filter(|item| item.repeats == Some(sent.id.base)).filter_map(|item| item.array()) {
+    for tasks in earlier
+        .iter()
+        .filter(|item| item.repeats == Some(sent.id.base))
+        .filter_map(|item| item.array())
+    {
         indexes = &indexes - &tasks.indexes().collect();
     }
     let tasks = Tasks::from_indexes(&indexes).ok_or_else(|| match (is_empty, is_named) {
-        (false, _) => Fault::new(Kind::NoJob, format!("{reference} is named twice, and is sent once")),
-        (true, true) => {
-            Fault::new(Kind::NoJob, format!("there is no task {reference}")).hint("`ct st -a` lists your jobs")
-        }
+        (false, _) => Fault::new(
+            Kind::NoJob,
+            format!("{reference} is named twice, and is sent once"),
+        ),
+        (true, true) => Fault::new(Kind::NoJob, format!("there is no task {reference}"))
+            .hint("`ct st -a` lists your jobs"),
         (true, false) => Fault::new(
             Kind::NoJob,
-            format!("no task of {reference} is known to have failed ({})", ui::jobs::tally(rows)),
+            format!(
+                "no task of {reference} is known to have failed ({})",
+                ui::jobs::tally(rows)
+            ),
         )
-        .hint(format!("name tasks to send them anyway: `ct rerun '{reference}_[1-3]'`")),
+        .hint(format!(
+            "name tasks to send them anyway: `ct rerun '{reference}_[1-3]'`"
+        )),
     })?;
     Ok(Some(tasks.throttled_like(sent.traces.array.as_ref())))
 }

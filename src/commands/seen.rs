@@ -66,8 +66,11 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
         .transpose()?;
     let mut records = Records::lock(&project)?;
     if records.has_waited() && !args.forget.is_empty() {
-        return Err(Fault::new(Kind::Local, "nothing was forgotten, since the other run may have just sent it")
-            .hint("look at `ct seen` again"));
+        return Err(Fault::new(
+            Kind::Local,
+            "nothing was forgotten, since the other run may have just sent it",
+        )
+        .hint("look at `ct seen` again"));
     }
     let mut changes = Vec::new();
     if args.reset {
@@ -80,10 +83,21 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
         changes.push(forget(&mut records, name)?);
     }
     records.save_outbox()?;
-    changes
-        .iter()
-        .for_each(|change| ui::note(format!("{}{change}", if context.is_dry { "would be done: " } else { "" })));
-    if args.format.json { list(&records, true) } else { Ok(Done::default()) }
+    changes.iter().for_each(|change| {
+        ui::note(format!(
+            "{}{change}",
+            if context.is_dry {
+                "would be done: "
+            } else {
+                ""
+            }
+        ))
+    });
+    if args.format.json {
+        list(&records, true)
+    } else {
+        Ok(Done::default())
+    }
 }
 
 fn list(records: &Records, as_json: bool) -> Result<Done, Fault> {
@@ -93,7 +107,14 @@ fn list(records: &Records, as_json: bool) -> Result<Done, Fault> {
             Content::Sha256(sha256) => (Some(sha256), None),
             Content::Blob(blob) => (None, Some(blob)),
         };
-        File { host, path, status: entry.status.as_str(), sha256, blob, recorded_at: time(entry.at) }
+        File {
+            host,
+            path,
+            status: entry.status.as_str(),
+            sha256,
+            blob,
+            recorded_at: time(entry.at),
+        }
     });
     let unknown = records.outbox.sending.iter().map(|intent| {
         let order = &intent.order;
@@ -119,7 +140,13 @@ fn list(records: &Records, as_json: bool) -> Result<Done, Fault> {
         ]);
         for file in &files {
             let digest = file.sha256.map_or("", |sha256| &sha256.as_str()[..7]);
-            table.add([file.host.as_str(), file.path.as_str(), file.status, digest, &file.recorded_at]);
+            table.add([
+                file.host.as_str(),
+                file.path.as_str(),
+                file.status,
+                digest,
+                &file.recorded_at,
+            ]);
         }
         table.print()?;
         if files.is_empty() {
@@ -136,8 +163,13 @@ fn reset(context: &Context, records: &mut Records) -> Result<String, Fault> {
     let mut files = repo.sbatch_files(&repo.origin_commit(branch)?)?;
     files.retain(|file| records.file.targets.contains_key(&file.host));
     let ledger = records.file.ledger.get_or_insert_with(Ledger::started);
-    files.iter().for_each(|file| ledger.skip(file, Timestamp::now()));
-    Ok(format!("{} on origin marked skipped", count(files.len(), "sbatch file")))
+    files
+        .iter()
+        .for_each(|file| ledger.skip(file, Timestamp::now()));
+    Ok(format!(
+        "{} on origin marked skipped",
+        count(files.len(), "sbatch file")
+    ))
 }
 
 /// The one recorded file that `name` stands for. Forgetting on two clusters at once could double a job.
@@ -147,40 +179,91 @@ fn find<'a>(
     among: impl Iterator<Item = (&'a Host, &'a RepoPath)>,
     what: &str,
 ) -> Result<(Host, RepoPath), Fault> {
-    let (all, typed): (BTreeSet<_>, _) = (among.collect(), records.project.repo.path_from_top(name));
-    match all.iter().filter(|(_, path)| path.answers_to(&typed)).collect::<Vec<_>>()[..] {
+    let (all, typed): (BTreeSet<_>, _) =
+        (among.collect(), records.project.repo.path_from_top(name));
+    match all
+        .iter()
+        .filter(|(_, path)| path.answers_to(&typed))
+        .collect::<Vec<_>>()[..]
+    {
         [&(host, path)] => Ok((host.clone(), path.clone())),
         [] => {
-            let names = all.iter().map(|(_, path)| if name.contains('/') { path.as_str() } else { path.file_name() });
-            Err(Fault::new(Kind::NoFile, format!("{name} is not {what}")).suggesting(
-                name,
-                names,
-                "`ct seen` lists the files",
-            ))
+            let names = all.iter().map(|(_, path)| {
+                if name.contains('/') {
+                    path.as_str()
+                } else {
+                    path.file_name()
+                }
+            });
+            Err(
+                Fault::new(Kind::NoFile, format!("{name} is not {what}")).suggesting(
+                    name,
+                    names,
+                    "`ct seen` lists the files",
+                ),
+            )
         }
-        ref several => Err(Fault::new(Kind::NoFile, format!("more than one file is called {name}"))
-            .hint(format!("write one of {}", text::some_of(several.iter().map(|(_, path)| path))))),
+        ref several => Err(Fault::new(
+            Kind::NoFile,
+            format!("more than one file is called {name}"),
+        )
+        .hint(format!(
+            "write one of {}",
+            text::some_of(several.iter().map(|(_, path)| path))
+        ))),
     }
 }
 
 fn unsettled<'a>(records: &'a Records) -> impl Iterator<Item = (&'a Host, &'a RepoPath)> {
-    records.outbox.sending.iter().map(|intent| (&intent.order.host, &intent.order.path))
+    records
+        .outbox
+        .sending
+        .iter()
+        .map(|intent| (&intent.order.host, &intent.order.path))
 }
 
 fn forget(records: &mut Records, name: &str) -> Result<String, Fault> {
-    let in_ledger = records.file.ledger.iter().flat_map(Ledger::entries).map(|(host, path, _)| (host, path));
-    let (host, path) = find(records, name, in_ledger.chain(unsettled(records)), "in the ledger")?;
-    records.outbox.sending.retain(|intent| intent.order.path != path);
-    records.file.ledger.iter_mut().for_each(|ledger| ledger.forget(&host, &path));
+    let in_ledger = records
+        .file
+        .ledger
+        .iter()
+        .flat_map(Ledger::entries)
+        .map(|(host, path, _)| (host, path));
+    let (host, path) = find(
+        records,
+        name,
+        in_ledger.chain(unsettled(records)),
+        "in the ledger",
+    )?;
+    records
+        .outbox
+        .sending
+        .retain(|intent| intent.order.path != path);
+    records
+        .file
+        .ledger
+        .iter_mut()
+        .for_each(|ledger| ledger.forget(&host, &path));
     Ok(format!("forgot {path}, so it is new again"))
 }
 
 fn settle(records: &mut Records, name: &str, job: &JobRef) -> Result<String, Fault> {
     let on_host = unsettled(records).filter(|(host, _)| **host == job.host);
-    let (_, path) = find(records, name, on_host, &format!("an unknown send to {}", job.host))?;
-    let intents = records.outbox.sending.iter().filter(|intent| intent.order.path == path).take(1);
-    let sent: Vec<_> =
-        intents.map(|intent| Submission::of(intent, job.id.base, intent.clusters.first().cloned())).collect();
+    let (_, path) = find(
+        records,
+        name,
+        on_host,
+        &format!("an unknown send to {}", job.host),
+    )?;
+    let intents = records
+        .outbox
+        .sending
+        .iter()
+        .filter(|intent| intent.order.path == path)
+        .take(1);
+    let sent: Vec<_> = intents
+        .map(|intent| Submission::of(intent, job.id.base, intent.clusters.first().cloned()))
+        .collect();
     records.settle(&sent)?;
     Ok(format!("recorded {path} as {job}"))
 }

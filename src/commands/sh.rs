@@ -21,7 +21,11 @@ pub struct Args {
     #[arg(value_name = "HOST")]
     place: String,
     /// [default: a login shell]
-    #[arg(value_name = "CMD", trailing_var_arg = true, allow_hyphen_values = true)]
+    #[arg(
+        value_name = "CMD",
+        trailing_var_arg = true,
+        allow_hyphen_values = true
+    )]
     command: Vec<String>,
     /// Ask Slurm for a compute node, which is released on exit
     #[arg(long)]
@@ -31,26 +35,52 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
-    let is_job =
-        args.place.contains(':') || args.place == "last" || args.place.parse::<crate::model::job_id::JobId>().is_ok();
+    let is_job = args.place.contains(':')
+        || args.place == "last"
+        || args.place.parse::<crate::model::job_id::JobId>().is_ok();
     let is_job = is_job && context.host(&args.place).is_err();
     let options = args.overrides.options();
     if args.alloc && is_job || !args.alloc && !options.is_empty() {
-        return Err(Fault::new(Kind::Usage, "--time and --sbatch go with --alloc, and --alloc with a cluster")
-            .hint("write `ct sh HOST --alloc --time 1h`"));
+        return Err(Fault::new(
+            Kind::Usage,
+            "--time and --sbatch go with --alloc, and --alloc with a cluster",
+        )
+        .hint("write `ct sh HOST --alloc --time 1h`"));
     }
     let line = (!args.command.is_empty()).then(|| args.command.join(" "));
-    let session = Session { line: line.as_deref(), has_terminal: ui::is_all_terminal() };
+    let session = Session {
+        line: line.as_deref(),
+        has_terminal: ui::is_all_terminal(),
+    };
     let (host, script) = if is_job {
         let reference = resolve::reference(context, std::slice::from_ref(&args.place))?;
         let job = wait::running(&Tracking::new(context)?, &reference, false)?;
         (reference.host, session.in_job(&job))
     } else {
-        let host = if args.alloc { context.cluster(&args.place)? } else { context.host(&args.place)? };
+        let host = if args.alloc {
+            context.cluster(&args.place)?
+        } else {
+            context.host(&args.place)?
+        };
         let project = context.find_project()?;
-        let records = project.as_ref().map(|(project, _)| Records::read(project)).transpose()?;
-        let clone = records.as_ref().and_then(|records| records.file.clone_on(&host).ok());
-        (host, if args.alloc { session.in_allocation(clone, &options) } else { session.on_host(clone) })
+        let records = project
+            .as_ref()
+            .map(|(project, _)| Records::read(project))
+            .transpose()?;
+        let clone = records
+            .as_ref()
+            .and_then(|records| records.file.clone_on(&host).ok());
+        (
+            host,
+            if args.alloc {
+                session.in_allocation(clone, &options)
+            } else {
+                session.on_host(clone)
+            },
+        )
     };
-    context.ssh.attach(&host, &script, line.is_some()).map(Done::with_status)
+    context
+        .ssh
+        .attach(&host, &script, line.is_some())
+        .map(Done::with_status)
 }

@@ -71,10 +71,18 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
     let jobs = jobs_with_patterns(&tracking, &mut tracking.host(host), &reference.id)?;
     let sent = tracking.history.find(host, jobs[0].id.base);
     let parents = sent.iter().flat_map(|sent| tracking.history.parents(sent));
-    let parents: Vec<_> = parents.map(|id| JobRef::new(host, &id).to_string()).collect();
+    let parents: Vec<_> = parents
+        .map(|id| JobRef::new(host, &id).to_string())
+        .collect();
     let order = sent.map(|sent| &sent.order);
     // Of an array, the task most in need of an explanation.
-    let rank = |job: &&Job| (!job.state.has_failed(), !job.state.is_running(), job.state.has_completed());
+    let rank = |job: &&Job| {
+        (
+            !job.state.has_failed(),
+            !job.state.is_running(),
+            job.state.has_completed(),
+        )
+    };
     let focus = jobs.iter().min_by_key(rank).unwrap_or(&jobs[0]);
     let (extras, faults) = extras(&tracking, &reference, focus);
     if faults.iter().any(|fault| fault.kind == Kind::Rehearsal) {
@@ -82,12 +90,24 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
     }
     if args.format.json {
         let none = Extras::default();
-        let all = jobs
-            .iter()
-            .map(|job| details(&reference, job, order, &parents, if job.id == focus.id { &extras } else { &none }));
+        let all = jobs.iter().map(|job| {
+            details(
+                &reference,
+                job,
+                order,
+                &parents,
+                if job.id == focus.id { &extras } else { &none },
+            )
+        });
         ui::json::print_list("jobs", &all.collect::<Vec<_>>(), &faults)?;
     } else {
-        print(&reference, &jobs, focus, order, &details(&reference, focus, order, &parents, &extras))?;
+        print(
+            &reference,
+            &jobs,
+            focus,
+            order,
+            &details(&reference, focus, order, &parents, &extras),
+        )?;
     }
     Ok(faults.into())
 }
@@ -96,13 +116,21 @@ fn extras(tracking: &Tracking, reference: &JobRef, job: &Job) -> (Extras, Vec<Fa
     let (ssh, host) = (&tracking.ssh, &reference.host);
     let usage = || {
         let peak_memory = match job.nodes {
-            Some(_) => ssh.ask(host, &accounting::usage_script(job), |reply| accounting::parse_usage(reply, job))?,
+            Some(_) => ssh.ask(host, &accounting::usage_script(job), |reply| {
+                accounting::parse_usage(reply, job)
+            })?,
             None => None,
         };
-        Ok(Extras { peak_memory, ..Extras::default() })
+        Ok(Extras {
+            peak_memory,
+            ..Extras::default()
+        })
     };
     let tail = || {
-        let (mut logs, mut tails) = (Logs::new(ssh, host, Streams::Both, LAST_LINES), [Vec::new(), Vec::new()]);
+        let (mut logs, mut tails) = (
+            Logs::new(ssh, host, Streams::Both, LAST_LINES),
+            [Vec::new(), Vec::new()],
+        );
         logs.update(std::slice::from_ref(job));
         logs.read(0, &mut |log, data| {
             let tail = &mut tails[usize::from(log.is_stderr)];
@@ -110,18 +138,38 @@ fn extras(tracking: &Tracking, reference: &JobRef, job: &Job) -> (Extras, Vec<Fa
             tail.drain(..tail.len().saturating_sub(MOST_TAIL_BYTES));
             Ok(())
         })?;
-        let path = |is_stderr| logs.all.iter().find(|log| log.is_stderr == is_stderr).map(|log| log.shown_path());
+        let path = |is_stderr| {
+            logs.all
+                .iter()
+                .find(|log| log.is_stderr == is_stderr)
+                .map(|log| log.shown_path())
+        };
         let tail = String::from_utf8_lossy(&tails[usize::from(!tails[1].is_empty())]);
         // Of a progress bar, its last state.
-        let lines = tail.lines().map(|line| line.trim_end().rsplit('\r').next().unwrap_or(line));
-        let last_lines = lines.map(|line| console::strip_ansi_codes(line).into_owned()).collect();
-        Ok(Extras { stdout: path(false), stderr: path(true).or_else(|| path(false)), last_lines, peak_memory: None })
+        let lines = tail
+            .lines()
+            .map(|line| line.trim_end().rsplit('\r').next().unwrap_or(line));
+        let last_lines = lines
+            .map(|line| console::strip_ansi_codes(line).into_owned())
+            .collect();
+        Ok(Extras {
+            stdout: path(false),
+            stderr: path(true).or_else(|| path(false)),
+            last_lines,
+            peak_memory: None,
+        })
     };
     let mut faults = Vec::new();
     let both: [&(dyn Fn() -> Result<Extras, Fault> + Sync); 2] = [&usage, &tail];
     let parts = sift(fan_out(both, |ask| ask()), &mut faults);
     let peak_memory = parts.iter().find_map(|part| part.peak_memory);
-    (Extras { peak_memory, ..parts.into_iter().last().unwrap_or_default() }, faults)
+    (
+        Extras {
+            peak_memory,
+            ..parts.into_iter().last().unwrap_or_default()
+        },
+        faults,
+    )
 }
 
 fn details<'a>(
@@ -139,7 +187,9 @@ fn details<'a>(
     };
     Details {
         job: JobObject::new(&reference.host, job, order.map(|order| &order.env)),
-        path: order.map(|order| order.path.as_str()).or(job.paths.script.as_deref()),
+        path: order
+            .map(|order| order.path.as_str())
+            .or(job.paths.script.as_deref()),
         commit: order.map(|order| &order.commit),
         pinned: order.is_some_and(|order| order.pinned),
         options: order.map_or(&[], |order| &order.options),
@@ -158,12 +208,22 @@ fn details<'a>(
 
 /// Without cgroups Slurm calls a job that it killed for its memory FAILED or CANCELLED, and says why in the log.
 fn failure(job: &Job, extras: &Extras) -> Option<Failure> {
-    let phrases = ["Exceeded job memory limit", "exceeded memory limit", "oom-kill", "oom_kill"];
-    let was_killed_for_memory = extras
-        .last_lines
-        .iter()
-        .any(|line| line.contains("slurmstepd") && phrases.iter().any(|phrase| line.contains(phrase)));
-    Failure::of(job).map(|failure| if was_killed_for_memory { Failure::OutOfMemory } else { failure })
+    let phrases = [
+        "Exceeded job memory limit",
+        "exceeded memory limit",
+        "oom-kill",
+        "oom_kill",
+    ];
+    let was_killed_for_memory = extras.last_lines.iter().any(|line| {
+        line.contains("slurmstepd") && phrases.iter().any(|phrase| line.contains(phrase))
+    });
+    Failure::of(job).map(|failure| {
+        if was_killed_for_memory {
+            Failure::OutOfMemory
+        } else {
+            failure
+        }
+    })
 }
 
 fn next_command(
@@ -175,64 +235,152 @@ fn next_command(
 ) -> Option<String> {
     let name = shlex::try_quote(&reference.to_string()).ok()?.into_owned();
     let rerun = format!("ct rerun {name}");
-    Some(match (failure.filter(|_| is_ours), job.reason.as_deref().filter(|_| job.state.is_waiting())) {
-        (Some(Failure::TimeLimit), _) => format!("{rerun} --time {}", brief(job.limit_seconds?.saturating_mul(2))),
-        (Some(Failure::OutOfMemory), _) => {
-            format!("{rerun} --sbatch=--mem={}M", job.memory_bytes.unwrap_or(8 << 30).div_ceil(1 << 20) * 2)
-        }
-        (Some(Failure::NoLogFolder), _) => format!("{rerun} --sbatch=--output=logs/%j.out"),
-        (Some(Failure::ExitCode(_) | Failure::Signal(_)), _) => {
-            format!("{rerun} --latest  # once you have pushed a fix")
-        }
-        (Some(Failure::ParentFailed), _) if !parents.is_empty() => format!("ct show {}", parents[0]),
-        (Some(_), _) => rerun,
-        (_, Some("JobHeldUser")) => format!("ct sh {} -- scontrol release {}", reference.host, job.id.base),
-        (_, Some("PartitionTimeLimit")) => format!("ct free {}  # has the limits", reference.host),
-        (_, Some("DependencyNeverSatisfied" | "PartitionNodeLimit")) => format!("ct kill {name}"),
-        _ if job.state.is_live() => format!("ct log -f {name}"),
-        _ => format!("ct log {name}"),
-    })
+    Some(
+        match (
+            failure.filter(|_| is_ours),
+            job.reason.as_deref().filter(|_| job.state.is_waiting()),
+        ) {
+            (Some(Failure::TimeLimit), _) => format!(
+                "{rerun} --time {}",
+                brief(job.limit_seconds?.saturating_mul(2))
+            ),
+            (Some(Failure::OutOfMemory), _) => {
+                format!(
+                    "{rerun} --sbatch=--mem={}M",
+                    job.memory_bytes.unwrap_or(8 << 30).div_ceil(1 << 20) * 2
+                )
+            }
+            (Some(Failure::NoLogFolder), _) => format!("{rerun} --sbatch=--output=logs/%j.out"),
+            (Some(Failure::ExitCode(_) | Failure::Signal(_)), _) => {
+                format!("{rerun} --latest  # once you have pushed a fix")
+            }
+            (Some(Failure::ParentFailed), _) if !parents.is_empty() => {
+                format!("ct show {}", parents[0])
+            }
+            (Some(_), _) => rerun,
+            (_, Some("JobHeldUser")) => format!(
+                "ct sh {} -- scontrol release {}",
+                reference.host, job.id.base
+            ),
+            (_, Some("PartitionTimeLimit")) => {
+                format!("ct free {}  # has the limits", reference.host)
+            }
+            (_, Some("DependencyNeverSatisfied" | "PartitionNodeLimit")) => {
+                format!("ct kill {name}")
+            }
+            _ if job.state.is_live() => format!("ct log -f {name}"),
+            _ => format!("ct log {name}"),
+        },
+    )
 }
 
-fn print(reference: &JobRef, jobs: &[Job], job: &Job, order: Option<&Order>, details: &Details) -> Result<(), Fault> {
+fn print(
+    reference: &JobRef,
+    jobs: &[Job],
+    job: &Job,
+    order: Option<&Order>,
+    details: &Details,
+) -> Result<(), Fault> {
     let of = |used: Option<String>, asked: Option<String>| match (used, asked) {
         (Some(used), Some(asked)) => Some(format!("{used} of {asked}")),
         (None, Some(asked)) => Some(format!("{asked} asked; use not recorded")),
         (used, None) => used,
     };
-    let when = |time| format!("{} ({})", text::local_time(time, "%Y-%m-%d %H:%M"), text::from_now(time));
-    let exit = job.telling_exit().map(|exit| format!(", {exit}")).unwrap_or_default();
+    let when = |time| {
+        format!(
+            "{} ({})",
+            text::local_time(time, "%Y-%m-%d %H:%M"),
+            text::from_now(time)
+        )
+    };
+    let exit = job
+        .telling_exit()
+        .map(|exit| format!(", {exit}"))
+        .unwrap_or_default();
     let facts = [
         ("job", Some(format!("{reference}  {}", job.name))),
-        ("tasks", (jobs.len() > 1).then(|| format!("{}; below is {}", ui::jobs::tally(jobs), job.id))),
+        (
+            "tasks",
+            (jobs.len() > 1).then(|| format!("{}; below is {}", ui::jobs::tally(jobs), job.id)),
+        ),
         ("state", Some(format!("{}{exit}", job.state))),
         ("why", details.why.clone()),
         ("script", details.path.map(str::to_owned)),
         (
             "commit",
-            details.commit.map(|commit| format!("{}{}", commit.short(), if details.pinned { ", pinned" } else { "" })),
+            details.commit.map(|commit| {
+                format!(
+                    "{}{}",
+                    commit.short(),
+                    if details.pinned { ", pinned" } else { "" }
+                )
+            }),
         ),
-        ("options", Some(details.options.iter().map(SbatchOption::as_str).collect::<Vec<_>>().join(" "))),
-        ("arguments", shlex::try_join(details.args.iter().map(String::as_str)).ok()),
+        (
+            "options",
+            Some(
+                details
+                    .options
+                    .iter()
+                    .map(SbatchOption::as_str)
+                    .collect::<Vec<_>>()
+                    .join(" "),
+            ),
+        ),
+        (
+            "arguments",
+            shlex::try_join(details.args.iter().map(String::as_str)).ok(),
+        ),
         ("values", order.map(|order| grid::display(&order.env))),
         ("after", Some(details.after.join(" "))),
         ("partition", job.partition.clone()),
         ("nodes", job.nodes.clone()),
-        ("gpus", job.gpus.filter(|count| *count > 0).map(|count| count.to_string())),
-        ("starts", job.started_at.filter(|_| job.state.is_waiting()).map(when)),
+        (
+            "gpus",
+            job.gpus
+                .filter(|count| *count > 0)
+                .map(|count| count.to_string()),
+        ),
+        (
+            "starts",
+            job.started_at.filter(|_| job.state.is_waiting()).map(when),
+        ),
         ("ended", job.ended_at.map(when)),
-        ("time", of(job.elapsed_seconds.map(brief), job.limit_seconds.map(brief))),
-        ("memory", of(details.peak_memory_bytes.map(text::bytes), job.memory_bytes.map(text::bytes))),
+        (
+            "time",
+            of(job.elapsed_seconds.map(brief), job.limit_seconds.map(brief)),
+        ),
+        (
+            "memory",
+            of(
+                details.peak_memory_bytes.map(text::bytes),
+                job.memory_bytes.map(text::bytes),
+            ),
+        ),
         ("folder", details.workdir.map(str::to_owned)),
         ("stdout", details.stdout_path.clone()),
-        ("stderr", details.stderr_path.clone().filter(|_| details.stderr_path != details.stdout_path)),
+        (
+            "stderr",
+            details
+                .stderr_path
+                .clone()
+                .filter(|_| details.stderr_path != details.stdout_path),
+        ),
     ];
     for (label, value) in facts {
-        value.filter(|value| !value.is_empty()).map_or(Ok(()), |value| ui::line(format!("{label:<10} {value}")))?;
+        value
+            .filter(|value| !value.is_empty())
+            .map_or(Ok(()), |value| ui::line(format!("{label:<10} {value}")))?;
     }
     if !details.last_lines.is_empty() {
         ui::line("last lines")?;
-        details.last_lines.iter().try_for_each(|line| ui::line(format!("  | {line}")))?;
+        details
+            .last_lines
+            .iter()
+            .try_for_each(|line| ui::line(format!("  | {line}")))?;
     }
-    details.next.as_ref().map_or(Ok(()), |next| ui::line(format!("{:<10} {next}", "next")))
+    details
+        .next
+        .as_ref()
+        .map_or(Ok(()), |next| ui::line(format!("{:<10} {next}", "next")))
 }

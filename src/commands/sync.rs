@@ -51,15 +51,30 @@ struct Row<'a> {
 pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
     let project = context.project()?;
     let records = Records::lock(&project)?;
-    let named: Vec<_> = args.targets.iter().filter(|target| *target != "all").cloned().collect();
+    let named: Vec<_> = args
+        .targets
+        .iter()
+        .filter(|target| *target != "all")
+        .cloned()
+        .collect();
     let hosts = records.file.select(&named)?;
-    let mut dispatch = Dispatch::begin(context, records, &hosts, args.branch.as_ref(), Contact::Survey)?;
+    let mut dispatch = Dispatch::begin(
+        context,
+        records,
+        &hosts,
+        args.branch.as_ref(),
+        Contact::Survey,
+    )?;
     let mut moving: BTreeSet<Host> = dispatch.surveys.keys().cloned().collect();
     let mut kept = BTreeMap::new();
     if args.reset {
         kept = reset_clones(context, args, &mut dispatch, &mut moving)?;
     } else {
-        for (host, survey) in dispatch.surveys.iter().filter(|(_, survey)| !survey.position.edited.is_empty()) {
+        for (host, survey) in dispatch
+            .surveys
+            .iter()
+            .filter(|(_, survey)| !survey.position.edited.is_empty())
+        {
             ui::warn_of(&clone::dirty(host, &survey.position.edited));
         }
     }
@@ -73,16 +88,27 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
             dispatch.faults.push(left_alone(&host));
         }
     }
-    let moved = if args.answers.dry_run { BTreeSet::new() } else { dispatch.advance(moving)? };
+    let moved = if args.answers.dry_run {
+        BTreeSet::new()
+    } else {
+        dispatch.advance(moving)?
+    };
     if context.ssh.is_rehearsal() {
         return Ok(Done::default());
     }
 
-    let rows: Vec<_> = hosts.iter().map(|host| row(&dispatch, host, moved.contains(host), kept.get(host))).collect();
+    let rows: Vec<_> = hosts
+        .iter()
+        .map(|host| row(&dispatch, host, moved.contains(host), kept.get(host)))
+        .collect();
     if args.format.json {
         ui::json::print_list("hosts", &rows, &dispatch.faults)?;
     } else {
-        let mut table = Table::new([("HOST", Fit::Whole), ("STATUS", Fit::State), ("COMMIT", Fit::Wrap)]);
+        let mut table = Table::new([
+            ("HOST", Fit::Whole),
+            ("STATUS", Fit::State),
+            ("COMMIT", Fit::Wrap),
+        ]);
         for row in &rows {
             let head = row.head.map_or("", ObjectId::short);
             let commit = match (row.status, row.previous_head) {
@@ -99,10 +125,20 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
     Ok(dispatch.faults.clone().into())
 }
 
-fn row<'a>(dispatch: &'a Dispatch, host: &'a Host, has_moved: bool, kept: Option<&'a String>) -> Row<'a> {
-    let previous_head = dispatch.surveys.get(host).and_then(|survey| survey.position.head.as_ref());
-    let has_failed =
-        dispatch.faults.iter().any(|fault| fault.host.as_ref() == Some(host) && fault.kind != Kind::Unknown);
+fn row<'a>(
+    dispatch: &'a Dispatch,
+    host: &'a Host,
+    has_moved: bool,
+    kept: Option<&'a String>,
+) -> Row<'a> {
+    let previous_head = dispatch
+        .surveys
+        .get(host)
+        .and_then(|survey| survey.position.head.as_ref());
+    let has_failed = dispatch
+        .faults
+        .iter()
+        .any(|fault| fault.host.as_ref() == Some(host) && fault.kind != Kind::Unknown);
     let (status, head) = match dispatch.is_behind(host) {
         _ if kept.is_some() => ("reset", Some(&dispatch.commit)),
         // A failure may have come before the move or after it.
@@ -111,7 +147,13 @@ fn row<'a>(dispatch: &'a Dispatch, host: &'a Host, has_moved: bool, kept: Option
         true => ("behind", previous_head),
         false => ("current", previous_head),
     };
-    Row { host, status, head, previous_head, saved_ref: kept.map(String::as_str) }
+    Row {
+        host,
+        status,
+        head,
+        previous_head,
+        saved_ref: kept.map(String::as_str),
+    }
 }
 
 fn left_alone(host: &Host) -> Fault {
@@ -127,10 +169,18 @@ fn reset_clones(
     dispatch: &mut Dispatch,
     moving: &mut BTreeSet<Host>,
 ) -> Result<BTreeMap<Host, String>, Fault> {
-    let (ssh, file, branch, commit) = (&context.ssh, &dispatch.records.file, &dispatch.branch, &dispatch.commit);
+    let (ssh, file, branch, commit) = (
+        &context.ssh,
+        &dispatch.records.file,
+        &dispatch.branch,
+        &dispatch.commit,
+    );
     let previews = fan_out(std::mem::take(moving), |host| {
         let script = reset::preview_script(file.clone_on(&host)?, branch, commit);
-        let commits = or_rehearsed(ssh.ask(&host, &script, |reply| reset::parse_preview(reply, &host)), Vec::new)?;
+        let commits = or_rehearsed(
+            ssh.ask(&host, &script, |reply| reset::parse_preview(reply, &host)),
+            Vec::new,
+        )?;
         Ok((host, commits))
     });
     let (mut faults, mut chosen) = (Vec::new(), Vec::new());
@@ -146,17 +196,30 @@ fn reset_clones(
             .iter()
             .map(|(id, subject)| format!("\n  commit {} {subject}", id.short()))
             .chain(edited.iter().map(|path| format!("\n  edits in {path}")));
-        ui::note(format!("{host}: a reset would set aside{}", lines.collect::<String>()));
+        ui::note(format!(
+            "{host}: a reset would set aside{}",
+            lines.collect::<String>()
+        ));
         dispatch.warn_of_exposed_jobs(&host);
-        match args.answers.confirm(context, &format!("Reset {host} to {}?", commit.short()), false)? {
+        match args.answers.confirm(
+            context,
+            &format!("Reset {host} to {}?", commit.short()),
+            false,
+        )? {
             _ if args.answers.dry_run => {}
             true => chosen.push(host),
             false => faults.push(left_alone(&host)),
         }
     }
-    let name = format!("refs/ct/saved/{}", text::local_time(jiff::Timestamp::now(), "%Y%m%d-%H%M%S%.3f"));
+    let name = format!(
+        "refs/ct/saved/{}",
+        text::local_time(jiff::Timestamp::now(), "%Y%m%d-%H%M%S%.3f")
+    );
     let results = fan_out(chosen, |host| {
-        let reply = ssh.call(&host, &reset::script(file.clone_on(&host)?, branch, commit, &name))?;
+        let reply = ssh.call(
+            &host,
+            &reset::script(file.clone_on(&host)?, branch, commit, &name),
+        )?;
         clone::first_fault(&reply, &host).map_or(Ok(()), Err)?;
         ui::note(format!("{host}: what was set aside is under {name}"));
         Ok((host, name.clone()))

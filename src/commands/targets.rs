@@ -44,25 +44,40 @@ struct Row<'a> {
 
 pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
     let project = context.find_project()?;
-    let records = project.as_ref().map(|(project, _)| Records::read(project)).transpose()?;
+    let records = project
+        .as_ref()
+        .map(|(project, _)| Records::read(project))
+        .transpose()?;
     let file = records.as_ref().map(|records| &records.file);
-    let mut hosts: Vec<Host> = file.iter().flat_map(|file| file.targets.keys().cloned()).collect();
+    let mut hosts: Vec<Host> = file
+        .iter()
+        .flat_map(|file| file.targets.keys().cloned())
+        .collect();
     if hosts.is_empty() || !matches!(project, Some((_, Found::Chosen))) {
-        hosts.extend(context.clusters(&[])?.into_iter().filter(|host| !hosts.contains(host)).collect::<Vec<_>>());
+        hosts.extend(
+            context
+                .clusters(&[])?
+                .into_iter()
+                .filter(|host| !hosts.contains(host))
+                .collect::<Vec<_>>(),
+        );
     }
     let ssh = &context.ssh;
     let clone_on = |host| file.and_then(|file| Some((file.clone_on(host).ok()?, &file.branch)));
     let (answers, origin) = std::thread::scope(|threads| {
         let answers = threads.spawn(|| {
-            fan_out(&hosts, |host| ssh.ask(host, &doctor::script(clone_on(host)), |reply| doctor::parse(reply, host)))
+            fan_out(&hosts, |host| {
+                ssh.ask(host, &doctor::script(clone_on(host)), |reply| {
+                    doctor::parse(reply, host)
+                })
+            })
         });
-        let origin = records.as_ref().map(|Records { project, file, .. }| {
-            project
-                .repo
-                .git
-                .fetch(&file.branch, ssh)
-                .and_then(|()| Ok((&project.repo.git, project.repo.origin_commit(&file.branch)?)))
-        });
+        let origin =
+            records.as_ref().map(|Records { project, file, .. }| {
+                project.repo.git.fetch(&file.branch, ssh).and_then(|()| {
+                    Ok((&project.repo.git, project.repo.origin_commit(&file.branch)?))
+                })
+            });
         (answers.join().unwrap_or_default(), origin.transpose())
     });
     if ssh.is_rehearsal() {
@@ -72,7 +87,11 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
     let origin = origin.ok().flatten();
     let row = |(host, answer)| row(host, clone_on(host), answer, origin.as_ref(), &mut faults);
     let rows: Vec<Row> = hosts.iter().zip(answers).map(row).collect();
-    if args.format.json { ui::json::print_list("hosts", &rows, &faults) } else { print(&rows) }?;
+    if args.format.json {
+        ui::json::print_list("hosts", &rows, &faults)
+    } else {
+        print(&rows)
+    }?;
     Ok(faults.into())
 }
 
@@ -84,8 +103,15 @@ fn row<'a>(
     all_faults: &mut Vec<Fault>,
 ) -> Row<'a> {
     let reachable = answer.is_ok();
-    let Health { slurm_version, position, reads_origin, mut faults } =
-        answer.unwrap_or_else(|fault| Health { faults: vec![fault], ..Health::default() });
+    let Health {
+        slurm_version,
+        position,
+        reads_origin,
+        mut faults,
+    } = answer.unwrap_or_else(|fault| Health {
+        faults: vec![fault],
+        ..Health::default()
+    });
     let position = position.unwrap_or_default();
     if !position.edited.is_empty() {
         faults.push(clone::dirty(host, &position.edited));
@@ -94,16 +120,25 @@ fn row<'a>(
     if let Some(((git, commit), head)) = origin.zip(position.head.as_ref()) {
         behind = git.commits_between(head, commit);
         // A clone on another branch has that branch's commits, and a run switches it.
-        if position.branch.as_ref() == clone.map(|(_, branch)| branch) && git.commits_between(commit, head) != Some(0) {
+        if position.branch.as_ref() == clone.map(|(_, branch)| branch)
+            && git.commits_between(commit, head) != Some(0)
+        {
             let fault = Fault::new(Kind::Diverged, "the clone has commits that origin lacks");
-            faults.push(fault.hint(format!("`ct sync --reset {host}` sets them aside")).on(host));
+            faults.push(
+                fault
+                    .hint(format!("`ct sync --reset {host}` sets them aside"))
+                    .on(host),
+            );
         }
     }
-    let is_current = origin.zip(position.head.as_ref()).is_none_or(|((_, commit), head)| commit == head);
+    let is_current = origin
+        .zip(position.head.as_ref())
+        .is_none_or(|((_, commit), head)| commit == head);
     let status = match faults.first() {
-        Some(fault) => {
-            serde_json::to_value(fault.kind).ok().and_then(|kind| kind.as_str().map(str::to_owned)).unwrap_or_default()
-        }
+        Some(fault) => serde_json::to_value(fault.kind)
+            .ok()
+            .and_then(|kind| kind.as_str().map(str::to_owned))
+            .unwrap_or_default(),
         None => if is_current { "ok" } else { "behind" }.to_owned(),
     };
     all_faults.extend(faults);
@@ -128,18 +163,29 @@ fn print(rows: &[Row]) -> Result<(), Fault> {
         ("HEAD", Fit::Wrap),
         ("ORIGIN", Fit::Whole),
     ];
-    let shown = if rows.iter().any(|row| row.path.is_some()) { columns.len() } else { 3 };
+    let shown = if rows.iter().any(|row| row.path.is_some()) {
+        columns.len()
+    } else {
+        3
+    };
     let mut table = Table::new(columns.into_iter().take(shown));
     for row in rows {
-        let behind =
-            row.behind.filter(|commits| *commits > 0).map(|commits| format!(", {} behind", count(commits, "commit")));
+        let behind = row
+            .behind
+            .filter(|commits| *commits > 0)
+            .map(|commits| format!(", {} behind", count(commits, "commit")));
         let cells = [
             row.host.to_string(),
             row.status.clone(),
             row.slurm_version.clone().unwrap_or_default(),
             row.path.map(ToString::to_string).unwrap_or_default(),
-            row.head.as_ref().map(|head| format!("{}{}", head.short(), behind.unwrap_or_default())).unwrap_or_default(),
-            row.reads_origin.map_or("", |can| if can { "readable" } else { "unreadable" }).to_owned(),
+            row.head
+                .as_ref()
+                .map(|head| format!("{}{}", head.short(), behind.unwrap_or_default()))
+                .unwrap_or_default(),
+            row.reads_origin
+                .map_or("", |can| if can { "readable" } else { "unreadable" })
+                .to_owned(),
         ];
         table.add(cells.into_iter().take(shown));
     }

@@ -47,10 +47,20 @@ impl FromStr for Ports {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let port = |text: &str| text.parse::<u16>().map_err(|_| "a port is a number up to 65535");
-        let (local, remote) = text.split_once(':').map_or((None, text), |(local, remote)| (Some(local), remote));
-        let remote = Some(port(remote)?).filter(|port| *port > 0).ok_or("the job's port cannot be 0")?;
-        Ok(Self { local: local.map(port).transpose()?, remote })
+        let port = |text: &str| {
+            text.parse::<u16>()
+                .map_err(|_| "a port is a number up to 65535")
+        };
+        let (local, remote) = text
+            .split_once(':')
+            .map_or((None, text), |(local, remote)| (Some(local), remote));
+        let remote = Some(port(remote)?)
+            .filter(|port| *port > 0)
+            .ok_or("the job's port cannot be 0")?;
+        Ok(Self {
+            local: local.map(port).transpose()?,
+            remote,
+        })
     }
 }
 
@@ -71,10 +81,17 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
     let listener = listen(&args.ports)?;
     let tracking = Tracking::new(context)?;
     let job = wait::running(&tracking, &reference, true)?;
-    let address = ssh.ask(host, &interactive::address_script(&job), interactive::parse_address);
+    let address = ssh.ask(
+        host,
+        &interactive::address_script(&job),
+        interactive::parse_address,
+    );
     let relay = interactive::relay_script(&job, port);
     if ssh.is_rehearsal() {
-        return or_rehearsed(ssh.call(host, &relay).map(|_| Done::default()), Done::default);
+        return or_rehearsed(
+            ssh.call(host, &relay).map(|_| Done::default()),
+            Done::default,
+        );
     }
     let tunnel = Arc::new(Tunnel {
         ssh: ssh.clone(),
@@ -85,8 +102,14 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
         route: OnceLock::new(),
         relays: AtomicUsize::new(0),
     });
-    ui::line(format!("http://{}/", listener.local_addr().map_err(anyhow::Error::from)?))?;
-    ui::note(format!("forwarding to port {port} of {host}:{} until it ends, or Ctrl-C", job.id));
+    ui::line(format!(
+        "http://{}/",
+        listener.local_addr().map_err(anyhow::Error::from)?
+    ))?;
+    ui::note(format!(
+        "forwarding to port {port} of {host}:{} until it ends, or Ctrl-C",
+        job.id
+    ));
     std::thread::spawn(move || {
         for client in listener.incoming().flatten() {
             let tunnel = Arc::clone(&tunnel);
@@ -100,10 +123,21 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
 fn listen(ports: &Ports) -> Result<TcpListener, Fault> {
     let bind = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
     let port = ports.local.unwrap_or(ports.remote);
-    bind(port).or_else(|error| if ports.local.is_none() { bind(0) } else { Err(error) }).map_err(|error| {
-        Fault::new(Kind::Local, format!("cannot listen on port {port}: {error}"))
+    bind(port)
+        .or_else(|error| {
+            if ports.local.is_none() {
+                bind(0)
+            } else {
+                Err(error)
+            }
+        })
+        .map_err(|error| {
+            Fault::new(
+                Kind::Local,
+                format!("cannot listen on port {port}: {error}"),
+            )
             .hint(format!("let ct pick one: 0:{}", ports.remote))
-    })
+        })
 }
 
 fn until_it_ends(tracking: &Tracking, reference: &JobRef) -> Result<Done, Fault> {
@@ -112,9 +146,14 @@ fn until_it_ends(tracking: &Tracking, reference: &JobRef) -> Result<Done, Fault>
         interrupt::sleep(poll_interval(started.elapsed()))?;
         // A poll may find every session taken, which says nothing about the job.
         if let Ok(jobs) = tracker.job(&reference.id)
-            && let Some(job) = jobs.iter().find(|job| !job.state.is_live() || job.state.is_waiting())
+            && let Some(job) = jobs
+                .iter()
+                .find(|job| !job.state.is_live() || job.state.is_waiting())
         {
-            ui::note(format!("the tunnel is closed: {}", ui::jobs::sentence(&reference.host, job)));
+            ui::note(format!(
+                "the tunnel is closed: {}",
+                ui::jobs::sentence(&reference.host, job)
+            ));
             return Ok(Done::with_status((!job.state.has_completed()).into()));
         }
     }
@@ -123,17 +162,32 @@ fn until_it_ends(tracking: &Tracking, reference: &JobRef) -> Result<Done, Fault>
 impl Tunnel {
     fn serve(&self, client: &TcpStream) {
         let _ = client.set_nodelay(true);
-        let direct =
-            || self.address.clone().filter(|address| self.ssh.can_forward(&self.host, address)).map(Route::Direct);
-        let route = self.route.get().cloned().or_else(direct).unwrap_or_else(|| self.relay.clone());
+        let direct = || {
+            self.address
+                .clone()
+                .filter(|address| self.ssh.can_forward(&self.host, address))
+                .map(Route::Direct)
+        };
+        let route = self
+            .route
+            .get()
+            .cloned()
+            .or_else(direct)
+            .unwrap_or_else(|| self.relay.clone());
         let (is_relay, started) = (matches!(route, Route::Relay(_)), Instant::now());
         while started.elapsed() < LONGEST_QUEUEING {
             let take_place = |relays| (!is_relay || relays < MOST_RELAYS).then_some(relays + 1);
-            if self.relays.fetch_update(Ordering::SeqCst, Ordering::SeqCst, take_place).is_err() {
+            if self
+                .relays
+                .fetch_update(Ordering::SeqCst, Ordering::SeqCst, take_place)
+                .is_err()
+            {
                 std::thread::sleep(interrupt::TICK);
                 continue;
             }
-            let carried = self.ssh.carry(&self.host, &route, client, || drop(self.route.set(route.clone())));
+            let carried = self.ssh.carry(&self.host, &route, client, || {
+                drop(self.route.set(route.clone()))
+            });
             self.relays.fetch_sub(1, Ordering::SeqCst);
             match carried {
                 Ok(()) => return,
@@ -144,11 +198,18 @@ impl Tunnel {
                 Err(fault) => {
                     let hint = "the server may still be starting; `ct log` shows its output";
                     return ui::warn_of(
-                        &Fault { message: format!("port {}: {}", self.port, fault.message), ..fault }.hint(hint),
+                        &Fault {
+                            message: format!("port {}: {}", self.port, fault.message),
+                            ..fault
+                        }
+                        .hint(hint),
                     );
                 }
             }
         }
-        ui::warn(format!("{}: a connection found no free ssh session; close some browser tabs", self.host));
+        ui::warn(format!(
+            "{}: a connection found no free ssh session; close some browser tabs",
+            self.host
+        ));
     }
 }

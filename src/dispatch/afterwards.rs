@@ -53,17 +53,31 @@ impl Afterwards {
             let tracking = Tracking::new(context)?;
             let references: Vec<JobRef> = jobs.iter().map(|(sent, _)| sent.reference()).collect();
             for reference in references.iter().filter(|_| self.follow) {
-                let followed = follow::show(&tracking, reference, Mode::Follow, Streams::Both, FROM_THE_START);
+                let followed = follow::show(
+                    &tracking,
+                    reference,
+                    Mode::Follow,
+                    Streams::Both,
+                    FROM_THE_START,
+                );
                 done.add(followed.unwrap_or_else(|fault| vec![fault].into()));
             }
             if self.wait {
                 let (ended, waited) = wait::wait(&tracking, &references, None);
                 let rows = ui::jobs::rows(&ended);
                 if !self.json {
-                    let stream = if ui::stdout_is_terminal() { Stream::Stdout } else { Stream::Stderr };
-                    ui::jobs::table(&rows, &tracking.history.of_sweeps(), false).print_to(stream, true)?;
+                    let stream = if ui::stdout_is_terminal() {
+                        Stream::Stdout
+                    } else {
+                        Stream::Stderr
+                    };
+                    ui::jobs::table(&rows, &tracking.history.of_sweeps(), false)
+                        .print_to(stream, true)?;
                 }
-                jobs = jobs.into_iter().flat_map(|(sent, job)| with_results(sent, job, &rows)).collect();
+                jobs = jobs
+                    .into_iter()
+                    .flat_map(|(sent, job)| with_results(sent, job, &rows))
+                    .collect();
                 done.add(waited);
             }
         }
@@ -71,11 +85,13 @@ impl Afterwards {
             ui::note("the jobs that were sent go on; `ct st` shows them");
         }
         if self.json {
-            let objects = jobs.iter().map(|(Submission { order, .. }, job)| SentObject {
-                job: JobObject::new(&order.host, job, Some(&order.env)),
-                path: order.path.as_str(),
-                commit: order.commit.as_str(),
-            });
+            let objects = jobs
+                .iter()
+                .map(|(Submission { order, .. }, job)| SentObject {
+                    job: JobObject::new(&order.host, job, Some(&order.env)),
+                    path: order.path.as_str(),
+                    commit: order.commit.as_str(),
+                });
             json::print_list("jobs", &objects.collect::<Vec<_>>(), &done.faults)?;
         }
         Ok(done)
@@ -84,7 +100,13 @@ impl Afterwards {
 
 /// The rows that the wait ended with, or else the job as it was sent.
 fn with_results(sent: Submission, job: Job, rows: &[ui::jobs::Row]) -> Vec<(Submission, Job)> {
-    let own = rows.iter().filter(|(host, row)| **host == sent.order.host && row.id.base == sent.id.base);
+    let own = rows
+        .iter()
+        .filter(|(host, row)| **host == sent.order.host && row.id.base == sent.id.base);
     let own: Vec<_> = own.map(|(_, row)| (sent.clone(), (*row).clone())).collect();
-    if own.is_empty() { vec![(sent, job)] } else { own }
+    if own.is_empty() {
+        vec![(sent, job)]
+    } else {
+        own
+    }
 }

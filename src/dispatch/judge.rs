@@ -28,14 +28,23 @@ pub enum Fate {
 
 /// The ids that the history accounts for, among which no lost job of `intents` can be.
 pub fn taken_ids(history: &History, host: &Host, intents: &[Intent]) -> HashSet<u64> {
-    let Some(oldest) = intents.iter().map(|intent| intent.at.as_second()).min() else { return HashSet::new() };
-    let recent = history.all().iter().filter(|sent| sent.order.host == *host && sent.at.as_second() >= oldest - 60);
+    let Some(oldest) = intents.iter().map(|intent| intent.at.as_second()).min() else {
+        return HashSet::new();
+    };
+    let recent = history
+        .all()
+        .iter()
+        .filter(|sent| sent.order.host == *host && sent.at.as_second() >= oldest - 60);
     recent.map(|sent| sent.id.base).collect()
 }
 
 fn submitted(intent: &Intent, id: u64, job: Option<&Job>, verdict: Verdict) -> Fate {
     let (cluster, site_message) = match verdict {
-        Verdict::Submitted { cluster, site_message, .. } => (cluster, site_message),
+        Verdict::Submitted {
+            cluster,
+            site_message,
+            ..
+        } => (cluster, site_message),
         _ => (job.and_then(|job| job.cluster.clone()), String::new()),
     };
     let mut submission = Submission::of(intent, id, cluster);
@@ -44,8 +53,15 @@ fn submitted(intent: &Intent, id: u64, job: Option<&Job>, verdict: Verdict) -> F
         submission.traces.name.clone_from(&job.name);
         submission.traces.paths = job.paths.clone().or(&submission.traces.paths);
     });
-    let job = Job { id: submission.id.clone(), ..job.cloned().unwrap_or_else(|| submission.as_job()) };
-    Fate::Submitted { submission: Box::new(submission), job: Box::new(job), site_message }
+    let job = Job {
+        id: submission.id.clone(),
+        ..job.cloned().unwrap_or_else(|| submission.as_job())
+    };
+    Fate::Submitted {
+        submission: Box::new(submission),
+        job: Box::new(job),
+        site_message,
+    }
 }
 
 /// The fate of each of `intents` that has a receipt. Ids that it finds are added to `taken`.
@@ -57,10 +73,15 @@ pub fn judge(
 ) -> HashMap<Token, Fate> {
     let listed = jobs.as_deref().unwrap_or_default();
     let mut by_id: HashMap<u64, Vec<&Job>> = HashMap::new();
-    listed.iter().for_each(|job| by_id.entry(job.id.base).or_default().push(job));
+    listed
+        .iter()
+        .for_each(|job| by_id.entry(job.id.base).or_default().push(job));
     // The newest first, since its lookalikes rule out older jobs.
-    let mut verdicts: Vec<_> =
-        intents.iter().rev().filter_map(|intent| Some((intent, receipts.get(&intent.token)?.verdict()))).collect();
+    let mut verdicts: Vec<_> = intents
+        .iter()
+        .rev()
+        .filter_map(|intent| Some((intent, receipts.get(&intent.token)?.verdict())))
+        .collect();
     // Known ids are taken before any is searched for, and a refusal has the weakest claim to a job.
     verdicts.sort_by_key(|(_, verdict)| match verdict {
         Verdict::Submitted { .. } | Verdict::NotSent => 0,
@@ -73,16 +94,20 @@ pub fn judge(
             Verdict::NotSent => Fate::NotSent,
             Verdict::Submitted { id, cluster, .. } => {
                 let mut rows = by_id.get(id).into_iter().flatten();
-                let job = rows.find(|job| job.cluster == *cluster || job.paths.has_script_of(&intent.traces.paths));
+                let job = rows.find(|job| {
+                    job.cluster == *cluster || job.paths.has_script_of(&intent.traces.paths)
+                });
                 submitted(intent, *id, job.copied(), verdict.clone())
             }
             // A site's wrapper may submit and then fail, so a refusal is looked up too.
             Verdict::Refused(words) | Verdict::Unknown(words) => {
                 match (find_lost(intent, listed, taken), &verdict, jobs) {
-                    (Ok(Some(job)), ..) => submitted(intent, job.id.base, Some(job), verdict.clone()),
-                    (Err(Ambiguous), ..) => {
-                        Fate::Unknown(format!("{words}; more than one job in the queue could be it"))
+                    (Ok(Some(job)), ..) => {
+                        submitted(intent, job.id.base, Some(job), verdict.clone())
                     }
+                    (Err(Ambiguous), ..) => Fate::Unknown(format!(
+                        "{words}; more than one job in the queue could be it"
+                    )),
                     // With no queue to look in, only sbatch's own word counts.
                     (_, Verdict::Refused(_), _) if jobs.is_ok() || words.contains("sbatch") => {
                         Fate::Refused(words.clone())
@@ -113,7 +138,9 @@ pub fn recover(
     for intents in intents.chunks(recovery::TOKENS_A_CALL) {
         let (host, mut reply) = (&intents[0].order.host, Reply::default());
         let script = recovery::script(laptop, intents, patience == Patience::LastWord);
-        let ended = ssh.exchange(host, &script, None, patience, &mut |event| reply.take(event));
+        let ended = ssh.exchange(host, &script, None, patience, &mut |event| {
+            reply.take(event)
+        });
         // The queue is read last, so when it is there, so are all the receipts.
         let jobs = ended.clone().and_then(|()| recovery::jobs(&reply, intents));
         fates.extend(judge(intents, &recovery::receipts(&reply), &jobs, taken));
@@ -126,7 +153,9 @@ pub fn recover(
 
 /// Says what to check, and how to settle it. `intents` are of one host.
 pub fn unknown_fault(intents: &[&Intent], why: &str) -> Option<Fault> {
-    let (host, path) = intents.first().map(|intent| (&intent.order.host, intent.order.path.as_str()))?;
+    let (host, path) = intents
+        .first()
+        .map(|intent| (&intent.order.host, intent.order.path.as_str()))?;
     let path = shlex::try_quote(path).unwrap_or_default();
     let files = text::some_of(intents.iter().map(|intent| intent.order.label()));
     let hint = format!(
@@ -134,10 +163,13 @@ pub fn unknown_fault(intents: &[&Intent], why: &str) -> Option<Fault> {
          if the job is there, `ct seen --sent {path} {host}:ID`; if not, `ct seen --forget {path}`"
     );
     Some(
-        Fault::new(Kind::Unknown, format!("it is unknown whether a job was made for {files}"))
-            .quoting(why)
-            .hint(hint)
-            .on(host),
+        Fault::new(
+            Kind::Unknown,
+            format!("it is unknown whether a job was made for {files}"),
+        )
+        .quoting(why)
+        .hint(hint)
+        .on(host),
     )
 }
 
@@ -156,10 +188,14 @@ pub fn still_held(intent: &Intent, job: &Job) -> Option<Fault> {
 /// For commands that show the ledger and contact no cluster.
 pub fn warn_of_unknown(records: &Records) {
     if !records.outbox.sending.is_empty() && records.is_run_elsewhere() {
-        return ui::note("another ct is sending now, so the files marked unknown may be on their way");
+        return ui::note(
+            "another ct is sending now, so the files marked unknown may be on their way",
+        );
     }
     let mut intents: Vec<_> = records.outbox.sending.iter().collect();
     intents.sort_by_key(|intent| &intent.order.host);
     let hosts = intents.chunk_by(|a, b| a.order.host == b.order.host);
-    hosts.filter_map(|intents| unknown_fault(intents, "")).for_each(|fault| ui::warn_of(&fault));
+    hosts
+        .filter_map(|intents| unknown_fault(intents, ""))
+        .for_each(|fault| ui::warn_of(&fault));
 }

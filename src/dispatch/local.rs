@@ -11,8 +11,9 @@ use crate::ui::{self, prompt};
 pub const DEFAULT_MESSAGE: &str = "ct push";
 
 pub fn current_branch(repo: &Repo) -> Result<Branch, Fault> {
-    repo.branch()
-        .ok_or_else(|| Fault::new(Kind::Git, "HEAD is not on a branch").hint("switch to one: `git switch BRANCH`"))
+    repo.branch().ok_or_else(|| {
+        Fault::new(Kind::Git, "HEAD is not on a branch").hint("switch to one: `git switch BRANCH`")
+    })
 }
 
 /// Commits everything and pushes it, with `.ct.toml` kept out.
@@ -24,9 +25,19 @@ pub fn push(repo: &Repo, message: &str) -> Result<(), Fault> {
     ignore::refuse_if_tracked(repo)?;
     let has_committed = repo.git.commit_all(message)?;
     repo.git.push(&branch)?;
-    let commit = repo.origin_commit(&branch).ok().or_else(|| repo.commit("HEAD"));
-    let done = if has_committed { "committed and pushed" } else { "nothing to commit; pushed" };
-    ui::note(format!("{done} {branch} at {}", commit.as_ref().map_or("", |commit| commit.short())));
+    let commit = repo
+        .origin_commit(&branch)
+        .ok()
+        .or_else(|| repo.commit("HEAD"));
+    let done = if has_committed {
+        "committed and pushed"
+    } else {
+        "nothing to commit; pushed"
+    };
+    ui::note(format!(
+        "{done} {branch} at {}",
+        commit.as_ref().map_or("", |commit| commit.short())
+    ));
     Ok(())
 }
 
@@ -35,14 +46,22 @@ pub fn warn_of_unpushed(repo: &Repo, branch: &Branch, commit: &ObjectId) -> bool
     if repo.branch().as_ref() != Some(branch) {
         return false;
     }
-    let ahead = repo.commit("HEAD").and_then(|head| repo.git.commits_between(commit, &head)).unwrap_or(0);
+    let ahead = repo
+        .commit("HEAD")
+        .and_then(|head| repo.git.commits_between(commit, &head))
+        .unwrap_or(0);
     let unpushed = [
         (ahead > 0).then(|| format!("{} not pushed", count(ahead, "commit"))),
-        repo.git.has_sbatch_edits().then(|| "uncommitted changes in slurm/".to_owned()),
+        repo.git
+            .has_sbatch_edits()
+            .then(|| "uncommitted changes in slurm/".to_owned()),
     ];
     let unpushed: Vec<_> = unpushed.into_iter().flatten().collect();
     if !unpushed.is_empty() {
-        ui::warn(format!("{}; clusters see only origin", unpushed.join(" and ")));
+        ui::warn(format!(
+            "{}; clusters see only origin",
+            unpushed.join(" and ")
+        ));
     }
     !unpushed.is_empty()
 }
@@ -52,8 +71,12 @@ impl Dispatch<'_> {
     pub fn mind_local_work(&mut self, only_warns: bool) -> Result<(), Fault> {
         let (repo, branch) = (&self.records.project.repo, &self.branch);
         if repo.branch().as_ref() != Some(branch) {
-            let here = repo.branch().map_or("a detached HEAD".to_owned(), |here| format!("branch {here}"));
-            ui::warn(format!("you are on {here}, and the clusters run origin/{branch}"));
+            let here = repo.branch().map_or("a detached HEAD".to_owned(), |here| {
+                format!("branch {here}")
+            });
+            ui::warn(format!(
+                "you are on {here}, and the clusters run origin/{branch}"
+            ));
         }
         if warn_of_unpushed(repo, branch, &self.commit)
             && !only_warns

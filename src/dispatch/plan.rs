@@ -51,14 +51,22 @@ impl Item {
 
 impl Plan {
     pub fn new(items: Vec<Item>, allows_dirty: bool) -> Self {
-        Self { items, allows_dirty, ..Self::default() }
+        Self {
+            items,
+            allows_dirty,
+            ..Self::default()
+        }
     }
 }
 
 impl Dispatch<'_> {
     pub fn item(&self, order: Order, place: Place, status: impl ToString) -> Result<Item, Fault> {
-        let script =
-            self.records.project.repo.script(&order.commit, &order.path).map_err(|fault| fault.on(&order.host))?;
+        let script = self
+            .records
+            .project
+            .repo
+            .script(&order.commit, &order.path)
+            .map_err(|fault| fault.on(&order.host))?;
         let directives = Directives::read(&script, &order.options);
         Ok(Item {
             order,
@@ -74,7 +82,8 @@ impl Dispatch<'_> {
     /// Whether the host answered, and its clone is not yet origin's commit on the branch.
     pub fn is_behind(&self, host: &Host) -> bool {
         self.surveys.get(host).is_some_and(|survey| {
-            survey.position.head.as_ref() != Some(&self.commit) || survey.position.branch.as_ref() != Some(&self.branch)
+            survey.position.head.as_ref() != Some(&self.commit)
+                || survey.position.branch.as_ref() != Some(&self.branch)
         })
     }
 
@@ -82,32 +91,52 @@ impl Dispatch<'_> {
     pub fn trim(&mut self, plan: &mut Plan) {
         let mut refused = BTreeSet::new();
         for (host, survey) in &self.surveys {
-            let runs_in_clone = plan.items.iter().any(|item| item.order.host == *host && item.place != Place::Pinned);
+            let runs_in_clone = plan
+                .items
+                .iter()
+                .any(|item| item.order.host == *host && item.place != Place::Pinned);
             if runs_in_clone && !plan.allows_dirty && !survey.position.edited.is_empty() {
-                self.faults.push(clone::dirty(host, &survey.position.edited));
+                self.faults
+                    .push(clone::dirty(host, &survey.position.edited));
                 refused.insert(host.clone());
             }
         }
         // The survey has already reported these as unknown.
-        let unknown: BTreeSet<_> = self.records.outbox.sending.iter().map(|intent| intent.order.key()).collect();
+        let unknown: BTreeSet<_> = self
+            .records
+            .outbox
+            .sending
+            .iter()
+            .map(|intent| intent.order.key())
+            .collect();
         let is_possible = |host: &Host| self.surveys.contains_key(host) && !refused.contains(host);
         plan.advance.retain(is_possible);
-        plan.items.retain(|item| is_possible(&item.order.host) && !unknown.contains(&item.order.key()));
+        plan.items
+            .retain(|item| is_possible(&item.order.host) && !unknown.contains(&item.order.key()));
     }
 
     /// Warns of the jobs that will see new code when `host` moves, and returns whether there are any.
     pub fn warn_of_exposed_jobs(&self, host: &Host) -> bool {
         let moves = |survey: &&Survey| survey.position.head.as_ref() != Some(&self.commit);
-        let Some(survey) = self.surveys.get(host).filter(moves) else { return false };
+        let Some(survey) = self.surveys.get(host).filter(moves) else {
+            return false;
+        };
         if let Err(fault) = &survey.jobs {
-            ui::warn(format!("{host}: jobs in this clone, if there are any, will see the new code; {}", fault.message));
+            ui::warn(format!(
+                "{host}: jobs in this clone, if there are any, will see the new code; {}",
+                fault.message
+            ));
         }
         let jobs = survey.exposed_jobs();
         if !jobs.is_empty() {
             let references = text::some_of(jobs.iter().map(|job| format!("{host}:{}", job.id)));
-            let message = format!("pending or running jobs will see the new code when the clone moves: {references}");
+            let message = format!(
+                "pending or running jobs will see the new code when the clone moves: {references}"
+            );
             ui::warn_of(
-                &Fault::new(Kind::Git, message).hint("jobs sent with `ct run --pin` keep their commit").on(host),
+                &Fault::new(Kind::Git, message)
+                    .hint("jobs sent with `ct run --pin` keep their commit")
+                    .on(host),
             );
         }
         !jobs.is_empty()
@@ -117,60 +146,126 @@ impl Dispatch<'_> {
     pub fn preview(&self, plan: &Plan, stream: Stream) -> Result<bool, Fault> {
         let say = |line: String| ui::line_to(stream, line);
         let commits: BTreeSet<_> = plan.items.iter().map(|item| &item.order.commit).collect();
-        for commit in if commits.is_empty() { BTreeSet::from([&self.commit]) } else { commits } {
-            let tip = if *commit == self.commit { format!(" (origin/{})", self.branch) } else { String::new() };
-            say(format!("commit {}{tip} {}", commit.short(), self.records.project.repo.subject(commit)))?;
+        for commit in if commits.is_empty() {
+            BTreeSet::from([&self.commit])
+        } else {
+            commits
+        } {
+            let tip = if *commit == self.commit {
+                format!(" (origin/{})", self.branch)
+            } else {
+                String::new()
+            };
+            say(format!(
+                "commit {}{tip} {}",
+                commit.short(),
+                self.records.project.repo.subject(commit)
+            ))?;
         }
         let has_details = plan.items.iter().any(|item| !details(item).is_empty());
-        let columns = [("HOST", Fit::Whole), ("FILE", Fit::Cut), ("STATUS", Fit::State), ("WITH", Fit::Wrap)];
+        let columns = [
+            ("HOST", Fit::Whole),
+            ("FILE", Fit::Cut),
+            ("STATUS", Fit::State),
+            ("WITH", Fit::Wrap),
+        ];
         let shown = if has_details { 4 } else { 3 };
         let mut table = Table::new(columns.into_iter().take(shown));
         for item in &plan.items {
             table.add(
-                [item.order.host.as_str(), item.order.path.as_str(), &item.status, &details(item)]
-                    .into_iter()
-                    .take(shown),
+                [
+                    item.order.host.as_str(),
+                    item.order.path.as_str(),
+                    &item.status,
+                    &details(item),
+                ]
+                .into_iter()
+                .take(shown),
             );
         }
         table.print_to(stream, true)?;
         warn_of_shared_logs(plan);
-        for Item { order, directives, .. } in plan.items.iter().filter(|item| item.order.pinned) {
-            if let Some(folder) =
-                directives.chdir.as_ref().filter(|folder| folder.starts_with(['/', '~']) || folder.contains(".."))
+        for Item {
+            order, directives, ..
+        } in plan.items.iter().filter(|item| item.order.pinned)
+        {
+            if let Some(folder) = directives
+                .chdir
+                .as_ref()
+                .filter(|folder| folder.starts_with(['/', '~']) || folder.contains(".."))
             {
-                ui::warn(format!("{} runs in {folder} by --chdir, so only the script itself is pinned", order.path));
+                ui::warn(format!(
+                    "{} runs in {folder} by --chdir, so only the script itself is pinned",
+                    order.path
+                ));
             }
         }
-        let jobs_move = plan.items.iter().filter(|item| item.place == Place::Advanced).map(|item| &item.order.host);
+        let jobs_move = plan
+            .items
+            .iter()
+            .filter(|item| item.place == Place::Advanced)
+            .map(|item| &item.order.host);
         let moving: BTreeSet<_> = jobs_move.chain(&plan.advance).collect();
-        Ok(moving.into_iter().filter(|host| self.warn_of_exposed_jobs(host)).count() > 0)
+        Ok(moving
+            .into_iter()
+            .filter(|host| self.warn_of_exposed_jobs(host))
+            .count()
+            > 0)
     }
 }
 
 fn details(item: &Item) -> String {
     let order = &item.order;
-    let mut words: Vec<String> = order.env.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    let mut words: Vec<String> = order
+        .env
+        .iter()
+        .map(|(name, value)| format!("{name}={value}"))
+        .collect();
     words.extend(order.options.iter().map(ToString::to_string));
     words.extend(order.pinned.then(|| "pinned".to_owned()));
-    words.extend(item.after.iter().map(|id| format!("after {}:{id}", order.host)));
+    words.extend(
+        item.after
+            .iter()
+            .map(|id| format!("after {}:{id}", order.host)),
+    );
     words.extend(item.follows.as_ref().map(|_| "chained".to_owned()));
     if !order.args.is_empty() {
-        words.push(format!("-- {}", shlex::try_join(order.args.iter().map(String::as_str)).unwrap_or_default()));
+        words.push(format!(
+            "-- {}",
+            shlex::try_join(order.args.iter().map(String::as_str)).unwrap_or_default()
+        ));
     }
     words.join(" ")
 }
 
 fn warn_of_shared_logs(plan: &Plan) {
     let mut writers: HashMap<(&Host, &RepoPath, &str), usize> = HashMap::new();
-    for Item { order, directives, .. } in &plan.items {
-        let patterns: BTreeSet<_> =
-            [&directives.output, &directives.error].into_iter().filter_map(Option::as_deref).collect();
-        for pattern in patterns.into_iter().filter(|p| *p != "/dev/null" && !log_pattern::is_unique(Some(p), false)) {
-            *writers.entry((&order.host, &order.path, pattern)).or_default() += 1;
+    for Item {
+        order, directives, ..
+    } in &plan.items
+    {
+        let patterns: BTreeSet<_> = [&directives.output, &directives.error]
+            .into_iter()
+            .filter_map(Option::as_deref)
+            .collect();
+        for pattern in patterns
+            .into_iter()
+            .filter(|p| *p != "/dev/null" && !log_pattern::is_unique(Some(p), false))
+        {
+            *writers
+                .entry((&order.host, &order.path, pattern))
+                .or_default() += 1;
         }
     }
     for ((host, _, pattern), jobs) in writers.into_iter().filter(|(_, jobs)| *jobs > 1) {
-        let fault = Fault::new(Kind::Sbatch, format!("{} would share the log file {pattern}", count(jobs, "job")));
-        ui::warn_of(&fault.hint("put %j in its name, as in --sbatch=--output=%x-%j.out").on(host));
+        let fault = Fault::new(
+            Kind::Sbatch,
+            format!("{} would share the log file {pattern}", count(jobs, "job")),
+        );
+        ui::warn_of(
+            &fault
+                .hint("put %j in its name, as in --sbatch=--output=%x-%j.out")
+                .on(host),
+        );
     }
 }

@@ -35,7 +35,10 @@ impl Dispatch<'_> {
             } else {
                 format!("fast-forward {} and ", text::some_of(&plan.advance))
             };
-            ui::line(format!("would {moves}submit {}", count(plan.items.len(), "job")))?;
+            ui::line(format!(
+                "would {moves}submit {}",
+                count(plan.items.len(), "job")
+            ))?;
         }
         Ok(self.faults.into())
     }
@@ -62,7 +65,9 @@ impl Dispatch<'_> {
         }
         if !plan.items.is_empty() {
             self.preview(&plan, Stream::Stderr)?;
-            if !is_confirmed && !prompt::confirm(&format!("Submit {}?", count(plan.items.len(), "job")), true)? {
+            if !is_confirmed
+                && !prompt::confirm(&format!("Submit {}?", count(plan.items.len(), "job")), true)?
+            {
                 return self.cancel(afterwards);
             }
         }
@@ -70,24 +75,59 @@ impl Dispatch<'_> {
     }
 
     /// With `claims_recovered`, the jobs of earlier runs that have just come to light count as this run's.
-    pub fn carry_out(mut self, plan: &Plan, afterwards: &Afterwards, claims_recovered: bool) -> Result<Done, Fault> {
+    pub fn carry_out(
+        mut self,
+        plan: &Plan,
+        afterwards: &Afterwards,
+        claims_recovered: bool,
+    ) -> Result<Done, Fault> {
         let outcome = self.send(plan)?;
-        let earlier = if claims_recovered { &self.recovered } else { &plan.resumed };
-        let mut jobs: Vec<(Submission, Job)> =
-            earlier.iter().map(|sent| (sent.clone(), Job { id: sent.id.clone(), ..sent.as_job() })).collect();
-        jobs.extend(outcome.intents.iter().filter_map(|intent| match &outcome.fates[&intent.token] {
-            Fate::Submitted { submission, job, .. } => Some(((**submission).clone(), (**job).clone())),
-            _ => None,
+        let earlier = if claims_recovered {
+            &self.recovered
+        } else {
+            &plan.resumed
+        };
+        let mut jobs: Vec<(Submission, Job)> = earlier
+            .iter()
+            .map(|sent| {
+                (
+                    sent.clone(),
+                    Job {
+                        id: sent.id.clone(),
+                        ..sent.as_job()
+                    },
+                )
+            })
+            .collect();
+        jobs.extend(outcome.intents.iter().filter_map(|intent| {
+            match &outcome.fates[&intent.token] {
+                Fate::Submitted {
+                    submission, job, ..
+                } => Some(((**submission).clone(), (**job).clone())),
+                _ => None,
+            }
         }));
         self.explain(plan, &outcome);
-        let printed = if afterwards.json { Ok(()) } else { print_references(&jobs) };
+        let printed = if afterwards.json {
+            Ok(())
+        } else {
+            print_references(&jobs)
+        };
         let closed = self.close(plan, &outcome);
         let (context, mut done) = (self.context, Done::from(std::mem::take(&mut self.faults)));
         // The lock must not be held through a wait.
         drop(self);
-        done.faults.extend([printed, closed, interrupt::check()].into_iter().filter_map(Result::err));
+        done.faults.extend(
+            [printed, closed, interrupt::check()]
+                .into_iter()
+                .filter_map(Result::err),
+        );
         done.faults.dedup();
-        if context.ssh.is_rehearsal() { Ok(done) } else { afterwards.finish(context, jobs, done) }
+        if context.ssh.is_rehearsal() {
+            Ok(done)
+        } else {
+            afterwards.finish(context, jobs, done)
+        }
     }
 
     /// A line for each host, and a fault for each job that was not sent.
@@ -97,9 +137,16 @@ impl Dispatch<'_> {
             let (mut messages, mut doubt) = (BTreeSet::new(), "");
             // The points of a sweep are refused alike, and are named together.
             let mut refused: BTreeMap<_, Vec<_>> = BTreeMap::new();
-            for (item, intent) in plan.items.iter().zip(&outcome.intents).filter(|(item, _)| item.order.host == *host) {
+            for (item, intent) in plan
+                .items
+                .iter()
+                .zip(&outcome.intents)
+                .filter(|(item, _)| item.order.host == *host)
+            {
                 match &outcome.fates[&intent.token] {
-                    Fate::Submitted { site_message, job, .. } => {
+                    Fate::Submitted {
+                        site_message, job, ..
+                    } => {
                         self.faults.extend(still_held(intent, job));
                         submitted += 1;
                         messages.extend(site_message.lines());
@@ -117,19 +164,36 @@ impl Dispatch<'_> {
             }
             for ((_, words, mend), labels) in refused {
                 let mend = mend.unwrap_or("mend the file or the options that sbatch names");
-                let fault =
-                    Fault::new(Kind::Sbatch, format!("sbatch refused {}", text::some_of(labels))).quoting(words);
-                self.faults.push(fault.hint(format!("{mend}, then push and run again")).on(host));
+                let fault = Fault::new(
+                    Kind::Sbatch,
+                    format!("sbatch refused {}", text::some_of(labels)),
+                )
+                .quoting(words);
+                self.faults.push(
+                    fault
+                        .hint(format!("{mend}, then push and run again"))
+                        .on(host),
+                );
             }
-            self.faults.extend(sent.faults.iter().filter(|fault| fault.kind != Kind::Unknown).cloned());
+            self.faults.extend(
+                sent.faults
+                    .iter()
+                    .filter(|fault| fault.kind != Kind::Unknown)
+                    .cloned(),
+            );
             self.faults.extend(unknown_fault(&unknown, doubt));
             if self.context.is_dry {
                 continue;
             }
-            messages.iter().for_each(|line| ui::note(format!("{host} says: {line}")));
-            sent.warnings.iter().for_each(|warning| ui::warn(format!("{host}: {warning}")));
+            messages
+                .iter()
+                .for_each(|line| ui::note(format!("{host} says: {line}")));
+            sent.warnings
+                .iter()
+                .for_each(|warning| ui::warn(format!("{host}: {warning}")));
             let parts = [
-                (sent.has_advanced && self.is_behind(host)).then(|| format!("moved to {}", self.commit.short())),
+                (sent.has_advanced && self.is_behind(host))
+                    .then(|| format!("moved to {}", self.commit.short())),
                 (submitted > 0).then(|| format!("sent {}", count(submitted, "job"))),
                 (!unsent.is_empty()).then(|| format!("not sent: {}", text::some_of(&unsent))),
             ];
@@ -138,7 +202,9 @@ impl Dispatch<'_> {
                 ui::note(format!("{host}: {}", parts.join(", ")));
             }
             if !unsent.is_empty() && submitted > 0 && !sent.is_finished {
-                ui::note(format!("{host}: the same command again sends only the rest"));
+                ui::note(format!(
+                    "{host}: the same command again sends only the rest"
+                ));
             }
         }
     }
@@ -147,9 +213,14 @@ impl Dispatch<'_> {
 /// In a pipe just the references, so that `ct kill $(ct run all -y)` works.
 fn print_references(jobs: &[(Submission, Job)]) -> Result<(), Fault> {
     if !ui::stdout_is_terminal() {
-        return ui::print(jobs.iter().map(|(sent, _)| format!("{}\n", sent.reference())).collect::<String>());
+        return ui::print(
+            jobs.iter()
+                .map(|(sent, _)| format!("{}\n", sent.reference()))
+                .collect::<String>(),
+        );
     }
     let mut table = Table::new([("JOB", Fit::Whole), ("FILE", Fit::Cut)]);
-    jobs.iter().for_each(|(sent, _)| table.add([sent.reference().to_string(), sent.order.label()]));
+    jobs.iter()
+        .for_each(|(sent, _)| table.add([sent.reference().to_string(), sent.order.label()]));
     table.print()
 }

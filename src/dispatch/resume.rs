@@ -25,7 +25,12 @@ impl Dispatch<'_> {
             let own = intents.iter().filter(|intent| intent.order.host == *host);
             let orders: Vec<_> = own.map(|intent| intent.order.key()).collect();
             if !orders.is_empty() {
-                self.records.outbox.unfinished.push(Unfinished { host: host.clone(), at, after, orders });
+                self.records.outbox.unfinished.push(Unfinished {
+                    host: host.clone(),
+                    at,
+                    after,
+                    orders,
+                });
             }
         }
     }
@@ -33,9 +38,16 @@ impl Dispatch<'_> {
     /// Whether `sent` is the job that `item` asks for. It is not if the user has cancelled it, or
     /// has pushed new code and the job is not known to be well.
     fn stands_for(&self, sent: &Submission, item: &Item) -> bool {
-        let queue = self.surveys.get(&sent.order.host).and_then(|survey| survey.jobs.as_deref().ok());
-        let states: Vec<_> =
-            queue.into_iter().flatten().filter(|job| job.id.base == sent.id.base).map(|job| &job.state).collect();
+        let queue = self
+            .surveys
+            .get(&sent.order.host)
+            .and_then(|survey| survey.jobs.as_deref().ok());
+        let states: Vec<_> = queue
+            .into_iter()
+            .flatten()
+            .filter(|job| job.id.base == sent.id.base)
+            .map(|job| &job.state)
+            .collect();
         let is_well = !states.is_empty() && !states.iter().any(|state| state.has_failed());
         item.repeats != Some(sent.id.base)
             && sent.order.branch == item.order.branch
@@ -48,13 +60,22 @@ impl Dispatch<'_> {
         let mut earlier = HashMap::new();
         for run in &self.records.outbox.unfinished {
             let orders: BTreeSet<_> = run.orders.iter().collect();
-            let since = self.records.history.all().iter().skip(run.after).map(|sent| (sent.order.key(), sent));
+            let since = self
+                .records
+                .history
+                .all()
+                .iter()
+                .skip(run.after)
+                .map(|sent| (sent.order.key(), sent));
             earlier.extend(since.filter(|(key, _)| orders.contains(key)));
         }
         let mut resumed = HashMap::new();
         for mut item in std::mem::take(&mut plan.items) {
             let key = item.order.key();
-            if let Some(sent) = earlier.get(&key).filter(|sent| self.stands_for(sent, &item)) {
+            if let Some(sent) = earlier
+                .get(&key)
+                .filter(|sent| self.stands_for(sent, &item))
+            {
                 resumed.insert(key, &sent.id);
                 plan.resumed.push((*sent).clone());
                 continue;
@@ -65,9 +86,14 @@ impl Dispatch<'_> {
             plan.items.push(item);
         }
         if !plan.resumed.is_empty() {
-            let jobs =
-                plan.resumed.iter().map(|sent| format!("{} as {}", sent.order.path.file_name(), sent.reference()));
-            ui::note(format!("not sent again, since the interrupted run had sent them: {}", text::some_of(jobs)));
+            let jobs = plan
+                .resumed
+                .iter()
+                .map(|sent| format!("{} as {}", sent.order.path.file_name(), sent.reference()));
+            ui::note(format!(
+                "not sent again, since the interrupted run had sent them: {}",
+                text::some_of(jobs)
+            ));
         }
     }
 
@@ -77,14 +103,33 @@ impl Dispatch<'_> {
         if outbox.unfinished.is_empty() && outcome.intents.is_empty() {
             return Ok(());
         }
-        let orders = plan.items.iter().map(|item| &item.order).chain(plan.resumed.iter().map(|sent| &sent.order));
+        let orders = plan
+            .items
+            .iter()
+            .map(|item| &item.order)
+            .chain(plan.resumed.iter().map(|sent| &sent.order));
         let own: BTreeSet<_> = orders.map(|order| order.key()).collect();
-        let unsettled: BTreeSet<_> = outbox.sending.iter().map(|intent| intent.order.key()).collect();
+        let unsettled: BTreeSet<_> = outbox
+            .sending
+            .iter()
+            .map(|intent| intent.order.key())
+            .collect();
         outbox.unfinished.retain_mut(|run| {
-            let has_finished =
-                outcome.hosts.get(&run.host).map_or(self.surveys.contains_key(&run.host), |sent| sent.is_finished);
-            if has_finished && !interrupt::requested() && !run.orders.iter().any(|key| unsettled.contains(key)) {
-                let sent: BTreeSet<_> = history.iter().skip(run.after).map(|sent| sent.order.key()).collect();
+            let has_finished = outcome
+                .hosts
+                .get(&run.host)
+                .map_or(self.surveys.contains_key(&run.host), |sent| {
+                    sent.is_finished
+                });
+            if has_finished
+                && !interrupt::requested()
+                && !run.orders.iter().any(|key| unsettled.contains(key))
+            {
+                let sent: BTreeSet<_> = history
+                    .iter()
+                    .skip(run.after)
+                    .map(|sent| sent.order.key())
+                    .collect();
                 run.orders.retain(|key| !own.contains(key));
                 if run.orders.iter().all(|key| sent.contains(key)) {
                     return false;

@@ -32,21 +32,45 @@ struct Surveyor<'a> {
 
 impl Surveyor<'_> {
     fn survey(&self, host: &Host) -> Result<Survey, Fault> {
-        let open: Vec<Intent> =
-            self.outbox.sending.iter().filter(|intent| intent.order.host == *host).cloned().collect();
+        let open: Vec<Intent> = self
+            .outbox
+            .sending
+            .iter()
+            .filter(|intent| intent.order.host == *host)
+            .cloned()
+            .collect();
         if self.recovers && !open.is_empty() {
             let mut taken = judge::taken_ids(self.history, host, &open);
-            let (fates, fault) = judge::recover(self.ssh, &self.outbox.laptop, &open, &mut taken, Patience::Usual);
-            self.fates.lock().unwrap_or_else(PoisonError::into_inner).extend(fates);
+            let (fates, fault) = judge::recover(
+                self.ssh,
+                &self.outbox.laptop,
+                &open,
+                &mut taken,
+                Patience::Usual,
+            );
+            self.fates
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .extend(fates);
             or_rehearsed(fault.map_or(Ok(()), Err), || ())?;
         }
         let path = self.file.clone_on(host)?;
         // Jobs on other clusters behind this host run from the same clone. Few last a month.
         let month_ago = jiff::Timestamp::now().as_second() - 30 * 86400;
-        let named =
-            self.history.on_named_clusters().filter(|sent| sent.order.host == *host && sent.at.as_second() > month_ago);
-        let clusters = Vec::from_iter(named.filter_map(|sent| sent.cluster).collect::<BTreeSet<_>>());
-        let surveyed = self.ssh.ask(host, &survey::script(path, &clusters), |reply| survey::parse(reply, host));
+        let named = self
+            .history
+            .on_named_clusters()
+            .filter(|sent| sent.order.host == *host && sent.at.as_second() > month_ago);
+        let clusters = Vec::from_iter(
+            named
+                .filter_map(|sent| sent.cluster)
+                .collect::<BTreeSet<_>>(),
+        );
+        let surveyed = self
+            .ssh
+            .ask(host, &survey::script(path, &clusters), |reply| {
+                survey::parse(reply, host)
+            });
         or_rehearsed(surveyed, || Survey::assumed(path))
     }
 }
@@ -78,31 +102,65 @@ impl<'a> Dispatch<'a> {
                     }
                     let _line = progress.line(host, "looking at the clone");
                     thread::scope(|scope| {
-                        let opener = (contact == Contact::SurveyThenSend).then(|| scope.spawn(|| ssh.open(host)));
-                        (surveyor.survey(host), opener.and_then(|opener| opener.join().ok()?))
+                        let opener = (contact == Contact::SurveyThenSend)
+                            .then(|| scope.spawn(|| ssh.open(host)));
+                        (
+                            surveyor.survey(host),
+                            opener.and_then(|opener| opener.join().ok()?),
+                        )
                     })
                 })
             });
-            (git.fetch(&branch, ssh), surveys.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            (
+                git.fetch(&branch, ssh),
+                surveys
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            )
         });
         let fates = surveyor.fates.into_inner().unwrap_or_default();
         let (mut surveys, mut opened, mut faults) = (BTreeMap::new(), HashMap::new(), Vec::new());
         for (host, (survey, session)) in hosts.iter().zip(surveyed) {
-            surveys.extend(survey.map_err(|fault| faults.push(fault)).ok().map(|survey| (host.clone(), survey)));
+            surveys.extend(
+                survey
+                    .map_err(|fault| faults.push(fault))
+                    .ok()
+                    .map(|survey| (host.clone(), survey)),
+            );
             opened.extend(session.map(|session| (host.clone(), session)));
         }
         // What recovery learnt can be learnt again, so stopping here loses nothing.
         interrupt::check()?;
         let commit = fetched.and_then(|()| records.project.repo.origin_commit(&branch))?;
-        let mut dispatch = Self { context, records, branch, commit, surveys, faults, recovered: Vec::new(), opened };
+        let mut dispatch = Self {
+            context,
+            records,
+            branch,
+            commit,
+            surveys,
+            faults,
+            recovered: Vec::new(),
+            opened,
+        };
         dispatch.settle_recovered(hosts, &fates)?;
         Ok(dispatch)
     }
 
-    fn settle_recovered(&mut self, hosts: &[Host], fates: &HashMap<Token, Fate>) -> Result<(), Fault> {
+    fn settle_recovered(
+        &mut self,
+        hosts: &[Host],
+        fates: &HashMap<Token, Fate>,
+    ) -> Result<(), Fault> {
         for intent in &self.records.outbox.sending {
-            if let Some(Fate::Submitted { submission, job, .. }) = fates.get(&intent.token) {
-                ui::note(format!("an interrupted run had sent {} as {}", intent.order.label(), submission.reference()));
+            if let Some(Fate::Submitted {
+                submission, job, ..
+            }) = fates.get(&intent.token)
+            {
+                ui::note(format!(
+                    "an interrupted run had sent {} as {}",
+                    intent.order.label(),
+                    submission.reference()
+                ));
                 self.recovered.push((**submission).clone());
                 self.faults.extend(judge::still_held(intent, job));
             }
@@ -112,11 +170,19 @@ impl<'a> Dispatch<'a> {
             self.records.save_outbox()?;
         }
         for host in hosts {
-            let open: Vec<_> = self.records.outbox.sending.iter().filter(|intent| intent.order.host == *host).collect();
-            let why = open.iter().find_map(|intent| match fates.get(&intent.token) {
-                Some(Fate::Unknown(why)) => Some(why.as_str()),
-                _ => None,
-            });
+            let open: Vec<_> = self
+                .records
+                .outbox
+                .sending
+                .iter()
+                .filter(|intent| intent.order.host == *host)
+                .collect();
+            let why = open
+                .iter()
+                .find_map(|intent| match fates.get(&intent.token) {
+                    Some(Fate::Unknown(why)) => Some(why.as_str()),
+                    _ => None,
+                });
             match unknown_fault(&open, why.unwrap_or("")) {
                 Some(fault) if self.context.is_dry => ui::warn_of(&fault),
                 fault => self.faults.extend(fault),

@@ -30,23 +30,41 @@ impl Git {
 
     /// git with a master to origin, unless the user chose git's ssh.
     fn connected(&self, ssh: &Ssh) -> Result<Command, Fault> {
-        let settings =
-            self.text(&["config", "--get-regexp", r"^(core\.sshcommand|remote\.origin\.url|protocol\.version)$"]);
+        let settings = self.text(&[
+            "config",
+            "--get-regexp",
+            r"^(core\.sshcommand|remote\.origin\.url|protocol\.version)$",
+        ]);
         let settings = settings.unwrap_or_default();
-        let url = match settings.lines().find_map(|line| line.strip_prefix("remote.origin.url ")) {
+        let url = match settings
+            .lines()
+            .find_map(|line| line.strip_prefix("remote.origin.url "))
+        {
             Some(url) => url.to_owned(),
             None => self.origin_url()?,
         };
-        let is_chosen = settings.lines().any(|line| line.starts_with("core.sshcommand"))
-            || ["GIT_SSH", "GIT_SSH_COMMAND"].iter().any(|name| std::env::var_os(name).is_some());
+        let is_chosen = settings
+            .lines()
+            .any(|line| line.starts_with("core.sshcommand"))
+            || ["GIT_SSH", "GIT_SSH_COMMAND"]
+                .iter()
+                .any(|name| std::env::var_os(name).is_some());
         let mut command = self.command();
         if !is_chosen && url.contains(':') {
             let ssh = ssh.command_for_git(&ssh_destination(&url));
-            command.envs(ssh.iter().flat_map(|ssh| [("GIT_SSH_COMMAND", ssh.as_str()), ("GIT_SSH_VARIANT", "ssh")]));
+            command.envs(ssh.iter().flat_map(|ssh| {
+                [
+                    ("GIT_SSH_COMMAND", ssh.as_str()),
+                    ("GIT_SSH_VARIANT", "ssh"),
+                ]
+            }));
         }
         // The old protocol takes one round trip less. It lists every ref, so a user whose remote has
         // very many can choose another.
-        if !settings.lines().any(|line| line.starts_with("protocol.version")) {
+        if !settings
+            .lines()
+            .any(|line| line.starts_with("protocol.version"))
+        {
             command.args(["-c", "protocol.version=0"]);
         }
         // The user's own git commands do the housekeeping.
@@ -60,14 +78,34 @@ impl Git {
             return Ok(());
         }
         let refspec = format!("+refs/heads/{branch}:refs/remotes/origin/{branch}");
-        let args = ["fetch", "-q", "--no-tags", "--no-recurse-submodules", "origin", &refspec];
-        match Self::finish_within(ssh.timeout() * 8, self.connected(ssh)?.env("LC_ALL", "C"), &args, "") {
+        let args = [
+            "fetch",
+            "-q",
+            "--no-tags",
+            "--no-recurse-submodules",
+            "origin",
+            &refspec,
+        ];
+        match Self::finish_within(
+            ssh.timeout() * 8,
+            self.connected(ssh)?.env("LC_ALL", "C"),
+            &args,
+            "",
+        ) {
             Ok(_) => Ok(()),
-            Err(fault) if fault.message.to_lowercase().contains("couldn't find remote ref") => {
+            Err(fault)
+                if fault
+                    .message
+                    .to_lowercase()
+                    .contains("couldn't find remote ref") =>
+            {
                 Err(not_on_origin(branch))
             }
-            Err(fault) if fault.kind == Kind::Git => Err(Fault { kind: Kind::Origin, ..fault }
-                .hint("ct must know origin's commit: make `git fetch origin` work")),
+            Err(fault) if fault.kind == Kind::Git => Err(Fault {
+                kind: Kind::Origin,
+                ..fault
+            }
+            .hint("ct must know origin's commit: make `git fetch origin` work")),
             Err(fault) => Err(fault),
         }
     }
@@ -75,6 +113,8 @@ impl Git {
     pub fn push(&self, branch: &Branch) -> Result<(), Fault> {
         let refspec = format!("refs/heads/{branch}:refs/heads/{branch}");
         let hint = "if origin has commits that you lack, `git pull --rebase` and push again";
-        self.bytes(&["push", "-q", "-u", "origin", &refspec]).map(drop).map_err(|fault| fault.hint(hint))
+        self.bytes(&["push", "-q", "-u", "origin", &refspec])
+            .map(drop)
+            .map_err(|fault| fault.hint(hint))
     }
 }

@@ -17,7 +17,8 @@ impl Git {
     }
 
     pub fn has_sbatch_edits(&self) -> bool {
-        self.text(&["status", "--porcelain", "-unormal", "--", SBATCH_FOLDER]).is_ok_and(|status| !status.is_empty())
+        self.text(&["status", "--porcelain", "-unormal", "--", SBATCH_FOLDER])
+            .is_ok_and(|status| !status.is_empty())
     }
 
     /// Returns whether there was anything to commit.
@@ -26,26 +27,34 @@ impl Git {
         if self.bytes(&["diff", "--cached", "--quiet"]).is_ok() {
             return Ok(false);
         }
-        self.bytes(&["commit", "-q", &format!("--message={message}")]).map(|_| true)
+        self.bytes(&["commit", "-q", &format!("--message={message}")])
+            .map(|_| true)
     }
 
     pub fn fast_forward(&self, commit: &ObjectId) -> Result<(), Fault> {
         let merged = self.bytes(&["merge", "-q", "--ff-only", commit.as_str()]);
-        merged.map(drop).map_err(|fault| fault.hint("ct only fast-forwards; use `git pull --rebase` for the rest"))
+        merged.map(drop).map_err(|fault| {
+            fault.hint("ct only fast-forwards; use `git pull --rebase` for the rest")
+        })
     }
 
     pub fn is_tracked(&self, path: &str) -> bool {
-        self.text(&["ls-files", "--", path]).is_ok_and(|listed| !listed.is_empty())
+        self.text(&["ls-files", "--", path])
+            .is_ok_and(|listed| !listed.is_empty())
     }
 
     pub fn is_ignored(&self, path: &str) -> bool {
-        self.bytes(&["check-ignore", "-q", "--no-index", "--", path]).is_ok()
+        self.bytes(&["check-ignore", "-q", "--no-index", "--", path])
+            .is_ok()
     }
 
     /// Absolute paths.
     pub fn tracked_files(&self) -> Result<HashSet<PathBuf>, Fault> {
         let listed = self.bytes(&["ls-files", "-z", "--recurse-submodules"])?;
-        Ok(listed.split(|&byte| byte == 0).map(|path| self.folder().join(OsStr::from_bytes(path))).collect())
+        Ok(listed
+            .split(|&byte| byte == 0)
+            .map(|path| self.folder().join(OsStr::from_bytes(path)))
+            .collect())
     }
 
     /// How many commits `tip` has that `base` lacks; `None` if this clone lacks either.
@@ -53,12 +62,18 @@ impl Git {
         if base == tip {
             return Some(0);
         }
-        self.text(&["rev-list", "--count", &format!("{base}..{tip}"), "--"]).ok()?.parse().ok()
+        self.text(&["rev-list", "--count", &format!("{base}..{tip}"), "--"])
+            .ok()?
+            .parse()
+            .ok()
     }
 
     /// `tip` and all commits before it.
     pub fn ancestry(&self, tip: &ObjectId) -> Result<HashSet<ObjectId>, Fault> {
-        self.text(&["rev-list", tip.as_str(), "--"])?.lines().map(str::parse).collect()
+        self.text(&["rev-list", tip.as_str(), "--"])?
+            .lines()
+            .map(str::parse)
+            .collect()
     }
 
     pub fn first_commit(&self, tip: &ObjectId) -> Result<ObjectId, Fault> {
@@ -68,8 +83,12 @@ impl Git {
 
     /// The main work tree first.
     pub fn work_trees(&self) -> Vec<PathBuf> {
-        let listed = self.bytes(&["worktree", "list", "--porcelain"]).unwrap_or_default();
-        let paths = listed.split(|&byte| byte == b'\n').filter_map(|line| line.strip_prefix(b"worktree "));
+        let listed = self
+            .bytes(&["worktree", "list", "--porcelain"])
+            .unwrap_or_default();
+        let paths = listed
+            .split(|&byte| byte == b'\n')
+            .filter_map(|line| line.strip_prefix(b"worktree "));
         paths.map(|path| OsStr::from_bytes(path).into()).collect()
     }
 }

@@ -25,7 +25,11 @@ impl Node {
     /// An allow-list: a state that ct does not know is not counted as room.
     fn is_usable(&self) -> bool {
         let word = self.state.trim_end_matches(['+', '~', '#', '%', '-']);
-        self.partition_is_up && matches!(word, "idle" | "mixed" | "allocated" | "completing" | "planned")
+        self.partition_is_up
+            && matches!(
+                word,
+                "idle" | "mixed" | "allocated" | "completing" | "planned"
+            )
     }
 
     fn free_gpus(&self, kind: &str, total: u64) -> u64 {
@@ -34,9 +38,13 @@ impl Node {
             return 0;
         }
         // Use may be reported with a type that the node's GRES lacks, or the other way round.
-        let counts_against =
-            |used: &str| used == kind || !self.gpus.contains_key(used) && (used == UNTYPED || kind == UNTYPED);
-        let used = self.used_gpus.iter().filter(|(used, _)| counts_against(used));
+        let counts_against = |used: &str| {
+            used == kind || !self.gpus.contains_key(used) && (used == UNTYPED || kind == UNTYPED)
+        };
+        let used = self
+            .used_gpus
+            .iter()
+            .filter(|(used, _)| counts_against(used));
         total.saturating_sub(used.map(|(_, count)| count).sum())
     }
 }
@@ -80,7 +88,10 @@ impl Room {
             room.nodes.add(node.state.starts_with("idle").into(), 1);
             room.cpus.add(node.idle_cpus, node.cpus);
             for (kind, &total) in &node.gpus {
-                room.gpus.entry(kind.clone()).or_default().add(node.free_gpus(kind, total), total);
+                room.gpus
+                    .entry(kind.clone())
+                    .or_default()
+                    .add(node.free_gpus(kind, total), total);
             }
         }
         room

@@ -25,7 +25,9 @@ pub struct Directives {
 
 /// The lines that sbatch scans: those before the first command.
 pub fn header(script: &str) -> impl Iterator<Item = &str> {
-    script.split('\n').take_while(|line| line.trim().is_empty() || line.trim_start().starts_with('#'))
+    script
+        .split('\n')
+        .take_while(|line| line.trim().is_empty() || line.trim_start().starts_with('#'))
 }
 
 impl Directives {
@@ -37,9 +39,14 @@ impl Directives {
             // What follows describes other components of a heterogeneous job.
             .take_while(|word| !matches!(word.as_str(), "hetjob" | "packjob"))
             .chain(overrides.iter().map(SbatchOption::to_string));
-        let mut found = Self { mend: mend(script), ..Self::default() };
+        let mut found = Self {
+            mend: mend(script),
+            ..Self::default()
+        };
         while let Some(word) = words.next() {
-            let Some((option, attached)) = recognise(&word) else { continue };
+            let Some((option, attached)) = recognise(&word) else {
+                continue;
+            };
             let mut value = || attached.map(str::to_owned).or_else(|| words.next());
             match option {
                 "job-name" => found.name = value(),
@@ -60,7 +67,9 @@ impl Directives {
     /// Whether a log folder is named after the job's id, so that the job must wait for it to be made.
     pub fn needs_hold(&self) -> bool {
         let patterns = [&self.output, &self.error].into_iter().flatten();
-        let mut pieces = patterns.flat_map(|pattern| log_folders(pattern, "", self.array.as_ref())).flatten();
+        let mut pieces = patterns
+            .flat_map(|pattern| log_folders(pattern, "", self.array.as_ref()))
+            .flatten();
         !self.holds && pieces.any(|piece| matches!(piece, Piece::JobId(_)))
     }
 }
@@ -82,8 +91,11 @@ fn recognise(word: &str) -> Option<(&'static str, Option<&str>)> {
     ];
     KNOWN.into_iter().find_map(|(name, shortest, letter)| {
         if let Some(long) = word.strip_prefix("--") {
-            let (typed, value) = long.split_once('=').map_or((long, None), |(a, b)| (a, Some(b)));
-            return (name.starts_with(typed) && typed.starts_with(shortest)).then_some((name, value));
+            let (typed, value) = long
+                .split_once('=')
+                .map_or((long, None), |(a, b)| (a, Some(b)));
+            return (name.starts_with(typed) && typed.starts_with(shortest))
+                .then_some((name, value));
         }
         let value = word.strip_prefix(letter?)?;
         Some((name, Some(value).filter(|value| !value.is_empty())))

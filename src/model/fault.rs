@@ -53,7 +53,12 @@ pub struct Fault {
 
 impl Fault {
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self { host: None, kind, message: message.into(), hint: None }
+        Self {
+            host: None,
+            kind,
+            message: message.into(),
+            hint: None,
+        }
     }
 
     pub fn interrupted() -> Self {
@@ -61,11 +66,17 @@ impl Fault {
     }
 
     pub fn on(self, host: &Host) -> Self {
-        Self { host: Some(host.clone()), ..self }
+        Self {
+            host: Some(host.clone()),
+            ..self
+        }
     }
 
     pub fn hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: Some(hint.into()), ..self }
+        Self {
+            hint: Some(hint.into()),
+            ..self
+        }
     }
 
     /// Adds a tool's own words, if it said any.
@@ -85,8 +96,13 @@ impl Fault {
         names: impl IntoIterator<Item = &'a str>,
         otherwise: impl Into<String>,
     ) -> Self {
-        let scored = names.into_iter().map(|name| (strsim::jaro_winkler(typed, name), name));
-        match scored.filter(|(score, _)| *score > 0.75).max_by(|a, b| a.0.total_cmp(&b.0)) {
+        let scored = names
+            .into_iter()
+            .map(|name| (strsim::jaro_winkler(typed, name), name));
+        match scored
+            .filter(|(score, _)| *score > 0.75)
+            .max_by(|a, b| a.0.total_cmp(&b.0))
+        {
             Some((_, name)) => self.hint(format!("did you mean {name}?")),
             None => self.hint(otherwise),
         }
@@ -98,14 +114,21 @@ impl Fault {
 
     /// Whether asking again later may work with no help from the user.
     pub fn may_pass(&self) -> bool {
-        matches!(self.kind, Kind::Name | Kind::Refused | Kind::Timeout | Kind::Link | Kind::Slurm)
+        matches!(
+            self.kind,
+            Kind::Name | Kind::Refused | Kind::Timeout | Kind::Link | Kind::Slurm
+        )
     }
 }
 
 impl fmt::Display for Fault {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         // A message that starts with a job's reference has named its host.
-        if let Some(host) = self.host.as_ref().filter(|host| !self.message.starts_with(&format!("{host}:"))) {
+        if let Some(host) = self
+            .host
+            .as_ref()
+            .filter(|host| !self.message.starts_with(&format!("{host}:")))
+        {
             write!(out, "{host}: ")?;
         }
         out.write_str(&self.message)
@@ -116,7 +139,9 @@ impl std::error::Error for Fault {}
 
 impl From<anyhow::Error> for Fault {
     fn from(error: anyhow::Error) -> Self {
-        error.downcast().unwrap_or_else(|other| Self::new(Kind::Local, format!("{other:#}")))
+        error
+            .downcast()
+            .unwrap_or_else(|other| Self::new(Kind::Local, format!("{other:#}")))
     }
 }
 
@@ -143,7 +168,10 @@ impl Done {
     }
 
     pub fn with_status(status: u8) -> Self {
-        Self { faults: Vec::new(), status }
+        Self {
+            faults: Vec::new(),
+            status,
+        }
     }
 }
 
@@ -154,6 +182,12 @@ impl From<Vec<Fault>> for Done {
 }
 
 /// The successes; the failures are added to `faults`.
-pub fn sift<T>(results: impl IntoIterator<Item = Result<T, Fault>>, faults: &mut Vec<Fault>) -> Vec<T> {
-    results.into_iter().filter_map(|result| result.map_err(|fault| faults.push(fault)).ok()).collect()
+pub fn sift<T>(
+    results: impl IntoIterator<Item = Result<T, Fault>>,
+    faults: &mut Vec<Fault>,
+) -> Vec<T> {
+    results
+        .into_iter()
+        .filter_map(|result| result.map_err(|fault| faults.push(fault)).ok())
+        .collect()
 }

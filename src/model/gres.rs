@@ -23,7 +23,9 @@ pub fn gpus_by_type(gres: &str) -> BTreeMap<String, u64> {
     let mut counts = BTreeMap::new();
     for item in bare.split(',') {
         let item = item.trim_start_matches("gres:").trim_start_matches("gres/");
-        let mut parts = item.split([':', '=']).filter(|part| !matches!(*part, "" | "no_consume"));
+        let mut parts = item
+            .split([':', '='])
+            .filter(|part| !matches!(*part, "" | "no_consume"));
         if parts.next() != Some("gpu") {
             continue;
         }
@@ -44,7 +46,10 @@ pub fn gpus(tres: &str) -> u64 {
         return 0;
     }
     let counts = gpus_by_type(tres);
-    counts.get(UNTYPED).copied().unwrap_or_else(|| counts.values().sum())
+    counts
+        .get(UNTYPED)
+        .copied()
+        .unwrap_or_else(|| counts.values().sum())
 }
 
 /// The bytes in `cpu=4,mem=16G`.
@@ -72,14 +77,22 @@ mod tests {
             ("gpu:(null):2(IDX:0-1),shard:(null):3(2/4,1/4)", "gpu=2"),
             ("gpu:t4:no_consume:1,gpumem:16G", "t4=1"),
         ] {
-            let shown: Vec<_> = gpus_by_type(gres).iter().map(|(k, n)| format!("{k}={n}")).collect();
+            let shown: Vec<_> = gpus_by_type(gres)
+                .iter()
+                .map(|(k, n)| format!("{k}={n}"))
+                .collect();
             assert_eq!(shown.join(" "), expected, "{gres}");
         }
     }
 
     #[test]
     fn every_request_spelling_counts() {
-        for tres in ["gpu:2", "gres:gpu:2", "gres/gpu:a100:2", "cpu=4,gres/gpu=2,gres/gpu:a100=2"] {
+        for tres in [
+            "gpu:2",
+            "gres:gpu:2",
+            "gres/gpu:a100:2",
+            "cpu=4,gres/gpu=2,gres/gpu:a100=2",
+        ] {
             assert_eq!(gpus(tres), 2, "{tres}");
         }
         assert_eq!(gpus("cpu=4,gres/gpumem=8G"), 0);

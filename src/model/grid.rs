@@ -20,7 +20,8 @@ impl FromStr for Axis {
     type Err = Fault;
 
     fn from_str(text: &str) -> Result<Self, Fault> {
-        let refuse = |why: &str| Fault::new(Kind::Usage, format!("{why}; write it as in LR=1e-3,1e-4"));
+        let refuse =
+            |why: &str| Fault::new(Kind::Usage, format!("{why}; write it as in LR=1e-3,1e-4"));
         let (name, values) = text.split_once('=').ok_or_else(|| refuse("it has no ="))?;
         if !is_variable(name) {
             return Err(refuse("the name is not that of an environment variable"));
@@ -29,20 +30,33 @@ impl FromStr for Axis {
         if values.iter().any(String::is_empty) {
             return Err(refuse("a value is empty"));
         }
-        if values.iter().collect::<std::collections::HashSet<_>>().len() < values.len() {
-            return Err(refuse("a value is there twice, which would send one job twice"));
+        if values
+            .iter()
+            .collect::<std::collections::HashSet<_>>()
+            .len()
+            < values.len()
+        {
+            return Err(refuse(
+                "a value is there twice, which would send one job twice",
+            ));
         }
-        Ok(Self { name: name.to_owned(), values })
+        Ok(Self {
+            name: name.to_owned(),
+            values,
+        })
     }
 }
 
 pub fn is_variable(name: &str) -> bool {
-    name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 /// Every combination, the last axis changing fastest. With no axes, one empty point.
 pub fn points(axes: &[Axis], files: usize) -> Result<Vec<Point>, Fault> {
-    let jobs = axes.iter().fold(files, |jobs, axis| jobs.saturating_mul(axis.values.len()));
+    let jobs = axes
+        .iter()
+        .fold(files, |jobs, axis| jobs.saturating_mul(axis.values.len()));
     if jobs > MOST_JOBS && !axes.is_empty() {
         let message = format!("--each would send {jobs} jobs, and the limit is {MOST_JOBS}");
         return Err(Fault::new(Kind::Usage, message).hint("split the sweep, or use a job array"));
@@ -50,20 +64,29 @@ pub fn points(axes: &[Axis], files: usize) -> Result<Vec<Point>, Fault> {
     let mut points = vec![Point::new()];
     for Axis { name, values } in axes {
         if points.iter().any(|point| point.contains_key(name)) {
-            return Err(Fault::new(Kind::Usage, format!("--each names {name} twice"))
-                .hint(format!("give all its values at once: --each {name}=A,B")));
+            return Err(
+                Fault::new(Kind::Usage, format!("--each names {name} twice"))
+                    .hint(format!("give all its values at once: --each {name}=A,B")),
+            );
         }
         let with = |point: &Point, value: &String| {
             let mut point = point.clone();
             point.insert(name.clone(), value.clone());
             point
         };
-        points = points.iter().flat_map(|p| values.iter().map(move |v| with(p, v))).collect();
+        points = points
+            .iter()
+            .flat_map(|p| values.iter().map(move |v| with(p, v)))
+            .collect();
     }
     Ok(points)
 }
 
 /// `LR=1e-3 SEED=1`
 pub fn display(point: &Point) -> String {
-    point.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
+    point
+        .iter()
+        .map(|(name, value)| format!("{name}={value}"))
+        .collect::<Vec<_>>()
+        .join(" ")
 }

@@ -14,7 +14,10 @@ pub fn expand(list: &str) -> Option<Vec<String>> {
         c == ',' && !inside
     };
     let mut names = Vec::new();
-    for expression in list.split(between_names).filter(|expression| !expression.is_empty()) {
+    for expression in list
+        .split(between_names)
+        .filter(|expression| !expression.is_empty())
+    {
         names.extend(expand_one(expression, MOST_NODES - names.len())?);
     }
     Some(names)
@@ -31,7 +34,11 @@ fn expand_one(expression: &str, room: usize) -> Option<Vec<String>> {
         if names.len() * labels.len() > room || longest > LONGEST_NAME {
             return None;
         }
-        let extend = |name| labels.iter().map(move |label| format!("{name}{prefix}{label}"));
+        let extend = |name| {
+            labels
+                .iter()
+                .map(move |label| format!("{name}{prefix}{label}"))
+        };
         names = names.iter().flat_map(extend).collect();
     }
     Some(names)
@@ -67,7 +74,13 @@ mod tests {
 
     #[test]
     fn broken_and_huge_lists_are_refused() {
-        for list in ["n[1-", "n[3-1]", "n[]", "n[0-4000000000]", "a[1-999]b[1-999]"] {
+        for list in [
+            "n[1-",
+            "n[3-1]",
+            "n[]",
+            "n[0-4000000000]",
+            "a[1-999]b[1-999]",
+        ] {
             assert_eq!(expand(list), None, "{list}");
         }
     }

@@ -15,7 +15,9 @@ pub struct State(String);
 impl State {
     /// sacct adds to the word: `CANCELLED by 1000`.
     pub fn new(text: &str) -> Self {
-        text.split_whitespace().next().map_or_else(Self::default, |word| Self(word.to_owned()))
+        text.split_whitespace()
+            .next()
+            .map_or_else(Self::default, |word| Self(word.to_owned()))
     }
 
     pub fn as_str(&self) -> &str {
@@ -65,7 +67,13 @@ impl State {
     pub fn is_waiting(&self) -> bool {
         matches!(
             self.as_str(),
-            "PENDING" | "REQUEUED" | "REQUEUE_FED" | "REQUEUE_HOLD" | "RESV_DEL_HOLD" | "SPECIAL_EXIT" | "EXPEDITING"
+            "PENDING"
+                | "REQUEUED"
+                | "REQUEUE_FED"
+                | "REQUEUE_HOLD"
+                | "RESV_DEL_HOLD"
+                | "SPECIAL_EXIT"
+                | "EXPEDITING"
         )
     }
 }
@@ -92,11 +100,17 @@ impl Exit {
     /// `CODE:SIGNAL`, or the raw wait status that older squeues print.
     pub fn parse(text: &str) -> Option<Self> {
         if let Some((code, signal)) = text.split_once(':') {
-            return Some(Self { code: number(code)?, signal: number(signal)? });
+            return Some(Self {
+                code: number(code)?,
+                signal: number(signal)?,
+            });
         }
         let status: u32 = number(text).filter(|status| *status <= 0xffff)?;
         Some(match status & 0x7f {
-            0 => Self { code: status >> 8, signal: 0 },
+            0 => Self {
+                code: status >> 8,
+                signal: 0,
+            },
             signal => Self { code: 0, signal },
         })
     }
@@ -133,8 +147,11 @@ impl Paths {
 
     /// Whether this job runs the script of `sent`. Before 23.02, squeue adds the arguments to its path.
     pub fn has_script_of(&self, sent: &Self) -> bool {
-        let rest =
-            self.script.as_ref().zip(sent.script.as_ref()).and_then(|(command, script)| command.strip_prefix(script));
+        let rest = self
+            .script
+            .as_ref()
+            .zip(sent.script.as_ref())
+            .and_then(|(command, script)| command.strip_prefix(script));
         rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
     }
 
@@ -185,21 +202,28 @@ impl Job {
 
     /// Slurm records 0:0 for a job that it stopped itself, which would read as success.
     pub fn telling_exit(&self) -> Option<Exit> {
-        self.exit
-            .filter(|exit| self.state.has_completed() || self.nodes.is_some() && (exit.code, exit.signal) != (0, 0))
+        self.exit.filter(|exit| {
+            self.state.has_completed() || self.nodes.is_some() && (exit.code, exit.signal) != (0, 0)
+        })
     }
 
     /// This row, cut down to the part that `id` asks for.
     pub fn narrowed_to(&self, id: &JobId) -> Option<Self> {
         let is_raw_id = id.part == Part::Whole && self.raw_id == Some(id.base);
-        let id = id.overlap(&self.id).or_else(|| is_raw_id.then(|| self.id.clone()))?;
+        let id = id
+            .overlap(&self.id)
+            .or_else(|| is_raw_id.then(|| self.id.clone()))?;
         Some(Self { id, ..self.clone() })
     }
 
     /// What remains known once the job is out of sight.
     pub fn lost_from_sight(self, why: &str) -> Self {
         Self {
-            last_state: if self.state.is_unknown() { self.last_state } else { Some(self.state) },
+            last_state: if self.state.is_unknown() {
+                self.last_state
+            } else {
+                Some(self.state)
+            },
             state: State::default(),
             reason: Some(why.to_owned()),
             elapsed_seconds: None,

@@ -45,7 +45,9 @@ struct Span {
 
 /// Digits only: `str::parse` would take a leading `+`.
 pub fn number<T: FromStr>(text: &str) -> Option<T> {
-    text.bytes().all(|byte| byte.is_ascii_digit()).then(|| text.parse().ok())?
+    text.bytes()
+        .all(|byte| byte.is_ascii_digit())
+        .then(|| text.parse().ok())?
 }
 
 impl Tasks {
@@ -55,18 +57,30 @@ impl Tasks {
         for &index in indexes {
             match spans.last_mut() {
                 Some(span) if span.last + 1 == index => span.last = index,
-                _ => spans.push(Span { first: index, last: index, stride: 1 }),
+                _ => spans.push(Span {
+                    first: index,
+                    last: index,
+                    stride: 1,
+                }),
             }
         }
-        (!spans.is_empty()).then_some(Self { spans, throttle: None })
+        (!spans.is_empty()).then_some(Self {
+            spans,
+            throttle: None,
+        })
     }
 
     pub fn throttled_like(self, other: Option<&Self>) -> Self {
-        Self { throttle: other.and_then(|tasks| tasks.throttle), ..self }
+        Self {
+            throttle: other.and_then(|tasks| tasks.throttle),
+            ..self
+        }
     }
 
     pub fn indexes(&self) -> impl Iterator<Item = u32> {
-        self.spans.iter().flat_map(|span| (span.first..=span.last).step_by(span.stride as usize))
+        self.spans
+            .iter()
+            .flat_map(|span| (span.first..=span.last).step_by(span.stride as usize))
     }
 
     fn parse(text: &str) -> Option<Self> {
@@ -77,11 +91,19 @@ impl Tasks {
         let span = |text: &str| {
             let (range, stride) = text.split_once(':').unwrap_or((text, "1"));
             let (first, last) = range.split_once('-').unwrap_or((range, range));
-            let span = Span { first: number(first)?, last: number(last)?, stride: number(stride)? };
-            (span.first <= span.last && span.last <= HIGHEST_TASK && span.stride > 0).then_some(span)
+            let span = Span {
+                first: number(first)?,
+                last: number(last)?,
+                stride: number(stride)?,
+            };
+            (span.first <= span.last && span.last <= HIGHEST_TASK && span.stride > 0)
+                .then_some(span)
         };
         let spans: Vec<Span> = list.split(',').map(span).collect::<Option<_>>()?;
-        let size: u64 = spans.iter().map(|s| u64::from((s.last - s.first) / s.stride)).sum();
+        let size: u64 = spans
+            .iter()
+            .map(|s| u64::from((s.last - s.first) / s.stride))
+            .sum();
         (size <= HIGHEST_TASK.into()).then_some(Self { spans, throttle })
     }
 }
@@ -90,7 +112,12 @@ impl FromStr for Tasks {
     type Err = Fault;
 
     fn from_str(text: &str) -> Result<Self, Fault> {
-        Self::parse(text).ok_or_else(|| Fault::new(Kind::Usage, format!("{text:?} is not a list of array tasks")))
+        Self::parse(text).ok_or_else(|| {
+            Fault::new(
+                Kind::Usage,
+                format!("{text:?} is not a list of array tasks"),
+            )
+        })
     }
 }
 
@@ -105,13 +132,17 @@ impl fmt::Display for Tasks {
                 }
             }
         }
-        self.throttle.map_or(Ok(()), |throttle| write!(out, "%{throttle}"))
+        self.throttle
+            .map_or(Ok(()), |throttle| write!(out, "%{throttle}"))
     }
 }
 
 impl JobId {
     pub fn whole(base: u64) -> Self {
-        Self { base, part: Part::Whole }
+        Self {
+            base,
+            part: Part::Whole,
+        }
     }
 
     /// These tasks of the array `base`; `None` if there are none.
@@ -171,7 +202,10 @@ impl JobId {
         } else {
             Part::Component(number(rest.strip_prefix('+')?)?)
         };
-        Some(Self { base: number(base)?, part })
+        Some(Self {
+            base: number(base)?,
+            part,
+        })
     }
 }
 
@@ -179,7 +213,8 @@ impl FromStr for JobId {
     type Err = Fault;
 
     fn from_str(text: &str) -> Result<Self, Fault> {
-        Self::parse(text).ok_or_else(|| Fault::new(Kind::Usage, format!("{text:?} is not a job id")))
+        Self::parse(text)
+            .ok_or_else(|| Fault::new(Kind::Usage, format!("{text:?} is not a job id")))
     }
 }
 
@@ -208,14 +243,31 @@ mod tests {
 
     #[test]
     fn ids_print_as_slurm_spelt_them() {
-        for text in ["123", "123_4", "123_[1-9]", "123_[1,3,7-9%2]", "123_[0-98:2]", "123+0"] {
+        for text in [
+            "123",
+            "123_4",
+            "123_[1-9]",
+            "123_[1,3,7-9%2]",
+            "123_[0-98:2]",
+            "123+0",
+        ] {
             assert_eq!(id(text).to_string(), text);
         }
     }
 
     #[test]
     fn other_text_is_no_id() {
-        for text in ["", "-1", "+1", "1_", "1_[]", "1_[9-1]", "1_[1-5:0]", "1;ls", "1_[0-9999999]"] {
+        for text in [
+            "",
+            "-1",
+            "+1",
+            "1_",
+            "1_[]",
+            "1_[9-1]",
+            "1_[1-5:0]",
+            "1;ls",
+            "1_[0-9999999]",
+        ] {
             assert!(text.parse::<JobId>().is_err(), "{text}");
         }
     }
@@ -237,7 +289,11 @@ mod tests {
             ("7_3", "7", None),
             ("7", "8", None),
         ] {
-            assert_eq!(id(asked).overlap(&id(row)), expected.map(id), "{asked} {row}");
+            assert_eq!(
+                id(asked).overlap(&id(row)),
+                expected.map(id),
+                "{asked} {row}"
+            );
         }
     }
 }

@@ -75,8 +75,14 @@ impl Entry {
             Some(blob) => Content::Blob(blob.parse().ok()?),
             None => Content::Sha256(content.parse().ok()?),
         };
-        let status = [Status::Submitted, Status::Skipped].into_iter().find(|s| s.as_str() == status)?;
-        words.next().is_none().then_some(Self { content, status, at: at.parse().ok()? })
+        let status = [Status::Submitted, Status::Skipped]
+            .into_iter()
+            .find(|s| s.as_str() == status)?;
+        words.next().is_none().then_some(Self {
+            content,
+            status,
+            at: at.parse().ok()?,
+        })
     }
 }
 
@@ -150,45 +156,72 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn started() -> Self {
-        Self { is_unsaved: true, ..Self::default() }
+        Self {
+            is_unsaved: true,
+            ..Self::default()
+        }
     }
 
     /// Oldest first.
     pub fn versions(&self, host: &Host, path: &RepoPath) -> &[Entry] {
-        self.files.get(host).and_then(|files| files.get(path)).map_or(&[], Vec::as_slice)
+        self.files
+            .get(host)
+            .and_then(|files| files.get(path))
+            .map_or(&[], Vec::as_slice)
     }
 
     pub fn standing(&self, file: &SbatchFile) -> Standing {
         let versions = self.versions(&file.host, &file.path);
-        match (versions.iter().rfind(|entry| entry.content.is_of(file)), versions.last()) {
+        match (
+            versions.iter().rfind(|entry| entry.content.is_of(file)),
+            versions.last(),
+        ) {
             (Some(entry), _) => Standing::Seen(entry.status),
-            (None, Some(last)) => Standing::Changed { was: last.content.clone() },
+            (None, Some(last)) => Standing::Changed {
+                was: last.content.clone(),
+            },
             (None, None) => Standing::New,
         }
     }
 
     /// Keeps one entry per content.
     pub fn record(&mut self, host: &Host, path: &RepoPath, entry: Entry) {
-        let versions = self.files.entry(host.clone()).or_default().entry(path.clone()).or_default();
+        let versions = self
+            .files
+            .entry(host.clone())
+            .or_default()
+            .entry(path.clone())
+            .or_default();
         versions.retain(|old| old.content != entry.content);
         versions.push(entry);
         self.touched.insert((host.clone(), path.clone()));
     }
 
     pub fn skip(&mut self, file: &SbatchFile, at: Timestamp) {
-        let entry = Entry { content: Content::Sha256(file.sha256.clone()), status: Status::Skipped, at };
+        let entry = Entry {
+            content: Content::Sha256(file.sha256.clone()),
+            status: Status::Skipped,
+            at,
+        };
         self.record(&file.host, &file.path, entry);
     }
 
     pub fn forget(&mut self, host: &Host, path: &RepoPath) {
-        if self.files.get_mut(host).and_then(|files| files.remove(path)).is_some() {
+        if self
+            .files
+            .get_mut(host)
+            .and_then(|files| files.remove(path))
+            .is_some()
+        {
             self.touched.insert((host.clone(), path.clone()));
         }
     }
 
     pub fn entries(&self) -> impl Iterator<Item = (&Host, &RepoPath, &Entry)> {
         self.files.iter().flat_map(|(host, files)| {
-            files.iter().flat_map(move |(path, versions)| versions.iter().map(move |e| (host, path, e)))
+            files
+                .iter()
+                .flat_map(move |(path, versions)| versions.iter().map(move |e| (host, path, e)))
         })
     }
 
@@ -208,7 +241,10 @@ impl Ledger {
     /// For a ledger that is about to be saved to a file that does not have it.
     pub fn touch_all(&mut self) {
         self.is_unsaved = true;
-        self.touched = self.entries().map(|(host, path, _)| (host.clone(), path.clone())).collect();
+        self.touched = self
+            .entries()
+            .map(|(host, path, _)| (host.clone(), path.clone()))
+            .collect();
     }
 }
 
@@ -230,15 +266,25 @@ mod tests {
         let mut ledger = Ledger::default();
         assert_eq!(ledger.standing(&file("one")), Standing::New);
         ledger.skip(&file("one"), Timestamp::UNIX_EPOCH);
-        assert_eq!(ledger.standing(&file("two")).to_string(), "changed (was 7692c3a)");
+        assert_eq!(
+            ledger.standing(&file("two")).to_string(),
+            "changed (was 7692c3a)"
+        );
         ledger.skip(&file("two"), Timestamp::UNIX_EPOCH);
-        assert_eq!(ledger.standing(&file("one")), Standing::Seen(Status::Skipped));
+        assert_eq!(
+            ledger.standing(&file("one")),
+            Standing::Seen(Status::Skipped)
+        );
     }
 
     #[test]
     fn an_imported_blob_id_still_matches() {
         let (mut ledger, file) = (Ledger::default(), file("one"));
-        ledger.record(&file.host, &file.path, "git:abcd submitted 2026-01-01T00:00:00Z".parse().unwrap());
+        ledger.record(
+            &file.host,
+            &file.path,
+            "git:abcd submitted 2026-01-01T00:00:00Z".parse().unwrap(),
+        );
         assert_eq!(ledger.standing(&file), Standing::Seen(Status::Submitted));
     }
 }

@@ -35,8 +35,12 @@ fn expand(pattern: &str, field: impl Fn(char, usize) -> Piece) -> Vec<Piece> {
     let mut rest = pattern;
     while let Some((text, after)) = rest.split_once('%') {
         pieces.push(Piece::Text(text.to_owned()));
-        let mut letters = after.trim_start_matches(|c: char| c.is_ascii_digit()).chars();
-        let width = after[..after.len() - letters.as_str().len()].parse().unwrap_or(0);
+        let mut letters = after
+            .trim_start_matches(|c: char| c.is_ascii_digit())
+            .chars();
+        let width = after[..after.len() - letters.as_str().len()]
+            .parse()
+            .unwrap_or(0);
         match letters.next() {
             Some(letter) if "AabJjNnrSstux".contains(letter) => {
                 pieces.push(field(letter, WIDEST_PADDING.min(width)));
@@ -63,7 +67,11 @@ pub fn log_path(job: &Job, pattern: Option<&str>) -> Option<Vec<Piece>> {
         Part::Component(offset) => job.id.base.checked_add(offset.into()),
         Part::Task(_) | Part::Tasks(_) => None,
     });
-    let pattern = pattern.unwrap_or(if task.is_some() { "slurm-%A_%a.out" } else { "slurm-%j.out" });
+    let pattern = pattern.unwrap_or(if task.is_some() {
+        "slurm-%A_%a.out"
+    } else {
+        "slurm-%j.out"
+    });
     let mut pieces = expand(pattern, |letter, width| match letter {
         'A' if task.is_some() => padded(job.id.base, width),
         'A' | 'j' | 'J' => raw_id.map_or(Piece::JobId(width), |id| padded(id, width)),
@@ -81,7 +89,11 @@ pub fn log_path(job: &Job, pattern: Option<&str>) -> Option<Vec<Piece>> {
     }
     if !pattern.starts_with('/') {
         let workdir = job.paths.workdir.clone()?;
-        let start = if workdir.starts_with('/') { Piece::Text(workdir) } else { Piece::Folder(workdir.parse().ok()?) };
+        let start = if workdir.starts_with('/') {
+            Piece::Text(workdir)
+        } else {
+            Piece::Folder(workdir.parse().ok()?)
+        };
         pieces.splice(0..0, [start, Piece::Text("/".to_owned())]);
     }
     Some(pieces)
@@ -91,7 +103,13 @@ pub fn log_path(job: &Job, pattern: Option<&str>) -> Option<Vec<Piece>> {
 pub fn is_unique(pattern: Option<&str>, is_array: bool) -> bool {
     let Some(pattern) = pattern else { return true };
     let has = |letters: &str| {
-        let mark = |letter, _| if letters.contains(letter) { Piece::Anything } else { Piece::User };
+        let mark = |letter, _| {
+            if letters.contains(letter) {
+                Piece::Anything
+            } else {
+                Piece::User
+            }
+        };
         expand(pattern, mark).contains(&Piece::Anything)
     };
     has("jJS") || has("A") && (!is_array || has("a"))
@@ -100,11 +118,18 @@ pub fn is_unique(pattern: Option<&str>, is_array: bool) -> bool {
 /// The folders that `pattern` needs, as far as they can be named before the job starts.
 pub fn log_folders(pattern: &str, name: &str, array: Option<&Tasks>) -> BTreeSet<Vec<Piece>> {
     const MOST_TASK_FOLDERS: usize = 1001;
-    let Some((folder, _)) = pattern.rsplit_once('/').filter(|(folder, _)| !folder.is_empty()) else {
+    let Some((folder, _)) = pattern
+        .rsplit_once('/')
+        .filter(|(folder, _)| !folder.is_empty())
+    else {
         return BTreeSet::new();
     };
     let tasks: Vec<u64> = match array {
-        Some(tasks) => tasks.indexes().take(MOST_TASK_FOLDERS).map(u64::from).collect(),
+        Some(tasks) => tasks
+            .indexes()
+            .take(MOST_TASK_FOLDERS)
+            .map(u64::from)
+            .collect(),
         None => vec![NO_TASK],
     };
     let for_task = |task: u64| {
@@ -125,7 +150,11 @@ pub fn log_folders(pattern: &str, name: &str, array: Option<&Tasks>) -> BTreeSet
         }
         known
     };
-    tasks.into_iter().map(for_task).filter(|pieces| !pieces.is_empty()).collect()
+    tasks
+        .into_iter()
+        .map(for_task)
+        .filter(|pieces| !pieces.is_empty())
+        .collect()
 }
 
 /// A path for people, with a `*` for what only the cluster knows.
@@ -159,7 +188,10 @@ mod tests {
                 raw_id: Some(43),
                 name: "train".to_owned(),
                 user: Some("me".to_owned()),
-                paths: Paths { workdir: Some("/w%j".to_owned()), ..Paths::default() },
+                paths: Paths {
+                    workdir: Some("/w%j".to_owned()),
+                    ..Paths::default()
+                },
                 ..Job::default()
             };
             assert_eq!(display(&log_path(&job, pattern).unwrap()), expected);
@@ -177,7 +209,14 @@ mod tests {
         ] {
             let array = array.map(|tasks| tasks.parse().unwrap());
             let folders = log_folders(pattern, "train", array.as_ref());
-            assert_eq!(folders.iter().map(|f| display(f)).collect::<Vec<_>>().join(" "), expected);
+            assert_eq!(
+                folders
+                    .iter()
+                    .map(|f| display(f))
+                    .collect::<Vec<_>>()
+                    .join(" "),
+                expected
+            );
         }
     }
 }

@@ -30,7 +30,11 @@ impl Covered {
                 let mut tasks = id.tasks();
                 let before = tasks.len();
                 tasks.retain(|index| self.tasks.insert(*index));
-                if tasks.len() == before { Some(id.clone()) } else { JobId::of_tasks(id.base, &tasks) }
+                if tasks.len() == before {
+                    Some(id.clone())
+                } else {
+                    JobId::of_tasks(id.base, &tasks)
+                }
             }
         }
     }
@@ -39,14 +43,19 @@ impl Covered {
 /// The queue is the present, so it wins. Of `recalled`, most trusted first, only a final state
 /// still holds: a job that was live there and has left the queue is unknown, for reason `why`.
 pub fn merge(queue: Vec<Job>, recalled: impl IntoIterator<Item = Job>, why: &str) -> Vec<Job> {
-    let (ended, open): (Vec<_>, Vec<_>) = recalled.into_iter().partition(|job| job.state.has_ended());
+    let (ended, open): (Vec<_>, Vec<_>) =
+        recalled.into_iter().partition(|job| job.state.has_ended());
     let lost = open.into_iter().map(|job| job.lost_from_sight(why));
     let mut covered: HashMap<(Option<SlurmCluster>, u64), Covered> = HashMap::new();
     let mut rows: Vec<Job> = Vec::new();
     let mut row_of: HashMap<(Option<SlurmCluster>, JobId), usize> = HashMap::new();
     for job in queue.into_iter().chain(ended).chain(lost) {
         let cluster = job.cluster.clone();
-        if let Some(id) = covered.entry((cluster.clone(), job.id.base)).or_default().claim(&job.id) {
+        if let Some(id) = covered
+            .entry((cluster.clone(), job.id.base))
+            .or_default()
+            .claim(&job.id)
+        {
             row_of.insert((cluster, id.clone()), rows.len());
             rows.push(Job { id, ..job });
         } else if let Some(&row) = row_of.get(&(cluster, job.id.clone())) {
@@ -70,7 +79,11 @@ mod tests {
     fn jobs(rows: &str) -> Vec<Job> {
         let job = |row: &str| {
             let (id, state) = row.split_once('=').unwrap();
-            Job { id: id.parse().unwrap(), state: State::new(state), ..Job::default() }
+            Job {
+                id: id.parse().unwrap(),
+                state: State::new(state),
+                ..Job::default()
+            }
         };
         rows.split_whitespace().map(job).collect()
     }
@@ -81,12 +94,27 @@ mod tests {
             ("1=PENDING", "1=FAILED", "1=PENDING"),
             ("", "1=RUNNING 1=COMPLETED", "1=COMPLETED"),
             ("", "1=RUNNING", "1=UNKNOWN"),
-            ("1_3=RUNNING", "1_1=FAILED 1_[1-5]=PENDING", "1_3=RUNNING 1_1=FAILED 1_[2,4-5]=UNKNOWN"),
-            ("1_[1-9%2]=PENDING", "1=UNKNOWN 1_[1-9]=PENDING", "1_[1-9%2]=PENDING"),
-            ("1+0=RUNNING 1+1=RUNNING", "1=UNKNOWN", "1+0=RUNNING 1+1=RUNNING"),
+            (
+                "1_3=RUNNING",
+                "1_1=FAILED 1_[1-5]=PENDING",
+                "1_3=RUNNING 1_1=FAILED 1_[2,4-5]=UNKNOWN",
+            ),
+            (
+                "1_[1-9%2]=PENDING",
+                "1=UNKNOWN 1_[1-9]=PENDING",
+                "1_[1-9%2]=PENDING",
+            ),
+            (
+                "1+0=RUNNING 1+1=RUNNING",
+                "1=UNKNOWN",
+                "1+0=RUNNING 1+1=RUNNING",
+            ),
         ] {
             let merged = merge(jobs(queue), jobs(recalled), "why");
-            let shown: Vec<_> = merged.iter().map(|job| format!("{}={}", job.id, job.state)).collect();
+            let shown: Vec<_> = merged
+                .iter()
+                .map(|job| format!("{}={}", job.id, job.state))
+                .collect();
             assert_eq!(shown.join(" "), expected);
         }
     }

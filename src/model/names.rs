@@ -43,11 +43,15 @@ macro_rules! checked_name {
 }
 
 fn is_plain(text: &str) -> bool {
-    !text.starts_with('.') && text.chars().all(|c| c.is_alphanumeric() || "._-@+".contains(c))
+    !text.starts_with('.')
+        && text
+            .chars()
+            .all(|c| c.is_alphanumeric() || "._-@+".contains(c))
 }
 
 fn is_hex(text: &str) -> bool {
-    text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+    text.bytes()
+        .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
 
 checked_name!(
@@ -98,8 +102,14 @@ impl ObjectId {
 
 impl Sha256 {
     pub fn of(content: &[u8]) -> Self {
-        let nibbles = sha2::Sha256::digest(content).into_iter().flat_map(|b| [b >> 4, b & 15]);
-        Self(nibbles.filter_map(|nibble| char::from_digit(nibble.into(), 16)).collect())
+        let nibbles = sha2::Sha256::digest(content)
+            .into_iter()
+            .flat_map(|b| [b >> 4, b & 15]);
+        Self(
+            nibbles
+                .filter_map(|nibble| char::from_digit(nibble.into(), 16))
+                .collect(),
+        )
     }
 }
 
@@ -145,7 +155,16 @@ mod tests {
 
     #[test]
     fn no_name_can_be_an_option_or_a_command() {
-        for text in ["", "-oProxyCommand=x", "a b", "a;b", "$(x)", "a:b", "../x", "a\nb"] {
+        for text in [
+            "",
+            "-oProxyCommand=x",
+            "a b",
+            "a;b",
+            "$(x)",
+            "a:b",
+            "../x",
+            "a\nb",
+        ] {
             assert!(text.parse::<Host>().is_err(), "{text:?}");
         }
         for text in ["-f", "a..b", "a b", "a:b", "x@{1}"] {
@@ -159,7 +178,12 @@ mod tests {
     #[test]
     fn a_file_answers_to_its_last_parts() {
         let path: RepoPath = "slurm/hpc1/exp/train.sbatch".parse().unwrap();
-        for typed in ["train", "train.sbatch", "exp/train", "./slurm/hpc1/exp/train.sbatch"] {
+        for typed in [
+            "train",
+            "train.sbatch",
+            "exp/train",
+            "./slurm/hpc1/exp/train.sbatch",
+        ] {
             assert!(path.answers_to(typed), "{typed}");
         }
         for typed in ["rain", "", "hpc1/train", ".sbatch"] {
@@ -171,7 +195,10 @@ mod tests {
     fn links_may_not_leave_the_repository() {
         let link: RepoPath = "slurm/hpc1/a.sbatch".parse().unwrap();
         let follow = |target| link.follow_link(target).map(|path| path.to_string());
-        assert_eq!(follow("../all/a.sbatch").as_deref(), Some("slurm/all/a.sbatch"));
+        assert_eq!(
+            follow("../all/a.sbatch").as_deref(),
+            Some("slurm/all/a.sbatch")
+        );
         assert_eq!(follow("../../../a"), None);
         assert_eq!(follow("/etc/a"), None);
     }

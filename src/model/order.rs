@@ -33,16 +33,30 @@ pub struct Order {
 impl Order {
     /// Equal for two orders that a user would call the same job, whatever else was committed between.
     pub fn key(&self) -> Sha256 {
-        let options = self.options.iter().map(SbatchOption::as_str).collect::<Vec<_>>().join("\0");
+        let options = self
+            .options
+            .iter()
+            .map(SbatchOption::as_str)
+            .collect::<Vec<_>>()
+            .join("\0");
         let sha256 = self.sha256.as_ref().map_or("", Sha256::as_str);
         let (args, env) = (self.args.join("\0"), grid::display(&self.env));
-        let parts = [self.host.as_str(), self.path.as_str(), sha256, &options, &args, &env];
+        let parts = [
+            self.host.as_str(),
+            self.path.as_str(),
+            sha256,
+            &options,
+            &args,
+            &env,
+        ];
         Sha256::of(parts.join("\0\0").as_bytes())
     }
 
     /// The file, and the values that tell this job from others of its sweep.
     pub fn label(&self) -> String {
-        format!("{} {}", self.path, grid::display(&self.env)).trim_end().to_owned()
+        format!("{} {}", self.path, grid::display(&self.env))
+            .trim_end()
+            .to_owned()
     }
 }
 
@@ -67,7 +81,10 @@ impl Traces {
             None => folder.to_owned(),
         };
         Self {
-            name: directives.name.clone().unwrap_or_else(|| path.file_name().to_owned()),
+            name: directives
+                .name
+                .clone()
+                .unwrap_or_else(|| path.file_name().to_owned()),
             array: directives.array.clone(),
             paths: Paths {
                 script: Some(format!("{folder}/{path}")),
@@ -131,7 +148,10 @@ impl Submission {
     /// The job as ct knows it with no word from Slurm.
     pub fn as_job(&self) -> Job {
         Job {
-            id: JobId { base: self.id.base, part: self.traces.array.clone().map_or(Part::Whole, Part::Tasks) },
+            id: JobId {
+                base: self.id.base,
+                part: self.traces.array.clone().map_or(Part::Whole, Part::Tasks),
+            },
             cluster: self.cluster.clone(),
             name: self.traces.name.clone(),
             submitted_at: Some(self.at),
@@ -143,6 +163,7 @@ impl Submission {
     /// Job ids wrap around, so Slurm may know an older job by this one's number.
     pub fn is_later_than(&self, job: &Job) -> bool {
         const CLOCK_DIFFERENCE: i64 = 24 * 3600;
-        job.submitted_at.is_some_and(|at| at.as_second() < self.at.as_second() - CLOCK_DIFFERENCE)
+        job.submitted_at
+            .is_some_and(|at| at.as_second() < self.at.as_second() - CLOCK_DIFFERENCE)
     }
 }

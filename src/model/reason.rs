@@ -27,21 +27,31 @@ pub fn why_waiting(reason: Option<&str>) -> String {
         "InvalidAccount" | "AccountNotAllowed" => "its account is not allowed",
         "InvalidQOS" | "QOSNotAllowed" => "its QOS is not allowed",
         "Cleaning" => "being requeued",
-        other => return limit(other).or_else(|| nodes_missing(other)).unwrap_or_else(|| other.to_owned()),
+        other => {
+            return limit(other)
+                .or_else(|| nodes_missing(other))
+                .unwrap_or_else(|| other.to_owned());
+        }
     };
     plain.to_owned()
 }
 
 fn nodes_missing(reason: &str) -> Option<String> {
     let detail = reason.strip_prefix("ReqNodeNotAvail")?;
-    Some(format!("nodes not available{}", detail.trim_end_matches(", UnavailableNodes:")))
+    Some(format!(
+        "nodes not available{}",
+        detail.trim_end_matches(", UnavailableNodes:")
+    ))
 }
 
 /// Slurm builds over a hundred reasons from a few words: `QOSMaxGRESPerUser`, `AssocGrpCpuLimit`.
 /// Its own word stays, since that is what a site's documentation and help desk use.
 fn limit(reason: &str) -> Option<String> {
     let first_in = |table: &[(&str, &'static str)]| {
-        table.iter().find(|(word, _)| reason.to_lowercase().contains(word)).map(|(_, plain)| *plain)
+        table
+            .iter()
+            .find(|(word, _)| reason.to_lowercase().contains(word))
+            .map(|(_, plain)| *plain)
     };
     let owner = match reason {
         _ if reason.contains(' ') => return None,
@@ -60,8 +70,16 @@ fn limit(reason: &str) -> Option<String> {
         ("jobs", "job"),
         ("maxjob", "job"),
     ]);
-    let budget = if reason.contains("Minutes") { "-minute" } else { "" };
-    let bound = if reason.starts_with("QOSMin") { "minimum" } else { "limit" };
+    let budget = if reason.contains("Minutes") {
+        "-minute"
+    } else {
+        ""
+    };
+    let bound = if reason.starts_with("QOSMin") {
+        "minimum"
+    } else {
+        "limit"
+    };
     let scope = first_in(&[
         ("peruser", " per user"),
         ("perjob", " per job"),
@@ -69,7 +87,9 @@ fn limit(reason: &str) -> Option<String> {
         ("peraccount", " per account"),
     ]);
     let (resource, scope) = (resource.unwrap_or("resource"), scope.unwrap_or(""));
-    Some(format!("{owner} {resource}{budget} {bound}{scope} ({reason})"))
+    Some(format!(
+        "{owner} {resource}{budget} {bound}{scope} ({reason})"
+    ))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -88,20 +108,25 @@ pub enum Failure {
 
 impl Failure {
     pub fn of(job: &Job) -> Option<Self> {
-        let by_parent = job.reason.as_ref().is_some_and(|reason| reason.starts_with("Dependency"));
-        Some(match (job.state.as_str(), job.exit.map_or(0, |exit| exit.signal)) {
-            _ if !job.state.has_failed() => return None,
-            ("TIMEOUT", _) => Self::TimeLimit,
-            ("OUT_OF_MEMORY", _) => Self::OutOfMemory,
-            ("PREEMPTED", _) => Self::Preempted,
-            ("NODE_FAIL" | "BOOT_FAIL", _) => Self::NodeFailed,
-            ("DEADLINE", _) => Self::Deadline,
-            ("CANCELLED", _) if by_parent && job.nodes.is_none() => Self::ParentFailed,
-            ("CANCELLED" | "REVOKED", _) => Self::Cancelled,
-            (_, LAUNCH_FAILURE) => Self::NoLogFolder,
-            (_, 0) => Self::ExitCode(job.exit.map(|exit| exit.code)),
-            (_, signal) => Self::Signal(signal),
-        })
+        let by_parent = job
+            .reason
+            .as_ref()
+            .is_some_and(|reason| reason.starts_with("Dependency"));
+        Some(
+            match (job.state.as_str(), job.exit.map_or(0, |exit| exit.signal)) {
+                _ if !job.state.has_failed() => return None,
+                ("TIMEOUT", _) => Self::TimeLimit,
+                ("OUT_OF_MEMORY", _) => Self::OutOfMemory,
+                ("PREEMPTED", _) => Self::Preempted,
+                ("NODE_FAIL" | "BOOT_FAIL", _) => Self::NodeFailed,
+                ("DEADLINE", _) => Self::Deadline,
+                ("CANCELLED", _) if by_parent && job.nodes.is_none() => Self::ParentFailed,
+                ("CANCELLED" | "REVOKED", _) => Self::Cancelled,
+                (_, LAUNCH_FAILURE) => Self::NoLogFolder,
+                (_, 0) => Self::ExitCode(job.exit.map(|exit| exit.code)),
+                (_, signal) => Self::Signal(signal),
+            },
+        )
     }
 
     pub fn in_words(self) -> String {
@@ -128,12 +153,30 @@ mod tests {
     #[test]
     fn a_limit_is_named() {
         for (reason, expected) in [
-            ("QOSMaxGRESPerUser", "QOS GPU limit per user (QOSMaxGRESPerUser)"),
-            ("QOSMaxJobsPerUserLimit", "QOS job limit per user (QOSMaxJobsPerUserLimit)"),
-            ("QOSMaxWallDurationPerJobLimit", "QOS time limit per job (QOSMaxWallDurationPerJobLimit)"),
-            ("AssocGrpCPUMinutesLimit", "account CPU-minute limit (AssocGrpCPUMinutesLimit)"),
-            ("MaxNodePerAccount", "QOS node limit per account (MaxNodePerAccount)"),
-            ("ReqNodeNotAvail, UnavailableNodes:g9", "nodes not available, UnavailableNodes:g9"),
+            (
+                "QOSMaxGRESPerUser",
+                "QOS GPU limit per user (QOSMaxGRESPerUser)",
+            ),
+            (
+                "QOSMaxJobsPerUserLimit",
+                "QOS job limit per user (QOSMaxJobsPerUserLimit)",
+            ),
+            (
+                "QOSMaxWallDurationPerJobLimit",
+                "QOS time limit per job (QOSMaxWallDurationPerJobLimit)",
+            ),
+            (
+                "AssocGrpCPUMinutesLimit",
+                "account CPU-minute limit (AssocGrpCPUMinutesLimit)",
+            ),
+            (
+                "MaxNodePerAccount",
+                "QOS node limit per account (MaxNodePerAccount)",
+            ),
+            (
+                "ReqNodeNotAvail, UnavailableNodes:g9",
+                "nodes not available, UnavailableNodes:g9",
+            ),
             ("SomethingNew", "SomethingNew"),
         ] {
             assert_eq!(why_waiting(Some(reason)), expected);

@@ -8,8 +8,13 @@ use super::names::SlurmCluster;
 use super::order::Intent;
 
 /// After these words the controller may have the job, or may yet get to it.
-pub const DOUBTFUL_WORDS: [&str; 5] =
-    ["timed out", "Zero Bytes", "receive failure", "Connection reset", "Unexpected missing socket"];
+pub const DOUBTFUL_WORDS: [&str; 5] = [
+    "timed out",
+    "Zero Bytes",
+    "receive failure",
+    "Connection reset",
+    "Unexpected missing socket",
+];
 
 /// What the cluster knows about one token.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,7 +33,11 @@ pub enum Receipt {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
-    Submitted { id: u64, cluster: Option<SlurmCluster>, site_message: String },
+    Submitted {
+        id: u64,
+        cluster: Option<SlurmCluster>,
+        site_message: String,
+    },
     NotSent,
     Refused(String),
     Unknown(String),
@@ -37,10 +46,17 @@ pub enum Verdict {
 impl Receipt {
     /// Reads a receipt file. Its last line, `exit N`, shows that it is whole.
     pub fn parse(file: &str) -> Self {
-        let reply = file.strip_suffix('\n').and_then(|whole| whole.rsplit_once("\nexit "));
+        let reply = file
+            .strip_suffix('\n')
+            .and_then(|whole| whole.rsplit_once("\nexit "));
         match reply.and_then(|(text, status)| Some((text, number(status)?))) {
-            Some((text, status)) => Self::Reply { status, text: text.trim().to_owned() },
-            None => Self::Open { why: "sbatch's reply was not recorded".to_owned() },
+            Some((text, status)) => Self::Reply {
+                status,
+                text: text.trim().to_owned(),
+            },
+            None => Self::Open {
+                why: "sbatch's reply was not recorded".to_owned(),
+            },
         }
     }
 
@@ -56,13 +72,22 @@ impl Receipt {
         let is_doubtful = was_stopped || DOUBTFUL_WORDS.iter().any(|words| text.contains(words));
         match ids.iter().next().cloned() {
             Some((id, cluster)) if status == 0 && ids.len() == 1 => {
-                let others: Vec<_> = text.lines().filter(|line| job_in_line(line).is_none()).collect();
-                Verdict::Submitted { id, cluster, site_message: others.join("\n").trim().to_owned() }
+                let others: Vec<_> = text
+                    .lines()
+                    .filter(|line| job_in_line(line).is_none())
+                    .collect();
+                Verdict::Submitted {
+                    id,
+                    cluster,
+                    site_message: others.join("\n").trim().to_owned(),
+                }
             }
             None if status != 0 && !is_doubtful => Verdict::Refused(text.clone()),
             // `#SBATCH --test-only`
             None if status == 0 && text.contains(" to start at ") => Verdict::Refused(text.clone()),
-            _ if text.is_empty() => Verdict::Unknown(format!("sbatch ended with status {status} and gave no job id")),
+            _ if text.is_empty() => Verdict::Unknown(format!(
+                "sbatch ended with status {status} and gave no job id"
+            )),
             _ => Verdict::Unknown(text.clone()),
         }
     }
@@ -72,14 +97,21 @@ impl Receipt {
 fn job_in_line(line: &str) -> Option<(u64, Option<SlurmCluster>)> {
     let line = line.trim();
     let line = line.strip_prefix("Submitted batch job ").unwrap_or(line);
-    match line.split_once(';').or_else(|| line.split_once(" on cluster ")) {
+    match line
+        .split_once(';')
+        .or_else(|| line.split_once(" on cluster "))
+    {
         Some((id, cluster)) => Some((number(id)?, Some(cluster.parse().ok()?))),
         None => Some((number(line)?, None)),
     }
 }
 
 /// The one job in `jobs` that only `intent` can have made, leaving out the ids in `taken`.
-pub fn find_lost<'a>(intent: &Intent, jobs: &'a [Job], taken: &HashSet<u64>) -> Result<Option<&'a Job>, Ambiguous> {
+pub fn find_lost<'a>(
+    intent: &Intent,
+    jobs: &'a [Job],
+    taken: &HashSet<u64>,
+) -> Result<Option<&'a Job>, Ambiguous> {
     // The controller's clock may be a little behind the login node's.
     const CLOCK_DIFFERENCE: i64 = 5;
     let earliest = intent.not_before.as_second() - CLOCK_DIFFERENCE;
@@ -89,8 +121,14 @@ pub fn find_lost<'a>(intent: &Intent, jobs: &'a [Job], taken: &HashSet<u64>) -> 
             && !intent.lookalikes.contains(&job.id.base)
             && !taken.contains(&job.id.base)
     });
-    let Some(first) = candidates.next() else { return Ok(None) };
-    if candidates.all(|job| job.id.base == first.id.base) { Ok(Some(first)) } else { Err(Ambiguous) }
+    let Some(first) = candidates.next() else {
+        return Ok(None);
+    };
+    if candidates.all(|job| job.id.base == first.id.base) {
+        Ok(Some(first))
+    } else {
+        Err(Ambiguous)
+    }
 }
 
 pub struct Ambiguous;
@@ -105,12 +143,18 @@ mod tests {
             ("4821\nexit 0\n", "4821"),
             ("4821;beta\nexit 0\n", "4821 beta"),
             ("Welcome to Big3\n4821\nexit 0\n", "4821 Welcome to Big3"),
-            ("Submitted batch job 4821 on cluster beta\nexit 0\n", "4821 beta"),
+            (
+                "Submitted batch job 4821 on cluster beta\nexit 0\n",
+                "4821 beta",
+            ),
             ("Submitted batch job 4821\n4821\nexit 0\n", "4821"),
             ("41\n4821\nexit 0\n", "unknown"),
             ("41\nsbatch: error: no such partition\nexit 1\n", "unknown"),
             ("\nexit 0\n", "unknown"),
-            ("Socket timed out on send/recv operation\nexit 1\n", "unknown"),
+            (
+                "Socket timed out on send/recv operation\nexit 1\n",
+                "unknown",
+            ),
             ("\nexit 124\n", "unknown"),
             ("\nexit 137\n", "unknown"),
             ("48", "unknown"),
@@ -121,8 +165,15 @@ mod tests {
             ("sbatch: not found\nexit 127\n", "refused"),
         ] {
             let shown = match Receipt::parse(file).verdict() {
-                Verdict::Submitted { id, cluster, site_message } => {
-                    format!("{id} {}{site_message}", cluster.map(|c| c.to_string()).unwrap_or_default())
+                Verdict::Submitted {
+                    id,
+                    cluster,
+                    site_message,
+                } => {
+                    format!(
+                        "{id} {}{site_message}",
+                        cluster.map(|c| c.to_string()).unwrap_or_default()
+                    )
                 }
                 Verdict::Refused(_) => "refused".to_owned(),
                 Verdict::Unknown(_) => "unknown".to_owned(),

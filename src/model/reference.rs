@@ -14,7 +14,10 @@ pub struct JobRef {
 
 impl JobRef {
     pub fn new(host: &Host, id: &JobId) -> Self {
-        Self { host: host.clone(), id: id.clone() }
+        Self {
+            host: host.clone(),
+            id: id.clone(),
+        }
     }
 }
 
@@ -41,7 +44,9 @@ pub fn parse(words: &[String]) -> Result<Vec<Typed>, Fault> {
     let mut typed = Vec::new();
     let mut current_host = None;
     for (position, word) in words.iter().enumerate() {
-        let id_follows = words.get(position + 1).is_some_and(|next| next.parse::<JobId>().is_ok());
+        let id_follows = words
+            .get(position + 1)
+            .is_some_and(|next| next.parse::<JobId>().is_ok());
         if word == "last" {
             typed.push(Typed::Last);
         } else if let Ok(id) = word.parse() {
@@ -50,7 +55,11 @@ pub fn parse(words: &[String]) -> Result<Vec<Typed>, Fault> {
                 None => Typed::Bare(id),
             });
         } else if let Some((host, id)) = word.split_once(':') {
-            let (host, id) = host.parse().ok().zip(id.parse().ok()).ok_or_else(|| malformed(word))?;
+            let (host, id) = host
+                .parse()
+                .ok()
+                .zip(id.parse().ok())
+                .ok_or_else(|| malformed(word))?;
             typed.push(Typed::Full(JobRef { host, id }));
         } else {
             let host = word.parse().ok().filter(|_| id_follows);
@@ -89,8 +98,14 @@ mod tests {
 
     #[test]
     fn every_form_parses() {
-        assert_eq!(parsed("a:1_[0-8:2] 2 last").as_deref(), Some("a:1_[0-8:2] ?:2 last"));
-        assert_eq!(parsed("a 1 2 b 3_[0-8:2]").as_deref(), Some("a:1 a:2 b:3_[0-8:2]"));
+        assert_eq!(
+            parsed("a:1_[0-8:2] 2 last").as_deref(),
+            Some("a:1_[0-8:2] ?:2 last")
+        );
+        assert_eq!(
+            parsed("a 1 2 b 3_[0-8:2]").as_deref(),
+            Some("a:1 a:2 b:3_[0-8:2]")
+        );
         for line in ["a", "a:", ":1", "a:x", "a b 1", "a:-1"] {
             assert_eq!(parsed(line), None, "{line}");
         }

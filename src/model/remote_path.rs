@@ -24,18 +24,26 @@ impl RemotePath {
         let mut rest = self.0.as_str();
         if let Some(after) = rest.strip_prefix('~') {
             let (user, path) = after.split_at(after.find('/').unwrap_or(after.len()));
-            if user.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) {
+            if user
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+            {
                 segments.push(Segment::Home(user));
                 rest = path;
             }
         }
         while let Some((text, after)) = rest.split_once('$') {
             segments.push(Segment::Text(text));
-            let braced = after.strip_prefix('{').and_then(|inner| inner.split_once('}'));
+            let braced = after
+                .strip_prefix('{')
+                .and_then(|inner| inner.split_once('}'));
             let end = after.find(|c: char| !c.is_ascii_alphanumeric() && c != '_');
             let (name, tail) = braced.unwrap_or_else(|| after.split_at(end.unwrap_or(after.len())));
-            let (segment, tail) =
-                if is_variable(name) { (Segment::Variable(name), tail) } else { (Segment::Text("$"), after) };
+            let (segment, tail) = if is_variable(name) {
+                (Segment::Variable(name), tail)
+            } else {
+                (Segment::Text("$"), after)
+            };
             segments.push(segment);
             rest = tail;
         }
@@ -79,7 +87,10 @@ mod tests {
         for (text, expected) in [
             ("~/my demo", vec![Home(""), Text("/my demo")]),
             ("~ann/x", vec![Home("ann"), Text("/x")]),
-            ("$SCRATCH/${USER}_x", vec![Variable("SCRATCH"), Text("/"), Variable("USER"), Text("_x")]),
+            (
+                "$SCRATCH/${USER}_x",
+                vec![Variable("SCRATCH"), Text("/"), Variable("USER"), Text("_x")],
+            ),
             ("/a/$(ls)/~", vec![Text("/a/"), Text("$"), Text("(ls)/~")]),
             ("${A:-b}", vec![Text("$"), Text("{A:-b}")]),
         ] {

@@ -19,9 +19,16 @@ impl SbatchOption {
     pub fn without_overridden(options: Vec<Self>) -> Vec<Self> {
         let name = |option: &Self| option.0.split('=').next().map(str::to_owned);
         let is_last = |(position, option): &(usize, &Self)| {
-            options[position + 1..].iter().all(|later| name(later) != name(option))
+            options[position + 1..]
+                .iter()
+                .all(|later| name(later) != name(option))
         };
-        options.iter().enumerate().filter(is_last).map(|(_, option)| option.clone()).collect()
+        options
+            .iter()
+            .enumerate()
+            .filter(is_last)
+            .map(|(_, option)| option.clone())
+            .collect()
     }
 
     pub fn as_str(&self) -> &str {
@@ -39,18 +46,22 @@ impl FromStr for SbatchOption {
             return refuse("is not an option; write it as in --sbatch=--qos=high");
         }
         match name {
-            "--wr" | "--wra" | "--wrap" => return refuse("would run something that is not on the git remote"),
+            "--wr" | "--wra" | "--wrap" => {
+                return refuse("would run something that is not on the git remote");
+            }
             "--test-only" => return refuse("submits nothing; use `ct run --check`"),
             "--wait" | "-W" => return refuse("would hold up the other jobs; use ct's own --wait"),
             "--help" | "-h" | "--usage" | "--version" | "-V" => return refuse("submits nothing"),
             _ => {}
         }
         // People copy `-p gpu` and `--qos high` from their scripts.
-        Ok(Self(match text[name.len()..].strip_prefix(' ').map(str::trim_start) {
-            Some(value) if name.starts_with("--") => format!("{name}={value}"),
-            Some(value) => format!("{name}{value}"),
-            None => text.to_owned(),
-        }))
+        Ok(Self(
+            match text[name.len()..].strip_prefix(' ').map(str::trim_start) {
+                Some(value) if name.starts_with("--") => format!("{name}={value}"),
+                Some(value) => format!("{name}{value}"),
+                None => text.to_owned(),
+            },
+        ))
     }
 }
 
@@ -79,7 +90,11 @@ mod tests {
             ("--wrap=ls", None),
         ] {
             let option = typed.parse::<SbatchOption>().ok();
-            assert_eq!(option.as_ref().map(SbatchOption::as_str), expected, "{typed}");
+            assert_eq!(
+                option.as_ref().map(SbatchOption::as_str),
+                expected,
+                "{typed}"
+            );
         }
     }
 }

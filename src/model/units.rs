@@ -17,7 +17,12 @@ pub fn parse_clock(text: &str) -> Option<u64> {
 
 /// The inverse of [`parse_clock`]. `--time` takes this form too.
 pub fn clock(seconds: u64) -> String {
-    match (seconds / 86400, seconds / 3600 % 24, seconds / 60 % 60, seconds % 60) {
+    match (
+        seconds / 86400,
+        seconds / 3600 % 24,
+        seconds / 60 % 60,
+        seconds % 60,
+    ) {
         (0, 0, minutes, seconds) => format!("{minutes}:{seconds:02}"),
         (0, hours, minutes, seconds) => format!("{hours}:{minutes:02}:{seconds:02}"),
         (days, hours, minutes, seconds) => format!("{days}-{hours:02}:{minutes:02}:{seconds:02}"),
@@ -26,7 +31,12 @@ pub fn clock(seconds: u64) -> String {
 
 /// The two largest units: `45s`, `10m`, `2h05m`, `1d12h`.
 pub fn brief(seconds: u64) -> String {
-    match (seconds / 86400, seconds / 3600 % 24, seconds / 60 % 60, seconds % 60) {
+    match (
+        seconds / 86400,
+        seconds / 3600 % 24,
+        seconds / 60 % 60,
+        seconds % 60,
+    ) {
         (0, 0, 0, seconds) => format!("{seconds}s"),
         (0, 0, minutes, 0) => format!("{minutes}m"),
         (0, 0, minutes, seconds) => format!("{minutes}m{seconds:02}s"),
@@ -39,8 +49,11 @@ pub fn brief(seconds: u64) -> String {
 
 /// A number with an optional K, M, G, T or P, in powers of 1024.
 pub fn parse_size(text: &str) -> Option<u64> {
-    let (digits, unit) = text.split_at(text.find(|c: char| c.is_alphabetic()).unwrap_or(text.len()));
-    let power = ["", "K", "M", "G", "T", "P"].iter().position(|known| *known == unit)?;
+    let (digits, unit) =
+        text.split_at(text.find(|c: char| c.is_alphabetic()).unwrap_or(text.len()));
+    let power = ["", "K", "M", "G", "T", "P"]
+        .iter()
+        .position(|known| *known == unit)?;
     let value = digits.parse::<f64>().ok()? * 1024_f64.powi(power as i32);
     // The ceiling keeps sums over any reply far from overflow.
     (0.0..1e17).contains(&value).then_some(value as u64)
@@ -57,14 +70,24 @@ mod tests {
 
     #[test]
     fn clocks_read_and_print() {
-        for (text, seconds, short) in
-            [("0:05", 5, "5s"), ("10:00", 600, "10m"), ("2:05:00", 7500, "2h05m"), ("1-12:00:00", 129_600, "1d12h")]
-        {
+        for (text, seconds, short) in [
+            ("0:05", 5, "5s"),
+            ("10:00", 600, "10m"),
+            ("2:05:00", 7500, "2h05m"),
+            ("1-12:00:00", 129_600, "1d12h"),
+        ] {
             assert_eq!(parse_clock(text), Some(seconds));
             assert_eq!(clock(seconds), text);
             assert_eq!(brief(seconds), short);
         }
-        for word in ["UNLIMITED", "NOT_SET", "INVALID", "Partition_Limit", "5", ""] {
+        for word in [
+            "UNLIMITED",
+            "NOT_SET",
+            "INVALID",
+            "Partition_Limit",
+            "5",
+            "",
+        ] {
             assert_eq!(parse_clock(word), None);
         }
     }

@@ -41,7 +41,12 @@ impl Ssh {
         parse(&self.call(host, script)?).map_err(|fault| fault.on(host))
     }
 
-    pub fn stream(&self, host: &Host, script: &Script, listener: &mut Listener) -> Result<(), Fault> {
+    pub fn stream(
+        &self,
+        host: &Host,
+        script: &Script,
+        listener: &mut Listener,
+    ) -> Result<(), Fault> {
         self.exchange(host, script, None, Patience::Usual, listener)
     }
 
@@ -51,7 +56,9 @@ impl Ssh {
         (!self.is_rehearsal()).then(|| self.open_master(host))??;
         std::thread::sleep(interrupt::TICK);
         let mut command = self.over_master(host).ok()?;
-        Piped::spawn(command.args(["--", host.as_str(), READ_STDIN])).ok().map(Opened)
+        Piped::spawn(command.args(["--", host.as_str(), READ_STDIN]))
+            .ok()
+            .map(Opened)
     }
 
     /// Succeeds only at the script's end marker: no exit status shows that a script ran whole.
@@ -65,21 +72,24 @@ impl Ssh {
     ) -> Result<(), Fault> {
         self.rehearse(host, script)?;
         let (command, input) = script.packed(self.timeout);
-        let opened =
-            opened.filter(|_| command == READ_STDIN).and_then(|Opened(mut ssh)| ssh.is_running().then_some(ssh));
+        let opened = opened
+            .filter(|_| command == READ_STDIN)
+            .and_then(|Opened(mut ssh)| ssh.is_running().then_some(ssh));
         let mut ssh = match opened {
             Some(ssh) => ssh,
             None => self.spawn(host, &command)?,
         };
         ssh.feed(input);
-        self.read(host, &mut ssh, patience, listener).map_err(|fault| fault.on(host))?;
+        self.read(host, &mut ssh, patience, listener)
+            .map_err(|fault| fault.on(host))?;
         ssh.dismiss();
         Ok(())
     }
 
     fn spawn(&self, host: &Host, remote: &str) -> Result<Piped, Fault> {
         let mut command = self.unattended(self.master_options(host)?);
-        Piped::spawn(command.args(["--", host.as_str(), remote])).map_err(|error| self.cannot_run(error).on(host))
+        Piped::spawn(command.args(["--", host.as_str(), remote]))
+            .map_err(|error| self.cannot_run(error).on(host))
     }
 
     /// A master silences its jump host's ssh, so only a connection without one shows why that failed.
@@ -87,10 +97,19 @@ impl Ssh {
         let mut command = self.unattended(vec!["ControlPath=none".to_owned()]);
         let mut ssh = Piped::spawn(command.args(["--", host.as_str(), "true"])).ok()?;
         ssh.feed(Vec::new());
-        ssh.finish(self.timeout).ok()?.filter(|(status, _)| !status.success()).map(|_| ssh.errors())
+        ssh.finish(self.timeout)
+            .ok()?
+            .filter(|(status, _)| !status.success())
+            .map(|_| ssh.errors())
     }
 
-    fn read(&self, host: &Host, ssh: &mut Piped, patience: Patience, listener: &mut Listener) -> Result<(), Fault> {
+    fn read(
+        &self,
+        host: &Host,
+        ssh: &mut Piped,
+        patience: Patience,
+        listener: &mut Listener,
+    ) -> Result<(), Fault> {
         let started = Instant::now();
         let (mut decoder, mut has_begun, mut has_ended) = (Decoder::default(), false, false);
         // Only frames count as a sign of life, so that endless noise cannot hold a call open.
@@ -112,8 +131,14 @@ impl Ssh {
                 })?,
                 Next::Ended(status) => {
                     let words = ssh.errors();
-                    let hidden = (!has_begun && failure::is_from_proxy(&words)).then(|| self.proxy_errors(host));
-                    return Err(failure::explain(host, &hidden.flatten().unwrap_or(words), status, has_begun));
+                    let hidden = (!has_begun && failure::is_from_proxy(&words))
+                        .then(|| self.proxy_errors(host));
+                    return Err(failure::explain(
+                        host,
+                        &hidden.flatten().unwrap_or(words),
+                        status,
+                        has_begun,
+                    ));
                 }
                 Next::Quiet => {}
             }
@@ -128,7 +153,9 @@ impl Ssh {
                     self.drop_frozen_master(host);
                 }
                 let message = format!("no answer for {} s", heard.elapsed().as_secs());
-                return Err(Fault::new(Kind::Timeout, message).quoting(&ssh.errors()).hint(failure::SILENCE_HINT));
+                return Err(Fault::new(Kind::Timeout, message)
+                    .quoting(&ssh.errors())
+                    .hint(failure::SILENCE_HINT));
             }
         }
         Ok(())

@@ -12,24 +12,41 @@ const QUOTED_LINES: usize = 4;
 
 /// ssh knows no address for the peer of a ProxyJump or ProxyCommand.
 pub fn is_from_proxy(stderr: &str) -> bool {
-    stderr.contains("closed by UNKNOWN") || stderr.trim_end().ends_with("Connection closed by remote host")
+    stderr.contains("closed by UNKNOWN")
+        || stderr
+            .trim_end()
+            .ends_with("Connection closed by remote host")
 }
 
 /// Why ssh ended before its script did.
 pub fn explain(host: &Host, stderr: &str, status: ExitStatus, has_begun: bool) -> Fault {
-    let lines: Vec<&str> = stderr.lines().filter(|line| !line.trim().is_empty()).collect();
+    let lines: Vec<&str> = stderr
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .collect();
     let words = lines[lines.len().saturating_sub(QUOTED_LINES)..].join("\n");
     let says = |phrases: &[&str]| !has_begun && phrases.iter().any(|phrase| words.contains(phrase));
-    let (kind, summary, hint) = if says(&["Host key verification failed", "host key has just been changed"]) {
+    let (kind, summary, hint) = if says(&[
+        "Host key verification failed",
+        "host key has just been changed",
+    ]) {
         (
             Kind::HostKey,
             "its host key is new or has changed",
             format!("run `ct login {host}`, and check the key that ssh shows"),
         )
     } else if says(&["Permission denied (", "Too many authentication failures"]) {
-        (Kind::Login, "needs a login", format!("run `ct login {host}`"))
+        (
+            Kind::Login,
+            "needs a login",
+            format!("run `ct login {host}`"),
+        )
     } else if says(&["Could not resolve hostname"]) {
-        (Kind::Name, "its name does not resolve", "check HostName in your ssh config, and the VPN".to_owned())
+        (
+            Kind::Name,
+            "its name does not resolve",
+            "check HostName in your ssh config, and the VPN".to_owned(),
+        )
     } else if says(&["Connection refused"]) {
         (
             Kind::Refused,
@@ -39,7 +56,11 @@ pub fn explain(host: &Host, stderr: &str, status: ExitStatus, has_begun: bool) -
     } else if says(&["timed out", "No route to host", "Network is unreachable"]) {
         (Kind::Timeout, "did not answer", SILENCE_HINT.to_owned())
     } else if has_begun || matches!(status.code(), Some(255) | None) {
-        (Kind::Link, "the connection was lost", format!("try again; `ssh {host} true` tests the link"))
+        (
+            Kind::Link,
+            "the connection was lost",
+            format!("try again; `ssh {host} true` tests the link"),
+        )
     } else {
         (
             Kind::Reply,
@@ -58,12 +79,28 @@ mod tests {
 
     #[test]
     fn each_cause_has_its_kind() {
-        let kind =
-            |stderr, has_begun| explain(&"h".parse().unwrap(), stderr, ExitStatus::from_raw(255 << 8), has_begun).kind;
+        let kind = |stderr, has_begun| {
+            explain(
+                &"h".parse().unwrap(),
+                stderr,
+                ExitStatus::from_raw(255 << 8),
+                has_begun,
+            )
+            .kind
+        };
         for (stderr, expected) in [
-            ("ssh: Could not resolve hostname h: Name or service not known", Kind::Name),
-            ("ssh: connect to host h port 22: Connection refused", Kind::Refused),
-            ("ssh: connect to host h port 22: Operation timed out", Kind::Timeout),
+            (
+                "ssh: Could not resolve hostname h: Name or service not known",
+                Kind::Name,
+            ),
+            (
+                "ssh: connect to host h port 22: Connection refused",
+                Kind::Refused,
+            ),
+            (
+                "ssh: connect to host h port 22: Operation timed out",
+                Kind::Timeout,
+            ),
             ("Connection timed out during banner exchange", Kind::Timeout),
             ("Host key verification failed.", Kind::HostKey),
             (
@@ -74,6 +111,9 @@ mod tests {
         ] {
             assert_eq!(kind(stderr, false), expected, "{stderr}");
         }
-        assert_eq!(kind("an rc file says: Connection refused", true), Kind::Link);
+        assert_eq!(
+            kind("an rc file says: Connection refused", true),
+            Kind::Link
+        );
     }
 }

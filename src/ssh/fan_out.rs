@@ -8,11 +8,21 @@ use std::time::{Duration, Instant};
 const WAVE: Duration = Duration::from_millis(1000);
 
 /// The results of `work`, in the order of `items`.
-pub fn fan_out<I: Send, T: Send>(items: impl IntoIterator<Item = I>, work: impl Fn(I) -> T + Sync) -> Vec<T> {
+pub fn fan_out<I: Send, T: Send>(
+    items: impl IntoIterator<Item = I>,
+    work: impl Fn(I) -> T + Sync,
+) -> Vec<T> {
     thread::scope(|scope| {
         let work = &work;
-        let workers: Vec<_> = items.into_iter().map(|item| scope.spawn(move || work(item))).collect();
-        let join = |worker: thread::ScopedJoinHandle<T>| worker.join().unwrap_or_else(|p| std::panic::resume_unwind(p));
+        let workers: Vec<_> = items
+            .into_iter()
+            .map(|item| scope.spawn(move || work(item)))
+            .collect();
+        let join = |worker: thread::ScopedJoinHandle<T>| {
+            worker
+                .join()
+                .unwrap_or_else(|p| std::panic::resume_unwind(p))
+        };
         workers.into_iter().map(join).collect()
     })
 }
@@ -32,7 +42,11 @@ pub fn in_waves<I: Send, T: Send, E>(
         drop(sender);
         while let Ok(first) = results.recv() {
             let (mut wave, started) = (vec![first], Instant::now());
-            wave.extend(std::iter::from_fn(|| results.recv_timeout(WAVE.saturating_sub(started.elapsed())).ok()));
+            wave.extend(std::iter::from_fn(|| {
+                results
+                    .recv_timeout(WAVE.saturating_sub(started.elapsed()))
+                    .ok()
+            }));
             wave.sort_by_key(|(position, _)| *position);
             show(wave.into_iter().map(|(_, result)| result).collect())?;
         }

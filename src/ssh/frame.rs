@@ -12,13 +12,15 @@ const LONGEST_COMPLAINT: usize = 16 << 10;
 
 /// Random, so that no greeting, job name or log can pass for a marker.
 pub fn tag() -> &'static str {
-    static TAG: LazyLock<String> = LazyLock::new(|| (0..16).map(|_| fastrand::lowercase()).collect());
+    static TAG: LazyLock<String> =
+        LazyLock::new(|| (0..16).map(|_| fastrand::lowercase()).collect());
     &TAG
 }
 
 /// Stands between the fields of a row, since Slurm escapes nothing.
 pub fn separator() -> &'static str {
-    static SEPARATOR: LazyLock<String> = LazyLock::new(|| format!("~{}", tag()[..6].to_uppercase()));
+    static SEPARATOR: LazyLock<String> =
+        LazyLock::new(|| format!("~{}", tag()[..6].to_uppercase()));
     &SEPARATOR
 }
 
@@ -61,19 +63,38 @@ impl Decoder {
         let mut rest = &input[..];
         loop {
             // `contains` is far quicker than the search, and most data has no such byte.
-            let places = 0..if rest.contains(&MARKER_START) { rest.len() } else { 0 };
-            let start = places.into_iter().find(|&at| rest[at] == MARKER_START && could_be_marker(&rest[at..]));
+            let places = 0..if rest.contains(&MARKER_START) {
+                rest.len()
+            } else {
+                0
+            };
+            let start = places
+                .into_iter()
+                .find(|&at| rest[at] == MARKER_START && could_be_marker(&rest[at..]));
             let (text, marker) = rest.split_at(start.unwrap_or(rest.len()));
             match &mut self.place {
                 Place::InData if !text.is_empty() => listener(Event::Data(text))?,
-                Place::InComplaint(_, words) => words.extend(text.iter().take(LONGEST_COMPLAINT - words.len())),
+                Place::InComplaint(_, words) => {
+                    words.extend(text.iter().take(LONGEST_COMPLAINT - words.len()))
+                }
                 _ => {}
             }
-            let Some(end) = marker.iter().take(LONGEST_MARKER).position(|&byte| byte == b'\n') else {
+            let Some(end) = marker
+                .iter()
+                .take(LONGEST_MARKER)
+                .position(|&byte| byte == b'\n')
+            else {
                 self.held = marker.to_vec();
-                return if marker.len() < LONGEST_MARKER { Ok(()) } else { Err(garbled("a marker has no end")) };
+                return if marker.len() < LONGEST_MARKER {
+                    Ok(())
+                } else {
+                    Err(garbled("a marker has no end"))
+                };
             };
-            self.marker(&String::from_utf8_lossy(&marker[prefix.len()..end]), listener)?;
+            self.marker(
+                &String::from_utf8_lossy(&marker[prefix.len()..end]),
+                listener,
+            )?;
             rest = &marker[end + 1..];
         }
     }
@@ -86,15 +107,20 @@ impl Decoder {
             (Place::Outside, ["step", seconds, name]) => {
                 self.place = Place::InData;
                 let seconds: u16 = seconds.parse().map_err(|_| out_of_place())?;
-                listener(Event::Open { name, seconds: seconds.into() })
+                listener(Event::Open {
+                    name,
+                    seconds: seconds.into(),
+                })
             }
             (Place::InData, ["status", status]) => {
-                self.place = Place::InComplaint(status.parse().map_err(|_| out_of_place())?, Vec::new());
+                self.place =
+                    Place::InComplaint(status.parse().map_err(|_| out_of_place())?, Vec::new());
                 Ok(())
             }
-            (Place::InComplaint(status, words), ["close"]) => {
-                listener(Event::Close { status, complaint: String::from_utf8_lossy(&words).into_owned() })
-            }
+            (Place::InComplaint(status, words), ["close"]) => listener(Event::Close {
+                status,
+                complaint: String::from_utf8_lossy(&words).into_owned(),
+            }),
             _ => Err(out_of_place()),
         }
     }
@@ -140,11 +166,19 @@ impl Reply {
                 let (name, output) = std::mem::take(&mut self.open);
                 self.size += LONGEST_MARKER + complaint.len();
                 let output = String::from_utf8_lossy(&output).into_owned();
-                self.steps.push(Step { name, status, output, complaint });
+                self.steps.push(Step {
+                    name,
+                    status,
+                    output,
+                    complaint,
+                });
             }
         }
         if self.size > LARGEST_REPLY {
-            return Err(garbled(&format!("it is larger than {} MiB", LARGEST_REPLY >> 20)));
+            return Err(garbled(&format!(
+                "it is larger than {} MiB",
+                LARGEST_REPLY >> 20
+            )));
         }
         Ok(())
     }
@@ -154,12 +188,15 @@ impl Reply {
     }
 
     pub fn step(&self, name: &str) -> Result<&Step, Fault> {
-        self.find(name).ok_or_else(|| garbled(&format!("it has no step {name:?}")))
+        self.find(name)
+            .ok_or_else(|| garbled(&format!("it has no step {name:?}")))
     }
 
     /// What a step printed, if it ran and succeeded.
     pub fn output(&self, name: &str) -> Option<&str> {
-        self.find(name).filter(|step| step.succeeded()).map(|step| step.output.trim_end_matches('\n'))
+        self.find(name)
+            .filter(|step| step.succeeded())
+            .map(|step| step.output.trim_end_matches('\n'))
     }
 
     /// The steps named `KIND DETAIL`, with the detail.

@@ -23,13 +23,23 @@ fn is_open(socket: &Path) -> bool {
 }
 
 fn control_path(socket: &Path) -> String {
-    format!("ControlPath=\"{}\"", socket.to_string_lossy().replace('%', "%%"))
+    format!(
+        "ControlPath=\"{}\"",
+        socket.to_string_lossy().replace('%', "%%")
+    )
 }
 
 /// Keep-alives only work on the master. They end it after the laptop has slept.
 fn own_master(socket: &Path, lifetime: &str) -> Vec<String> {
-    let fixed = ["ControlMaster=auto", "ServerAliveInterval=10", "ServerAliveCountMax=4"];
-    let chosen = [format!("ControlPath={}", socket.display()), format!("ControlPersist={lifetime}")];
+    let fixed = [
+        "ControlMaster=auto",
+        "ServerAliveInterval=10",
+        "ServerAliveCountMax=4",
+    ];
+    let chosen = [
+        format!("ControlPath={}", socket.display()),
+        format!("ControlPersist={lifetime}"),
+    ];
     fixed.map(String::from).into_iter().chain(chosen).collect()
 }
 
@@ -37,12 +47,23 @@ fn own_master(socket: &Path, lifetime: &str) -> Vec<String> {
 fn socket_folder() -> Result<PathBuf, Fault> {
     let user = rustix::process::geteuid().as_raw();
     let folder = PathBuf::from(format!("/tmp/ct-{user}"));
-    let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder);
+    let made = fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(&folder);
     match made.and_then(|()| fs::symlink_metadata(&folder)) {
-        Ok(found) if found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0 => Ok(folder),
-        Ok(_) => Err(Fault::new(Kind::Local, format!("{} is not a private folder of yours", folder.display()))
-            .hint("ct keeps its ssh sockets there; remove it")),
-        Err(error) => Err(Fault::new(Kind::Local, format!("cannot make {}: {error}", folder.display()))),
+        Ok(found) if found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0 => {
+            Ok(folder)
+        }
+        Ok(_) => Err(Fault::new(
+            Kind::Local,
+            format!("{} is not a private folder of yours", folder.display()),
+        )
+        .hint("ct keeps its ssh sockets there; remove it")),
+        Err(error) => Err(Fault::new(
+            Kind::Local,
+            format!("cannot make {}: {error}", folder.display()),
+        )),
     }
 }
 
@@ -54,7 +75,10 @@ impl Ssh {
     }
 
     fn own_sockets(&self, host: &Host) -> Result<[PathBuf; 2], Fault> {
-        Ok([self.socket(host.as_str(), WORKING_DAY)?, self.socket(host.as_str(), BRIEF)?])
+        Ok([
+            self.socket(host.as_str(), WORKING_DAY)?,
+            self.socket(host.as_str(), BRIEF)?,
+        ])
     }
 
     /// The socket of a master that the user opened, which carries their MFA login.
@@ -63,7 +87,9 @@ impl Ssh {
         ssh.feed(Vec::new());
         let (_, settings) = ssh.finish(LOCAL_DEADLINE).ok()??;
         let settings = String::from_utf8_lossy(&settings);
-        let socket = settings.lines().find_map(|line| line.strip_prefix("controlpath "))?;
+        let socket = settings
+            .lines()
+            .find_map(|line| line.strip_prefix("controlpath "))?;
         Some(PathBuf::from(socket)).filter(|socket| is_open(socket))
     }
 
@@ -73,7 +99,11 @@ impl Ssh {
 
     /// ct's own sockets come first, since trying them starts no process.
     pub fn open_master(&self, host: &Host) -> Option<PathBuf> {
-        let own = self.own_sockets(host).ok()?.into_iter().find(|socket| is_open(socket));
+        let own = self
+            .own_sockets(host)
+            .ok()?
+            .into_iter()
+            .find(|socket| is_open(socket));
         own.or_else(|| self.users_master_to(host))
     }
 
@@ -105,22 +135,40 @@ impl Ssh {
         }
         let mut options = own_master(&socket, BRIEF);
         options.push(format!("ConnectTimeout={}", self.timeout.as_secs()));
-        let ssh = format!("ssh {}", words(options.iter().flat_map(|option| ["-o", option])));
+        let ssh = format!(
+            "ssh {}",
+            words(options.iter().flat_map(|option| ["-o", option]))
+        );
         // In the background, since git would wait a round trip for ssh to end after it has all it needs.
-        Some(format!("start() {{ exec 3<&0; {ssh} \"$@\" <&3 3<&- & }}; start"))
+        Some(format!(
+            "start() {{ exec 3<&0; {ssh} \"$@\" <&3 3<&- & }}; start"
+        ))
     }
 
     /// Whether the master answered in time.
     fn control(&self, host: &Host, socket: &Path, request: &str) -> bool {
         let mut command = Command::new(&self.program);
-        command.args(["-o", &control_path(socket), "-O", request, "--", host.as_str()]);
-        matches!(Piped::spawn(&mut command).and_then(|mut ssh| ssh.finish(LOCAL_DEADLINE)), Ok(Some(_)))
+        command.args([
+            "-o",
+            &control_path(socket),
+            "-O",
+            request,
+            "--",
+            host.as_str(),
+        ]);
+        matches!(
+            Piped::spawn(&mut command).and_then(|mut ssh| ssh.finish(LOCAL_DEADLINE)),
+            Ok(Some(_))
+        )
     }
 
     /// A stopped master accepts clients and serves none. Without its socket, the next call starts anew.
     pub(super) fn drop_frozen_master(&self, host: &Host) {
         for socket in self.own_sockets(host).into_iter().flatten() {
-            if is_open(&socket) && !self.control(host, &socket, "check") && !crate::interrupt::requested() {
+            if is_open(&socket)
+                && !self.control(host, &socket, "check")
+                && !crate::interrupt::requested()
+            {
                 let _ = fs::remove_file(socket);
             }
         }
@@ -131,23 +179,38 @@ impl Ssh {
         let probe = Script::new(Needs::Shell, &[]);
         self.rehearse(host, &probe)?;
         let socket = self.socket(host.as_str(), WORKING_DAY)?;
-        if (is_open(&socket) || self.users_master_to(host).is_some()) && self.call(host, &probe).is_ok() {
+        if (is_open(&socket) || self.users_master_to(host).is_some())
+            && self.call(host, &probe).is_ok()
+        {
             return Ok(false);
         }
         let mut options = own_master(&socket, WORKING_DAY);
         // The timeout also runs while a jump host prompts, so it leaves time to find a phone.
         options.push("ConnectTimeout=120".to_owned());
         // With no way to ask, ssh would send empty passwords, which count towards a lock-out.
-        let can_prompt = fs::File::open("/dev/tty").is_ok() || std::env::var_os("SSH_ASKPASS").is_some();
-        options.push(format!("BatchMode={}", if can_prompt { "no" } else { "yes" }));
+        let can_prompt =
+            fs::File::open("/dev/tty").is_ok() || std::env::var_os("SSH_ASKPASS").is_some();
+        options.push(format!(
+            "BatchMode={}",
+            if can_prompt { "no" } else { "yes" }
+        ));
         let mut command = self.command(&options);
-        command.args(["-T", "--", host.as_str(), "true"]).stdin(Stdio::null()).stdout(Stdio::null());
+        command
+            .args(["-T", "--", host.as_str(), "true"])
+            .stdin(Stdio::null())
+            .stdout(Stdio::null());
         let status = command.status().map_err(|error| self.cannot_run(error))?;
         crate::interrupt::check()?;
         if !status.success() {
-            return Err(Fault::new(Kind::Login, "the login failed; ssh's words are above")
-                .hint(if can_prompt { "try again; `ct targets` checks the link" } else { "run it on a terminal" })
-                .on(host));
+            return Err(
+                Fault::new(Kind::Login, "the login failed; ssh's words are above")
+                    .hint(if can_prompt {
+                        "try again; `ct targets` checks the link"
+                    } else {
+                        "run it on a terminal"
+                    })
+                    .on(host),
+            );
         }
         Ok(true)
     }
@@ -157,7 +220,11 @@ impl Ssh {
         if self.is_rehearsal() {
             return Err(Fault::new(Kind::Rehearsal, "not run"));
         }
-        let open: Vec<_> = self.own_sockets(host)?.into_iter().filter(|socket| is_open(socket)).collect();
+        let open: Vec<_> = self
+            .own_sockets(host)?
+            .into_iter()
+            .filter(|socket| is_open(socket))
+            .collect();
         for socket in &open {
             self.control(host, socket, "exit");
             let _ = fs::remove_file(socket);

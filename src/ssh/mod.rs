@@ -34,7 +34,11 @@ pub struct Ssh {
 
 impl Ssh {
     pub fn new(program: OsString, home: PathBuf, timeout: Duration) -> Self {
-        Self { program, home, timeout }
+        Self {
+            program,
+            home,
+            timeout,
+        }
     }
 
     pub fn timeout(&self) -> Duration {
@@ -43,7 +47,9 @@ impl Ssh {
 
     /// `CT_SSH=echo`: scripts are printed, and none runs.
     pub fn is_rehearsal(&self) -> bool {
-        Path::new(&self.program).file_name().is_some_and(|name| name == "echo")
+        Path::new(&self.program)
+            .file_name()
+            .is_some_and(|name| name == "echo")
     }
 
     fn rehearse(&self, host: &Host, script: &Script) -> Result<(), Fault> {
@@ -87,7 +93,10 @@ impl Ssh {
     }
 
     fn cannot_run(&self, error: std::io::Error) -> Fault {
-        Fault::new(Kind::Local, format!("cannot run {}: {error}", self.program.display()))
-            .hint("install OpenSSH, or set CT_SSH to the ssh program")
+        Fault::new(
+            Kind::Local,
+            format!("cannot run {}: {error}", self.program.display()),
+        )
+        .hint("install OpenSSH, or set CT_SSH to the ssh program")
     }
 }

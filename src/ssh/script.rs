@@ -35,7 +35,9 @@ impl Word {
         let is_wild = |c: char| "*?[]!".contains(c);
         let part = |part: &str| match part.strip_suffix(is_wild) {
             Some("") => Self::code(part),
-            Some(text) => [Self::text(text), Self::code(&part[text.len()..])].into_iter().collect(),
+            Some(text) => [Self::text(text), Self::code(&part[text.len()..])]
+                .into_iter()
+                .collect(),
             None => Self::text(part),
         };
         pattern.split_inclusive(is_wild).map(part).collect()
@@ -56,7 +58,11 @@ impl fmt::Display for Word {
 
 /// Quoted values with spaces between them.
 pub fn words<T: fmt::Display>(values: impl IntoIterator<Item = T>) -> String {
-    values.into_iter().map(|value| Word::text(value).0).collect::<Vec<_>>().join(" ")
+    values
+        .into_iter()
+        .map(|value| Word::text(value).0)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -80,17 +86,31 @@ pub struct Script {
 
 impl Script {
     pub fn new(needs: Needs, libraries: &[&str]) -> Self {
-        let body = libraries.iter().map(|library| without_comments(library)).collect();
-        Self { needs, body, on_stdin: false, attached: false }
+        let body = libraries
+            .iter()
+            .map(|library| without_comments(library))
+            .collect();
+        Self {
+            needs,
+            body,
+            on_stdin: false,
+            attached: false,
+        }
     }
 
     /// Costs a round trip more than an argument, and does not show in `ps`.
     pub fn on_stdin(self) -> Self {
-        Self { on_stdin: true, ..self }
+        Self {
+            on_stdin: true,
+            ..self
+        }
     }
 
     pub fn attached(self) -> Self {
-        Self { attached: true, ..self }
+        Self {
+            attached: true,
+            ..self
+        }
     }
 
     pub fn library(&mut self, library: &str) -> &mut Self {
@@ -113,21 +133,36 @@ impl Script {
 
     /// The script as the cluster's shell reads it.
     pub fn text(&self, timeout: Duration) -> String {
-        let (tag, separator, timeout) = (frame::tag(), Word::text(frame::separator()), timeout.as_secs());
+        let (tag, separator, timeout) = (
+            frame::tag(),
+            Word::text(frame::separator()),
+            timeout.as_secs(),
+        );
         let (prelude, body) = (without_comments(include_str!("prelude.sh")), &self.body);
         let start = format!("tag={tag} separator={separator} timeout={timeout}\n{prelude}");
-        if self.attached { format!("{start}{body}") } else { format!("{start}{body}finish\n") }
+        if self.attached {
+            format!("{start}{body}")
+        } else {
+            format!("{start}{body}finish\n")
+        }
     }
 
     /// The command for ssh, and what to write to its stdin.
     pub fn packed(&self, timeout: Duration) -> (String, Vec<u8>) {
         let text = self.text(timeout);
-        let login = || format!("CT_SCRIPT={}\n{}", Word::text(&text), without_comments(include_str!("login.sh")));
+        let login = || {
+            format!(
+                "CT_SCRIPT={}\n{}",
+                Word::text(&text),
+                without_comments(include_str!("login.sh"))
+            )
+        };
         let launch = match self.needs {
             Needs::Shell => text.clone(),
             Needs::Login => login() + "in_login_shell\n",
             Needs::Slurm => {
-                login() + "if command -v squeue >/dev/null 2>&1; then eval \"$CT_SCRIPT\"; else in_login_shell; fi\n"
+                login()
+                    + "if command -v squeue >/dev/null 2>&1; then eval \"$CT_SCRIPT\"; else in_login_shell; fi\n"
             }
         };
         if self.attached {
@@ -137,7 +172,10 @@ impl Script {
         let whole = format!("{{\n{launch}exit\n}} </dev/null\n");
         if self.on_stdin || whole.len() > LARGEST_ARGUMENT {
             // An rc file may read a line or two of stdin.
-            return (READ_STDIN.to_owned(), format!("\n\n\n\n\n\n\n\n{whole}").into_bytes());
+            return (
+                READ_STDIN.to_owned(),
+                format!("\n\n\n\n\n\n\n\n{whole}").into_bytes(),
+            );
         }
         (as_argument(&whole), Vec::new())
     }

@@ -27,8 +27,14 @@ pub enum Route {
 fn skip_greetings(output: &mut impl BufRead) -> Result<(), String> {
     let mut greetings = Vec::new();
     let mut limited = output.take(1 << 20);
-    while limited.read_until(b'\n', &mut greetings).is_ok_and(|count| count > 0) {
-        if greetings.trim_ascii_end().ends_with(frame::tag().as_bytes()) {
+    while limited
+        .read_until(b'\n', &mut greetings)
+        .is_ok_and(|count| count > 0)
+    {
+        if greetings
+            .trim_ascii_end()
+            .ends_with(frame::tag().as_bytes())
+        {
             return Ok(());
         }
     }
@@ -63,7 +69,14 @@ impl Ssh {
         let mut command = self.command(&options);
         let terminal = if ui::is_all_terminal() { "-t" } else { "-T" };
         // Above this level, ssh adds "Connection closed" to every session.
-        command.args(["-o", "LogLevel=ERROR", terminal, "--", host.as_str(), &script.packed(self.timeout).0]);
+        command.args([
+            "-o",
+            "LogLevel=ERROR",
+            terminal,
+            "--",
+            host.as_str(),
+            &script.packed(self.timeout).0,
+        ]);
         if is_tagged {
             command.stdout(Stdio::piped());
         }
@@ -94,7 +107,9 @@ impl Ssh {
         let mut command = self.over_master(host)?;
         match route {
             Route::Direct(address) => command.args(["-W", address, "--", host.as_str()]),
-            Route::Relay(script) => command.args(["--", host.as_str(), &script.packed(self.timeout).0]),
+            Route::Relay(script) => {
+                command.args(["--", host.as_str(), &script.packed(self.timeout).0])
+            }
         };
         Ok(command)
     }
@@ -112,12 +127,21 @@ impl Ssh {
 
     /// Carries `client` until either end closes, calling `connected` first. After an error nothing
     /// has been read from the client, so it can be tried again; `Kind::Link` means no session was had.
-    pub fn carry(&self, host: &Host, route: &Route, client: &TcpStream, connected: impl FnOnce()) -> Result<(), Fault> {
+    pub fn carry(
+        &self,
+        host: &Host,
+        route: &Route,
+        client: &TcpStream,
+        connected: impl FnOnce(),
+    ) -> Result<(), Fault> {
         if let Route::Relay(script) = route {
             self.rehearse(host, script)?;
         }
         let mut command = self.along(host, route)?;
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
         let mut ssh = command.spawn().map_err(|error| self.cannot_run(error))?;
         let (Some(mut input), Some(output)) = (ssh.stdin.take(), ssh.stdout.take()) else {
             return Err(self.cannot_run(io::ErrorKind::BrokenPipe.into()));
@@ -126,12 +150,24 @@ impl Ssh {
         if matches!(route, Route::Relay(_)) && skip_greetings(&mut output).is_err() {
             drop(input);
             let had_no_session = ssh.wait().is_ok_and(|status| status.code() == Some(255));
-            let kind = if had_no_session { Kind::Link } else { Kind::Refused };
-            return Err(Fault::new(kind, "nothing on the job's node answers there, or srun was refused").on(host));
+            let kind = if had_no_session {
+                Kind::Link
+            } else {
+                Kind::Refused
+            };
+            return Err(Fault::new(
+                kind,
+                "nothing on the job's node answers there, or srun was refused",
+            )
+            .on(host));
         }
         connected();
         std::thread::scope(|scope| {
-            scope.spawn(move || pump(&mut BufReader::new(client), |data| input.write_all(data).is_ok()));
+            scope.spawn(move || {
+                pump(&mut BufReader::new(client), |data| {
+                    input.write_all(data).is_ok()
+                })
+            });
             let mut to_client = client;
             pump(&mut output, |data| to_client.write_all(data).is_ok());
             let _ = client.shutdown(Shutdown::Both);

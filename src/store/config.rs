@@ -23,10 +23,14 @@ pub struct Config {
 impl Config {
     /// A missing file is an empty config.
     pub fn load(path: &Path, home: &Path) -> Result<Self, Fault> {
-        let mut config: Self = toml_file::load(path, &["clusters", "workstations", "projects"])?.unwrap_or_default();
+        let mut config: Self =
+            toml_file::load(path, &["clusters", "workstations", "projects"])?.unwrap_or_default();
         check_version(config.version, path)?;
         for folder in config.projects.values_mut() {
-            if let Some(rest) = ["~", "$HOME"].iter().find_map(|start| folder.strip_prefix(start).ok()) {
+            if let Some(rest) = ["~", "$HOME"]
+                .iter()
+                .find_map(|start| folder.strip_prefix(start).ok())
+            {
                 *folder = home.join(rest);
             }
         }
@@ -37,13 +41,22 @@ impl Config {
 }
 
 fn save(path: &Path, change: impl FnOnce(&mut Table) -> Option<()>) -> Result<(), Fault> {
-    file::replace(path, toml_file::edited(path, change)?.as_bytes(), None, Durability::Synced)
+    file::replace(
+        path,
+        toml_file::edited(path, change)?.as_bytes(),
+        None,
+        Durability::Synced,
+    )
 }
 
 pub fn save_hosts(path: &Path, clusters: &[Host], workstations: &[Host]) -> Result<(), Fault> {
     save(path, |document| {
         for (key, hosts) in [("clusters", clusters), ("workstations", workstations)] {
-            toml_file::set(document, key, hosts.iter().map(Host::as_str).collect::<Array>());
+            toml_file::set(
+                document,
+                key,
+                hosts.iter().map(Host::as_str).collect::<Array>(),
+            );
         }
         Some(())
     })
@@ -51,7 +64,11 @@ pub fn save_hosts(path: &Path, clusters: &[Host], workstations: &[Host]) -> Resu
 
 pub fn save_project(path: &Path, name: &str, folder: &Path) -> Result<(), Fault> {
     save(path, |document| {
-        toml_file::set(toml_file::table(document, "projects")?, name, &*folder.to_string_lossy());
+        toml_file::set(
+            toml_file::table(document, "projects")?,
+            name,
+            &*folder.to_string_lossy(),
+        );
         Some(())
     })
 }

@@ -31,33 +31,57 @@ fn resolve(path: &Path) -> io::Result<PathBuf> {
 
 /// On macOS, `readme` and `README` are one file.
 fn comparable(path: &Path) -> PathBuf {
-    if cfg!(target_os = "macos") { path.to_string_lossy().to_lowercase().into() } else { path.to_owned() }
+    if cfg!(target_os = "macos") {
+        path.to_string_lossy().to_lowercase().into()
+    } else {
+        path.to_owned()
+    }
 }
 
 impl Destination {
     pub fn new(folder: &Path) -> Result<Self, Fault> {
         let resolved = std::path::absolute(folder).and_then(|folder| resolve(&folder));
-        Ok(Self { folder: resolved.map_err(|error| cannot("use", folder, error))?, tracked: HashMap::new() })
+        Ok(Self {
+            folder: resolved.map_err(|error| cannot("use", folder, error))?,
+            tracked: HashMap::new(),
+        })
     }
 
     /// The local path for `name`, which comes from a cluster and is not trusted, or why it has none.
     pub fn place(&mut self, name: &str) -> Result<Result<PathBuf, &'static str>, Fault> {
-        let is_reserved = |part: &str| part.eq_ignore_ascii_case(".git") || part.eq_ignore_ascii_case(NAME);
-        if name.split('/').any(|part| matches!(part, "" | "." | "..") || is_reserved(part)) {
+        let is_reserved =
+            |part: &str| part.eq_ignore_ascii_case(".git") || part.eq_ignore_ascii_case(NAME);
+        if name
+            .split('/')
+            .any(|part| matches!(part, "" | "." | "..") || is_reserved(part))
+        {
             return Ok(Err("the name belongs to git or ct, or is not a plain path"));
         }
         let asked = self.folder.join(name);
-        Ok(match resolve(&asked).ok().filter(|path| path.starts_with(&self.folder)) {
-            None => Err("a link leads out of the destination"),
-            Some(path) if self.is_tracked(&asked)? || self.is_tracked(&path)? => Err("git tracks them here"),
-            Some(path) => Ok(path),
-        })
+        Ok(
+            match resolve(&asked)
+                .ok()
+                .filter(|path| path.starts_with(&self.folder))
+            {
+                None => Err("a link leads out of the destination"),
+                Some(path) if self.is_tracked(&asked)? || self.is_tracked(&path)? => {
+                    Err("git tracks them here")
+                }
+                Some(path) => Ok(path),
+            },
+        )
     }
 
     fn is_tracked(&mut self, path: &Path) -> Result<bool, Fault> {
-        let Some(top) = path.ancestors().find(|folder| folder.join(".git").exists()) else { return Ok(false) };
+        let Some(top) = path.ancestors().find(|folder| folder.join(".git").exists()) else {
+            return Ok(false);
+        };
         if !self.tracked.contains_key(top) {
-            let files = Git::at(top).tracked_files()?.iter().map(|file| comparable(file)).collect();
+            let files = Git::at(top)
+                .tracked_files()?
+                .iter()
+                .map(|file| comparable(file))
+                .collect();
             self.tracked.insert(top.to_owned(), files);
         }
         Ok(self.tracked[top].contains(&comparable(path)))
@@ -88,18 +112,31 @@ pub struct Download {
 impl Download {
     pub fn start(path: &Path) -> Result<Self, Fault> {
         let folder = path.parent().unwrap_or(path);
-        let create = || tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder);
+        let create = || {
+            tempfile::Builder::new()
+                .permissions(Permissions::from_mode(0o666))
+                .tempfile_in(folder)
+        };
         let temporary = fs::create_dir_all(folder).and_then(|()| create());
-        Ok(Self { path: path.to_owned(), temporary: temporary.map_err(|error| cannot("write", path, error))? })
+        Ok(Self {
+            path: path.to_owned(),
+            temporary: temporary.map_err(|error| cannot("write", path, error))?,
+        })
     }
 
     pub fn write(&mut self, data: &[u8]) -> Result<(), Fault> {
-        self.temporary.as_file_mut().write_all(data).map_err(|error| cannot("write", &self.path, error))
+        self.temporary
+            .as_file_mut()
+            .write_all(data)
+            .map_err(|error| cannot("write", &self.path, error))
     }
 
     pub fn keep(self, modified: Timestamp) -> Result<(), Fault> {
-        let dated = modified.try_into().map_or(Ok(()), |time| self.temporary.as_file().set_modified(time));
+        let dated = modified
+            .try_into()
+            .map_or(Ok(()), |time| self.temporary.as_file().set_modified(time));
         let kept = dated.and_then(|()| Ok(self.temporary.persist(&self.path)?));
-        kept.map(drop).map_err(|error| cannot("write", &self.path, error))
+        kept.map(drop)
+            .map_err(|error| cannot("write", &self.path, error))
     }
 }

@@ -36,13 +36,20 @@ pub enum Durability {
 
 /// Writes with mode 0600, through any link. The temporary file goes to `scratch` if that is on the
 /// same disk, so that a crash leaves nothing in a work tree for `git add -A` to find.
-pub fn replace(path: &Path, content: &[u8], scratch: Option<&Path>, durability: Durability) -> Result<(), Fault> {
+pub fn replace(
+    path: &Path,
+    content: &[u8],
+    scratch: Option<&Path>,
+    durability: Durability,
+) -> Result<(), Fault> {
     let attempt = || {
         let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
         let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
         fs::create_dir_all(folder)?;
         let disk = |folder: &Path| fs::metadata(folder).map(|found| found.dev()).ok();
-        let scratch = scratch.filter(|scratch| disk(scratch) == disk(folder)).unwrap_or(folder);
+        let scratch = scratch
+            .filter(|scratch| disk(scratch) == disk(folder))
+            .unwrap_or(folder);
         let mut temporary = tempfile::NamedTempFile::new_in(scratch)?;
         temporary.as_file_mut().write_all(content)?;
         if durability == Durability::Cached {

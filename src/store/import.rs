@@ -73,24 +73,45 @@ impl Import {
     /// `None` if there is nothing to take over. State of the same name beside a `.ct.toml` that
     /// the Python ct never wrote belongs to another project.
     pub fn due(project: &Project, file: &ProjectFile) -> Result<Option<Self>, Fault> {
-        let sizes = FILES.map(|name| project.old_state.join(&file.name).join(name).metadata().ok().map(|m| m.len()));
+        let sizes = FILES.map(|name| {
+            project
+                .old_state
+                .join(&file.name)
+                .join(name)
+                .metadata()
+                .ok()
+                .map(|m| m.len())
+        });
         if sizes == [None, None] {
             return Ok(None);
         }
-        let now = Mark { sizes: sizes.map(|size| size.unwrap_or(0)), at: Timestamp::now() };
+        let now = Mark {
+            sizes: sizes.map(|size| size.unwrap_or(0)),
+            at: Timestamp::now(),
+        };
         let before = match Marks::load(project)?.projects.get(&file.name) {
             _ if file.version == 0 && project.is_set_up() => Mark::default(),
             Some(mark) if mark.sizes != now.sizes => *mark,
             _ => return Ok(None),
         };
-        Ok(Some(Self { name: file.name.clone(), before, now }))
+        Ok(Some(Self {
+            name: file.name.clone(),
+            before,
+            now,
+        }))
     }
 
     /// Lines that are torn or not understood are passed over.
-    fn lines<T: DeserializeOwned>(&self, project: &Project, name: &str) -> Result<Option<Vec<T>>, Fault> {
+    fn lines<T: DeserializeOwned>(
+        &self,
+        project: &Project,
+        name: &str,
+    ) -> Result<Option<Vec<T>>, Fault> {
         let parse = |bytes: Vec<u8>| {
             let text = String::from_utf8_lossy(&bytes);
-            text.lines().filter_map(|line| serde_json::from_str(line.trim_start_matches('\u{feff}')).ok()).collect()
+            text.lines()
+                .filter_map(|line| serde_json::from_str(line.trim_start_matches('\u{feff}')).ok())
+                .collect()
         };
         Ok(file::read(&project.old_state.join(&self.name).join(name))?.map(parse))
     }
@@ -107,31 +128,75 @@ impl Import {
             // What was forgotten here since the last import stays forgotten.
             seen.retain(|line| line.at.as_second() >= self.before.at.as_second());
             // A blob that cannot be read keeps its git id, which matches just as well.
-            let hashes =
-                project.repo.hash_blobs(&seen.iter().map(|line| &line.blob).collect::<Vec<_>>()).unwrap_or_default();
+            let hashes = project
+                .repo
+                .hash_blobs(&seen.iter().map(|line| &line.blob).collect::<Vec<_>>())
+                .unwrap_or_default();
             let ledger = file.ledger.get_or_insert_with(Ledger::started);
             entries = seen.len();
-            for SeenLine { target, path, blob, status, at } in seen {
-                let content = hashes.get(&blob).cloned().map_or(Content::Blob(blob), Content::Sha256);
-                ledger.record(&target, &path, Entry { content, status, at });
+            for SeenLine {
+                target,
+                path,
+                blob,
+                status,
+                at,
+            } in seen
+            {
+                let content = hashes
+                    .get(&blob)
+                    .cloned()
+                    .map_or(Content::Blob(blob), Content::Sha256);
+                ledger.record(
+                    &target,
+                    &path,
+                    Entry {
+                        content,
+                        status,
+                        at,
+                    },
+                );
             }
         }
-        let known: HashSet<_> = history.all().iter().map(|sent| (sent.reference(), sent.at)).collect();
-        let lines = self.lines::<JobLine>(project, FILES[1])?.unwrap_or_default();
+        let known: HashSet<_> = history
+            .all()
+            .iter()
+            .map(|sent| (sent.reference(), sent.at))
+            .collect();
+        let lines = self
+            .lines::<JobLine>(project, FILES[1])?
+            .unwrap_or_default();
         let mut commits = HashMap::new();
-        let jobs = lines.into_iter().filter_map(|line| submission(line, project, file, &mut commits));
-        let jobs: Vec<_> = jobs.filter(|sent| !known.contains(&(sent.reference(), sent.at))).collect();
+        let jobs = lines
+            .into_iter()
+            .filter_map(|line| submission(line, project, file, &mut commits));
+        let jobs: Vec<_> = jobs
+            .filter(|sent| !known.contains(&(sent.reference(), sent.at)))
+            .collect();
         if entries + jobs.len() > 0 && !project.is_read_only {
-            ui::note(format!("imported from the Python ct: {entries} ledger entries, {} jobs", jobs.len()));
+            ui::note(format!(
+                "imported from the Python ct: {entries} ledger entries, {} jobs",
+                jobs.len()
+            ));
         }
         Ok(jobs)
     }
 
     pub fn mark(&self, project: &Project, is_done: bool) -> Result<(), Fault> {
-        let mut marks = Marks { version: VERSION, ..Marks::load(project)? };
-        marks.projects.insert(self.name.clone(), if is_done { self.now } else { self.before });
+        let mut marks = Marks {
+            version: VERSION,
+            ..Marks::load(project)?
+        };
+        marks.projects.insert(
+            self.name.clone(),
+            if is_done { self.now } else { self.before },
+        );
         let text = serde_json::to_vec(&marks).map_err(anyhow::Error::from)?;
-        file::replace(&project.state_folder().join(MARKS), &text, None, Durability::Synced)
+        file::replace(
+            &project.state_folder().join(MARKS),
+            &text,
+            None,
+            Durability::Synced,
+        )
     }
 }
 
@@ -143,12 +208,19 @@ fn submission(
 ) -> Option<Submission> {
     let (id, cluster) = line.id.split_once(';').unwrap_or((&line.id, ""));
     let id: JobId = id.parse().ok()?;
-    let commit =
-        commits.entry(line.commit.clone()).or_insert_with(|| project.repo.commit(line.commit.as_str())).clone();
-    let script = commit.as_ref().and_then(|commit| project.repo.script(commit, &line.sbatch).ok());
+    let commit = commits
+        .entry(line.commit.clone())
+        .or_insert_with(|| project.repo.commit(line.commit.as_str()))
+        .clone();
+    let script = commit
+        .as_ref()
+        .and_then(|commit| project.repo.script(commit, &line.sbatch).ok());
     let folder = file.clone_on(&line.target).ok().map(ToString::to_string);
-    let mut traces =
-        Traces::of(&line.sbatch, &Directives::read(&script.unwrap_or_default(), &[]), folder.as_deref().unwrap_or("~"));
+    let mut traces = Traces::of(
+        &line.sbatch,
+        &Directives::read(&script.unwrap_or_default(), &[]),
+        folder.as_deref().unwrap_or("~"),
+    );
     traces.paths.script = None;
     let order = Order {
         host: line.target,
@@ -161,5 +233,12 @@ fn submission(
         args: Vec::new(),
         env: BTreeMap::new(),
     };
-    Some(Submission { id, cluster: cluster.parse().ok(), token: None, at: line.at, order, traces })
+    Some(Submission {
+        id,
+        cluster: cluster.parse().ok(),
+        token: None,
+        at: line.at,
+        order,
+        traces,
+    })
 }

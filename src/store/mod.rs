@@ -26,7 +26,10 @@ fn check_version(version: u32, path: &Path) -> Result<(), Fault> {
     if version <= VERSION {
         return Ok(());
     }
-    let message = format!("{} has format version {version}, and this ct reads up to {VERSION}", path.display());
+    let message = format!(
+        "{} has format version {version}, and this ct reads up to {VERSION}",
+        path.display()
+    );
     Err(Fault::new(Kind::Config, message).hint("a newer ct wrote it: upgrade ct"))
 }
 

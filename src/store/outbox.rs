@@ -38,9 +38,16 @@ impl Outbox {
     pub(super) fn load(folder: &Path) -> Result<Self, Fault> {
         let path = folder.join(FILE);
         let Some(bytes) = file::read(&path)? else {
-            return Ok(Self { version: VERSION, laptop: Token::random(), sending: Vec::new(), unfinished: Vec::new() });
+            return Ok(Self {
+                version: VERSION,
+                laptop: Token::random(),
+                sending: Vec::new(),
+                unfinished: Vec::new(),
+            });
         };
-        serde_json::from_slice(&bytes).map_or(Ok(()), |Versioned { version }| check_version(version, &path))?;
+        serde_json::from_slice(&bytes).map_or(Ok(()), |Versioned { version }| {
+            check_version(version, &path)
+        })?;
         serde_json::from_slice(&bytes).map_err(|error| {
             Fault::new(Kind::Config, format!("{} is damaged: {error}", path.display()))
                 .hint("it lists jobs that may have been sent: compare `ct new` with `ct st -a`, then delete it")

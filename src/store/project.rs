@@ -25,11 +25,23 @@ impl Project {
     /// The project of `repo`, whether or not it has a `.ct.toml` yet.
     pub fn of(repo: Repo, old_state: &Path, is_read_only: bool) -> Self {
         let has_linked_trees = repo.common_dir.join("worktrees").is_dir();
-        let mut trees = if has_linked_trees { repo.git.work_trees() } else { Vec::new() };
+        let mut trees = if has_linked_trees {
+            repo.git.work_trees()
+        } else {
+            Vec::new()
+        };
         trees.retain(|tree| tree.join(".git").exists());
         trees.push(repo.top().to_owned());
-        let home = trees.iter().find(|tree| tree.join(NAME).exists()).unwrap_or(&trees[0]);
-        Self { shared_file: home.join(NAME), repo, old_state: old_state.to_owned(), is_read_only }
+        let home = trees
+            .iter()
+            .find(|tree| tree.join(NAME).exists())
+            .unwrap_or(&trees[0]);
+        Self {
+            shared_file: home.join(NAME),
+            repo,
+            old_state: old_state.to_owned(),
+            is_read_only,
+        }
     }
 
     pub fn is_set_up(&self) -> bool {
@@ -42,7 +54,9 @@ impl Project {
 
     /// A linked work tree may have settings of its own, such as another branch.
     pub(super) fn settings_file(&self) -> PathBuf {
-        Some(self.repo.top().join(NAME)).filter(|own| own.exists()).unwrap_or_else(|| self.shared_file.clone())
+        Some(self.repo.top().join(NAME))
+            .filter(|own| own.exists())
+            .unwrap_or_else(|| self.shared_file.clone())
     }
 
     pub(super) fn state_folder(&self) -> PathBuf {
@@ -60,7 +74,11 @@ impl Project {
     /// The history of the project in `folder`, in most cases without opening its repository.
     pub fn history_in(folder: &Path) -> Result<History, Fault> {
         let usual = folder.join(".git");
-        let git_dir = if usual.is_dir() { usual } else { Repo::discover(folder)?.common_dir };
+        let git_dir = if usual.is_dir() {
+            usual
+        } else {
+            Repo::discover(folder)?.common_dir
+        };
         History::load(&git_dir.join(STATE_FOLDER))
     }
 }

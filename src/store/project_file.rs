@@ -34,7 +34,10 @@ pub struct ProjectFile {
 
 impl ProjectFile {
     pub fn load(path: &Path) -> Result<Option<Self>, Fault> {
-        Self::load_with(path, &["name", "branch", "pin", "targets", "path", "ledger"])
+        Self::load_with(
+            path,
+            &["name", "branch", "pin", "targets", "path", "ledger"],
+        )
     }
 
     /// With no warnings, since the user has had them for the file itself.
@@ -50,13 +53,22 @@ impl ProjectFile {
 
     /// The target that `typed` names.
     pub fn target(&self, typed: &str) -> Result<Host, Fault> {
-        self.targets.keys().find(|host| host.as_str() == typed).cloned().ok_or_else(|| {
-            let names: Vec<_> = self.targets.keys().map(Host::as_str).collect();
-            let otherwise =
-                format!("its targets are {}; `ct init .` adds each cluster with a folder in slurm/", names.join(", "));
-            Fault::new(Kind::NoHost, format!("{typed} is not a target of this project"))
+        self.targets
+            .keys()
+            .find(|host| host.as_str() == typed)
+            .cloned()
+            .ok_or_else(|| {
+                let names: Vec<_> = self.targets.keys().map(Host::as_str).collect();
+                let otherwise = format!(
+                    "its targets are {}; `ct init .` adds each cluster with a folder in slurm/",
+                    names.join(", ")
+                );
+                Fault::new(
+                    Kind::NoHost,
+                    format!("{typed} is not a target of this project"),
+                )
                 .suggesting(typed, names, otherwise)
-        })
+            })
     }
 
     /// The targets that `typed` names, or with no names all of them.
@@ -65,8 +77,16 @@ impl ProjectFile {
             return Err(Fault::new(Kind::NoHost, "this project has no targets")
                 .hint("make slurm/CLUSTER/, then run `ct init .`"));
         }
-        let named: Vec<_> = typed.iter().map(|name| self.target(name)).collect::<Result<_, _>>()?;
-        Ok(self.targets.keys().filter(|host| named.is_empty() || named.contains(host)).cloned().collect())
+        let named: Vec<_> = typed
+            .iter()
+            .map(|name| self.target(name))
+            .collect::<Result<_, _>>()?;
+        Ok(self
+            .targets
+            .keys()
+            .filter(|host| named.is_empty() || named.contains(host))
+            .cloned()
+            .collect())
     }
 
     pub fn clone_on(&self, host: &Host) -> Result<&RemotePath, Fault> {
@@ -78,7 +98,11 @@ impl ProjectFile {
         toml_file::set(document, "branch", self.branch.as_str());
         let targets = toml_file::table(document, "targets")?;
         for (host, target) in &self.targets {
-            toml_file::set(toml_file::table(targets, host.as_str())?, "path", target.path.to_string());
+            toml_file::set(
+                toml_file::table(targets, host.as_str())?,
+                "path",
+                target.path.to_string(),
+            );
         }
         Some(())
     }
@@ -90,9 +114,11 @@ pub(super) fn write_ledger(ledger: &Ledger, document: &mut Table) -> Option<()> 
         let files = toml_file::table(hosts, host.as_str())?;
         match ledger.versions(host, path) {
             [] => drop(files.remove(path.as_str())),
-            versions => {
-                toml_file::set(files, path.as_str(), versions.iter().map(ToString::to_string).collect::<Array>())
-            }
+            versions => toml_file::set(
+                files,
+                path.as_str(),
+                versions.iter().map(ToString::to_string).collect::<Array>(),
+            ),
         }
     }
     // The header alone is what tells an empty ledger from none.

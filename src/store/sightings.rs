@@ -26,7 +26,8 @@ impl Fingerprint {
     pub fn of<'a>(jobs: impl IntoIterator<Item = &'a Job>, lists_all: bool) -> Self {
         let mut hasher = DefaultHasher::new();
         lists_all.hash(&mut hasher);
-        jobs.into_iter().for_each(|job| (&job.id, job.state.as_str(), &job.paths.stdout).hash(&mut hasher));
+        jobs.into_iter()
+            .for_each(|job| (&job.id, job.state.as_str(), &job.paths.stdout).hash(&mut hasher));
         Self(hasher.finish())
     }
 }
@@ -38,16 +39,25 @@ pub struct Sightings {
 
 impl Sightings {
     pub fn of(state_folder: &Path, host: &Host) -> Self {
-        Self { path: state_folder.join(".sightings").join(format!("{host}.json")) }
+        Self {
+            path: state_folder.join(".sightings").join(format!("{host}.json")),
+        }
     }
 
     pub fn load(&self) -> Seen {
         let bytes = file::read(&self.path).ok().flatten().unwrap_or_default();
-        serde_json::from_slice::<Seen>(&bytes).ok().filter(|seen| seen.version <= VERSION).unwrap_or_default()
+        serde_json::from_slice::<Seen>(&bytes)
+            .ok()
+            .filter(|seen| seen.version <= VERSION)
+            .unwrap_or_default()
     }
 
     pub fn save(&self, jobs: &[&Job], lists_all: bool) {
-        if let Ok(text) = serde_json::to_vec(&Seen { version: VERSION, lists_all, jobs: jobs.to_vec() }) {
+        if let Ok(text) = serde_json::to_vec(&Seen {
+            version: VERSION,
+            lists_all,
+            jobs: jobs.to_vec(),
+        }) {
             let _ = file::replace(&self.path, &text, None, Durability::Cached);
         }
     }

@@ -13,15 +13,28 @@ const MISPLACED: &str = "a setting belongs at the top of the file, above the fir
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 fn broken(path: &Path, content: &[u8], offset: usize, cause: &str) -> Fault {
-    let line = content.iter().take(offset).filter(|&&byte| byte == b'\n').count() + 1;
-    Fault::new(Kind::Config, format!("{}, line {line}: {}", path.display(), cause.trim()))
-        .hint("mend the file; ct has not changed it")
+    let line = content
+        .iter()
+        .take(offset)
+        .filter(|&&byte| byte == b'\n')
+        .count()
+        + 1;
+    Fault::new(
+        Kind::Config,
+        format!("{}, line {line}: {}", path.display(), cause.trim()),
+    )
+    .hint("mend the file; ct has not changed it")
 }
 
 fn read(path: &Path) -> Result<Option<String>, Fault> {
     let decode = |bytes| {
         String::from_utf8(bytes).map_err(|error| {
-            broken(path, error.as_bytes(), error.utf8_error().valid_up_to(), "this is not UTF-8, which TOML must be")
+            broken(
+                path,
+                error.as_bytes(),
+                error.utf8_error().valid_up_to(),
+                "this is not UTF-8, which TOML must be",
+            )
         })
     };
     file::read(path)?.map(decode).transpose()
@@ -29,16 +42,23 @@ fn read(path: &Path) -> Result<Option<String>, Fault> {
 
 /// Warns of each key that `T` has no field for, suggesting one of `keys`. With no `keys` it is silent.
 pub fn load<T: DeserializeOwned>(path: &Path, keys: &[&str]) -> Result<Option<T>, Fault> {
-    let Some(text) = read(path)? else { return Ok(None) };
+    let Some(text) = read(path)? else {
+        return Ok(None);
+    };
     let mut unknown = Vec::new();
-    let parsed = toml::Deserializer::parse(&text)
-        .and_then(|document| serde_ignored::deserialize(document, |key| unknown.push(key.to_string())));
+    let parsed = toml::Deserializer::parse(&text).and_then(|document| {
+        serde_ignored::deserialize(document, |key| unknown.push(key.to_string()))
+    });
     // A newer format may differ in any way, so its version says more than its first surprise.
     if parsed.is_err() || !unknown.is_empty() {
-        toml::from_str(&text).map_or(Ok(()), |Versioned { version }| check_version(version, path))?;
+        toml::from_str(&text)
+            .map_or(Ok(()), |Versioned { version }| check_version(version, path))?;
     }
     for key in unknown.into_iter().filter(|_| !keys.is_empty()) {
-        let fault = Fault::new(Kind::Config, format!("{}: ct does not use the key {key}", path.display()));
+        let fault = Fault::new(
+            Kind::Config,
+            format!("{}: ct does not use the key {key}", path.display()),
+        );
         let name = key.rsplit('.').next().unwrap_or(&key);
         ui::warn_of(&match keys.contains(&name) {
             true => fault.hint(MISPLACED),
@@ -48,28 +68,50 @@ pub fn load<T: DeserializeOwned>(path: &Path, keys: &[&str]) -> Result<Option<T>
     let start = |error: &toml::de::Error| error.span().map_or(0, |span| span.start);
     parsed.map(Some).map_err(|error| {
         // The parser's first error may be what a mistake further up made of a later line.
-        let error = toml::de::DeTable::parse_recoverable(&text).1.into_iter().min_by_key(start).unwrap_or(error);
+        let error = toml::de::DeTable::parse_recoverable(&text)
+            .1
+            .into_iter()
+            .min_by_key(start)
+            .unwrap_or(error);
         let fault = broken(path, text.as_bytes(), start(&error), error.message());
-        let (above, line) = text.get(..start(&error)).and_then(|before| before.rsplit_once('\n')).unwrap_or_default();
-        let is_setting = keys.contains(&line.trim_end_matches([' ', '='])) && above.contains("[ledger");
-        if is_setting { fault.hint(MISPLACED) } else { fault }
+        let (above, line) = text
+            .get(..start(&error))
+            .and_then(|before| before.rsplit_once('\n'))
+            .unwrap_or_default();
+        let is_setting =
+            keys.contains(&line.trim_end_matches([' ', '='])) && above.contains("[ledger");
+        if is_setting {
+            fault.hint(MISPLACED)
+        } else {
+            fault
+        }
     })
 }
 
 /// The file's new text after `change`. It is read anew, so that edits made during a prompt survive.
 pub fn edited(path: &Path, change: impl FnOnce(&mut Table) -> Option<()>) -> Result<String, Fault> {
     let old = read(path)?.unwrap_or_default();
-    let mut document: DocumentMut =
-        old.trim_start_matches(BYTE_ORDER_MARK).parse().map_err(|error: toml_edit::TomlError| {
-            broken(path, old.as_bytes(), error.span().map_or(0, |span| span.start), error.message())
-        })?;
+    let mut document: DocumentMut = old.trim_start_matches(BYTE_ORDER_MARK).parse().map_err(
+        |error: toml_edit::TomlError| {
+            broken(
+                path,
+                old.as_bytes(),
+                error.span().map_or(0, |span| span.start),
+                error.message(),
+            )
+        },
+    )?;
     set(document.as_table_mut(), "version", i64::from(VERSION));
     change(&mut document).ok_or_else(|| broken(path, b"", 0, "ct cannot add to a table in it"))?;
     let mut new = document.to_string();
     if old.contains("\r\n") {
         new = new.replace("\r\n", "\n").replace('\n', "\r\n");
     }
-    Ok(if old.starts_with(BYTE_ORDER_MARK) { format!("{BYTE_ORDER_MARK}{new}") } else { new })
+    Ok(if old.starts_with(BYTE_ORDER_MARK) {
+        format!("{BYTE_ORDER_MARK}{new}")
+    } else {
+        new
+    })
 }
 
 /// Sets a value and keeps the comments around it. An equal value keeps its spelling too.
@@ -81,11 +123,20 @@ pub fn set(table: &mut dyn TableLike, key: &str, value: impl Into<Value>) {
     };
     match (old, &value) {
         (Value::Array(old), Value::Array(new)) => {
-            let kept = |item: &Value| old.iter().find(|old| old.as_str() == item.as_str()).unwrap_or(item).clone();
+            let kept = |item: &Value| {
+                old.iter()
+                    .find(|old| old.as_str() == item.as_str())
+                    .unwrap_or(item)
+                    .clone()
+            };
             let items: Vec<_> = new.iter().map(kept).collect();
             old.clear();
             for item in items {
-                if item.decor().prefix().is_some() { old.push_formatted(item) } else { old.push(item) }
+                if item.decor().prefix().is_some() {
+                    old.push_formatted(item)
+                } else {
+                    old.push(item)
+                }
             }
         }
         (old, _) if old.as_str() == value.as_str() && old.as_integer() == value.as_integer() => {}

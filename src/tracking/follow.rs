@@ -37,7 +37,12 @@ impl Printer<'_> {
         if self.has_headings && self.current != key {
             let stream = if log.is_stderr { "stderr" } else { "stdout" };
             let gap = if self.is_mid_line { "\n" } else { "" };
-            ui::print(format!("{gap}==> {}:{} {stream}: {} <==\n", self.host, log.job, text::cell(&log.shown_path())))?;
+            ui::print(format!(
+                "{gap}==> {}:{} {stream}: {} <==\n",
+                self.host,
+                log.job,
+                text::cell(&log.shown_path())
+            ))?;
         }
         (self.current, self.is_mid_line) = (key, data.last() != Some(&b'\n'));
         ui::print(data)
@@ -45,17 +50,28 @@ impl Printer<'_> {
 
     /// On a terminal, a note must not land in the middle of a progress bar.
     fn note(&mut self, text: impl AsRef<str>) {
-        let gap = if ui::stdout_is_terminal() && std::mem::take(&mut self.is_mid_line) { "\n" } else { "" };
+        let gap = if ui::stdout_is_terminal() && std::mem::take(&mut self.is_mid_line) {
+            "\n"
+        } else {
+            ""
+        };
         ui::note(format!("{gap}{}", text.as_ref()));
     }
 }
 
 /// The job's rows, with all that can be learnt about its logs.
-pub fn jobs_with_patterns(tracking: &Tracking, tracker: &mut Tracker, id: &JobId) -> Result<Vec<Job>, Fault> {
+pub fn jobs_with_patterns(
+    tracking: &Tracking,
+    tracker: &mut Tracker,
+    id: &JobId,
+) -> Result<Vec<Job>, Fault> {
     let assumed = || {
         vec![Job {
             id: id.clone(),
-            paths: Paths { workdir: Some("~".to_owned()), ..Paths::default() },
+            paths: Paths {
+                workdir: Some("~".to_owned()),
+                ..Paths::default()
+            },
             ..Job::default()
         }]
     };
@@ -66,12 +82,28 @@ pub fn jobs_with_patterns(tracking: &Tracking, tracker: &mut Tracker, id: &JobId
     Ok(jobs)
 }
 
-pub fn show(tracking: &Tracking, reference: &JobRef, mode: Mode, streams: Streams, lines: u32) -> Result<Done, Fault> {
+pub fn show(
+    tracking: &Tracking,
+    reference: &JobRef,
+    mode: Mode,
+    streams: Streams,
+    lines: u32,
+) -> Result<Done, Fault> {
     let JobRef { host, id } = reference;
     let mut tracker = tracking.host(host);
     let mut jobs = jobs_with_patterns(tracking, &mut tracker, id)?;
-    let mut logs = Logs::new(&tracking.ssh, host, streams, if mode == Mode::Paths { 0 } else { lines });
-    let mut printer = Printer { host, has_headings: false, current: None, is_mid_line: false };
+    let mut logs = Logs::new(
+        &tracking.ssh,
+        host,
+        streams,
+        if mode == Mode::Paths { 0 } else { lines },
+    );
+    let mut printer = Printer {
+        host,
+        has_headings: false,
+        current: None,
+        is_mid_line: false,
+    };
     let (started, mut last_note) = (Instant::now(), String::new());
     let mut note_once = |printer: &mut Printer, note: String| {
         if note != last_note && !note.is_empty() {
@@ -81,14 +113,23 @@ pub fn show(tracking: &Tracking, reference: &JobRef, mode: Mode, streams: Stream
     };
     loop {
         logs.update(&jobs);
-        printer.has_headings = logs.all.len() > 1 || jobs.iter().any(|job| job.id.is_array() && job.id != *id);
+        printer.has_headings =
+            logs.all.len() > 1 || jobs.iter().any(|job| job.id.is_array() && job.id != *id);
         let goes_on = mode == Mode::Follow && jobs.iter().any(|job| job.state.is_live());
         let interval = poll_interval(started.elapsed()).min(LONGEST_READ);
-        let waiting =
-            jobs.iter().find(|job| job.state.is_waiting()).filter(|_| !jobs.iter().any(|job| job.state.is_running()));
+        let waiting = jobs
+            .iter()
+            .find(|job| job.state.is_waiting())
+            .filter(|_| !jobs.iter().any(|job| job.state.is_running()));
         // With no expected start, which changes from one poll to the next.
         let why = |job: &Job| {
-            ui::jobs::sentence(host, &Job { started_at: job.started_at.filter(|_| !goes_on), ..job.clone() })
+            ui::jobs::sentence(
+                host,
+                &Job {
+                    started_at: job.started_at.filter(|_| !goes_on),
+                    ..job.clone()
+                },
+            )
         };
         let mut step = || {
             if let Some(job) = waiting {
@@ -97,23 +138,40 @@ pub fn show(tracking: &Tracking, reference: &JobRef, mode: Mode, streams: Stream
             if goes_on && !logs.has_unread() {
                 interrupt::sleep(interval)?;
             }
-            logs.read(if goes_on { interval.as_secs() } else { 0 }, &mut |log, data| printer.print(log, data))?;
-            goes_on.then(|| jobs_with_patterns(tracking, &mut tracker, id)).transpose()
+            logs.read(
+                if goes_on { interval.as_secs() } else { 0 },
+                &mut |log, data| printer.print(log, data),
+            )?;
+            goes_on
+                .then(|| jobs_with_patterns(tracking, &mut tracker, id))
+                .transpose()
         };
         match step() {
             Ok(Some(now)) => jobs = now,
             Ok(None) => break,
-            Err(fault) if mode == Mode::Follow && (fault.may_pass() || fault.kind == Kind::Login) => {
-                let next =
-                    if fault.may_pass() { "trying again".to_owned() } else { format!("waiting for `ct login {host}`") };
+            Err(fault)
+                if mode == Mode::Follow && (fault.may_pass() || fault.kind == Kind::Login) =>
+            {
+                let next = if fault.may_pass() {
+                    "trying again".to_owned()
+                } else {
+                    format!("waiting for `ct login {host}`")
+                };
                 note_once(&mut printer, format!("{host}: cannot be asked; {next}"));
-                interrupt::sleep(if fault.may_pass() { Duration::from_secs(1) } else { LONGEST_READ })?;
+                interrupt::sleep(if fault.may_pass() {
+                    Duration::from_secs(1)
+                } else {
+                    LONGEST_READ
+                })?;
             }
             Err(fault) => return Err(fault),
         }
     }
     if mode == Mode::Paths {
-        let known = logs.all.iter().filter(|log| log.path.is_some() || jobs.iter().any(|job| job.state.is_live()));
+        let known = logs
+            .all
+            .iter()
+            .filter(|log| log.path.is_some() || jobs.iter().any(|job| job.state.is_live()));
         known.map(Log::shown_path).try_for_each(ui::line)?;
     }
     let mut done = Done::from(Vec::from_iter(missing_log(reference, &jobs, &logs.all)));
@@ -128,13 +186,21 @@ pub fn show(tracking: &Tracking, reference: &JobRef, mode: Mode, streams: Stream
 }
 
 fn missing_log(reference: &JobRef, jobs: &[Job], logs: &[Log]) -> Option<Fault> {
-    let job = jobs.iter().find(|job| !job.state.is_waiting()).filter(|_| logs.iter().all(|log| log.path.is_none()))?;
-    let place = logs.first().map(|log| format!(" at {}", log.shown_path())).unwrap_or_default();
+    let job = jobs
+        .iter()
+        .find(|job| !job.state.is_waiting())
+        .filter(|_| logs.iter().all(|log| log.path.is_none()))?;
+    let place = logs
+        .first()
+        .map(|log| format!(" at {}", log.shown_path()))
+        .unwrap_or_default();
     let why = match Failure::of(job) {
         Some(failure) if failure == Failure::NoLogFolder || !job.may_have_written() => {
             format!(": {}", failure.in_words())
         }
-        _ if job.paths.stdout.is_none() => ", and Slurm does not say whether it had another name".to_owned(),
+        _ if job.paths.stdout.is_none() => {
+            ", and Slurm does not say whether it had another name".to_owned()
+        }
         _ => String::new(),
     };
     Some(

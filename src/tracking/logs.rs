@@ -38,9 +38,12 @@ pub struct Log {
 impl Log {
     /// Where it was found, or else where it is expected.
     pub fn shown_path(&self) -> String {
-        self.path
-            .clone()
-            .unwrap_or_else(|| self.candidates.last().map(|path| log_pattern::display(path)).unwrap_or_default())
+        self.path.clone().unwrap_or_else(|| {
+            self.candidates
+                .last()
+                .map(|path| log_pattern::display(path))
+                .unwrap_or_default()
+        })
     }
 }
 
@@ -55,8 +58,13 @@ pub struct Logs<'a> {
 
 /// Asks for the patterns of jobs whose rows have none, which is also how the default looks.
 pub fn complete_patterns(ssh: &Ssh, host: &Host, jobs: &mut [Job]) -> Result<(), Fault> {
-    let Some(first) = jobs.iter().find(|job| job.paths.stdout.is_none()) else { return Ok(()) };
-    let reply = or_rehearsed(ssh.call(host, &logs::patterns_script(first)), Default::default)?;
+    let Some(first) = jobs.iter().find(|job| job.paths.stdout.is_none()) else {
+        return Ok(());
+    };
+    let reply = or_rehearsed(
+        ssh.call(host, &logs::patterns_script(first)),
+        Default::default,
+    )?;
     let patterns = logs::parse_patterns(&reply);
     for job in jobs {
         if let Some(found) = patterns.get(&job.raw_id.unwrap_or(job.id.base)) {
@@ -68,21 +76,48 @@ pub fn complete_patterns(ssh: &Ssh, host: &Host, jobs: &mut [Job]) -> Result<(),
 
 /// A row for each task that may have a log.
 fn each_task(job: &Job) -> Vec<Job> {
-    let job_id::Part::Tasks(tasks) = &job.id.part else { return vec![job.clone()] };
-    let task =
-        |index| Job { id: JobId { base: job.id.base, part: job_id::Part::Task(index) }, raw_id: None, ..job.clone() };
-    if job.state.is_unknown() { tasks.indexes().take(MOST_TASKS).map(task).collect() } else { Vec::new() }
+    let job_id::Part::Tasks(tasks) = &job.id.part else {
+        return vec![job.clone()];
+    };
+    let task = |index| Job {
+        id: JobId {
+            base: job.id.base,
+            part: job_id::Part::Task(index),
+        },
+        raw_id: None,
+        ..job.clone()
+    };
+    if job.state.is_unknown() {
+        tasks.indexes().take(MOST_TASKS).map(task).collect()
+    } else {
+        Vec::new()
+    }
 }
 
 impl<'a> Logs<'a> {
     pub fn new(ssh: &'a Ssh, host: &'a Host, streams: Streams, lines: u32) -> Self {
-        Self { ssh, host, streams, lines, all: Vec::new(), has_looked: false }
+        Self {
+            ssh,
+            host,
+            streams,
+            lines,
+            all: Vec::new(),
+            has_looked: false,
+        }
     }
 
     /// Adds the logs that `jobs` may have by now. One that appears later is read from its start.
     pub fn update(&mut self, jobs: &[Job]) {
-        let mut known: HashSet<_> = self.all.iter().map(|log| (log.job.clone(), log.is_stderr)).collect();
-        let mut files: BTreeSet<_> = self.all.iter().filter_map(|log| log.candidates.last().cloned()).collect();
+        let mut known: HashSet<_> = self
+            .all
+            .iter()
+            .map(|log| (log.job.clone(), log.is_stderr))
+            .collect();
+        let mut files: BTreeSet<_> = self
+            .all
+            .iter()
+            .filter_map(|log| log.candidates.last().cloned())
+            .collect();
         for job in jobs.iter().flat_map(each_task) {
             let (stdout, stderr) = (job.paths.stdout.as_deref(), job.paths.stderr.as_deref());
             let stderr = stderr.filter(|_| stderr != stdout);
@@ -92,8 +127,11 @@ impl<'a> Logs<'a> {
                 _ => vec![(false, stdout)],
             };
             for (is_stderr, pattern) in patterns {
-                let is_own = job.may_have_written() || log_pattern::is_unique(pattern, job.id.is_array());
-                let Some(path) = log_path(&job, pattern).filter(|_| is_own && pattern != Some("/dev/null")) else {
+                let is_own =
+                    job.may_have_written() || log_pattern::is_unique(pattern, job.id.is_array());
+                let Some(path) =
+                    log_path(&job, pattern).filter(|_| is_own && pattern != Some("/dev/null"))
+                else {
                     continue;
                 };
                 // Tasks may share a file, which is then shown once.
@@ -101,8 +139,12 @@ impl<'a> Logs<'a> {
                     continue;
                 }
                 // `%N` is a host name, which is usually the node's name.
-                let on_node = pattern.zip(first_node(&job)).filter(|(pattern, _)| pattern.contains("%N"));
-                let on_node = on_node.and_then(|(pattern, node)| log_path(&job, Some(&pattern.replace("%N", &node))));
+                let on_node = pattern
+                    .zip(first_node(&job))
+                    .filter(|(pattern, _)| pattern.contains("%N"));
+                let on_node = on_node.and_then(|(pattern, node)| {
+                    log_path(&job, Some(&pattern.replace("%N", &node)))
+                });
                 self.all.push(Log {
                     job: job.id.clone(),
                     is_stderr,
@@ -115,10 +157,13 @@ impl<'a> Logs<'a> {
             }
         }
         // Tasks that share a file keep it growing for as long as any of them runs.
-        let is_shared = |job: &Job| !log_pattern::is_unique(job.paths.stdout.as_deref(), job.id.is_array());
+        let is_shared =
+            |job: &Job| !log_pattern::is_unique(job.paths.stdout.as_deref(), job.id.is_array());
         let live: Vec<_> = jobs.iter().filter(|job| job.state.is_live()).collect();
-        let (any_shared, live_ids) =
-            (live.iter().any(|job| is_shared(job)), live.iter().map(|job| &job.id).collect::<HashSet<_>>());
+        let (any_shared, live_ids) = (
+            live.iter().any(|job| is_shared(job)),
+            live.iter().map(|job| &job.id).collect::<HashSet<_>>(),
+        );
         for log in &mut self.all {
             log.has_ended = !any_shared && !live_ids.contains(&log.job);
             log.is_drained &= log.has_ended;
@@ -131,19 +176,28 @@ impl<'a> Logs<'a> {
     }
 
     /// Passes new bytes to `sink`, and goes on for `seconds`. After a fault it resumes at the next byte.
-    pub fn read(&mut self, seconds: u64, sink: &mut impl FnMut(&Log, &[u8]) -> Result<(), Fault>) -> Result<(), Fault> {
+    pub fn read(
+        &mut self,
+        seconds: u64,
+        sink: &mut impl FnMut(&Log, &[u8]) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
         let mut unread: Vec<&mut Log> = self.all.iter_mut().filter(|log| !log.is_drained).collect();
         while !unread.is_empty() {
-            let sources: Vec<_> =
-                unread.iter().map(|log| Source { candidates: &log.candidates, offset: log.offset }).collect();
+            let sources: Vec<_> = unread
+                .iter()
+                .map(|log| Source {
+                    candidates: &log.candidates,
+                    offset: log.offset,
+                })
+                .collect();
             let (script, count) = logs::script(&sources, self.lines, seconds);
             let mut batch: Vec<_> = unread.drain(..count).collect();
             let (mut part, mut text) = (None, Vec::new());
             self.ssh.stream(self.host, &script, &mut |event| {
                 let source = match &part {
-                    Some(Part::Path(source) | Part::Unreadable(source) | Part::Bytes { source, .. }) => {
-                        batch.get_mut(*source)
-                    }
+                    Some(
+                        Part::Path(source) | Part::Unreadable(source) | Part::Bytes { source, .. },
+                    ) => batch.get_mut(*source),
                     None => None,
                 };
                 match (event, &part, source) {
@@ -157,15 +211,19 @@ impl<'a> Logs<'a> {
                     }
                     (Event::Data(data), Some(Part::Bytes { .. }), Some(log)) => {
                         sink(log, data)?;
-                        log.offset = log.offset.map(|offset| offset.saturating_add(data.len() as u64));
+                        log.offset = log
+                            .offset
+                            .map(|offset| offset.saturating_add(data.len() as u64));
                     }
                     (Event::Data(data), ..) if text.len() < 1 << 16 => text.extend_from_slice(data),
                     (Event::Close { .. }, Some(Part::Path(_)), Some(log)) => {
                         log.path = Some(String::from_utf8_lossy(&text).into_owned())
                     }
                     (Event::Close { .. }, Some(Part::Unreadable(_)), _) => {
-                        let message = format!("you may not read {}", String::from_utf8_lossy(&text));
-                        return Err(Fault::new(Kind::NoLog, message).hint("ask its owner for read permission"));
+                        let message =
+                            format!("you may not read {}", String::from_utf8_lossy(&text));
+                        return Err(Fault::new(Kind::NoLog, message)
+                            .hint("ask its owner for read permission"));
                     }
                     _ => {}
                 }

@@ -19,7 +19,9 @@ pub fn references(context: &Context, words: &[String]) -> Result<Vec<JobRef>, Fa
         History::default()
     } else {
         let needs_project = |fault: Fault| match fault.kind {
-            Kind::Config if context.find_project().is_ok() => fault.hint("outside a project, write HOST:ID"),
+            Kind::Config if context.find_project().is_ok() => {
+                fault.hint("outside a project, write HOST:ID")
+            }
             _ => fault,
         };
         Records::read(&context.project().map_err(needs_project)?)?.history
@@ -27,16 +29,23 @@ pub fn references(context: &Context, words: &[String]) -> Result<Vec<JobRef>, Fa
     let resolve = |typed| match typed {
         Typed::Full(reference) => context.cluster(reference.host.as_str()).map(|_| reference),
         Typed::Bare(id) => by_number(&history, id),
-        Typed::Last => history.all().iter().max_by_key(|sent| sent.at).map(|sent| sent.reference()).ok_or_else(|| {
-            Fault::new(Kind::NoJob, "this project has sent no job yet").hint("write HOST:ID; `ct st` lists references")
-        }),
+        Typed::Last => history
+            .all()
+            .iter()
+            .max_by_key(|sent| sent.at)
+            .map(|sent| sent.reference())
+            .ok_or_else(|| {
+                Fault::new(Kind::NoJob, "this project has sent no job yet")
+                    .hint("write HOST:ID; `ct st` lists references")
+            }),
     };
     typed.into_iter().map(resolve).collect()
 }
 
 pub fn reference(context: &Context, words: &[String]) -> Result<JobRef, Fault> {
     let [only] = <[JobRef; 1]>::try_from(references(context, words)?).map_err(|_| {
-        Fault::new(Kind::Usage, "this takes one job").hint("write HOST:ID, HOST ID, a job number or last")
+        Fault::new(Kind::Usage, "this takes one job")
+            .hint("write HOST:ID, HOST ID, a job number or last")
     })?;
     Ok(only)
 }
@@ -44,15 +53,23 @@ pub fn reference(context: &Context, words: &[String]) -> Result<JobRef, Fault> {
 fn by_number(history: &History, id: JobId) -> Result<JobRef, Fault> {
     let sent = history.all().iter().filter(|sent| sent.id.base == id.base);
     let hosts: std::collections::BTreeSet<_> = sent.map(|sent| &sent.order.host).collect();
-    let references: Vec<_> = hosts.into_iter().map(|host| JobRef::new(host, &id)).collect();
+    let references: Vec<_> = hosts
+        .into_iter()
+        .map(|host| JobRef::new(host, &id))
+        .collect();
     match &references[..] {
         [only] => Ok(only.clone()),
-        [] => Err(Fault::new(Kind::NoJob, format!("this project has not sent a job {id}"))
-            .hint(format!("name its cluster: HOST:{id}"))),
+        [] => Err(
+            Fault::new(Kind::NoJob, format!("this project has not sent a job {id}"))
+                .hint(format!("name its cluster: HOST:{id}")),
+        ),
         several => {
             let choices: Vec<_> = several.iter().map(JobRef::to_string).collect();
-            Err(Fault::new(Kind::NoJob, format!("{id} is a job on more than one cluster"))
-                .hint(format!("write {}", choices.join(" or "))))
+            Err(Fault::new(
+                Kind::NoJob,
+                format!("{id} is a job on more than one cluster"),
+            )
+            .hint(format!("write {}", choices.join(" or "))))
         }
     }
 }

@@ -17,18 +17,36 @@ use crate::ui::progress::{Line, Progress};
 use crate::ui::{self, text};
 
 /// The last known rows of each host, and an exit status of 1 unless all completed.
-pub fn wait(tracking: &Tracking, references: &[JobRef], timeout: Option<Duration>) -> (Vec<(Host, Vec<Job>)>, Done) {
+pub fn wait(
+    tracking: &Tracking,
+    references: &[JobRef],
+    timeout: Option<Duration>,
+) -> (Vec<(Host, Vec<Job>)>, Done) {
     let (progress, started) = (Progress::new(), Instant::now());
     let results = fan_out(reference::by_host(references), |(host, ids)| {
         let line = progress.line(&host, "asking");
-        let mut waiter = Waiter { tracker: tracking.host(&host), ids, line, jobs: Vec::new(), faults: Vec::new() };
+        let mut waiter = Waiter {
+            tracker: tracking.host(&host),
+            ids,
+            line,
+            jobs: Vec::new(),
+            faults: Vec::new(),
+        };
         let ended = waiter.wait(started, timeout);
         waiter.faults.extend(ended.err());
         ((host, waiter.jobs), waiter.faults)
     });
     let (jobs, faults): (Vec<_>, Vec<_>) = results.into_iter().unzip();
-    let has_failure = ui::jobs::rows(&jobs).iter().any(|(_, job)| !job.state.has_completed());
-    (jobs, Done { faults: faults.concat(), status: has_failure.into() })
+    let has_failure = ui::jobs::rows(&jobs)
+        .iter()
+        .any(|(_, job)| !job.state.has_completed());
+    (
+        jobs,
+        Done {
+            faults: faults.concat(),
+            status: has_failure.into(),
+        },
+    )
 }
 
 /// The running row of a job. With `waits`, a job that has not started is waited for.
@@ -37,17 +55,27 @@ pub fn running(tracking: &Tracking, reference: &JobRef, waits: bool) -> Result<J
     let (mut tracker, started, progress) = (tracking.host(host), Instant::now(), Progress::new());
     let mut line = None;
     loop {
-        let assumed = || vec![Job { id: id.clone(), state: State::new("RUNNING"), ..Job::default() }];
+        let assumed = || {
+            vec![Job {
+                id: id.clone(),
+                state: State::new("RUNNING"),
+                ..Job::default()
+            }]
+        };
         match or_rehearsed(tracker.job(id), assumed) {
             Ok(jobs) => {
-                let job =
-                    jobs.iter().min_by_key(|job| (!job.state.is_running(), !job.state.is_live())).unwrap_or(&jobs[0]);
+                let job = jobs
+                    .iter()
+                    .min_by_key(|job| (!job.state.is_running(), !job.state.is_live()))
+                    .unwrap_or(&jobs[0]);
                 let state = ui::jobs::sentence(host, job);
                 if job.state.is_running() {
                     return Ok(job.clone());
                 } else if !waits || !job.state.is_live() {
                     let fault = Fault::new(Kind::Ended, format!("the job is not running: {state}"));
-                    return Err(fault.hint(format!("`ct show {reference}` says more")).on(host));
+                    return Err(fault
+                        .hint(format!("`ct show {reference}` says more"))
+                        .on(host));
                 }
                 let first = || {
                     ui::note(format!("waiting for {reference} to start"));
@@ -75,8 +103,11 @@ impl Waiter<'_> {
         let host = self.tracker.host.clone();
         let mut outage: Option<Fault> = None;
         loop {
-            let found =
-                if self.jobs.is_empty() { self.tracker.find_at_once(&self.ids) } else { self.tracker.find(&self.ids) };
+            let found = if self.jobs.is_empty() {
+                self.tracker.find_at_once(&self.ids)
+            } else {
+                self.tracker.find(&self.ids)
+            };
             match found {
                 Ok(rows) => {
                     outage = None;
@@ -86,11 +117,17 @@ impl Waiter<'_> {
                     }
                 }
                 // A login that lapses with the link is renewed from another terminal.
-                Err(fault) if fault.may_pass() || fault.kind == Kind::Login && !self.jobs.is_empty() => {
+                Err(fault)
+                    if fault.may_pass() || fault.kind == Kind::Login && !self.jobs.is_empty() =>
+                {
                     if outage.is_none() {
                         self.line.note(format!(
                             "{fault}; {}",
-                            if fault.may_pass() { "trying again" } else { "waiting for `ct login`" }
+                            if fault.may_pass() {
+                                "trying again"
+                            } else {
+                                "waiting for `ct login`"
+                            }
                         ));
                     }
                     self.line.say("cannot be asked; trying again");
@@ -98,16 +135,24 @@ impl Waiter<'_> {
                 }
                 Err(fault) => return Err(fault),
             }
-            let left = timeout.map_or(Duration::MAX, |timeout| timeout.saturating_sub(started.elapsed()));
+            let left = timeout.map_or(Duration::MAX, |timeout| {
+                timeout.saturating_sub(started.elapsed())
+            });
             if left.is_zero() {
-                let live = self.jobs.iter().filter(|job| job.state.is_live()).map(|job| JobRef::new(&host, &job.id));
+                let live = self
+                    .jobs
+                    .iter()
+                    .filter(|job| job.state.is_live())
+                    .map(|job| JobRef::new(&host, &job.id));
                 let message = format!(
                     "timed out after {}: {} not ended",
                     brief(started.elapsed().as_secs()),
                     text::some_of(live)
                 );
                 return Err(outage.unwrap_or_else(|| {
-                    Fault::new(Kind::Timeout, message).hint("the jobs go on; `ct wait` again").on(&host)
+                    Fault::new(Kind::Timeout, message)
+                        .hint("the jobs go on; `ct wait` again")
+                        .on(&host)
                 }));
             }
             interrupt::sleep(poll_interval(started.elapsed()).min(left))?;
@@ -115,28 +160,54 @@ impl Waiter<'_> {
     }
 
     fn take(&mut self, rows: Vec<Vec<Job>>) {
-        let was_live: HashSet<_> = self.jobs.iter().filter(|job| job.state.is_live()).map(|job| job.id.base).collect();
-        let had_ended: HashSet<_> =
-            self.jobs.iter().filter(|job| !job.state.is_live()).map(|job| job.id.clone()).collect();
-        let missing: Vec<_> =
-            self.ids.iter().zip(&rows).filter(|(_, rows)| rows.is_empty()).map(|(id, _)| id.clone()).collect();
-        self.faults.extend(missing.iter().map(|id| self.tracker.no_such_job(id)));
+        let was_live: HashSet<_> = self
+            .jobs
+            .iter()
+            .filter(|job| job.state.is_live())
+            .map(|job| job.id.base)
+            .collect();
+        let had_ended: HashSet<_> = self
+            .jobs
+            .iter()
+            .filter(|job| !job.state.is_live())
+            .map(|job| job.id.clone())
+            .collect();
+        let missing: Vec<_> = self
+            .ids
+            .iter()
+            .zip(&rows)
+            .filter(|(_, rows)| rows.is_empty())
+            .map(|(id, _)| id.clone())
+            .collect();
+        self.faults
+            .extend(missing.iter().map(|id| self.tracker.no_such_job(id)));
         self.ids.retain(|id| !missing.contains(id));
         let mut listed = HashSet::new();
-        self.jobs = rows.into_iter().flatten().filter(|job| listed.insert(job.id.clone())).collect();
+        self.jobs = rows
+            .into_iter()
+            .flatten()
+            .filter(|job| listed.insert(job.id.clone()))
+            .collect();
         // The last results are left to the caller's table.
         if self.jobs.iter().any(|job| job.state.is_live()) {
-            let has_just_ended =
-                |job: &&Job| !job.state.is_live() && was_live.contains(&job.id.base) && !had_ended.contains(&job.id);
+            let has_just_ended = |job: &&Job| {
+                !job.state.is_live()
+                    && was_live.contains(&job.id.base)
+                    && !had_ended.contains(&job.id)
+            };
             self.jobs
                 .iter()
                 .filter(has_just_ended)
                 .for_each(|job| self.line.note(ui::jobs::sentence(&self.tracker.host, job)));
         }
-        let waiting = self.jobs.iter().find(|job| job.state.is_waiting() && job.reason.is_some());
+        let waiting = self
+            .jobs
+            .iter()
+            .find(|job| job.state.is_waiting() && job.reason.is_some());
         let why = waiting.map(|job| format!(" ({})", why_waiting(job.reason.as_deref())));
         if self.jobs.iter().any(|job| job.state.is_live()) {
-            self.line.announce(ui::jobs::tally(&self.jobs) + &why.unwrap_or_default());
+            self.line
+                .announce(ui::jobs::tally(&self.jobs) + &why.unwrap_or_default());
         }
     }
 }

@@ -26,10 +26,19 @@ struct Object<'a, T> {
 struct TerminalSafe;
 
 impl Formatter for TerminalSafe {
-    fn write_string_fragment<W: ?Sized + Write>(&mut self, out: &mut W, text: &str) -> io::Result<()> {
+    fn write_string_fragment<W: ?Sized + Write>(
+        &mut self,
+        out: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
         for piece in text.split_inclusive(char::is_control) {
             match piece.chars().next_back().filter(|c| c.is_control()) {
-                Some(c) => write!(out, "{}\\u{:04x}", &piece[..piece.len() - c.len_utf8()], u32::from(c))?,
+                Some(c) => write!(
+                    out,
+                    "{}\\u{:04x}",
+                    &piece[..piece.len() - c.len_utf8()],
+                    u32::from(c)
+                )?,
                 None => out.write_all(piece.as_bytes())?,
             }
         }
@@ -43,9 +52,17 @@ pub fn print(body: impl Serialize, faults: &[Fault]) -> Result<(), Fault> {
         return Ok(());
     }
     let mut out = BufWriter::new(io::stdout().lock());
-    let object = Object { body, errors: faults.iter().collect() };
-    let written = object.serialize(&mut Serializer::with_formatter(&mut out, TerminalSafe)).map_err(io::Error::from);
-    written.and_then(|()| out.write_all(b"\n")).and_then(|()| out.flush()).map_err(super::cannot_print)
+    let object = Object {
+        body,
+        errors: faults.iter().collect(),
+    };
+    let written = object
+        .serialize(&mut Serializer::with_formatter(&mut out, TerminalSafe))
+        .map_err(io::Error::from);
+    written
+        .and_then(|()| out.write_all(b"\n"))
+        .and_then(|()| out.flush())
+        .map_err(super::cannot_print)
 }
 
 /// An object with one list.
@@ -99,10 +116,18 @@ impl<'a> JobObject<'a> {
             limit_seconds: job.limit_seconds,
             submitted_at: job.submitted_at,
             expected_start_at: job.started_at.filter(|_| job.state.is_waiting()),
-            started_at: job.started_at.filter(|_| job.nodes.is_some() && !job.state.is_waiting()),
+            started_at: job
+                .started_at
+                .filter(|_| job.nodes.is_some() && !job.state.is_waiting()),
             ended_at: job.ended_at,
-            exit_code: job.telling_exit().filter(|exit| exit.signal == 0).map(|exit| exit.code),
-            signal: job.exit.map(|exit| exit.signal).filter(|signal| *signal > 0),
+            exit_code: job
+                .telling_exit()
+                .filter(|exit| exit.signal == 0)
+                .map(|exit| exit.code),
+            signal: job
+                .exit
+                .map(|exit| exit.signal)
+                .filter(|signal| *signal > 0),
             env: env.unwrap_or(&NONE),
         }
     }

@@ -33,11 +33,18 @@ pub fn is_all_terminal() -> bool {
 /// Writes to stdout as it is: the caller has cleaned it, or it is a log.
 pub fn print(data: impl AsRef<[u8]>) -> Result<(), Fault> {
     let mut stdout = io::stdout().lock();
-    stdout.write_all(data.as_ref()).and_then(|()| stdout.flush()).map_err(cannot_print)
+    stdout
+        .write_all(data.as_ref())
+        .and_then(|()| stdout.flush())
+        .map_err(cannot_print)
 }
 
 fn cannot_print(error: io::Error) -> Fault {
-    let kind = if error.kind() == io::ErrorKind::BrokenPipe { Kind::ClosedPipe } else { Kind::Local };
+    let kind = if error.kind() == io::ErrorKind::BrokenPipe {
+        Kind::ClosedPipe
+    } else {
+        Kind::Local
+    };
     Fault::new(kind, format!("cannot write to stdout: {error}"))
 }
 
@@ -70,7 +77,11 @@ pub fn warn(text: impl Into<String>) {
 /// Each warning is given once, however often its file is read.
 pub fn warn_of(fault: &Fault) {
     static GIVEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    if !fault.is_silent() && GIVEN.lock().is_ok_and(|mut given| given.insert(fault.to_string())) {
+    if !fault.is_silent()
+        && GIVEN
+            .lock()
+            .is_ok_and(|mut given| given.insert(fault.to_string()))
+    {
         tell(&explained(style("warning:").yellow(), fault));
     }
 }
@@ -83,7 +94,16 @@ pub fn error(fault: &Fault) {
 
 fn explained(label: console::StyledObject<&str>, fault: &Fault) -> String {
     let message = text::lines(&fault.to_string()).replace('\n', "\n    ");
-    let hint =
-        fault.hint.as_ref().map(|hint| format!("\n  {} {}", style("hint:").cyan().for_stderr(), text::cell(hint)));
-    format!("{} {message}{}", label.bold().for_stderr(), hint.unwrap_or_default())
+    let hint = fault.hint.as_ref().map(|hint| {
+        format!(
+            "\n  {} {}",
+            style("hint:").cyan().for_stderr(),
+            text::cell(hint)
+        )
+    });
+    format!(
+        "{} {message}{}",
+        label.bold().for_stderr(),
+        hint.unwrap_or_default()
+    )
 }

@@ -16,12 +16,17 @@ pub struct Line {
 
 impl Progress {
     pub fn new() -> Self {
-        Self { lines: MultiProgress::new() }
+        Self {
+            lines: MultiProgress::new(),
+        }
     }
 
     fn add(&self, label: &str, template: &str, bar: ProgressBar) -> Line {
-        let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
-        let bar = self.lines.add(bar.with_style(style).with_prefix(text::cell(label)));
+        let style = ProgressStyle::with_template(template)
+            .unwrap_or_else(|_| ProgressStyle::default_spinner());
+        let bar = self
+            .lines
+            .add(bar.with_style(style).with_prefix(text::cell(label)));
         if !bar.is_hidden() {
             bar.enable_steady_tick(Duration::from_millis(100));
         }
@@ -36,7 +41,11 @@ impl Progress {
     pub fn bytes(&self, label: impl ToString, total: u64) -> Line {
         let bar = ProgressBar::hidden();
         bar.set_length(total);
-        self.add(&label.to_string(), "{prefix}: {bar:20} {bytes}/{total_bytes} {bytes_per_sec} {wide_msg}", bar)
+        self.add(
+            &label.to_string(),
+            "{prefix}: {bar:20} {bytes}/{total_bytes} {bytes_per_sec} {wide_msg}",
+            bar,
+        )
     }
 }
 

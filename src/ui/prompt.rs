@@ -5,9 +5,17 @@ use dialoguer::{Confirm, Input, MultiSelect, Select};
 use super::{can_ask, text};
 use crate::model::fault::{Fault, Kind};
 
-fn ask<T>(question: &str, instead: &str, dialogue: impl FnOnce() -> dialoguer::Result<T>) -> Result<T, Fault> {
+fn ask<T>(
+    question: &str,
+    instead: &str,
+    dialogue: impl FnOnce() -> dialoguer::Result<T>,
+) -> Result<T, Fault> {
     if !can_ask() {
-        return Err(Fault::new(Kind::Usage, format!("there is no terminal to ask on: {question}")).hint(instead));
+        return Err(Fault::new(
+            Kind::Usage,
+            format!("there is no terminal to ask on: {question}"),
+        )
+        .hint(instead));
     }
     dialogue().map_err(|dialoguer::Error::IO(error)| {
         let _ = console::Term::stderr().show_cursor();
@@ -23,23 +31,46 @@ const USE_YES: &str = "add -y to go ahead without questions";
 
 /// Waits for Enter, so that the Enter after a `y` does not answer the next question.
 pub fn confirm(question: &str, default: bool) -> Result<bool, Fault> {
-    let dialogue = Confirm::new().with_prompt(text::cell(question)).default(default).wait_for_newline(true);
+    let dialogue = Confirm::new()
+        .with_prompt(text::cell(question))
+        .default(default)
+        .wait_for_newline(true);
     Ok(ask(question, USE_YES, || dialogue.interact_opt())?.unwrap_or(false))
 }
 
 /// `None` on Esc or q.
 pub fn choose(question: &str, choices: &[&str], default: usize) -> Result<Option<usize>, Fault> {
-    ask(question, USE_YES, || Select::new().with_prompt(question).items(choices).default(default).interact_opt())
+    ask(question, USE_YES, || {
+        Select::new()
+            .with_prompt(question)
+            .items(choices)
+            .default(default)
+            .interact_opt()
+    })
 }
 
 /// The positions of the ticked items; `None` on Esc or q.
-pub fn checklist(question: &str, items: &[(String, bool)], instead: &str) -> Result<Option<Vec<usize>>, Fault> {
-    let items = items.iter().map(|(label, is_ticked)| (text::cell(label), *is_ticked));
+pub fn checklist(
+    question: &str,
+    items: &[(String, bool)],
+    instead: &str,
+) -> Result<Option<Vec<usize>>, Fault> {
+    let items = items
+        .iter()
+        .map(|(label, is_ticked)| (text::cell(label), *is_ticked));
     let prompt = format!("{question} (space ticks, enter accepts)");
-    ask(question, instead, || MultiSelect::new().with_prompt(prompt).items_checked(items).report(false).interact_opt())
+    ask(question, instead, || {
+        MultiSelect::new()
+            .with_prompt(prompt)
+            .items_checked(items)
+            .report(false)
+            .interact_opt()
+    })
 }
 
 pub fn input(question: &str, default: &str) -> Result<String, Fault> {
-    let dialogue = Input::new().with_prompt(text::cell(question)).default(default.to_owned());
+    let dialogue = Input::new()
+        .with_prompt(text::cell(question))
+        .default(default.to_owned());
     ask(question, USE_YES, || dialogue.interact_text())
 }

@@ -3,7 +3,9 @@
 use std::io::{self, Read};
 
 use console::Term;
-use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcsetattr};
+use rustix::termios::{
+    LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcsetattr,
+};
 
 use crate::model::fault::Fault;
 
@@ -25,10 +27,14 @@ impl Screen {
             modes.special_codes[SpecialCodeIndex::VMIN] = 0;
             modes.special_codes[SpecialCodeIndex::VTIME] = 0;
             // Ctrl-Z would leave the shell on this screen.
-            modes.special_codes[SpecialCodeIndex::VSUSP] = if cfg!(target_os = "linux") { 0 } else { 0xff };
+            modes.special_codes[SpecialCodeIndex::VSUSP] =
+                if cfg!(target_os = "linux") { 0 } else { 0xff };
             let _ = tcsetattr(io::stdin(), OptionalActions::Now, &modes);
         }
-        let screen = Self { saved_modes, shown: Default::default() };
+        let screen = Self {
+            saved_modes,
+            shown: Default::default(),
+        };
         super::print(ENTER).map(|()| screen)
     }
 
@@ -40,7 +46,10 @@ impl Screen {
 
     pub fn was_q_pressed(&self) -> bool {
         let mut keys = [0; 64];
-        self.saved_modes.is_some() && io::stdin().read(&mut keys).is_ok_and(|count| keys[..count].contains(&b'q'))
+        self.saved_modes.is_some()
+            && io::stdin()
+                .read(&mut keys)
+                .is_ok_and(|count| keys[..count].contains(&b'q'))
     }
 
     /// Writes over the last frame with no clearing first, which would flicker.
@@ -48,10 +57,21 @@ impl Screen {
         let size = self.size();
         let lines = lines.iter().take(size.0).map(|line| {
             // Erasing from the last column would take the character in it.
-            format!("{line}{}", if console::measure_text_width(line) < size.1 { "\x1b[K" } else { "" })
+            format!(
+                "{line}{}",
+                if console::measure_text_width(line) < size.1 {
+                    "\x1b[K"
+                } else {
+                    ""
+                }
+            )
         });
         let lines: Vec<_> = lines.collect();
-        let rest = if lines.len() < size.0 { "\r\n\x1b[J" } else { "" };
+        let rest = if lines.len() < size.0 {
+            "\r\n\x1b[J"
+        } else {
+            ""
+        };
         let frame = (format!("\x1b[H{}{rest}", lines.join("\r\n")), size);
         if frame != self.shown {
             super::print(&frame.0)?;

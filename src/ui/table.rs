@@ -51,13 +51,26 @@ fn colour(word: &str) -> Style {
 
 impl Table {
     pub fn new<'a>(columns: impl IntoIterator<Item = (&'a str, Fit)>) -> Self {
-        let (header, fits) = columns.into_iter().map(|(title, fit)| (title.to_owned(), fit)).unzip();
-        Self { fits, rows: vec![header] }
+        let (header, fits) = columns
+            .into_iter()
+            .map(|(title, fit)| (title.to_owned(), fit))
+            .unzip();
+        Self {
+            fits,
+            rows: vec![header],
+        }
     }
 
     pub fn add(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) {
-        let shown = |cell: &str| if cell.is_empty() { "-".to_owned() } else { text::cell(cell) };
-        self.rows.push(cells.into_iter().map(|cell| shown(cell.as_ref())).collect());
+        let shown = |cell: &str| {
+            if cell.is_empty() {
+                "-".to_owned()
+            } else {
+                text::cell(cell)
+            }
+        };
+        self.rows
+            .push(cells.into_iter().map(|cell| shown(cell.as_ref())).collect());
     }
 
     pub fn print(&self) -> Result<(), Fault> {
@@ -66,10 +79,18 @@ impl Table {
 
     /// Prints nothing for a table with no rows.
     pub fn print_to(&self, stream: Stream, with_header: bool) -> Result<(), Fault> {
-        let terminal = if stream == Stream::Stdout { Term::stdout() } else { Term::stderr() };
+        let terminal = if stream == Stream::Stdout {
+            Term::stdout()
+        } else {
+            Term::stderr()
+        };
         let room = terminal.is_term().then(|| terminal.size().1.into());
         let text = self.render(room, stream);
-        let text = if with_header { &text } else { text.split_once('\n').map_or("", |(_, rows)| rows) };
+        let text = if with_header {
+            &text
+        } else {
+            text.split_once('\n').map_or("", |(_, rows)| rows)
+        };
         match stream {
             _ if self.rows.len() == 1 => Ok(()),
             Stream::Stdout => super::print(text),
@@ -82,7 +103,13 @@ impl Table {
 
     /// The widest column that can give way does, first down to a readable width, then further.
     fn widths(&self, room: Option<usize>) -> Vec<usize> {
-        let widest = |column: usize| self.rows.iter().map(|row| text::width(&row[column])).max().unwrap_or(0);
+        let widest = |column: usize| {
+            self.rows
+                .iter()
+                .map(|row| text::width(&row[column]))
+                .max()
+                .unwrap_or(0)
+        };
         let mut widths: Vec<_> = (0..self.fits.len()).map(widest).collect();
         let Some(room) = room else { return widths };
         for (cut, wrapped) in [(14, 24), (6, 12)] {
@@ -93,7 +120,10 @@ impl Table {
             };
             while widths.iter().sum::<usize>() + GAP * (widths.len() - 1) > room {
                 let can_shrink = (0..widths.len()).filter(|&column| widths[column] > least(column));
-                let Some(column) = can_shrink.max_by_key(|&column| widths[column] - least(column)) else { break };
+                let Some(column) = can_shrink.max_by_key(|&column| widths[column] - least(column))
+                else {
+                    break;
+                };
                 widths[column] -= 1;
             }
         }
@@ -112,26 +142,46 @@ impl Table {
                 Fit::State => colour(value),
                 Fit::Whole | Fit::Wrap => return value.clone(),
             };
-            if stream == Stream::Stderr { style.for_stderr() } else { style }.apply_to(value).to_string()
+            if stream == Stream::Stderr {
+                style.for_stderr()
+            } else {
+                style
+            }
+            .apply_to(value)
+            .to_string()
         };
         if room.is_some() && self.rows.len() <= MOST_WRAPPED_ROWS {
             let mut table = comfy_table::Table::new();
             table.load_style(presets::NOTHING);
-            table.add_rows(
-                (0..self.rows.len()).map(|row| (0..widths.len()).map(|column| cell(row, column)).collect::<Vec<_>>()),
-            );
+            table.add_rows((0..self.rows.len()).map(|row| {
+                (0..widths.len())
+                    .map(|column| cell(row, column))
+                    .collect::<Vec<_>>()
+            }));
             for (column, width) in table.column_iter_mut().zip(&widths) {
                 let width = Width::Fixed(u16::try_from(width + GAP).unwrap_or(u16::MAX));
-                column.set_padding((0, GAP as u16)).set_constraint(ColumnConstraint::Absolute(width));
+                column
+                    .set_padding((0, GAP as u16))
+                    .set_constraint(ColumnConstraint::Absolute(width));
             }
             return table.trim_fmt() + "\n";
         }
         let mut lines = String::new();
         for row in 0..self.rows.len() {
             for (column, width) in widths.iter().enumerate() {
-                let shown = if self.fits[column] == Fit::Cut { *width } else { usize::MAX };
-                let padding = (width + GAP).saturating_sub(text::width(&self.rows[row][column]).min(shown));
-                let _ = write!(lines, "{}{}", cell(row, column), " ".repeat(padding.max(GAP)));
+                let shown = if self.fits[column] == Fit::Cut {
+                    *width
+                } else {
+                    usize::MAX
+                };
+                let padding =
+                    (width + GAP).saturating_sub(text::width(&self.rows[row][column]).min(shown));
+                let _ = write!(
+                    lines,
+                    "{}{}",
+                    cell(row, column),
+                    " ".repeat(padding.max(GAP))
+                );
             }
             lines.truncate(lines.trim_end_matches(' ').len());
             lines.push('\n');

@@ -34,7 +34,11 @@ pub fn lines(text: &str) -> String {
 }
 
 pub fn width(text: &str) -> usize {
-    if text.is_ascii() { text.len() } else { measure_text_width(text) }
+    if text.is_ascii() {
+        text.len()
+    } else {
+        measure_text_width(text)
+    }
 }
 
 /// Names in a sweep differ at their ends, so the middle goes.
@@ -43,18 +47,31 @@ pub fn cut_middle(text: &str, room: usize) -> String {
         return text.to_owned();
     }
     let take = |chars: &mut dyn Iterator<Item = char>, mut room: usize| -> Vec<char> {
-        let fits =
-            |c: &char| room.checked_sub(width(c.encode_utf8(&mut [0; 4]))).inspect(|left| room = *left).is_some();
+        let fits = |c: &char| {
+            room.checked_sub(width(c.encode_utf8(&mut [0; 4])))
+                .inspect(|left| room = *left)
+                .is_some()
+        };
         chars.take_while(fits).collect()
     };
     let start = take(&mut text.chars(), room.saturating_sub(1) / 2);
     let end = take(&mut text.chars().rev(), room / 2);
-    start.into_iter().chain(['…']).chain(end.into_iter().rev()).collect()
+    start
+        .into_iter()
+        .chain(['…'])
+        .chain(end.into_iter().rev())
+        .collect()
 }
 
 /// `in 2h05m`, `3m ago`.
 pub fn from_now(time: Timestamp) -> String {
-    let rounded = |seconds: u64| brief(if seconds < 60 { seconds } else { seconds / 60 * 60 });
+    let rounded = |seconds: u64| {
+        brief(if seconds < 60 {
+            seconds
+        } else {
+            seconds / 60 * 60
+        })
+    };
     match time.as_second() - Timestamp::now().as_second() {
         0 => "now".to_owned(),
         ahead @ 1.. => format!("in {}", rounded(ahead.unsigned_abs())),
@@ -63,7 +80,9 @@ pub fn from_now(time: Timestamp) -> String {
 }
 
 pub fn local_time(time: Timestamp, format: &str) -> String {
-    time.to_zoned_datetime(TimeZone::system()).strftime(format).to_string()
+    time.to_zoned_datetime(TimeZone::system())
+        .strftime(format)
+        .to_string()
 }
 
 pub fn bytes(size: u64) -> String {
@@ -75,7 +94,11 @@ pub fn some_of(items: impl IntoIterator<Item = impl ToString>) -> String {
     const SHOWN: usize = 6;
     let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
     let shown = items[..items.len().min(SHOWN)].join(", ");
-    if items.len() > SHOWN { format!("{shown} and {} more", items.len() - SHOWN) } else { shown }
+    if items.len() > SHOWN {
+        format!("{shown} and {} more", items.len() - SHOWN)
+    } else {
+        shown
+    }
 }
 
 #[cfg(test)]

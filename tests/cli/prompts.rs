@@ -6,11 +6,24 @@ use crate::support::{World, column};
 fn init_asks_for_hosts_then_for_each_clone() {
     let world = World::bare();
     let mut terminal = world.terminal("init .");
-    terminal.answer("SLURM clusters?", " \r").answer("workstations?", "j \r");
-    terminal.answer("Path for one", "~/else where\r").answer("[Y/n]", "\r").exits(0);
+    terminal
+        .answer("SLURM clusters?", " \r")
+        .answer("workstations?", "j \r");
+    terminal
+        .answer("Path for one", "~/else where\r")
+        .answer("[Y/n]", "\r")
+        .exits(0);
     assert!(world.path("hpc1/else where/.git").exists());
-    assert!(world.read("laptop/.config/ct/config.toml").contains("clusters = [\"hpc1\"]\nworkstations = [\"ws\"]"));
-    world.terminal("init").answer("[x] hpc1", "\r").answer("[x] ws", "\r").exits(0);
+    assert!(
+        world
+            .read("laptop/.config/ct/config.toml")
+            .contains("clusters = [\"hpc1\"]\nworkstations = [\"ws\"]")
+    );
+    world
+        .terminal("init")
+        .answer("[x] hpc1", "\r")
+        .answer("[x] ws", "\r")
+        .exits(0);
 }
 
 #[test]
@@ -18,13 +31,33 @@ fn run_all_offers_all_a_subset_or_nothing() {
     let world = World::new();
     world.job("hpc1/a", "").job("hpc1/b", "").push();
     let head = world.on("hpc1", "git rev-parse HEAD").stdout;
-    world.terminal("run all").expect("a.sbatch").answer("Cancel", "jj\r").exits(0);
-    world.terminal("run all").answer("Cancel", "\x03").exits(130);
+    world
+        .terminal("run all")
+        .expect("a.sbatch")
+        .answer("Cancel", "jj\r")
+        .exits(0);
+    world
+        .terminal("run all")
+        .answer("Cancel", "\x03")
+        .exits(130);
     world.on("hpc1", "git rev-parse HEAD").prints_only(&head);
-    world.terminal("run all").answer("Cancel", "j\r").answer("Submit which?", "j \r").expect("hpc1:5001").exits(0);
+    world
+        .terminal("run all")
+        .answer("Cancel", "j\r")
+        .answer("Submit which?", "j \r")
+        .expect("hpc1:5001")
+        .exits(0);
     let files = world.ct("seen --json").json();
-    assert!(column(&files["files"], "path status").contains("a.sbatch skipped, slurm/hpc1/b.sbatch submitted"));
-    world.job("hpc1/c", "").push().terminal("run all").answer("Cancel", "\r").exits(0);
+    assert!(
+        column(&files["files"], "path status")
+            .contains("a.sbatch skipped, slurm/hpc1/b.sbatch submitted")
+    );
+    world
+        .job("hpc1/c", "")
+        .push()
+        .terminal("run all")
+        .answer("Cancel", "\r")
+        .exits(0);
     assert_eq!(world.submitted("hpc1"), "b c");
 }
 
@@ -34,17 +67,30 @@ fn above_ten_files_enter_cancels() {
     for number in 0..11 {
         world.job(&format!("hpc1/{number}"), "");
     }
-    world.push().terminal("run all").answer("> Cancel", "\r").exits(0);
+    world
+        .push()
+        .terminal("run all")
+        .answer("> Cancel", "\r")
+        .exits(0);
     assert_eq!(world.ct("new").lines().len(), 12);
 }
 
 #[test]
 fn a_named_run_asks_and_a_checklist_comes_even_with_yes() {
     let world = World::new();
-    world.terminal("run hpc1 train").answer("[Y/n]", "n\r").exits(0);
+    world
+        .terminal("run hpc1 train")
+        .answer("[Y/n]", "n\r")
+        .exits(0);
     assert_eq!(world.submitted("hpc1"), "");
-    world.terminal("run hpc1 train").answer("[Y/n]", "\r").exits(0);
-    world.terminal("run hpc1 -y").answer("train.sbatch", " \r").exits(0);
+    world
+        .terminal("run hpc1 train")
+        .answer("[Y/n]", "\r")
+        .exits(0);
+    world
+        .terminal("run hpc1 -y")
+        .answer("train.sbatch", " \r")
+        .exits(0);
     assert_eq!(world.submitted("hpc1"), "train train");
 }
 
@@ -52,7 +98,11 @@ fn a_named_run_asks_and_a_checklist_comes_even_with_yes() {
 fn a_run_offers_to_push() {
     let world = World::new();
     world.job("hpc1/a", "").remove("laptop/demo/.gitignore");
-    world.terminal("run all").answer("push everything first? [Y/n]", "\r").answer("Submit 1 file:", "\r").exits(0);
+    world
+        .terminal("run all")
+        .answer("push everything first? [Y/n]", "\r")
+        .answer("Submit 1 file:", "\r")
+        .exits(0);
     assert_eq!(world.submitted("hpc1"), "a");
     world.sh("git ls-files").lacks(".ct.toml");
 }
@@ -76,13 +126,25 @@ fn a_second_run_waits_for_the_first() {
 #[test]
 fn a_table_fits_80_columns_and_respects_no_color() {
     let world = World::new();
-    let rows =
-        World::fixture("captured/hpc1-squeue-mine").replace("train", "a_very_long_name_for_a_learning_rate_sweep_07");
+    let rows = World::fixture("captured/hpc1-squeue-mine")
+        .replace("train", "a_very_long_name_for_a_learning_rate_sweep_07");
     world.write("hpc1/replay/squeue-mine", rows);
     let mut terminal = world.terminal("st");
-    terminal.expect("_07").expect("hpc1:4823_[2-9%2]").expect("QOSMax").expect("owner").exits(0);
+    terminal
+        .expect("_07")
+        .expect("hpc1:4823_[2-9%2]")
+        .expect("QOSMax")
+        .expect("owner")
+        .exits(0);
     assert!(terminal.raw().contains("\x1b[32mRUNNING"));
-    assert!(terminal.text().lines().all(|line| console::measure_text_width(line) <= 80), "{}", terminal.text());
+    assert!(
+        terminal
+            .text()
+            .lines()
+            .all(|line| console::measure_text_width(line) <= 80),
+        "{}",
+        terminal.text()
+    );
     let mut plain = world.set("NO_COLOR", "1").terminal("st");
     assert!(!plain.expect("owner").exits(0).raw().contains('\x1b'));
 }
@@ -90,18 +152,38 @@ fn a_table_fits_80_columns_and_respects_no_color() {
 #[test]
 fn watch_keeps_old_rows_counts_hidden_ones_and_restores_the_terminal() {
     let world = World::new();
-    world.replay("hpc1", "captured/hpc1").replay("gpu1", "captured/gpu1");
+    world
+        .replay("hpc1", "captured/hpc1")
+        .replay("gpu1", "captured/gpu1");
     let mut terminal = world.terminal("st -w --interval 0.2");
     terminal.expect("gpu1:7303");
     world.write("gpu1/.down", "Connection timed out");
-    terminal.expect("gpu1: rows are ").expect("gpu1:7301").expect("old) gpu01");
-    world
-        .remove("gpu1/.down")
-        .write("gpu1/replay/squeue-mine", World::fixture("captured/gpu1-squeue-mine").replace("RUNNING", "TIMEOUT"));
-    terminal.expect("TIMEOUT").resize(6, 60).expect(" more; `ct st` lists all").press("q").exits(0).expect("");
+    terminal
+        .expect("gpu1: rows are ")
+        .expect("gpu1:7301")
+        .expect("old) gpu01");
+    world.remove("gpu1/.down").write(
+        "gpu1/replay/squeue-mine",
+        World::fixture("captured/gpu1-squeue-mine").replace("RUNNING", "TIMEOUT"),
+    );
+    terminal
+        .expect("TIMEOUT")
+        .resize(6, 60)
+        .expect(" more; `ct st` lists all")
+        .press("q")
+        .exits(0)
+        .expect("");
     assert!(terminal.echoes());
-    crate::support::until("the screen to be given back", || terminal.raw().ends_with("\x1b[?25h\x1b[?1049l"));
+    crate::support::until("the screen to be given back", || {
+        terminal.raw().ends_with("\x1b[?25h\x1b[?1049l")
+    });
     assert!(!terminal.raw().contains("\x1b[2J"));
     let mut terminal = world.terminal("st -w");
-    assert!(terminal.expect("hpc1:4821").press("\x03").exits(130).echoes());
+    assert!(
+        terminal
+            .expect("hpc1:4821")
+            .press("\x03")
+            .exits(130)
+            .echoes()
+    );
 }

@@ -20,15 +20,26 @@ fn a_dry_run_shows_what_it_would_do() {
         .replay("hpc1", "captured/hpc1")
         .write("gpu1/demo/code.txt", "edited");
     let (before, calls) = (snapshot(&world), world.read("connections"));
-    world.ct("run all -n").ok().prints("a.sbatch new").prints("submit 1 job").says("uncommitted");
+    world
+        .ct("run all -n")
+        .ok()
+        .prints("a.sbatch new")
+        .prints("submit 1 job")
+        .says("uncommitted");
     world.ct("run hpc1 train -n").ok().prints("train.sbatch");
     assert_eq!(world.read("connections"), calls);
     world.ct("sync -n").ok().prints("hpc1 behind");
     world.ct("sync --reset -n").ok().says("edits in code.txt");
     world.ct("push -n").ok().prints("unpushed.sbatch");
     world.ct("pull -n").ok().says("up to date");
-    world.ct("kill hpc1:4821 -n").ok().prints("would cancel hpc1:4821");
-    world.ct("kill --all -n").ok().prints("would cancel hpc1:4823_[2-9%2]");
+    world
+        .ct("kill hpc1:4821 -n")
+        .ok()
+        .prints("would cancel hpc1:4821");
+    world
+        .ct("kill --all -n")
+        .ok()
+        .prints("would cancel hpc1:4823_[2-9%2]");
     world.ct("seen --reset -n").ok().says("would");
     world.ct("init . -n").ok().says("would");
     assert_eq!(snapshot(&world), before);
@@ -39,11 +50,21 @@ fn a_dry_run_shows_what_it_would_do() {
 fn echo_prints_every_script_and_writes_nothing() {
     let world = World::new();
     world.submit("hpc1 train");
-    world.job("hpc1/a b", "").push().job("hpc1/unpushed", "").set("CT_SSH", "echo");
+    world
+        .job("hpc1/a b", "")
+        .push()
+        .job("hpc1/unpushed", "")
+        .set("CT_SSH", "echo");
     let before = snapshot(&world);
     for (args, script) in [
-        ("run all", "sbatch --parsable \"$PWD\"/'slurm/hpc1/a b.sbatch'"),
-        ("run hpc1 train 'a b' --chain --after last --wait", "--dependency=afterok:"),
+        (
+            "run all",
+            "sbatch --parsable \"$PWD\"/'slurm/hpc1/a b.sbatch'",
+        ),
+        (
+            "run hpc1 train 'a b' --chain --after last --wait",
+            "--dependency=afterok:",
+        ),
         ("run --check train", "--test-only"),
         ("rerun last", "sbatch --parsable"),
         ("sync", "merge -q --ff-only"),

@@ -5,38 +5,82 @@ use crate::support::World;
 #[test]
 fn push_keeps_the_project_file_out_of_git() {
     let world = World::new();
-    world.write("laptop/demo/.gitignore", "*.log\r\n.ct.toml\r\n!*.toml").job("hpc1/a", "").ct("push").ok();
-    assert_eq!(world.read("laptop/demo/.gitignore"), "*.log\r\n.ct.toml\r\n!*.toml\r\n.ct.toml\r\n");
-    world.sh("git show --stat --format=%s origin/main").prints("ct push").prints("a.sbatch").lacks(".ct.toml");
-    world.sh("git add -f .ct.toml && ct push -m x").exits(1).says("git rm --cached .ct.toml");
-    world.sh("git rm -q --cached .ct.toml && git switch -qc me/try && touch x && ct push -m '-m x'").ok();
-    world.sh("git log -1 --format=%s '@{upstream}'").prints_only("-m x\n");
+    world
+        .write("laptop/demo/.gitignore", "*.log\r\n.ct.toml\r\n!*.toml")
+        .job("hpc1/a", "")
+        .ct("push")
+        .ok();
+    assert_eq!(
+        world.read("laptop/demo/.gitignore"),
+        "*.log\r\n.ct.toml\r\n!*.toml\r\n.ct.toml\r\n"
+    );
+    world
+        .sh("git show --stat --format=%s origin/main")
+        .prints("ct push")
+        .prints("a.sbatch")
+        .lacks(".ct.toml");
+    world
+        .sh("git add -f .ct.toml && ct push -m x")
+        .exits(1)
+        .says("git rm --cached .ct.toml");
+    world
+        .sh("git rm -q --cached .ct.toml && git switch -qc me/try && touch x && ct push -m '-m x'")
+        .ok();
+    world
+        .sh("git log -1 --format=%s '@{upstream}'")
+        .prints_only("-m x\n");
 }
 
 #[test]
 fn pull_only_fast_forwards() {
     let world = World::new();
-    world.sh("git reset -q --hard HEAD~ && ct pull").ok().says("1 commit");
-    world.sh("git commit -q --amend -m other && ct pull").exits(1).says("git pull --rebase");
+    world
+        .sh("git reset -q --hard HEAD~ && ct pull")
+        .ok()
+        .says("1 commit");
+    world
+        .sh("git commit -q --amend -m other && ct pull")
+        .exits(1)
+        .says("git pull --rebase");
 }
 
 #[test]
 fn push_inside_another_repository_needs_the_project_named() {
     let world = World::new();
-    world.job("hpc1/a", "").sh("git init -q ../other && cd ../other && ct push").exits(1).says("-p demo");
+    world
+        .job("hpc1/a", "")
+        .sh("git init -q ../other && cd ../other && ct push")
+        .exits(1)
+        .says("-p demo");
     world.sh("cd ../other && ct pull").exits(1);
-    world.sh("cd ../other && ct run all -n").ok().says("this repository is not a ct project");
-    world.sh("cd ../other && ct push -p demo && ct new").ok().prints("a.sbatch");
+    world
+        .sh("cd ../other && ct run all -n")
+        .ok()
+        .says("this repository is not a ct project");
+    world
+        .sh("cd ../other && ct push -p demo && ct new")
+        .ok()
+        .prints("a.sbatch");
 }
 
 #[test]
 fn linked_work_trees_and_links_share_one_ledger_and_history() {
     let world = World::new();
     world.append("laptop/.config/ct/config.toml", "other = \"/nowhere\"\n");
-    world.job("hpc1/a", "").push().sh("git worktree add -q -b side ../side && ln -s demo ../link").ok();
-    world.sh("cd ../side && ct run all -y").ok().prints_only("hpc1:5001\n");
+    world
+        .job("hpc1/a", "")
+        .push()
+        .sh("git worktree add -q -b side ../side && ln -s demo ../link")
+        .ok();
+    world
+        .sh("cd ../side && ct run all -y")
+        .ok()
+        .prints_only("hpc1:5001\n");
     for folder in ["demo", "link", "side"] {
-        world.sh(&format!("cd ../{folder} && ct run all -y && ct show 5001")).ok().prints("a.sbatch");
+        world
+            .sh(&format!("cd ../{folder} && ct run all -y && ct show 5001"))
+            .ok()
+            .prints("a.sbatch");
     }
     assert_eq!(world.submitted("hpc1"), "a");
     assert!(!world.path("laptop/side/.ct.toml").exists());
@@ -48,7 +92,10 @@ fn works_after(remaking: &str) {
     let world = world.set_up();
     world.sh("git clone -q \"$(git remote get-url origin)\" ../colleague && cd ../colleague && echo '#!/bin/sh' >slurm/hpc1/a.sbatch && git add -A && git commit -qm a && git push -q").ok();
     world.ct("run all -y").ok().prints_only("hpc1:5001\n");
-    world.sh("ct pull && ct rerun last -y && ct new").ok().says("nothing new");
+    world
+        .sh("ct pull && ct rerun last -y && ct new")
+        .ok()
+        .says("nothing new");
 }
 
 #[test]
@@ -75,7 +122,20 @@ fn a_reftable_repository_works() {
 
 #[test]
 fn an_origin_that_never_answers_meets_a_deadline() {
-    let (world, silent) = (World::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
-    world.sh(&format!("git remote set-url origin git://{}/demo", silent.local_addr().unwrap())).ok();
-    world.set("CT_TIMEOUT", "1").ct("new").exits(1).says("git fetch did not end in time").lacks("nothing new");
+    let (world, silent) = (
+        World::new(),
+        std::net::TcpListener::bind("127.0.0.1:0").unwrap(),
+    );
+    world
+        .sh(&format!(
+            "git remote set-url origin git://{}/demo",
+            silent.local_addr().unwrap()
+        ))
+        .ok();
+    world
+        .set("CT_TIMEOUT", "1")
+        .ct("new")
+        .exits(1)
+        .says("git fetch did not end in time")
+        .lacks("nothing new");
 }

@@ -8,15 +8,20 @@ const DOWN: &str = "ssh: connect to host gpu1 port 22: Connection timed out";
 fn busy() -> World {
     const CAPTURED_AT: i64 = 1_798_190_935;
     let world = World::new();
-    world.replay("hpc1", "captured/hpc1").replay("gpu1", "captured/gpu1");
+    world
+        .replay("hpc1", "captured/hpc1")
+        .replay("gpu1", "captured/gpu1");
     let shift = jiff::Timestamp::now().as_second() - CAPTURED_AT - 3 * 3600 - 20;
     let shifted = |field: &str| match field.parse::<i64>() {
         Ok(time) if time >= CAPTURED_AT - 3600 => (time + shift).to_string(),
         _ => field.to_owned(),
     };
-    for file in
-        ["hpc1/replay/squeue-mine", "hpc1/replay/sacct-jobs", "gpu1/replay/squeue-mine", "gpu1/replay/squeue-everyone"]
-    {
+    for file in [
+        "hpc1/replay/squeue-mine",
+        "hpc1/replay/sacct-jobs",
+        "gpu1/replay/squeue-mine",
+        "gpu1/replay/squeue-everyone",
+    ] {
         let fields: Vec<_> = world.read(file).split("<S>").map(shifted).collect();
         world.write(file, fields.join("<S>"));
     }
@@ -25,15 +30,20 @@ fn busy() -> World {
 
 fn with_new_files() -> World {
     let world = World::new();
-    world.job("hpc1/prepare", "").job("hpc1/train", "#SBATCH -o logs/%j.out").job("gpu1/eval", "").push();
+    world
+        .job("hpc1/prepare", "")
+        .job("hpc1/train", "#SBATCH -o logs/%j.out")
+        .job("gpu1/eval", "")
+        .push();
     world
 }
 
 #[test]
 fn help() {
-    let commands =
-        "init run new st free log kill sync push pull sh targets seen login show wait rerun get tunnel completions";
-    let mut transcript = Transcript::new(World::bare).in_pipe("--help").in_pipe("nonsense");
+    let commands = "init run new st free log kill sync push pull sh targets seen login show wait rerun get tunnel completions";
+    let mut transcript = Transcript::new(World::bare)
+        .in_pipe("--help")
+        .in_pipe("nonsense");
     for command in commands.split(' ') {
         transcript = transcript.in_pipe(&format!("{command} --help"));
     }
@@ -43,8 +53,16 @@ fn help() {
 #[test]
 fn init() {
     Transcript::new(World::bare)
-        .prepare(|world| world.replay("hpc1", "captured/hpc1").write("gpu1/.down", DOWN))
-        .prepare(|world| world.set("CT_CONFIG", "../ct.toml").set("CT_SSH_CONFIG", "../.ssh/config"))
+        .prepare(|world| {
+            world
+                .replay("hpc1", "captured/hpc1")
+                .write("gpu1/.down", DOWN)
+        })
+        .prepare(|world| {
+            world
+                .set("CT_CONFIG", "../ct.toml")
+                .set("CT_SSH_CONFIG", "../.ssh/config")
+        })
         .ct("init --clusters hcp1")
         .ct("init --clusters hpc1,gpu1 --workstations ws")
         .ct("init nowhere")
@@ -92,10 +110,22 @@ fn run_named() {
 #[test]
 fn run_when_sbatch_fails() {
     Transcript::new(with_new_files)
-        .prepare(|world| world.wrap("hpc1", "sbatch", "echo 'sbatch: error: invalid partition' >&2; exit 1"))
+        .prepare(|world| {
+            world.wrap(
+                "hpc1",
+                "sbatch",
+                "echo 'sbatch: error: invalid partition' >&2; exit 1",
+            )
+        })
         .ct("run hpc1 prepare train --chain -y")
         .ct("run --check train")
-        .prepare(|world| world.wrap("hpc1", "sbatch", "echo 'sbatch: error: Socket timed out' >&2; exit 1"))
+        .prepare(|world| {
+            world.wrap(
+                "hpc1",
+                "sbatch",
+                "echo 'sbatch: error: Socket timed out' >&2; exit 1",
+            )
+        })
         .ct("run all -y -t hpc1")
         .ct("new")
         .ct("sync hpc1")
@@ -140,7 +170,11 @@ fn st() {
         .ct("st all gpu1")
         .in_pipe("st gpu1 --json")
         .ct("st ws")
-        .prepare(|world| world.remove("hpc1/replay/squeue-mine").write("gpu1/.down", DOWN))
+        .prepare(|world| {
+            world
+                .remove("hpc1/replay/squeue-mine")
+                .write("gpu1/.down", DOWN)
+        })
         .ct("st")
         .in_pipe("st --json")
         .matches("st");
@@ -161,7 +195,11 @@ fn free() {
 fn log_show_and_wait() {
     Transcript::new(busy)
         .prepare(|world| world.write("hpc1/slurm-4822.out", "loading\nKeyError: 'lr'\n"))
-        .prepare(|world| world.write("gpu1/job_7301.out", "epoch 1\n").write("gpu1/job_7301.err", "warning\n"))
+        .prepare(|world| {
+            world
+                .write("gpu1/job_7301.out", "epoch 1\n")
+                .write("gpu1/job_7301.err", "warning\n")
+        })
         .ct("log hpc1:4822")
         .ct("log -f hpc1 4822")
         .in_pipe("log gpu1:7301")
@@ -198,7 +236,11 @@ fn sync_and_targets() {
         .ct("sync -n")
         .ct("sync")
         .in_pipe("sync --json")
-        .prepare(|world| world.write("hpc1/demo/code.txt", "edited").write("gpu1/.down", DOWN))
+        .prepare(|world| {
+            world
+                .write("hpc1/demo/code.txt", "edited")
+                .write("gpu1/.down", DOWN)
+        })
         .ct("targets")
         .ct("sync")
         .ct("sync --reset hpc1 -y")

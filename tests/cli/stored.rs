@@ -14,7 +14,10 @@ fn a_broken_or_newer_file_is_named_and_left_alone() {
             (b"# note\nname = \"demo\nx".as_slice(), ".toml, line 2"),
             (b"\n\nbranch = 3\nclusters = 3\n", "invalid type"),
             (b"\n# caf\xe9\n", "line 2: this is not UTF-8"),
-            (b"version = 2\nbranch = 3\nclusters = 3\n", "format version 2"),
+            (
+                b"version = 2\nbranch = 3\nclusters = 3\n",
+                "format version 2",
+            ),
             (b"version = 2\n", "upgrade ct"),
         ] {
             world.write(file, text).ct("init . -y").exits(1).says(words);
@@ -29,15 +32,30 @@ fn a_save_keeps_comments_unknown_keys_and_line_ends() {
     let world = World::new();
     let typed = "\u{feff}# mine\r\nversion = 1\r\n'name' = 'demo' # short\r\nbrnach = \"x\"\r\ntargets = { hpc1 = { path = '~/demo' } }\r\n";
     world.write(PROJECT, format!("{typed}\r\n[ledger] # what ran\r\n"));
-    world.ct("run all -y").ok().says("brnach").says("did you mean branch?");
+    world
+        .ct("run all -y")
+        .ok()
+        .says("brnach")
+        .says("did you mean branch?");
     let saved = world.read(PROJECT);
-    assert!(saved.starts_with(typed) && saved.contains("[ledger] # what ran\r\n"), "{saved}");
+    assert!(
+        saved.starts_with(typed) && saved.contains("[ledger] # what ran\r\n"),
+        "{saved}"
+    );
     assert_eq!(saved.matches('\n').count(), saved.matches("\r\n").count());
     world.ct("run all -y").ok().says("nothing new");
 
     let typed = "clusters = [\n  'hpc1', # big\n  'gpu1',\n] # two\ncolour = true\n";
-    world.write(CONFIG, typed).ct("init --clusters hpc1,gpu1").ok().says("colour");
-    assert!(world.read(CONFIG).starts_with(typed), "{}", world.read(CONFIG));
+    world
+        .write(CONFIG, typed)
+        .ct("init --clusters hpc1,gpu1")
+        .ok()
+        .says("colour");
+    assert!(
+        world.read(CONFIG).starts_with(typed),
+        "{}",
+        world.read(CONFIG)
+    );
 }
 
 fn python_project() -> World {
@@ -48,7 +66,8 @@ fn python_project() -> World {
         world.write(path, World::fixture(&format!("formats/python/{name}")));
     }
     for name in ["seen.jsonl", "jobs.jsonl"] {
-        let lines = World::fixture(&format!("formats/python/{name}")).replace("c921f45", commit.trim());
+        let lines =
+            World::fixture(&format!("formats/python/{name}")).replace("c921f45", commit.trim());
         world.write(&format!("laptop/.local/state/ct/demo/{name}"), lines);
     }
     world
@@ -58,27 +77,54 @@ fn python_project() -> World {
 fn the_python_ct_s_state_is_imported_and_left_as_it_was() {
     let world = python_project();
     let before = world.sh("cksum ../.local/state/ct/demo/*").stdout;
-    world.job("hpc1/fresh", "").push().ct("run all -n").ok().lacks("train");
-    assert_eq!(world.read(PROJECT), World::fixture("formats/python/project.toml"));
+    world
+        .job("hpc1/fresh", "")
+        .push()
+        .ct("run all -n")
+        .ok()
+        .lacks("train");
+    assert_eq!(
+        world.read(PROJECT),
+        World::fixture("formats/python/project.toml")
+    );
     world
         .write("hpc1/demo/slurm-4821.out", "from before\n")
         .ct("log 4821")
         .ok()
         .says("imported")
         .prints_only("from before\n");
-    world.ct("run all -y").ok().prints_only("hpc1:5001\n").lacks("imported");
-    assert!(world.read(PROJECT).contains("git:00000000000000000000000000000000000000aa submitted"));
+    world
+        .ct("run all -y")
+        .ok()
+        .prints_only("hpc1:5001\n")
+        .lacks("imported");
+    assert!(
+        world
+            .read(PROJECT)
+            .contains("git:00000000000000000000000000000000000000aa submitted")
+    );
     world.ct("rerun 4821 -y").ok();
-    world.sh("cksum ../.local/state/ct/demo/*").prints_only(&before);
+    world
+        .sh("cksum ../.local/state/ct/demo/*")
+        .prints_only(&before);
 }
 
 #[test]
 fn what_the_python_ct_sends_later_is_not_offered() {
     let world = python_project();
     world.job("hpc1/later", "").push().ct("new").prints("later");
-    let blob = world.sh("git rev-parse HEAD:slurm/hpc1/later.sbatch").stdout;
+    let blob = world
+        .sh("git rev-parse HEAD:slurm/hpc1/later.sbatch")
+        .stdout;
     let line = serde_json::json!({"target": "hpc1", "path": "slurm/hpc1/later.sbatch", "blob": blob.trim(), "status": "submitted", "at": jiff::Timestamp::now()});
-    world.append("laptop/.local/state/ct/demo/seen.jsonl", &format!("\n{line}\n")).ct("new").ok().prints_only("");
+    world
+        .append(
+            "laptop/.local/state/ct/demo/seen.jsonl",
+            &format!("\n{line}\n"),
+        )
+        .ct("new")
+        .ok()
+        .prints_only("");
 }
 
 #[test]
@@ -90,32 +136,59 @@ fn format_version_1_opens_whole() {
         ("history.jsonl", "laptop/demo/.git/ct/history.jsonl"),
         ("outbox.json", "laptop/demo/.git/ct/outbox.json"),
         ("imported.json", "laptop/demo/.git/ct/imported.json"),
-        ("sightings.json", "laptop/.local/state/ct/.sightings/hpc1.json"),
-        ("receipt", "hpc1/.ct/receipts/00000000000000aa/00000000000000cc"),
+        (
+            "sightings.json",
+            "laptop/.local/state/ct/.sightings/hpc1.json",
+        ),
+        (
+            "receipt",
+            "hpc1/.ct/receipts/00000000000000aa/00000000000000cc",
+        ),
     ] {
         world.write(path, World::fixture(&format!("formats/1/{name}")));
     }
     // The mark says that these two bytes were imported, so the project is not offered them again.
     world.write("laptop/.local/state/ct/demo/seen.jsonl", "{}");
-    assert_eq!(column(&world.ct("seen --json").ok().json()["files"], "status"), "skipped, submitted, skipped, unknown");
+    assert_eq!(
+        column(&world.ct("seen --json").ok().json()["files"], "status"),
+        "skipped, submitted, skipped, unknown"
+    );
     let shown = world.ct("show 4821 --json").ok().json();
     assert_eq!(
         column(&shown["jobs"], "state exit_code pinned options args env"),
         r#"FAILED 3 true ["--qos=high"] ["two words"] {"LR":"1e-3"}"#
     );
-    world.ct("sync hpc1").ok().says("had sent slurm/hpc1/eval.sbatch LR=1e-3 as hpc1:4830");
-    assert_eq!(world.read("laptop/demo/.git/ct/imported.json"), World::fixture("formats/1/imported.json"));
+    world
+        .ct("sync hpc1")
+        .ok()
+        .says("had sent slurm/hpc1/eval.sbatch LR=1e-3 as hpc1:4830");
+    assert_eq!(
+        world.read("laptop/demo/.git/ct/imported.json"),
+        World::fixture("formats/1/imported.json")
+    );
 }
 
 #[test]
 fn a_torn_line_of_history_costs_only_itself() {
     let world = World::new();
     world.submit("hpc1 train");
-    world.append("laptop/demo/.git/ct/history.jsonl", "{\"version\":1,\"id\":\"9").submit("hpc1 train");
-    assert_eq!(column(&world.ct("st -a --json").json()["jobs"], "id"), "5002, 5001");
+    world
+        .append(
+            "laptop/demo/.git/ct/history.jsonl",
+            "{\"version\":1,\"id\":\"9",
+        )
+        .submit("hpc1 train");
+    assert_eq!(
+        column(&world.ct("st -a --json").json()["jobs"], "id"),
+        "5002, 5001"
+    );
 }
 
 #[test]
 fn a_setting_below_the_ledger_is_told_where_it_belongs() {
-    World::new().append(PROJECT, "pin = true\n").ct("new").exits(1).says("belongs at the top");
+    World::new()
+        .append(PROJECT, "pin = true\n")
+        .ct("new")
+        .exits(1)
+        .says("belongs at the top");
 }

@@ -4,27 +4,53 @@ use crate::support::{World, column};
 
 fn captured() -> World {
     let world = World::new();
-    world.replay("hpc1", "captured/hpc1").replay("gpu1", "captured/gpu1");
+    world
+        .replay("hpc1", "captured/hpc1")
+        .replay("gpu1", "captured/gpu1");
     world
 }
 
 #[test]
 fn st_shows_one_intact_row_a_job() {
     let world = captured();
-    world.append("hpc1/.lab", "echo '| Welcome | quota 41% |'; printf 4821; export SQUEUE_STATES=F\n");
-    world.wrap("hpc1", "squeue", r#"[ -z "$SQUEUE_STATES" ] && real "$@""#).write("connections", "");
-    let st =
-        world.ct("st hpc1").ok().prints("hpc1:4821 train RUNNING").prints("/1h - node1").lacks("broken").lacks("\x1b");
-    let st =
-        st.prints("hpc1:4823_[2-9%2] sweep PENDING 0s/2d - QOS job limit per user").prints("a|b ?[31m学习 PENDING");
-    assert_eq!((st.lines().len(), world.read("connections").as_str()), (5, "hpc1\n"));
+    world.append(
+        "hpc1/.lab",
+        "echo '| Welcome | quota 41% |'; printf 4821; export SQUEUE_STATES=F\n",
+    );
+    world
+        .wrap("hpc1", "squeue", r#"[ -z "$SQUEUE_STATES" ] && real "$@""#)
+        .write("connections", "");
+    let st = world
+        .ct("st hpc1")
+        .ok()
+        .prints("hpc1:4821 train RUNNING")
+        .prints("/1h - node1")
+        .lacks("broken")
+        .lacks("\x1b");
+    let st = st
+        .prints("hpc1:4823_[2-9%2] sweep PENDING 0s/2d - QOS job limit per user")
+        .prints("a|b ?[31m学习 PENDING");
+    assert_eq!(
+        (st.lines().len(), world.read("connections").as_str()),
+        (5, "hpc1\n")
+    );
     let json = world.ct("st gpu1 --json").ok().json();
     assert_eq!(
         column(&json["jobs"], "ref state gpus limit_seconds"),
         "gpu1:7301 RUNNING 2 86400, gpu1:7302 RUNNING 1 7200, gpu1:7303 PENDING 4 86400"
     );
-    assert!(json["jobs"][2]["expected_start_at"].as_str().unwrap().ends_with('Z'));
-    world.ct("st all").ok().prints("JOB USER").prints("gpu1:7301 me half").says("gpu1: 1 pending, 2 running");
+    assert!(
+        json["jobs"][2]["expected_start_at"]
+            .as_str()
+            .unwrap()
+            .ends_with('Z')
+    );
+    world
+        .ct("st all")
+        .ok()
+        .prints("JOB USER")
+        .prints("gpu1:7301 me half")
+        .says("gpu1: 1 pending, 2 running");
 }
 
 #[test]
@@ -36,14 +62,31 @@ fn a_forgotten_job_has_the_last_state_that_ct_saw() {
         "sacct",
         "echo 'Slurm accounting storage is disabled' >&2; exit 1",
     );
-    world.ct("wait hpc1:4822").exits(1).prints("FAILED").prints("exit 3");
-    world.ct("wait hpc1:4821").exits(1).prints("UNKNOWN").prints("last seen RUNNING").prints("accounting is off");
     world
-        .wrap("hpc1", "sacct", "echo 'sacct: error: Connection refused' >&2; exit 1")
+        .ct("wait hpc1:4822")
+        .exits(1)
+        .prints("FAILED")
+        .prints("exit 3");
+    world
+        .ct("wait hpc1:4821")
+        .exits(1)
+        .prints("UNKNOWN")
+        .prints("last seen RUNNING")
+        .prints("accounting is off");
+    world
+        .wrap(
+            "hpc1",
+            "sacct",
+            "echo 'sacct: error: Connection refused' >&2; exit 1",
+        )
         .ct("show hpc1:4821")
         .prints("accounting is down");
     // Accounting that lags still calls it RUNNING, which the queue shows to be over.
-    world.remove("hpc1/bin/sacct").ct("show hpc1:4821").prints("state UNKNOWN").prints("accounting has no result");
+    world
+        .remove("hpc1/bin/sacct")
+        .ct("show hpc1:4821")
+        .prints("state UNKNOWN")
+        .prints("accounting has no result");
 }
 
 #[test]
@@ -51,11 +94,19 @@ fn a_failing_squeue_is_never_no_jobs() {
     let world = captured();
     world.set("CT_TIMEOUT", "3");
     for (squeue, kind) in [
-        ("echo 'slurm_load_jobs error: Unable to contact slurm controller' >&2; exit 1", "slurm"),
+        (
+            "echo 'slurm_load_jobs error: Unable to contact slurm controller' >&2; exit 1",
+            "slurm",
+        ),
         ("exec sleep 20", "timeout"),
         ("echo '4821 batch train me R 0:05 1 node1'", "reply"),
     ] {
-        let json = world.wrap("hpc1", "squeue", squeue).ct("st --json").exits(1).lacks("no jobs").json();
+        let json = world
+            .wrap("hpc1", "squeue", squeue)
+            .ct("st --json")
+            .exits(1)
+            .lacks("no jobs")
+            .json();
         assert_eq!(column(&json["errors"], "host kind"), format!("hpc1 {kind}"));
         assert_eq!(json["jobs"].as_array().unwrap().len(), 3);
     }
@@ -75,11 +126,22 @@ fn an_endless_reply_is_refused() {
 #[test]
 fn slurm_19_05_has_no_separators_and_still_gives_every_column() {
     let world = World::new();
-    world.replay("hpc1", "written/19.05").write("hpc1/out/0102.log", "padded\n");
+    world
+        .replay("hpc1", "written/19.05")
+        .write("hpc1/out/0102.log", "padded\n");
     let json = world.ct("st hpc1 --json").ok().json();
-    assert_eq!(column(&json["jobs"], "id state gpus"), "101 RUNNING 4, 102 RUNNING 2, 103_[0-98:2] PENDING 0");
+    assert_eq!(
+        column(&json["jobs"], "id state gpus"),
+        "101 RUNNING 4, 102 RUNNING 2, 103_[0-98:2] PENDING 0"
+    );
     world.ct("log hpc1:102").ok().prints_only("padded\n");
-    assert_eq!(column(&world.ct("free hpc1 --json").ok().json()["gpus"], "type free total"), "gpu 1 4");
+    assert_eq!(
+        column(
+            &world.ct("free hpc1 --json").ok().json()["gpus"],
+            "type free total"
+        ),
+        "gpu 1 4"
+    );
 }
 
 #[test]
@@ -90,28 +152,60 @@ fn slurm_25_11_spellings_are_read() {
         .write("hpc1/slurm-201_1.out", "task one\n")
         .write("hpc1/old-190.log", "forgotten\n");
     let json = world.ct("st hpc1 --json").ok().json();
-    assert_eq!(column(&json["jobs"], "id state gpus"), "201_1 RUNNING 2, 203+0 EXPEDITING 0");
-    world.ct("show hpc1:204").ok().prints("OUT_OF_MEMORY").prints("ran out of memory");
+    assert_eq!(
+        column(&json["jobs"], "id state gpus"),
+        "201_1 RUNNING 2, 203+0 EXPEDITING 0"
+    );
+    world
+        .ct("show hpc1:204")
+        .ok()
+        .prints("OUT_OF_MEMORY")
+        .prints("ran out of memory");
     world.ct("log hpc1:201_1").ok().prints_only("task one\n");
     world.ct("log hpc1:190").ok().prints_only("forgotten\n");
     let json = world.ct("free hpc1 --topology --json").ok().json();
-    assert_eq!(column(&json["gpus"], "type free total"), "gpu 2 4, h100 8 8");
-    assert_eq!(column(&json["topology"], "name free_nodes total_nodes"), "b1 1 2, b2 0 0");
-    world.ct("run --check hpc1 train").ok().prints("on n[1-2] in main");
+    assert_eq!(
+        column(&json["gpus"], "type free total"),
+        "gpu 2 4, h100 8 8"
+    );
+    assert_eq!(
+        column(&json["topology"], "name free_nodes total_nodes"),
+        "b1 1 2, b2 0 0"
+    );
+    world
+        .ct("run --check hpc1 train")
+        .ok()
+        .prints("on n[1-2] in main");
 }
 
 #[test]
 fn free_counts_each_usable_node_once() {
     let world = captured();
     let json = world.ct("free gpu1 --json").ok().json();
-    assert_eq!(column(&json["gpus"], "type free total"), "a100 2 4, a100_1g.5gb 6 7, v100 2 2");
     assert_eq!(
-        column(&json["partitions"], "name free_cpus limit_seconds waiting_jobs"),
+        column(&json["gpus"], "type free total"),
+        "a100 2 4, a100_1g.5gb 6 7, v100 2 2"
+    );
+    assert_eq!(
+        column(
+            &json["partitions"],
+            "name free_cpus limit_seconds waiting_jobs"
+        ),
         "work 62 86400 1, mig 31 7200 0"
     );
-    world.ct("free").ok().prints("hpc1 batch* 1 idle, 1 mixed 62/64 2d 9");
-    world.ct("free --topology").ok().prints("hpc1 pod_b 1/1").prints("gpu1 is flat");
-    world.write("hpc1/replay/scontrol-topology", "SwitchName=s Level=0 Nodes=n[1-999999999]\n");
+    world
+        .ct("free")
+        .ok()
+        .prints("hpc1 batch* 1 idle, 1 mixed 62/64 2d 9");
+    world
+        .ct("free --topology")
+        .ok()
+        .prints("hpc1 pod_b 1/1")
+        .prints("gpu1 is flat");
+    world.write(
+        "hpc1/replay/scontrol-topology",
+        "SwitchName=s Level=0 Nodes=n[1-999999999]\n",
+    );
     world.ct("free --topology").exits(1).says("200000");
 }
 
@@ -119,18 +213,39 @@ fn free_counts_each_usable_node_once() {
 fn log_shows_the_last_lines_of_both_streams() {
     let world = captured();
     world
-        .write("gpu1/job_7301.out", (1..=150).map(|line| format!("{line}\n")).collect::<String>())
+        .write(
+            "gpu1/job_7301.out",
+            (1..=150)
+                .map(|line| format!("{line}\n"))
+                .collect::<String>(),
+        )
         .write("gpu1/job_7301.err", "oops\r50%");
     assert_eq!(world.ct("log gpu1 7301 --out").ok().lines()[0], "51");
-    world.ct("log gpu1:7301 --lines 1").ok().prints("job_7301.out <==\n150\n==> gpu1:7301 stderr");
-    world.ct("log gpu1:7301 --err").ok().prints_only("oops\r50%");
+    world
+        .ct("log gpu1:7301 --lines 1")
+        .ok()
+        .prints("job_7301.out <==\n150\n==> gpu1:7301 stderr");
+    world
+        .ct("log gpu1:7301 --err")
+        .ok()
+        .prints_only("oops\r50%");
     world
         .ct("log gpu1:7301 --err --path")
         .ok()
         .prints_only(&format!("{}\n", world.path("gpu1/job_7301.err").display()));
-    world.ct("log gpu1:7303").ok().says("waiting for free resources");
-    world.ct("log gpu1:7302").exits(1).says("no log at").says("slurm-7302.out");
-    world.ct("log gpu1:1").exits(1).says("there is no job gpu1:1");
+    world
+        .ct("log gpu1:7303")
+        .ok()
+        .says("waiting for free resources");
+    world
+        .ct("log gpu1:7302")
+        .exits(1)
+        .says("no log at")
+        .says("slurm-7302.out");
+    world
+        .ct("log gpu1:1")
+        .exits(1)
+        .says("there is no job gpu1:1");
 }
 
 #[test]
@@ -142,19 +257,40 @@ fn kill_reports_what_really_happened() {
         .says("hpc1:4822 has already ended")
         .says("no job hpc1:9")
         .prints_only("");
-    world.ct("kill hpc1:4821").exits(1).says("was not cancelled, and is RUNNING");
+    world
+        .ct("kill hpc1:4821")
+        .exits(1)
+        .says("was not cancelled, and is RUNNING");
     world.ct("kill --all").exits(2).says("hpc1:4821").says("-y");
-    world.wrap("hpc1", "squeue", r#"[ ! -e ~/cancelled ] && real "$@""#).wrap("hpc1", "scancel", "touch ~/cancelled");
-    world.ct("kill hpc1:4821").exits(1).says("its result is not known").prints_only("");
-    world.remove("hpc1/bin/squeue").wrap("hpc1", "scancel", r#"real "$@"; rm ~/replay/squeue-mine"#);
-    assert_eq!(column(&world.ct("kill 'hpc1:4823_[2-9%2]' --json").ok().json()["jobs"], "state"), "CANCELLED");
+    world
+        .wrap("hpc1", "squeue", r#"[ ! -e ~/cancelled ] && real "$@""#)
+        .wrap("hpc1", "scancel", "touch ~/cancelled");
+    world
+        .ct("kill hpc1:4821")
+        .exits(1)
+        .says("its result is not known")
+        .prints_only("");
+    world.remove("hpc1/bin/squeue").wrap(
+        "hpc1",
+        "scancel",
+        r#"real "$@"; rm ~/replay/squeue-mine"#,
+    );
+    assert_eq!(
+        column(
+            &world.ct("kill 'hpc1:4823_[2-9%2]' --json").ok().json()["jobs"],
+            "state"
+        ),
+        "CANCELLED"
+    );
     assert!(world.read("hpc1/calls").contains("scancel -v 4823_[2-9]\n"));
 }
 
 #[test]
 fn in_a_pipe_watch_appends_snapshots_and_a_closed_pipe_is_silent() {
     let world = captured();
-    let watched = world.sh("{ ct st -w --interval 0.2 gpu1; echo \"status $?\" >&2; } | head -n 30").lacks("\x1b");
+    let watched = world
+        .sh("{ ct st -w --interval 0.2 gpu1; echo \"status $?\" >&2; } | head -n 30")
+        .lacks("\x1b");
     assert!(watched.stdout.matches("gpu1:7301").count() > 1);
     assert_eq!(watched.stderr, "status 0\n");
 }
@@ -163,9 +299,19 @@ fn in_a_pipe_watch_appends_snapshots_and_a_closed_pipe_is_silent() {
 fn sh_joins_its_words_and_returns_the_status() {
     let world = World::new();
     world.append("hpc1/.profile", "echo Welcome\n");
-    world.ct("sh hpc1 -- ls '$HOME/demo' '|' grep -c slurm").ok().prints_only("1\n");
+    world
+        .ct("sh hpc1 -- ls '$HOME/demo' '|' grep -c slurm")
+        .ok()
+        .prints_only("1\n");
     world.ct("sh hpc1 ls -d slurm").ok().prints_only("slurm\n");
     world.ct("sh ws exit 7").exits(7);
-    world.sh("echo piped | ct sh ws cat").ok().prints_only("piped\n");
-    world.write("ws/.down", "Permission denied (password).").ct("sh ws true").exits(1).says("ct login ws");
+    world
+        .sh("echo piped | ct sh ws cat")
+        .ok()
+        .prints_only("piped\n");
+    world
+        .write("ws/.down", "Permission denied (password).")
+        .ct("sh ws true")
+        .exits(1)
+        .says("ct login ws");
 }

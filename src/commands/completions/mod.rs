@@ -61,28 +61,40 @@ pub fn write_man_pages(command: Command, args: &ManArgs) -> Result<Done, Fault> 
 /// Everything comes from local files: a Tab must never wait for the network.
 pub fn complete(context: &Context, command: Command, args: &WordArgs) -> Result<Done, Fault> {
     let project = context.project().ok();
-    let records = project.as_ref().and_then(|project| Records::read(project).ok());
+    let records = project
+        .as_ref()
+        .and_then(|project| Records::read(project).ok());
     let mut command = command.mut_subcommands(|subcommand| {
         let name = subcommand.get_name().to_owned();
         let is_typed = args.words.iter().any(|word| *word == *name);
         subcommand.mut_args(|arg| {
-            let values = if is_typed { values(context, records.as_ref(), &name, &arg, &args.words) } else { None };
+            let values = if is_typed {
+                values(context, records.as_ref(), &name, &arg, &args.words)
+            } else {
+                None
+            };
             let Some(values) = values else { return arg };
-            arg.add(ArgValueCandidates::new(move || values.iter().map(CompletionCandidate::new).collect()))
+            arg.add(ArgValueCandidates::new(move || {
+                values.iter().map(CompletionCandidate::new).collect()
+            }))
         })
     });
     let projects: Vec<_> = context.config()?.projects.keys().cloned().collect();
-    let projects = ArgValueCandidates::new(move || projects.iter().map(CompletionCandidate::new).collect());
+    let projects =
+        ArgValueCandidates::new(move || projects.iter().map(CompletionCandidate::new).collect());
     command = command.mut_arg("project", |arg| arg.add(projects));
     let (folder, last) = (std::env::current_dir().ok(), args.words.len() - 1);
     let candidates =
-        clap_complete::engine::complete(&mut command, args.words.clone(), last, folder.as_deref()).unwrap_or_default();
+        clap_complete::engine::complete(&mut command, args.words.clone(), last, folder.as_deref())
+            .unwrap_or_default();
     let wants_options = args.words[last].to_string_lossy().starts_with('-');
     let words = candidates
         .iter()
         .filter(|candidate| !candidate.is_hide_set())
         .map(|candidate| candidate.get_value().to_string_lossy());
-    words.filter(|word| wants_options || !word.starts_with('-')).try_for_each(ui::line)?;
+    words
+        .filter(|word| wants_options || !word.starts_with('-'))
+        .try_for_each(ui::line)?;
     Ok(Done::default())
 }
 
@@ -99,9 +111,17 @@ fn values(
     }
     let config = context.config().ok()?;
     let hosts = || texts(config.clusters.iter().chain(&config.workstations));
-    let targets = || texts(records.iter().flat_map(|records| records.file.targets.keys()));
+    let targets = || {
+        texts(
+            records
+                .iter()
+                .flat_map(|records| records.file.targets.keys()),
+        )
+    };
     let jobs = || {
-        let recent = records.iter().flat_map(|records| records.history.all().iter().rev().take(RECENT_JOBS));
+        let recent = records
+            .iter()
+            .flat_map(|records| records.history.all().iter().rev().take(RECENT_JOBS));
         [texts(recent.map(|sent| sent.reference())), texts(["last"])].concat()
     };
     Some(match (command, arg.get_value_names()?.first()?.as_str()) {
@@ -110,7 +130,9 @@ fn values(
         ("sh", "HOST") => [hosts(), jobs()].concat(),
         (_, "HOST") => hosts(),
         (_, "HOST:PATH") => texts(hosts().iter().map(|host| format!("{host}:"))),
-        (_, "ALIAS") => texts(crate::ssh::config::hosts(&context.ssh_config_file, &context.home).ok()?),
+        (_, "ALIAS") => {
+            texts(crate::ssh::config::hosts(&context.ssh_config_file, &context.home).ok()?)
+        }
         (_, "TARGET") => [targets(), texts(["all"])].concat(),
         (_, "TARGETS") => targets(),
         ("kill", "REF") if words.iter().any(|word| word == "--all") => texts(&config.clusters),
@@ -127,8 +149,14 @@ fn values(
         ("run", "FILES") => {
             let (repo, branch) = (&records?.project.repo, &records?.file.branch);
             let files = repo.sbatch_files(&repo.origin_commit(branch).ok()?).ok()?;
-            let on_host = files.iter().filter(|file| words.iter().any(|word| word == file.host.as_str()));
-            let parts = if words.last()?.to_string_lossy().starts_with("slurm/") { 1 } else { 3 };
+            let on_host = files
+                .iter()
+                .filter(|file| words.iter().any(|word| word == file.host.as_str()));
+            let parts = if words.last()?.to_string_lossy().starts_with("slurm/") {
+                1
+            } else {
+                3
+            };
             texts(on_host.filter_map(|file| file.path.as_str().splitn(parts, '/').last()))
         }
         _ => return None,

@@ -11,7 +11,8 @@ use crate::ssh::script::{Needs, Script};
 use crate::store::config;
 use crate::ui::{self, prompt};
 
-const WITHOUT_TERMINAL: &str = "name the hosts: `ct init --clusters a,b --workstations c` (-y cannot choose for you)";
+const WITHOUT_TERMINAL: &str =
+    "name the hosts: `ct init --clusters a,b --workstations c` (-y cannot choose for you)";
 
 /// Returns the clusters; `None` if the user backed out.
 pub fn choose(context: &Context, args: &Args) -> Result<Option<Vec<Host>>, Fault> {
@@ -27,31 +28,69 @@ pub fn choose(context: &Context, args: &Args) -> Result<Option<Vec<Host>>, Fault
             .collect::<Vec<_>>(),
     );
     if offered.is_empty() {
-        return Err(Fault::new(Kind::Config, format!("{} has no Host names", context.ssh_config_file.display()))
-            .hint("add a `Host NAME` block with HostName, User and `ForwardAgent yes` for each cluster"));
+        return Err(Fault::new(
+            Kind::Config,
+            format!("{} has no Host names", context.ssh_config_file.display()),
+        )
+        .hint(
+            "add a `Host NAME` block with HostName, User and `ForwardAgent yes` for each cluster",
+        ));
     }
-    let keeps_current = args.answers.are_given(context) && !config.clusters.is_empty() || context.ssh.is_rehearsal();
+    let keeps_current = args.answers.are_given(context) && !config.clusters.is_empty()
+        || context.ssh.is_rehearsal();
     let asks = args.clusters.is_none() && args.workstations.is_none() && !keeps_current;
     let pick = |question, typed: &Option<Vec<String>>, current: &[Host], taken: &[Host]| {
-        let free: Vec<_> = offered.iter().filter(|host| !taken.contains(host)).cloned().collect();
+        let free: Vec<_> = offered
+            .iter()
+            .filter(|host| !taken.contains(host))
+            .cloned()
+            .collect();
         match typed {
             Some(names) => named(context, names, &offered, taken).map(Some),
-            None if !asks || free.is_empty() => {
-                Ok(Some(current.iter().filter(|host| free.contains(host)).cloned().collect()))
-            }
+            None if !asks || free.is_empty() => Ok(Some(
+                current
+                    .iter()
+                    .filter(|host| free.contains(host))
+                    .cloned()
+                    .collect(),
+            )),
             None => {
-                let items: Vec<_> = free.iter().map(|host| (host.to_string(), current.contains(host))).collect();
+                let items: Vec<_> = free
+                    .iter()
+                    .map(|host| (host.to_string(), current.contains(host)))
+                    .collect();
                 let ticked = prompt::checklist(question, &items, WITHOUT_TERMINAL)?;
-                Ok(ticked.map(|ticked| ticked.into_iter().map(|position| free[position].clone()).collect::<Vec<_>>()))
+                Ok(ticked.map(|ticked| {
+                    ticked
+                        .into_iter()
+                        .map(|position| free[position].clone())
+                        .collect::<Vec<_>>()
+                }))
             }
         }
     };
     // A host named as a workstation stops being a cluster.
-    let moved = named(context, args.workstations.as_deref().unwrap_or_default(), &offered, &[])?;
-    let Some(clusters) = pick("Which hosts are SLURM clusters?", &args.clusters, &config.clusters, &moved)? else {
+    let moved = named(
+        context,
+        args.workstations.as_deref().unwrap_or_default(),
+        &offered,
+        &[],
+    )?;
+    let Some(clusters) = pick(
+        "Which hosts are SLURM clusters?",
+        &args.clusters,
+        &config.clusters,
+        &moved,
+    )?
+    else {
         return Ok(None);
     };
-    let Some(workstations) = pick("Which are workstations?", &args.workstations, &config.workstations, &clusters)?
+    let Some(workstations) = pick(
+        "Which are workstations?",
+        &args.workstations,
+        &config.workstations,
+        &clusters,
+    )?
     else {
         return Ok(None);
     };
@@ -63,19 +102,52 @@ pub fn choose(context: &Context, args: &Args) -> Result<Option<Vec<Host>>, Fault
         config::save_hosts(&context.config_file, &clusters, &workstations)?;
     }
     check(context, &clusters, &workstations)?;
-    ui::note(format!("{} {}", if context.is_dry { "would write" } else { "wrote" }, context.config_file.display()));
+    ui::note(format!(
+        "{} {}",
+        if context.is_dry {
+            "would write"
+        } else {
+            "wrote"
+        },
+        context.config_file.display()
+    ));
     Ok(Some(clusters))
 }
 
-fn named(context: &Context, names: &[String], offered: &[Host], taken: &[Host]) -> Result<Vec<Host>, Fault> {
+fn named(
+    context: &Context,
+    names: &[String],
+    offered: &[Host],
+    taken: &[Host],
+) -> Result<Vec<Host>, Fault> {
     let mut hosts = Vec::new();
-    for name in names.iter().map(|name| name.trim()).filter(|name| !name.is_empty()) {
-        let host = offered.iter().find(|host| host.as_str() == name).ok_or_else(|| {
-            Fault::new(Kind::NoHost, format!("{name} is not a Host in {}", context.ssh_config_file.display()))
-                .suggesting(name, offered.iter().map(Host::as_str), format!("add a `Host {name}` block there"))
-        })?;
+    for name in names
+        .iter()
+        .map(|name| name.trim())
+        .filter(|name| !name.is_empty())
+    {
+        let host = offered
+            .iter()
+            .find(|host| host.as_str() == name)
+            .ok_or_else(|| {
+                Fault::new(
+                    Kind::NoHost,
+                    format!(
+                        "{name} is not a Host in {}",
+                        context.ssh_config_file.display()
+                    ),
+                )
+                .suggesting(
+                    name,
+                    offered.iter().map(Host::as_str),
+                    format!("add a `Host {name}` block there"),
+                )
+            })?;
         if taken.contains(host) {
-            return Err(Fault::new(Kind::Usage, format!("{host} cannot be both a cluster and a workstation")));
+            return Err(Fault::new(
+                Kind::Usage,
+                format!("{host} cannot be both a cluster and a workstation"),
+            ));
         }
         hosts.extend(Some(host.clone()).filter(|host| !hosts.contains(host)));
     }
@@ -87,16 +159,28 @@ fn check(context: &Context, clusters: &[Host], workstations: &[Host]) -> Result<
     let ssh = &context.ssh;
     let results = fan_out(clusters.iter().chain(workstations), |host| {
         if !clusters.contains(host) {
-            return ssh.call(host, &Script::new(Needs::Shell, &[])).map(|_| format!("{host}: workstation"));
+            return ssh
+                .call(host, &Script::new(Needs::Shell, &[]))
+                .map(|_| format!("{host}: workstation"));
         }
-        let health = ssh.ask(host, &doctor::script(None), |reply| doctor::parse(reply, host))?;
-        let found = format!("{host}: cluster, Slurm {}", health.slurm_version.unwrap_or_default());
+        let health = ssh.ask(host, &doctor::script(None), |reply| {
+            doctor::parse(reply, host)
+        })?;
+        let found = format!(
+            "{host}: cluster, Slurm {}",
+            health.slurm_version.unwrap_or_default()
+        );
         health.faults.into_iter().next().map_or(Ok(found), Err)
     });
     interrupt::check()?;
     for result in results {
         result.map_or_else(
-            |fault| ui::warn_of(&Fault { message: format!("kept, but {}", fault.message), ..fault }),
+            |fault| {
+                ui::warn_of(&Fault {
+                    message: format!("kept, but {}", fault.message),
+                    ..fault
+                })
+            },
             ui::note,
         );
     }

@@ -33,9 +33,17 @@ pub struct Args {
 pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
     let repo = args.path.as_deref().map(project::repository).transpose()?;
     let mut clusters = context.config()?.clusters.clone();
-    if repo.is_none() || clusters.is_empty() || args.clusters.is_some() || args.workstations.is_some() {
-        let Some(chosen) = hosts::choose(context, args)? else { return Ok(Done::default()) };
+    if repo.is_none()
+        || clusters.is_empty()
+        || args.clusters.is_some()
+        || args.workstations.is_some()
+    {
+        let Some(chosen) = hosts::choose(context, args)? else {
+            return Ok(Done::default());
+        };
         clusters = chosen;
     }
-    repo.map_or(Ok(Done::default()), |repo| project::set_up(context, repo, &clusters, &args.answers))
+    repo.map_or(Ok(Done::default()), |repo| {
+        project::set_up(context, repo, &clusters, &args.answers)
+    })
 }

@@ -22,13 +22,20 @@ use crate::ui::{self, prompt};
 
 pub fn repository(path: &Path) -> Result<Repo, Fault> {
     if !path.is_dir() {
-        return Err(Fault::new(Kind::Local, format!("{} is not a folder", path.display()))
-            .hint("in your repository, run `ct init .`"));
+        return Err(
+            Fault::new(Kind::Local, format!("{} is not a folder", path.display()))
+                .hint("in your repository, run `ct init .`"),
+        );
     }
     Ok(Repo::discover(path)?)
 }
 
-pub fn set_up(context: &Context, repo: Repo, clusters: &[Host], answers: &Answers) -> Result<Done, Fault> {
+pub fn set_up(
+    context: &Context,
+    repo: Repo,
+    clusters: &[Host],
+    answers: &Answers,
+) -> Result<Done, Fault> {
     let (url, branch) = (repo.git.origin_url()?, current_branch(&repo)?);
     let project = context.project_of(repo);
     let repo = &project.repo;
@@ -38,30 +45,63 @@ pub fn set_up(context: &Context, repo: Repo, clusters: &[Host], answers: &Answer
     let mut records = Records::lock(&project)?;
 
     let has_folder = |host: &&Host| {
-        repo.top().join("slurm").join(host.as_str()).is_dir() || files.iter().any(|file| file.host == **host)
+        repo.top().join("slurm").join(host.as_str()).is_dir()
+            || files.iter().any(|file| file.host == **host)
     };
     let mut hosts: Vec<Host> = clusters.iter().filter(has_folder).cloned().collect();
-    hosts.extend(records.file.targets.keys().filter(|host| !hosts.contains(host)).cloned().collect::<Vec<_>>());
+    hosts.extend(
+        records
+            .file
+            .targets
+            .keys()
+            .filter(|host| !hosts.contains(host))
+            .cloned()
+            .collect::<Vec<_>>(),
+    );
     if hosts.is_empty() {
         let example = clusters.first().map_or("CLUSTER", Host::as_str);
         return Err(Fault::new(Kind::Config, "no cluster has a folder in slurm/")
             .hint(format!("put a cluster's sbatch files in a folder with its ssh name, such as slurm/{example}/")));
     }
     for file in files.iter().filter(|file| !hosts.contains(&file.host)) {
-        ui::warn(format!("slurm/{}/ is left out: no cluster of yours has that name", file.host));
+        ui::warn(format!(
+            "slurm/{}/ is left out: no cluster of yours has that name",
+            file.host
+        ));
     }
 
-    let origin = Origin { url: &url, branch: &branch, first_commit: &repo.git.first_commit(&commit)? };
+    let origin = Origin {
+        url: &url,
+        branch: &branch,
+        first_commit: &repo.git.first_commit(&commit)?,
+    };
     let mut faults = Vec::new();
-    let clones = find_or_make_clones(context, &origin, &records.file, &hosts, answers, &mut faults)?;
+    let clones = find_or_make_clones(
+        context,
+        &origin,
+        &records.file,
+        &hosts,
+        answers,
+        &mut faults,
+    )?;
     interrupt::check()?;
-    let added: Vec<Host> =
-        clones.iter().map(|(host, _)| host.clone()).filter(|host| !records.file.targets.contains_key(host)).collect();
-    records.file.targets.extend(clones.into_iter().map(|(host, path)| (host, Target { path })));
+    let added: Vec<Host> = clones
+        .iter()
+        .map(|(host, _)| host.clone())
+        .filter(|host| !records.file.targets.contains_key(host))
+        .collect();
+    records.file.targets.extend(
+        clones
+            .into_iter()
+            .map(|(host, path)| (host, Target { path })),
+    );
     records.file.branch = branch.clone();
     let skipped = start_ledger(&mut records.file, &files, &added);
     if context.is_dry {
-        ui::note(format!("would write {NAME}, with {} on origin marked skipped", count(skipped, "sbatch file")));
+        ui::note(format!(
+            "would write {NAME}, with {} on origin marked skipped",
+            count(skipped, "sbatch file")
+        ));
         return Ok(faults.into());
     }
 
@@ -72,13 +112,28 @@ pub fn set_up(context: &Context, repo: Repo, clusters: &[Host], answers: &Answer
     ignore::refuse_if_tracked(repo).unwrap_or_else(|fault| ui::warn_of(&fault));
     records.save_all()?;
     let (name, folder) = (&records.file.name, project.folder());
-    let other =
-        context.config()?.projects.get(name).filter(|other| other.canonicalize().is_ok_and(|other| other != folder));
-    other.inspect(|other| ui::warn(format!("`-p {name}` now means this project, not {}", other.display())));
+    let other = context
+        .config()?
+        .projects
+        .get(name)
+        .filter(|other| other.canonicalize().is_ok_and(|other| other != folder));
+    other.inspect(|other| {
+        ui::warn(format!(
+            "`-p {name}` now means this project, not {}",
+            other.display()
+        ))
+    });
     config::save_project(&context.config_file, name, folder)?;
     ui::note(format!("wrote {NAME}: project {name}, branch {branch}"));
-    let anyway = if skipped > 0 { "; `ct run HOST FILE` sends one anyway" } else { "" };
-    ui::note(format!("{} on origin marked skipped{anyway}", count(skipped, "sbatch file")));
+    let anyway = if skipped > 0 {
+        "; `ct run HOST FILE` sends one anyway"
+    } else {
+        ""
+    };
+    ui::note(format!(
+        "{} on origin marked skipped{anyway}",
+        count(skipped, "sbatch file")
+    ));
     Ok(faults.into())
 }
 
@@ -87,9 +142,12 @@ fn start_ledger(file: &mut ProjectFile, files: &[SbatchFile], added: &[Host]) ->
     let is_first = file.ledger.is_none();
     let ledger = file.ledger.get_or_insert_with(Ledger::started);
     let is_starting = |host| added.contains(host) || is_first && file.targets.contains_key(host);
-    let old: Vec<_> =
-        files.iter().filter(|file| is_starting(&file.host) && ledger.standing(file).is_offered()).collect();
-    old.iter().for_each(|file| ledger.skip(file, jiff::Timestamp::now()));
+    let old: Vec<_> = files
+        .iter()
+        .filter(|file| is_starting(&file.host) && ledger.standing(file).is_offered())
+        .collect();
+    old.iter()
+        .for_each(|file| ledger.skip(file, jiff::Timestamp::now()));
     old.len()
 }
 
@@ -102,8 +160,15 @@ fn find_or_make_clones(
     faults: &mut Vec<Fault>,
 ) -> Result<Vec<(Host, RemotePath)>, Fault> {
     let (ssh, name, progress) = (&context.ssh, &file.name, Progress::new());
-    let usual = [format!("~/{name}"), format!("~/work/{name}"), format!("/scratch/$USER/{name}")];
-    let usual: Vec<RemotePath> = usual.iter().map(|path| path.parse()).collect::<Result<_, _>>()?;
+    let usual = [
+        format!("~/{name}"),
+        format!("~/work/{name}"),
+        format!("/scratch/$USER/{name}"),
+    ];
+    let usual: Vec<RemotePath> = usual
+        .iter()
+        .map(|path| path.parse())
+        .collect::<Result<_, _>>()?;
     let places = |host| file.clone_on(host).map_or(&usual[..], std::slice::from_ref);
     let found = fan_out(hosts, |host| {
         let _line = progress.line(host, "looking for a clone");
@@ -124,9 +189,12 @@ fn find_or_make_clones(
             Ok(None) => {
                 let mut path = places(host)[0].clone();
                 if !answers.are_given(context) {
-                    path = prompt::input(&format!("{host} has no clone. Path for one"), &path.to_string())?
-                        .trim()
-                        .parse()?;
+                    path = prompt::input(
+                        &format!("{host} has no clone. Path for one"),
+                        &path.to_string(),
+                    )?
+                    .trim()
+                    .parse()?;
                 }
                 if answers.confirm(context, &format!("Clone to {host}:{path}?"), true)? {
                     wanted.push((host, path));
@@ -138,7 +206,10 @@ fn find_or_make_clones(
                 } else {
                     "no target until you run `ct init .` again"
                 };
-                faults.push(Fault { message: format!("{}\n({state})", fault.message), ..fault });
+                faults.push(Fault {
+                    message: format!("{}\n({state})", fault.message),
+                    ..fault
+                });
             }
         }
     }
@@ -147,9 +218,14 @@ fn find_or_make_clones(
     let made = fan_out(wanted, |(host, path)| {
         let line = progress.line(host, "cloning");
         if !is_dry_run {
-            ssh.ask(host, &setup::clone_script(origin, &path), |reply| setup::parse_cloned(reply, host))?;
+            ssh.ask(host, &setup::clone_script(origin, &path), |reply| {
+                setup::parse_cloned(reply, host)
+            })?;
         }
-        line.note(format!("{host}: {} to {path}", if is_dry_run { "would clone" } else { "cloned" }));
+        line.note(format!(
+            "{host}: {} to {path}",
+            if is_dry_run { "would clone" } else { "cloned" }
+        ));
         Ok((host.clone(), path))
     });
     clones.extend(sift(made, faults));

@@ -26,7 +26,10 @@ pub fn run(
 ) -> Result<Done, Fault> {
     dispatch.records.warn_of_folders_without_target(files);
     let offered = dispatch.records.offered(files, hosts)?;
-    let items: Vec<_> = offered.iter().map(|file| args.item(&dispatch, file, Point::new(), after)).collect();
+    let items: Vec<_> = offered
+        .iter()
+        .map(|file| args.item(&dispatch, file, Point::new(), after))
+        .collect();
     let items = sift(items, &mut dispatch.faults);
     let mut plan = Plan::new(items, args.allow_dirty);
     plan.advance = hosts.iter().cloned().collect();
@@ -39,29 +42,50 @@ pub fn run(
     // Only of hosts about which ct has no doubt.
     let is_quiet = |host: &&Host| {
         !offered.iter().any(|file| file.host == **host)
-            && !dispatch.faults.iter().any(|fault| fault.host.as_ref() == Some(host))
+            && !dispatch
+                .faults
+                .iter()
+                .any(|fault| fault.host.as_ref() == Some(host))
     };
     if plan.items.is_empty() && hosts.iter().any(|host| is_quiet(&host)) {
-        ui::note(format!("nothing new for {}", text::some_of(hosts.iter().filter(is_quiet))));
+        ui::note(format!(
+            "nothing new for {}",
+            text::some_of(hosts.iter().filter(is_quiet))
+        ));
     }
     let goes_on = match plan.items.len() {
         _ if args.answers.are_given(context) => true,
-        0 => !moves_under_jobs || !ui::can_ask() || prompt::confirm("Move the clones anyway?", true)?,
+        0 => {
+            !moves_under_jobs || !ui::can_ask() || prompt::confirm("Move the clones anyway?", true)?
+        }
         _ => choose(&mut plan, &offered)?,
     };
-    if goes_on { dispatch.carry_out(&plan, &args.afterwards, true) } else { dispatch.cancel(&args.afterwards) }
+    if goes_on {
+        dispatch.carry_out(&plan, &args.afterwards, true)
+    } else {
+        dispatch.cancel(&args.afterwards)
+    }
 }
 
 /// Returns `false` for cancel. Files left out of a subset become skipped.
 fn choose(plan: &mut Plan, offered: &[&SbatchFile]) -> Result<bool, Fault> {
     let total = plan.items.len();
     let choices = ["Submit all", "Select a subset", "Cancel"];
-    match prompt::choose(&format!("Submit {}", count(total, "file")), &choices, if total > MANY { 2 } else { 0 })? {
+    match prompt::choose(
+        &format!("Submit {}", count(total, "file")),
+        &choices,
+        if total > MANY { 2 } else { 0 },
+    )? {
         Some(0) => Ok(true),
         Some(1) => {
-            let items: Vec<_> =
-                plan.items.iter().map(|item| (format!("{}  {}", item.order.path, item.status), false)).collect();
-            let Some(ticked) = prompt::checklist("Submit which? The others are marked skipped", &items, "")? else {
+            let items: Vec<_> = plan
+                .items
+                .iter()
+                .map(|item| (format!("{}  {}", item.order.path, item.status), false))
+                .collect();
+            let Some(ticked) =
+                prompt::checklist("Submit which? The others are marked skipped", &items, "")?
+            else {
                 return Ok(false);
             };
             let all = std::mem::take(&mut plan.items).into_iter().enumerate();
@@ -69,8 +93,12 @@ fn choose(plan: &mut Plan, offered: &[&SbatchFile]) -> Result<bool, Fault> {
                 if ticked.contains(&position) {
                     plan.items.push(item);
                 } else {
-                    plan.skipped
-                        .extend(offered.iter().find(|file| file.path == item.order.path).map(|file| (*file).clone()));
+                    plan.skipped.extend(
+                        offered
+                            .iter()
+                            .find(|file| file.path == item.order.path)
+                            .map(|file| (*file).clone()),
+                    );
                 }
             }
             Ok(true)

@@ -35,13 +35,24 @@ struct Checks<'a> {
     checks: &'a [Check],
 }
 
-fn chosen<'a>(dispatch: &Dispatch, request: &Request, files: &'a [SbatchFile]) -> Result<Vec<&'a SbatchFile>, Fault> {
+fn chosen<'a>(
+    dispatch: &Dispatch,
+    request: &Request,
+    files: &'a [SbatchFile],
+) -> Result<Vec<&'a SbatchFile>, Fault> {
     let (hosts, names) = match request {
         Request::All(hosts) => return dispatch.records.offered(files, hosts),
         Request::Named(hosts, names) => (hosts, names),
     };
-    let files: Vec<_> = files.iter().filter(|file| hosts.contains(&file.host)).collect();
-    let mut chosen = if names.is_empty() { files.clone() } else { Vec::new() };
+    let files: Vec<_> = files
+        .iter()
+        .filter(|file| hosts.contains(&file.host))
+        .collect();
+    let mut chosen = if names.is_empty() {
+        files.clone()
+    } else {
+        Vec::new()
+    };
     for name in names {
         let before = chosen.len();
         for on_host in files.chunk_by(|a, b| a.host == b.host) {
@@ -54,17 +65,31 @@ fn chosen<'a>(dispatch: &Dispatch, request: &Request, files: &'a [SbatchFile]) -
     Ok(chosen)
 }
 
-fn ask(ssh: &Ssh, host: &Host, path: &RemotePath, mut orders: &[(&Order, &str)]) -> Result<Vec<Check>, Fault> {
+fn ask(
+    ssh: &Ssh,
+    host: &Host,
+    path: &RemotePath,
+    mut orders: &[(&Order, &str)],
+) -> Result<Vec<Check>, Fault> {
     let mut checks = Vec::new();
     while !orders.is_empty() {
         let (script, count) = check::script(path, orders);
-        for ((order, _), result) in orders.iter().zip(ssh.ask(host, &script, |reply| check::parse(reply, host))?) {
+        for ((order, _), result) in orders
+            .iter()
+            .zip(ssh.ask(host, &script, |reply| check::parse(reply, host))?)
+        {
             let (status, forecast, message) = match result {
                 Ok(forecast) => ("ok", forecast, None),
-                Err(fault) if fault.kind == Kind::Sbatch => ("refused", Forecast::default(), Some(fault.message)),
+                Err(fault) if fault.kind == Kind::Sbatch => {
+                    ("refused", Forecast::default(), Some(fault.message))
+                }
                 Err(fault) => return Err(fault.on(host)),
             };
-            let Forecast { start, nodes, partition } = forecast;
+            let Forecast {
+                start,
+                nodes,
+                partition,
+            } = forecast;
             checks.push(Check {
                 host: host.clone(),
                 path: order.path.clone(),
@@ -89,26 +114,60 @@ pub fn run(
 ) -> Result<Done, Fault> {
     let mut faults = Vec::new();
     let with_text = |file: &SbatchFile| {
-        let order = args.order(file, (&dispatch.branch, &dispatch.commit), false, Point::new());
-        Ok((order, dispatch.records.project.repo.script(&dispatch.commit, &file.path)?))
+        let order = args.order(
+            file,
+            (&dispatch.branch, &dispatch.commit),
+            false,
+            Point::new(),
+        );
+        Ok((
+            order,
+            dispatch
+                .records
+                .project
+                .repo
+                .script(&dispatch.commit, &file.path)?,
+        ))
     };
-    let mut orders = sift(chosen(dispatch, request, files)?.into_iter().map(with_text), &mut faults);
+    let mut orders = sift(
+        chosen(dispatch, request, files)?.into_iter().map(with_text),
+        &mut faults,
+    );
     orders.sort_by_key(|(order, _)| order.host.clone());
-    let orders: Vec<_> = orders.iter().map(|(order, text)| (order, text.as_str())).collect();
+    let orders: Vec<_> = orders
+        .iter()
+        .map(|(order, text)| (order, text.as_str()))
+        .collect();
     let (ssh, file) = (&context.ssh, &dispatch.records.file);
     let results = fan_out(orders.chunk_by(|a, b| a.0.host == b.0.host), |orders| {
         let host = &orders[0].0.host;
         ask(ssh, host, file.clone_on(host)?, orders)
     });
     let mut checks: Vec<_> = sift(results, &mut faults).into_iter().flatten().collect();
-    checks.sort_by_key(|check| (check.path.file_name().to_owned(), check.message.is_some(), check.expected_start_at));
+    checks.sort_by_key(|check| {
+        (
+            check.path.file_name().to_owned(),
+            check.message.is_some(),
+            check.expected_start_at,
+        )
+    });
     let status = checks.iter().any(|check| check.message.is_some()).into();
     if args.afterwards.json {
-        ui::json::print(Checks { jobs: [], checks: &checks }, &faults)?;
+        ui::json::print(
+            Checks {
+                jobs: [],
+                checks: &checks,
+            },
+            &faults,
+        )?;
         return Ok(Done { faults, status });
     }
-    let mut table =
-        Table::new([("HOST", Fit::Whole), ("FILE", Fit::Cut), ("STATUS", Fit::State), ("START", Fit::Wrap)]);
+    let mut table = Table::new([
+        ("HOST", Fit::Whole),
+        ("FILE", Fit::Cut),
+        ("STATUS", Fit::State),
+        ("START", Fit::Wrap),
+    ]);
     for check in &checks {
         table.add([
             check.host.as_str(),
@@ -127,7 +186,11 @@ pub fn run(
 fn forecast(check: &Check) -> String {
     let start = match check.expected_start_at {
         Some(start) if start.as_second() <= Timestamp::now().as_second() + 1 => "now".to_owned(),
-        Some(start) => format!("{} ({})", text::from_now(start), text::local_time(start, "%a %H:%M")),
+        Some(start) => format!(
+            "{} ({})",
+            text::from_now(start),
+            text::local_time(start, "%a %H:%M")
+        ),
         None => "Slurm gives no time".to_owned(),
     };
     let place = check

@@ -90,15 +90,18 @@ impl Args {
     fn validate(&self) -> Result<(), Fault> {
         let usage = |message: &str, hint: &str| Err(Fault::new(Kind::Usage, message).hint(hint));
         match self.is_all() {
-            true if !self.files.is_empty() => {
-                usage("`run all` takes no files", "name the cluster: `ct run HOST FILE...`")
-            }
-            true if self.chain || !self.each.is_empty() => {
-                usage("--each and --chain need named files", "write `ct run HOST FILE...`")
-            }
-            false if !self.targets.is_empty() => {
-                usage("-t goes with `run all`", "write `ct run all -t a,b`, or `ct run HOST`")
-            }
+            true if !self.files.is_empty() => usage(
+                "`run all` takes no files",
+                "name the cluster: `ct run HOST FILE...`",
+            ),
+            true if self.chain || !self.each.is_empty() => usage(
+                "--each and --chain need named files",
+                "write `ct run HOST FILE...`",
+            ),
+            false if !self.targets.is_empty() => usage(
+                "-t goes with `run all`",
+                "write `ct run all -t a,b`, or `ct run HOST`",
+            ),
             _ => grid::points(&self.each, self.files.len().max(1)).map(drop),
         }
     }
@@ -110,27 +113,43 @@ impl Args {
         }
         let words: Vec<String> = self.target.iter().chain(&self.files).cloned().collect();
         let is_cluster = |word: &String| {
-            context.config().is_ok_and(|config| config.clusters.iter().any(|host| host.as_str() == word))
+            context
+                .config()
+                .is_ok_and(|config| config.clusters.iter().any(|host| host.as_str() == word))
         };
         match self.target.as_ref().map(|word| (word, file.target(word))) {
             Some((_, Ok(host))) => Ok(Request::Named(vec![host], self.files.clone())),
             Some((word, Err(fault))) if is_cluster(word) => Err(fault),
             _ if hosts.len() == 1 || self.check => Ok(Request::Named(hosts, words)),
-            Some((word, Err(fault))) => match word.strip_prefix("slurm/").and_then(|path| path.split_once('/')) {
+            Some((word, Err(fault))) => match word
+                .strip_prefix("slurm/")
+                .and_then(|path| path.split_once('/'))
+            {
                 // A whole path names its cluster.
                 Some((folder, _)) => Ok(Request::Named(vec![file.target(folder)?], words)),
                 None if fault.hint.as_ref().is_some_and(|hint| hint.ends_with('?')) => Err(fault),
-                None => Err(fault.hint(format!("name the cluster first, as in `ct run {} {word}`", hosts[0]))),
+                None => Err(fault.hint(format!(
+                    "name the cluster first, as in `ct run {} {word}`",
+                    hosts[0]
+                ))),
             },
             None => {
                 let hosts: Vec<_> = hosts.iter().map(Host::as_str).collect();
-                Err(Fault::new(Kind::Usage, "which cluster?")
-                    .hint(format!("write `ct run all`, or name one of {}", hosts.join(", "))))
+                Err(Fault::new(Kind::Usage, "which cluster?").hint(format!(
+                    "write `ct run all`, or name one of {}",
+                    hosts.join(", ")
+                )))
             }
         }
     }
 
-    fn order(&self, file: &SbatchFile, code: (&Branch, &ObjectId), is_pinned: bool, env: Point) -> Order {
+    fn order(
+        &self,
+        file: &SbatchFile,
+        code: (&Branch, &ObjectId),
+        is_pinned: bool,
+        env: Point,
+    ) -> Order {
         Order {
             host: file.host.clone(),
             path: file.path.clone(),
@@ -144,13 +163,22 @@ impl Args {
         }
     }
 
-    fn item(&self, dispatch: &Dispatch, file: &SbatchFile, env: Point, after: &[JobRef]) -> Result<Item, Fault> {
+    fn item(
+        &self,
+        dispatch: &Dispatch,
+        file: &SbatchFile,
+        env: Point,
+        after: &[JobRef],
+    ) -> Result<Item, Fault> {
         if let Some(parent) = after.iter().find(|parent| parent.host != file.host) {
             return Err(Fault::new(
                 Kind::Dependency,
                 format!("{} cannot wait for {parent} on another cluster", file.path),
             )
-            .hint(format!("run `ct wait {parent} && ct run {} ...`", file.host))
+            .hint(format!(
+                "run `ct wait {parent} && ct run {} ...`",
+                file.host
+            ))
             .on(&file.host));
         }
         let is_pinned = self.pin || dispatch.records.file.pin && !self.no_pin;
@@ -158,9 +186,19 @@ impl Args {
         let status = match dispatch.records.standing(file) {
             Ok(Standing::Seen(Status::Submitted)) => "ran before".to_owned(),
             Ok(Standing::Seen(Status::Skipped)) => "skipped before".to_owned(),
-            standing => standing.map(|standing| standing.to_string()).unwrap_or_default(),
+            standing => standing
+                .map(|standing| standing.to_string())
+                .unwrap_or_default(),
         };
-        let mut item = dispatch.item(order, if is_pinned { Place::Pinned } else { Place::Advanced }, status)?;
+        let mut item = dispatch.item(
+            order,
+            if is_pinned {
+                Place::Pinned
+            } else {
+                Place::Advanced
+            },
+            status,
+        )?;
         item.after = after.iter().map(|parent| parent.id.clone()).collect();
         Ok(item)
     }
@@ -169,7 +207,11 @@ impl Args {
 pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
     args.validate()?;
     let project = context.project()?;
-    let after = if args.after.is_empty() { Vec::new() } else { resolve::references(context, &args.after)? };
+    let after = if args.after.is_empty() {
+        Vec::new()
+    } else {
+        resolve::references(context, &args.after)?
+    };
     let records = Records::lock(&project)?;
     let request = args.request(context, &records.file)?;
     let hosts = match &request {
@@ -187,6 +229,8 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
     match &request {
         _ if args.check => check::run(context, args, &dispatch, &request, &files),
         Request::All(hosts) => all::run(context, args, dispatch, hosts, &files, &after),
-        Request::Named(hosts, names) => named::run(context, args, dispatch, (&hosts[0], names), &files, &after),
+        Request::Named(hosts, names) => {
+            named::run(context, args, dispatch, (&hosts[0], names), &files, &after)
+        }
     }
 }

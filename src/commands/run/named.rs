@@ -22,7 +22,8 @@ pub fn run(
     let files: Vec<_> = files.iter().filter(|file| file.host == *host).collect();
     let mut chosen = Vec::new();
     for name in names {
-        let file = find(&dispatch, &files, name)?.ok_or_else(|| not_found(&dispatch, &files, name))?;
+        let file =
+            find(&dispatch, &files, name)?.ok_or_else(|| not_found(&dispatch, &files, name))?;
         chosen.extend(Some(file).filter(|file| !chosen.contains(file)));
     }
     if names.is_empty() && dispatch.surveys.contains_key(host) {
@@ -42,36 +43,79 @@ pub fn run(
                 .checked_sub(points.len())
                 .filter(|_| args.chain)
                 .map(|position| items[position].order.key());
-            let mut item = args.item(&dispatch, file, point.clone(), if parent.is_some() { &[] } else { after })?;
+            let mut item = args.item(
+                &dispatch,
+                file,
+                point.clone(),
+                if parent.is_some() { &[] } else { after },
+            )?;
             item.follows = parent;
             items.push(item);
         }
     }
     let mut plan = Plan::new(items, args.allow_dirty);
     dispatch.trim(&mut plan);
-    dispatch.confirm_and_carry_out(plan, args.answers.dry_run, args.answers.are_given(context), &args.afterwards)
+    dispatch.confirm_and_carry_out(
+        plan,
+        args.answers.dry_run,
+        args.answers.are_given(context),
+        &args.afterwards,
+    )
 }
 
 /// The one file that `name` stands for. A file directly in the cluster's folder wins over deeper ones.
-pub fn find<'a>(dispatch: &Dispatch, files: &[&'a SbatchFile], name: &str) -> Result<Option<&'a SbatchFile>, Fault> {
+pub fn find<'a>(
+    dispatch: &Dispatch,
+    files: &[&'a SbatchFile],
+    name: &str,
+) -> Result<Option<&'a SbatchFile>, Fault> {
     let name = dispatch.records.project.repo.path_from_top(name);
-    let matches: Vec<_> = files.iter().copied().filter(|file| file.path.answers_to(&name)).collect();
-    let direct = matches.iter().find(|file| file.path.answers_to(&format!("slurm/{}/{name}", file.host)));
+    let matches: Vec<_> = files
+        .iter()
+        .copied()
+        .filter(|file| file.path.answers_to(&name))
+        .collect();
+    let direct = matches
+        .iter()
+        .find(|file| file.path.answers_to(&format!("slurm/{}/{name}", file.host)));
     match (direct, &matches[..]) {
         (Some(file), _) | (None, [file]) => Ok(Some(file)),
         (None, []) => Ok(None),
-        (None, several) => Err(Fault::new(Kind::NoFile, format!("more than one file is called {name}"))
-            .hint(format!("write one of {}", text::some_of(several.iter().map(|file| &file.path))))),
+        (None, several) => Err(Fault::new(
+            Kind::NoFile,
+            format!("more than one file is called {name}"),
+        )
+        .hint(format!(
+            "write one of {}",
+            text::some_of(several.iter().map(|file| &file.path))
+        ))),
     }
 }
 
 pub fn not_found(dispatch: &Dispatch, files: &[&SbatchFile], name: &str) -> Fault {
-    let stem = |name: &str| name.rsplit('/').next().unwrap_or(name).trim_end_matches(".sbatch").to_owned();
+    let stem = |name: &str| {
+        name.rsplit('/')
+            .next()
+            .unwrap_or(name)
+            .trim_end_matches(".sbatch")
+            .to_owned()
+    };
     let stems: Vec<_> = files.iter().map(|file| stem(file.path.as_str())).collect();
     let hosts = dispatch.records.file.targets.keys().map(Host::as_str);
     let place = text::some_of(dispatch.surveys.keys().map(|host| format!("slurm/{host}/")));
-    let place = if place.is_empty() { "slurm/".to_owned() } else { place };
-    Fault::new(Kind::NoFile, format!("origin/{} has no sbatch file {name} in {place}", dispatch.branch)).suggesting(
+    let place = if place.is_empty() {
+        "slurm/".to_owned()
+    } else {
+        place
+    };
+    Fault::new(
+        Kind::NoFile,
+        format!(
+            "origin/{} has no sbatch file {name} in {place}",
+            dispatch.branch
+        ),
+    )
+    .suggesting(
         &stem(name),
         stems.iter().map(String::as_str).chain(hosts),
         "ct sends pushed files that end in .sbatch; arguments for a script go after --",
@@ -87,19 +131,35 @@ fn checklist<'a>(
     if files.is_empty() {
         return Err(Fault::new(
             Kind::NoFile,
-            format!("origin/{} has no sbatch files in slurm/{host}/", dispatch.branch),
+            format!(
+                "origin/{} has no sbatch files in slurm/{host}/",
+                dispatch.branch
+            ),
         )
         .hint("add one, then `ct push`"));
     }
     if context.ssh.is_rehearsal() && !ui::can_ask() {
         return Ok(files.to_vec());
     }
-    let standing = |file| dispatch.records.standing(file).map(|standing| standing.to_string()).unwrap_or_default();
-    let items: Vec<_> = files.iter().map(|file| (format!("{}  {}", file.path, standing(file)), false)).collect();
+    let standing = |file| {
+        dispatch
+            .records
+            .standing(file)
+            .map(|standing| standing.to_string())
+            .unwrap_or_default()
+    };
+    let items: Vec<_> = files
+        .iter()
+        .map(|file| (format!("{}  {}", file.path, standing(file)), false))
+        .collect();
     let ticked = prompt::checklist(
         &format!("Which files on {host}?"),
         &items,
         &format!("name the FILES: `ct run {host} FILE...`"),
     )?;
-    Ok(ticked.into_iter().flatten().map(|position| files[position]).collect())
+    Ok(ticked
+        .into_iter()
+        .flatten()
+        .map(|position| files[position])
+        .collect())
 }

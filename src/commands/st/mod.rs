@@ -84,8 +84,14 @@ impl Scope {
     fn jobs(&self, tracker: &mut Tracker) -> Result<Vec<Job>, Fault> {
         match self {
             Self::Everyone => tracker.everyone(),
-            Self::Live => Ok(tracker.mine(&BTreeSet::new())?.into_iter().filter(|job| job.state.is_live()).collect()),
-            Self::WithEnded(numbers) => tracker.with_ended(numbers.get(&tracker.host).unwrap_or(&BTreeSet::new())),
+            Self::Live => Ok(tracker
+                .mine(&BTreeSet::new())?
+                .into_iter()
+                .filter(|job| job.state.is_live())
+                .collect()),
+            Self::WithEnded(numbers) => {
+                tracker.with_ended(numbers.get(&tracker.host).unwrap_or(&BTreeSet::new()))
+            }
         }
     }
 
@@ -99,14 +105,21 @@ fn sorted(mut rows: Vec<Row>) -> Vec<Row> {
     let mut hosts: Vec<_> = rows.iter().map(|(host, _)| *host).collect();
     hosts.dedup();
     rows.sort_by_cached_key(|(host, job)| {
-        let gone = (!job.state.is_live()).then(|| Reverse((job.ended_at.or(job.submitted_at), job.id.base)));
-        (gone, hosts.iter().position(|known| known == host), job.state.is_waiting(), &job.id)
+        let gone = (!job.state.is_live())
+            .then(|| Reverse((job.ended_at.or(job.submitted_at), job.id.base)));
+        (
+            gone,
+            hosts.iter().position(|known| known == host),
+            job.state.is_waiting(),
+            &job.id,
+        )
     });
     rows
 }
 
 pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
-    let (everyone, names): (Vec<_>, Vec<_>) = args.words.iter().cloned().partition(|word| word == "all");
+    let (everyone, names): (Vec<_>, Vec<_>) =
+        args.words.iter().cloned().partition(|word| word == "all");
     if !everyone.is_empty() && args.all {
         return Err(Fault::new(Kind::Usage, "`st all` cannot add ended jobs")
             .hint("write `ct st -a` for yours, or `ct st all`"));
@@ -125,27 +138,42 @@ pub fn run(context: &Context, args: &Args) -> Result<Done, Fault> {
         let mut tracker = tracking.host(host);
         let jobs = scope.jobs(&mut tracker)?;
         if let Some(why) = tracker.accounting_fault.filter(|_| args.all) {
-            ui::note(format!("{host}: {why}, so only ended jobs that ct has seen are listed"));
+            ui::note(format!(
+                "{host}: {why}, so only ended jobs that ct has seen are listed"
+            ));
         }
         Ok((host.clone(), jobs))
     };
-    let sweeps = || if scope.is_everyone() { Sweeps::new() } else { tracking.history.of_sweeps() };
+    let sweeps = || {
+        if scope.is_everyone() {
+            Sweeps::new()
+        } else {
+            tracking.history.of_sweeps()
+        }
+    };
     let mut faults = Vec::new();
     if args.format.json {
         let answers = sift(fan_out(&hosts, ask), &mut faults);
-        ui::json::print_list("jobs", &ui::jobs::objects(&sorted(ui::jobs::rows(&answers)), &sweeps()), &faults)?;
+        ui::json::print_list(
+            "jobs",
+            &ui::jobs::objects(&sorted(ui::jobs::rows(&answers)), &sweeps()),
+            &faults,
+        )?;
         return Ok(faults.into());
     }
     let (mut has_header, mut idle) = (false, Vec::new());
     in_waves(&hosts, ask, |wave| {
         let answers = sift(wave, &mut faults);
         let rows = sorted(ui::jobs::rows(&answers));
-        ui::jobs::table(&rows, &sweeps(), scope.is_everyone()).print_to(Stream::Stdout, !has_header)?;
+        ui::jobs::table(&rows, &sweeps(), scope.is_everyone())
+            .print_to(Stream::Stdout, !has_header)?;
         has_header |= !rows.is_empty();
         for (host, jobs) in &answers {
             match jobs.is_empty() {
                 true => idle.push(host.clone()),
-                false if scope.is_everyone() => ui::note(format!("{host}: {}", ui::jobs::tally(jobs))),
+                false if scope.is_everyone() => {
+                    ui::note(format!("{host}: {}", ui::jobs::tally(jobs)))
+                }
                 false => {}
             }
         }

@@ -39,7 +39,12 @@ impl Follower<'_> {
             _ => self.tracker.mine(&self.shown)?,
         };
         let is_old = |job: &&Job| !job.state.is_live() && matches!(self.scope, Scope::Live);
-        let hidden = self.hidden.get_or_insert_with(|| jobs.iter().filter(is_old).map(|job| job.id.clone()).collect());
+        let hidden = self.hidden.get_or_insert_with(|| {
+            jobs.iter()
+                .filter(is_old)
+                .map(|job| job.id.clone())
+                .collect()
+        });
         // A requeued job comes back into view.
         for job in jobs.iter().filter(|job| job.state.is_live()) {
             hidden.remove(&job.id);
@@ -60,14 +65,26 @@ pub fn poll(
     position: usize,
     sender: &Sender<Answer>,
 ) -> Result<(), Fault> {
-    let mut follower = Follower { tracker: tracking.host(host), scope, hidden: None, shown: BTreeSet::new() };
+    let mut follower = Follower {
+        tracker: tracking.host(host),
+        scope,
+        hidden: None,
+        shown: BTreeSet::new(),
+    };
     loop {
         let (started, answer) = (Instant::now(), follower.look());
-        let needs_login = answer.as_ref().is_err_and(|fault| matches!(fault.kind, Kind::Login | Kind::HostKey));
+        let needs_login = answer
+            .as_ref()
+            .is_err_and(|fault| matches!(fault.kind, Kind::Login | Kind::HostKey));
         interrupt::check()?;
-        sender.send((position, answer)).map_err(|_| Fault::interrupted())?;
+        sender
+            .send((position, answer))
+            .map_err(|_| Fault::interrupted())?;
         interrupt::sleep(interval.saturating_sub(started.elapsed()).max(interval / 2))?;
-        while needs_login && started.elapsed() < BETWEEN_LOGINS && tracking.ssh.open_master(host).is_none() {
+        while needs_login
+            && started.elapsed() < BETWEEN_LOGINS
+            && tracking.ssh.open_master(host).is_none()
+        {
             interrupt::sleep(interval)?;
         }
     }

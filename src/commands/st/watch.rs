@@ -42,15 +42,33 @@ pub fn run(
     scope: &Scope,
     interval: Duration,
 ) -> Result<Done, Fault> {
-    let panels = hosts.iter().map(|host| Panel { host, jobs: Vec::new(), answered_at: None, fault: None }).collect();
-    let mut board = Board { context, scope, interval, panels, sweeps: tracking.history.of_sweeps() };
+    let panels = hosts
+        .iter()
+        .map(|host| Panel {
+            host,
+            jobs: Vec::new(),
+            answered_at: None,
+            fault: None,
+        })
+        .collect();
+    let mut board = Board {
+        context,
+        scope,
+        interval,
+        panels,
+        sweeps: tracking.history.of_sweeps(),
+    };
     std::thread::scope(|threads| {
         let (sender, answers) = mpsc::channel();
         for (position, host) in hosts.iter().enumerate() {
             let sender = sender.clone();
             threads.spawn(move || poll(tracking, host, scope, interval, position, &sender));
         }
-        let ended = if ui::stdout_is_terminal() { board.redraw(&answers) } else { board.append(&answers) };
+        let ended = if ui::stdout_is_terminal() {
+            board.redraw(&answers)
+        } else {
+            board.append(&answers)
+        };
         interrupt::request();
         ended.map(|()| Done::default())
     })
@@ -59,7 +77,11 @@ pub fn run(
 impl Board<'_> {
     /// Takes the answers that come within one tick. Returns whether there were any.
     fn receive(&mut self, answers: &Receiver<Answer>) -> Result<bool, Fault> {
-        let new: Vec<_> = answers.recv_timeout(interrupt::TICK).into_iter().chain(answers.try_iter()).collect();
+        let new: Vec<_> = answers
+            .recv_timeout(interrupt::TICK)
+            .into_iter()
+            .chain(answers.try_iter())
+            .collect();
         interrupt::check()?;
         let has_news = !new.is_empty();
         for (position, answer) in new {
@@ -70,7 +92,8 @@ impl Board<'_> {
                     if !self.scope.is_everyone() && highest(&jobs) != highest(&panel.jobs) {
                         self.sweeps = self.context.all_history()?.of_sweeps();
                     }
-                    (panel.jobs, panel.answered_at, panel.fault) = (jobs, Some(Timestamp::now()), None);
+                    (panel.jobs, panel.answered_at, panel.fault) =
+                        (jobs, Some(Timestamp::now()), None);
                 }
                 Err(fault) => panel.fault = Some(fault),
             }
@@ -80,20 +103,33 @@ impl Board<'_> {
 
     /// The age of a host's rows, if they are older than they should be.
     fn staleness(&self, panel: &Panel) -> Option<String> {
-        let age = Timestamp::now().duration_since(panel.answered_at?).unsigned_abs();
+        let age = Timestamp::now()
+            .duration_since(panel.answered_at?)
+            .unsigned_abs();
         (panel.fault.is_some() || age > self.interval.saturating_mul(2).max(Duration::from_secs(2)))
             .then(|| format!("{} old", brief(age.as_secs())))
     }
 
     /// The first `most` rows, and how many there are in all.
     fn table(&self, most: usize) -> (Table, usize) {
-        let mut rows =
-            sorted(self.panels.iter().flat_map(|panel| panel.jobs.iter().map(|job| (panel.host, job))).collect());
+        let mut rows = sorted(
+            self.panels
+                .iter()
+                .flat_map(|panel| panel.jobs.iter().map(|job| (panel.host, job)))
+                .collect(),
+        );
         let total = rows.len();
         rows.truncate(most);
-        let age =
-            |host: &Host| self.panels.iter().find(|panel| panel.host == host).and_then(|panel| self.staleness(panel));
-        (ui::jobs::table_with(&rows, &self.sweeps, self.scope.is_everyone(), age), total)
+        let age = |host: &Host| {
+            self.panels
+                .iter()
+                .find(|panel| panel.host == host)
+                .and_then(|panel| self.staleness(panel))
+        };
+        (
+            ui::jobs::table_with(&rows, &self.sweeps, self.scope.is_everyone(), age),
+            total,
+        )
     }
 
     /// A line for each host that has something to say besides its rows.
@@ -101,17 +137,33 @@ impl Board<'_> {
         let remark = |panel: &Panel| {
             let age = self.staleness(panel).map(|age| format!("rows are {age}; "));
             let state = match &panel.fault {
-                Some(Fault { kind: Kind::Login | Kind::HostKey, hint: Some(hint), .. }) => hint.clone(),
+                Some(Fault {
+                    kind: Kind::Login | Kind::HostKey,
+                    hint: Some(hint),
+                    ..
+                }) => hint.clone(),
                 Some(fault) => fault.message.clone(),
-                None if age.is_some() || panel.answered_at.is_none() => "waiting for an answer".to_owned(),
-                None if self.scope.is_everyone() && !panel.jobs.is_empty() => ui::jobs::tally(&panel.jobs),
+                None if age.is_some() || panel.answered_at.is_none() => {
+                    "waiting for an answer".to_owned()
+                }
+                None if self.scope.is_everyone() && !panel.jobs.is_empty() => {
+                    ui::jobs::tally(&panel.jobs)
+                }
                 None => return None,
             };
-            Some(text::cell(&format!("{}: {}{state}", panel.host, age.unwrap_or_default())))
+            Some(text::cell(&format!(
+                "{}: {}{state}",
+                panel.host,
+                age.unwrap_or_default()
+            )))
         };
         let is_idle = |panel: &&Panel| panel.jobs.is_empty() && remark(panel).is_none();
         let idle = text::some_of(self.panels.iter().filter(is_idle).map(|panel| panel.host));
-        self.panels.iter().filter_map(remark).chain((!idle.is_empty()).then(|| format!("no jobs on {idle}"))).collect()
+        self.panels
+            .iter()
+            .filter_map(remark)
+            .chain((!idle.is_empty()).then(|| format!("no jobs on {idle}")))
+            .collect()
     }
 
     fn redraw(&mut self, answers: &Receiver<Answer>) -> Result<(), Fault> {
@@ -139,14 +191,25 @@ impl Board<'_> {
             let more = remarks.split_off((height / 2).saturating_sub(1)).len();
             remarks.push(format!("and {} more", count(more, "host")));
         }
-        lines
-            .extend(remarks.iter().map(|remark| style(console::truncate_str(remark, width, "…")).yellow().to_string()));
+        lines.extend(remarks.iter().map(|remark| {
+            style(console::truncate_str(remark, width, "…"))
+                .yellow()
+                .to_string()
+        }));
         let room = height.saturating_sub(lines.len());
         let (table, total) = self.table(room);
-        let mut rows: Vec<String> = table.render(Some(width), Stream::Stdout).lines().map(str::to_owned).collect();
+        let mut rows: Vec<String> = table
+            .render(Some(width), Stream::Stdout)
+            .lines()
+            .map(str::to_owned)
+            .collect();
         let starts_row = |line: &&String| !line.starts_with(' ');
         if rows.len() > room || rows.iter().filter(starts_row).count() <= total {
-            let end = rows.iter().take(room).rposition(|line| starts_row(&line)).unwrap_or(0);
+            let end = rows
+                .iter()
+                .take(room)
+                .rposition(|line| starts_row(&line))
+                .unwrap_or(0);
             rows.truncate(end);
             let shown = rows.iter().filter(starts_row).count().saturating_sub(1);
             rows.push(format!("and {} more; `ct st` lists all", total - shown));
@@ -166,7 +229,9 @@ impl Board<'_> {
             if is_due || is_first && self.panels.iter().all(has_answered) {
                 ui::line(format!("# {:.0}", Timestamp::now()))?;
                 self.table(usize::MAX).0.print()?;
-                self.remarks().iter().try_for_each(|remark| ui::line(format!("# {remark}")))?;
+                self.remarks()
+                    .iter()
+                    .try_for_each(|remark| ui::line(format!("# {remark}")))?;
                 (since, wait, is_first) = (Instant::now(), self.interval, false);
             }
         }

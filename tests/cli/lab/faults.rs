@@ -40,7 +40,17 @@ enum Strike {
 
 const STRIKES: [Strike; 9] = {
     use Strike::*;
-    [SenderLives, Kill, KillAnyTime, CtrlC, CutLink, SecondRun, SbatchTimesOut, ClusterDiskFull, LaptopDiskFull]
+    [
+        SenderLives,
+        Kill,
+        KillAnyTime,
+        CtrlC,
+        CutLink,
+        SecondRun,
+        SbatchTimesOut,
+        ClusterDiskFull,
+        LaptopDiskFull,
+    ]
 };
 
 /// Each wrapped program counts its calls in `count/`, and waits while `hold` names the present one.
@@ -70,7 +80,11 @@ fn install_hooks(world: &World) {
             ),
             _ => r#"real "$@""#.to_owned(),
         };
-        world.wrap(host, program, &format!("{hook}\n{call}\nstatus=$?\nhook after\nexit $status"));
+        world.wrap(
+            host,
+            program,
+            &format!("{hook}\n{call}\nstatus=$?\nhook after\nexit $status"),
+        );
     }
 }
 
@@ -85,9 +99,14 @@ impl Round<'_> {
     fn held_run(&mut self, steps: &[(&str, &str, u32)]) -> Child {
         let (host, program, calls) = steps[self.rng.usize(..steps.len())];
         let side = if self.rng.bool() { "before" } else { "after" };
-        self.world.write("hold", format!("{host} {program} {} {side}\n", self.rng.u32(1..=calls)));
+        self.world.write(
+            "hold",
+            format!("{host} {program} {} {side}\n", self.rng.u32(1..=calls)),
+        );
         let mut run = self.world.spawn(&self.args);
-        until("the step", || self.world.path("held").exists() || run.try_wait().unwrap().is_some());
+        until("the step", || {
+            self.world.path("held").exists() || run.try_wait().unwrap().is_some()
+        });
         run
     }
 
@@ -106,7 +125,14 @@ impl Round<'_> {
             }
             Strike::ClusterDiskFull => {
                 // With the signal ignored a write fails, and without, the script dies of it.
-                world.write("hpc1/.bashrc", if self.rng.bool() { "trap '' XFSZ\n" } else { "ulimit -c 0\n" });
+                world.write(
+                    "hpc1/.bashrc",
+                    if self.rng.bool() {
+                        "trap '' XFSZ\n"
+                    } else {
+                        "ulimit -c 0\n"
+                    },
+                );
                 world.write(&format!("full-{sbatch_call}"), "");
                 self.held_run(&STEPS[4..])
             }
@@ -118,9 +144,16 @@ impl Round<'_> {
             Strike::LaptopDiskFull if self.rng.bool() => {
                 self.args += " --json";
                 world.write("hold", "hpc1 sbatch 1 before\n");
-                let mut run =
-                    world.command(&format!("trap '' XFSZ; exec ct {} >/dev/null 2>&1", self.args)).spawn().unwrap();
-                until("the step", || world.path("held").exists() || run.try_wait().unwrap().is_some());
+                let mut run = world
+                    .command(&format!(
+                        "trap '' XFSZ; exec ct {} >/dev/null 2>&1",
+                        self.args
+                    ))
+                    .spawn()
+                    .unwrap();
+                until("the step", || {
+                    world.path("held").exists() || run.try_wait().unwrap().is_some()
+                });
                 run
             }
             _ => self.held_run(&STEPS),
@@ -138,11 +171,20 @@ impl Round<'_> {
                 assert!(matches!(run.wait().unwrap().code(), Some(130 | 0) | None));
             }
             Strike::CutLink => drop(world.ct("login --close")),
-            Strike::SbatchTimesOut | Strike::ClusterDiskFull if self.rng.bool() => run.kill().unwrap(),
+            Strike::SbatchTimesOut | Strike::ClusterDiskFull if self.rng.bool() => {
+                run.kill().unwrap()
+            }
             Strike::LaptopDiskFull if is_running => {
                 let history = world.read("laptop/demo/.git/ct/history.jsonl").len();
-                let room = if self.rng.bool() { self.rng.usize(..4000) } else { history + self.rng.usize(..2000) };
-                world.sh(&format!("prlimit --pid {} --core=0 --fsize={room}", run.id()));
+                let room = if self.rng.bool() {
+                    self.rng.usize(..4000)
+                } else {
+                    history + self.rng.usize(..2000)
+                };
+                world.sh(&format!(
+                    "prlimit --pid {} --core=0 --fsize={room}",
+                    run.id()
+                ));
             }
             _ => {}
         }
@@ -165,7 +207,12 @@ impl Round<'_> {
 /// Whether any script or hook of this world is still at work.
 fn is_busy(world: &World) -> bool {
     let (root, letter) = (world.root.display().to_string(), "[b]in/");
-    !world.sh(&format!("grep -lsa -e '{root}/[a-z0-9]*/{letter}' /proc/[0-9]*/cmdline")).stdout.is_empty()
+    !world
+        .sh(&format!(
+            "grep -lsa -e '{root}/[a-z0-9]*/{letter}' /proc/[0-9]*/cmdline"
+        ))
+        .stdout
+        .is_empty()
 }
 
 fn setting(name: &str, default: u64) -> u64 {
@@ -180,7 +227,9 @@ fn after_any_fault_the_next_run_leaves_each_file_queued_once() {
     let (seed, faults) = (setting("CT_FAULT_SEED", 1), setting("CT_FAULTS", 72));
     std::thread::scope(|threads| {
         for laptop in 0..LAPTOPS {
-            threads.spawn(move || strike_again_and_again(seed * LAPTOPS + laptop, faults.div_ceil(LAPTOPS)));
+            threads.spawn(move || {
+                strike_again_and_again(seed * LAPTOPS + laptop, faults.div_ceil(LAPTOPS))
+            });
         }
     });
 }
@@ -194,18 +243,38 @@ fn strike_again_and_again(seed: u64, rounds: u64) {
         let strike = STRIKES[round as usize % STRIKES.len()];
         let names: Vec<_> = (0..FILES).map(|file| format!("r{round}_{file}")).collect();
         for (file, name) in names.iter().enumerate() {
-            world.job(&format!("hpc1/{file}"), &format!("#SBATCH --hold -J {name}"));
+            world.job(
+                &format!("hpc1/{file}"),
+                &format!("#SBATCH --hold -J {name}"),
+            );
         }
-        world.push().sh("cd ../.. && rm -rf count held deaf timeout-* full-* && mkdir count").ok();
+        world
+            .push()
+            .sh("cd ../.. && rm -rf count held deaf timeout-* full-* && mkdir count")
+            .ok();
         // Named files are sent again unless the run was cut short, which only a kill while held makes sure of.
-        let args = if strike == Strike::Kill && rng.bool() { "run hpc1 0 1 2 -y" } else { "run all -y" };
-        Round { world: &world, rng: &mut rng, args: args.to_owned() }.strike(strike);
-        let was_cut_short = world.path("held").exists() && !world.read("laptop/err").contains("sent 3 jobs");
+        let args = if strike == Strike::Kill && rng.bool() {
+            "run hpc1 0 1 2 -y"
+        } else {
+            "run all -y"
+        };
+        Round {
+            world: &world,
+            rng: &mut rng,
+            args: args.to_owned(),
+        }
+        .strike(strike);
+        let was_cut_short =
+            world.path("held").exists() && !world.read("laptop/err").contains("sent 3 jobs");
         world.sh("cd ../.. && rm -f deaf timeout-* full-*");
 
         let again = world.ct(if was_cut_short { args } else { "run all -y" });
         until("the old sender to end", || !is_busy(&world));
-        let context = format!("seed {seed}, round {round}, {strike:?}\n{}\n{}", world.read("laptop/err"), again.stderr);
+        let context = format!(
+            "seed {seed}, round {round}, {strike:?}\n{}\n{}",
+            world.read("laptop/err"),
+            again.stderr
+        );
         let queue = world.queue("hpc1", "%j %i");
         let (queued, ids): (Vec<_>, Vec<_>) = queue
             .iter()
@@ -215,13 +284,23 @@ fn strike_again_and_again(seed: u64, rounds: u64) {
         assert_eq!(queued, names, "{context}");
         assert_eq!(again.status, 0, "{context}");
         let history = world.read("laptop/demo/.git/ct/history.jsonl");
-        let recorded: Vec<_> =
-            history.lines().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok()).collect();
+        let recorded: Vec<_> = history
+            .lines()
+            .filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok())
+            .collect();
         for (name, id) in names.iter().zip(&ids) {
-            let own: Vec<_> = recorded.iter().filter(|job| job["name"] == **name).cloned().collect();
+            let own: Vec<_> = recorded
+                .iter()
+                .filter(|job| job["name"] == **name)
+                .cloned()
+                .collect();
             assert_eq!(column(&own.into(), "id"), *id, "{context}");
         }
-        world.ct("run all -n").ok().prints("submit 0 jobs").lacks("unknown");
+        world
+            .ct("run all -n")
+            .ok()
+            .prints("submit 0 jobs")
+            .lacks("unknown");
         world.on("hpc1", &format!("scancel {}", ids.join(" "))).ok();
         *tally.entry(strike).or_insert(0) += 1;
     }
@@ -237,7 +316,11 @@ fn ctrl_c_says_what_was_sent() {
         world.job(&format!("hpc1/{file}"), "#SBATCH --hold");
     }
     // So that the cluster's script sees a live link, and goes on.
-    world.push().write("count/.keep", "").write("deaf", "").write("hold", "hpc1 sbatch 1 after\n");
+    world
+        .push()
+        .write("count/.keep", "")
+        .write("deaf", "")
+        .write("hold", "hpc1 sbatch 1 after\n");
     let mut terminal = world.terminal("run all -y");
     until("the first job", || world.path("held").exists());
     terminal

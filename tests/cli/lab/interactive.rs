@@ -9,13 +9,26 @@ use crate::support::{World, until};
 #[ignore = "needs real Slurm: run tests/run"]
 fn a_shell_opens_on_a_host_and_in_a_busy_job() {
     let world = World::lab("gpu1");
-    world.terminal("sh gpu1").expect("maintenance").press("echo in $cwd:t; exit 3\r").expect("in demo").exits(3);
-    let job = world.job("gpu1/a", "#SBATCH -a 4 --gres=gpu:v100:1 --hold\nsrun sleep 100").push().submit("all");
+    world
+        .terminal("sh gpu1")
+        .expect("maintenance")
+        .press("echo in $cwd:t; exit 3\r")
+        .expect("in demo")
+        .exits(3);
+    let job = world
+        .job(
+            "gpu1/a",
+            "#SBATCH -a 4 --gres=gpu:v100:1 --hold\nsrun sleep 100",
+        )
+        .push()
+        .submit("all");
     world.ct("sh last true").exits(1).says("not running");
     world.control("release", &job);
     world.until_state(&job, "RUNNING");
     world
-        .ct(&format!("sh {job}_4 -- echo '$SLURMD_NODENAME $CUDA_VISIBLE_DEVICES;' cat code.txt"))
+        .ct(&format!(
+            "sh {job}_4 -- echo '$SLURMD_NODENAME $CUDA_VISIBLE_DEVICES;' cat code.txt"
+        ))
         .ok()
         .prints_only("gpu02 0\none\n");
     world
@@ -30,7 +43,12 @@ fn a_shell_opens_on_a_host_and_in_a_busy_job() {
 #[ignore = "needs real Slurm: run tests/run"]
 fn an_allocation_is_released_on_exit_and_on_a_dropped_link() {
     let world = World::lab("hpc1");
-    let is_released = || world.queue("hpc1", "%T").iter().all(|state| state != "RUNNING");
+    let is_released = || {
+        world
+            .queue("hpc1", "%T")
+            .iter()
+            .all(|state| state != "RUNNING")
+    };
     let mut terminal = world.terminal("sh hpc1 --alloc --time 5 --sbatch=-pdebug");
     terminal
         .expect("Granted")
@@ -39,7 +57,10 @@ fn an_allocation_is_released_on_exit_and_on_a_dropped_link() {
         .exits(0);
     until("the release", is_released);
     let mut terminal = world.terminal("sh hpc1 --alloc");
-    terminal.expect("Granted").press("echo $((6 * 7))\r").expect("42\r");
+    terminal
+        .expect("Granted")
+        .press("echo $((6 * 7))\r")
+        .expect("42\r");
     world.ct("login --close").ok();
     until("the release", is_released);
     let mut scripted = world.spawn("sh hpc1 --alloc -- 'echo started; sleep 200'");
@@ -77,29 +98,50 @@ fn a_tunnel_waits_for_its_job_and_serves_parallel_connections() {
     for (host, together) in [("gpu1", 14), ("strict1", 2)] {
         let world = World::lab(host);
         let job = world
-            .job(&format!("{host}/a"), "#SBATCH --hold\nuntil [ -e done ]; do sleep 0.2; done")
+            .job(
+                &format!("{host}/a"),
+                "#SBATCH --hold\nuntil [ -e done ]; do sleep 0.2; done",
+            )
             .push()
             .submit("all");
         let mut tunnel = world.spawn(&format!("tunnel last 0:{}", echo_server(together)));
-        until("the wait", || world.read("laptop/err").contains("waiting for"));
+        until("the wait", || {
+            world.read("laptop/err").contains("waiting for")
+        });
         world.control("release", &job);
         until("the URL", || world.read("laptop/out").ends_with("/\n"));
-        let address = world.read("laptop/out").replace("http://", "").replace("/\n", "");
+        let address = world
+            .read("laptop/out")
+            .replace("http://", "")
+            .replace("/\n", "");
         assert!(address.starts_with("127.0.0.1:"));
         std::thread::scope(|threads| {
             for number in 0..14 {
                 let mut connection = TcpStream::connect(&address).unwrap();
                 threads.spawn(move || {
-                    let (request, mut reply): (Vec<u8>, _) =
-                        ((0..=255).cycle().skip(number).take(100_000).collect(), Vec::new());
-                    connection.set_read_timeout(Some(std::time::Duration::from_secs(90))).unwrap();
-                    connection.write_all(&request).and_then(|()| connection.read_to_end(&mut reply)).unwrap();
+                    let (request, mut reply): (Vec<u8>, _) = (
+                        (0..=255).cycle().skip(number).take(100_000).collect(),
+                        Vec::new(),
+                    );
+                    connection
+                        .set_read_timeout(Some(std::time::Duration::from_secs(90)))
+                        .unwrap();
+                    connection
+                        .write_all(&request)
+                        .and_then(|()| connection.read_to_end(&mut reply))
+                        .unwrap();
                     assert!(reply == request, "{host}: got {} bytes", reply.len());
                 });
             }
         });
         until("the relays to end", || {
-            world.on(host, &format!("squeue -h -s -j {} | grep bash", World::id(&job))).stdout.is_empty()
+            world
+                .on(
+                    host,
+                    &format!("squeue -h -s -j {} | grep bash", World::id(&job)),
+                )
+                .stdout
+                .is_empty()
         });
         world.write(&format!("{host}/demo/done"), "");
         assert!(tunnel.wait().unwrap().success());

@@ -16,19 +16,26 @@ impl World {
 
     fn state(&self, reference: &str) -> String {
         let (host, id) = reference.split_once(':').unwrap();
-        self.on(host, &format!("squeue -h -t all -j {id} -o %T")).stdout.trim().to_owned()
+        self.on(host, &format!("squeue -h -t all -j {id} -o %T"))
+            .stdout
+            .trim()
+            .to_owned()
     }
 
     #[track_caller]
     fn until_state(&self, reference: &str, state: &str) {
-        until(&format!("{reference} to be {state:?}"), || self.state(reference) == state);
+        until(&format!("{reference} to be {state:?}"), || {
+            self.state(reference) == state
+        });
     }
 
     #[track_caller]
     fn until_forgotten(&self, reference: &str) {
         // The controller clears old jobs once a minute.
         let started = std::time::Instant::now();
-        until("a minute", || self.state(reference).is_empty() || started.elapsed().as_secs() > 50);
+        until("a minute", || {
+            self.state(reference).is_empty() || started.elapsed().as_secs() > 50
+        });
         self.until_state(reference, "");
     }
 

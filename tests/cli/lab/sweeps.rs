@@ -6,31 +6,52 @@ use crate::support::{World, column};
 #[ignore = "needs real Slurm: run tests/run"]
 fn overrides_and_arguments_arrive_as_typed() {
     let world = World::lab("hpc1");
-    world.job("hpc1/a", "#SBATCH -t 5\nprintf '[%s]' \"$@\"; squeue -h -j $SLURM_JOB_ID -o '%l %q %k'").push();
+    world
+        .job(
+            "hpc1/a",
+            "#SBATCH -t 5\nprintf '[%s]' \"$@\"; squeue -h -j $SLURM_JOB_ID -o '%l %q %k'",
+        )
+        .push();
     let run = world
         .ct("run hpc1 a -y -f --time 90m --sbatch=--qos=high --sbatch '--comment=a b' -- --lr '$(x) \"y\"' '' -y")
         .ok();
-    run.prints("[--lr][$(x) \"y\"][][-y]1:30:00 high a b\n").says("COMPLETED");
+    run.prints("[--lr][$(x) \"y\"][][-y]1:30:00 high a b\n")
+        .says("COMPLETED");
 }
 
 #[test]
 #[ignore = "needs real Slurm: run tests/run"]
 fn a_grid_is_one_job_a_point() {
     let world = World::lab("hpc1");
-    world.job("hpc1/a", "#SBATCH --export=NONE\necho \"$LR/$SEED\"").job("hpc1/shared", "#SBATCH -o one.log").push();
+    world
+        .job("hpc1/a", "#SBATCH --export=NONE\necho \"$LR/$SEED\"")
+        .job("hpc1/shared", "#SBATCH -o one.log")
+        .push();
     world
         .terminal("run hpc1 shared --each A=1,2")
         .expect("2 jobs would share the log file")
         .answer("Submit 2 jobs?", "n\r")
         .exits(0);
-    let json = world.ct("run hpc1 a --each 'LR=1e-3,a b' --each SEED=1,2 -y --wait --json").ok().json();
-    assert_eq!(column(&json["jobs"], "state"), "COMPLETED, COMPLETED, COMPLETED, COMPLETED");
+    let json = world
+        .ct("run hpc1 a --each 'LR=1e-3,a b' --each SEED=1,2 -y --wait --json")
+        .ok()
+        .json();
+    assert_eq!(
+        column(&json["jobs"], "state"),
+        "COMPLETED, COMPLETED, COMPLETED, COMPLETED"
+    );
     world
-        .sh(&format!("for job in {}; do ct log $job; done", column(&json["jobs"], "ref").replace(',', "")))
+        .sh(&format!(
+            "for job in {}; do ct log $job; done",
+            column(&json["jobs"], "ref").replace(',', "")
+        ))
         .prints_only("1e-3/1\n1e-3/2\na b/1\na b/2\n");
     world.ct("st -a").prints("a.sbatch LR=a b SEED=2 COMPLETED");
     world.ct("show last").prints("values LR=a b SEED=2");
-    world.ct("run hpc1 a --each LR=1 --sbatch=--export=ALL,LR=9,SEED=9 -y -f").ok().prints("\n1/9\n");
+    world
+        .ct("run hpc1 a --each LR=1 --sbatch=--export=ALL,LR=9,SEED=9 -y -f")
+        .ok()
+        .prints("\n1/9\n");
 }
 
 #[test]
@@ -44,19 +65,51 @@ fn a_chain_runs_in_order_and_a_failure_ends_it() {
         .job("hpc1/bad", "#SBATCH -p none")
         .push();
     world.ct("run hpc1 z a --chain -y --wait").ok();
-    let json = world.ct("run hpc1 fails z a --chain -y --wait --json").exits(1).json();
-    assert_eq!(column(&json["jobs"], "state"), "FAILED, CANCELLED, CANCELLED");
+    let json = world
+        .ct("run hpc1 fails z a --chain -y --wait --json")
+        .exits(1)
+        .json();
+    assert_eq!(
+        column(&json["jobs"], "state"),
+        "FAILED, CANCELLED, CANCELLED"
+    );
     let [parent, child] = [0, 1].map(|position| json["jobs"][position]["ref"].as_str().unwrap());
-    world.ct(&format!("rerun {child} -n")).ok().says("will not wait for it");
-    world.ct(&format!("show {child}")).ok().prints(&format!("after {parent}"));
-    let again = world.ct(&format!("rerun {child} {parent} -y --wait --json")).exits(1).json();
-    assert_eq!(column(&again["jobs"], "name state"), "fails.sbatch FAILED, z.sbatch CANCELLED");
-    world.ct("run hpc1 bad a --chain -y").exits(1).says("a.sbatch was not sent").prints_only("");
+    world
+        .ct(&format!("rerun {child} -n"))
+        .ok()
+        .says("will not wait for it");
+    world
+        .ct(&format!("show {child}"))
+        .ok()
+        .prints(&format!("after {parent}"));
+    let again = world
+        .ct(&format!("rerun {child} {parent} -y --wait --json"))
+        .exits(1)
+        .json();
+    assert_eq!(
+        column(&again["jobs"], "name state"),
+        "fails.sbatch FAILED, z.sbatch CANCELLED"
+    );
+    world
+        .ct("run hpc1 bad a --chain -y")
+        .exits(1)
+        .says("a.sbatch was not sent")
+        .prints_only("");
     let failed = json["jobs"][0]["ref"].as_str().unwrap();
-    world.ct(&format!("run hpc1 a -y --after {failed}")).exits(1).says("FAILED").prints_only("");
-    world.ct("run hpc1 a -y --after hpc1:1").exits(1).says("no job hpc1:1");
+    world
+        .ct(&format!("run hpc1 a -y --after {failed}"))
+        .exits(1)
+        .says("FAILED")
+        .prints_only("");
+    world
+        .ct("run hpc1 a -y --after hpc1:1")
+        .exits(1)
+        .says("no job hpc1:1");
     world.submit("hpc1 z");
-    world.ct("run hpc1 a -y --after last '--sbatch=-dafter:1?after:2'").exits(1).says("cannot be combined");
+    world
+        .ct("run hpc1 a -y --after last '--sbatch=-dafter:1?after:2'")
+        .exits(1)
+        .says("cannot be combined");
     world.ct("run hpc1 a -y --after last --wait").ok();
     assert_eq!(world.read("hpc1/demo/order"), "z\na\nz\na\n");
 }
@@ -68,9 +121,15 @@ fn check_asks_about_the_committed_script_and_sends_nothing() {
     world.job("gpu1/train", "#SBATCH --gres=gpu:h200:1").push();
     let head = world.on("gpu1", "git rev-parse HEAD").stdout;
     let json = world.ct("run --check train --json").exits(1).json();
-    assert_eq!(column(&json["checks"], "host status partition"), "hpc1 ok batch, gpu1 refused null");
+    assert_eq!(
+        column(&json["checks"], "host status partition"),
+        "hpc1 ok batch, gpu1 refused null"
+    );
     assert!(json["checks"][0]["expected_start_at"].is_string());
-    world.ct("run --check hpc1 train --sbatch=-pnone").exits(1).prints("invalid partition");
+    world
+        .ct("run --check hpc1 train --sbatch=-pnone")
+        .exits(1)
+        .prints("invalid partition");
     world.on("gpu1", "git rev-parse HEAD").prints_only(&head);
     assert!(world.queue("hpc1", "%i").is_empty());
     world.ct("new").prints("gpu1/train.sbatch changed");
@@ -85,20 +144,55 @@ fn a_pinned_job_runs_its_commit_whatever_is_synced() {
         .write("laptop/demo/data/README", "")
         .sh("git add -f data")
         .ok();
-    world.write("hpc1/demo/.venv/tool", "venv\n").write("hpc1/demo/data/set", "data\n").write("hpc1/demo/older", "");
-    world.write("laptop/demo/.ct.toml", format!("pin = true\n{}", world.read("laptop/demo/.ct.toml")));
+    world
+        .write("hpc1/demo/.venv/tool", "venv\n")
+        .write("hpc1/demo/data/set", "data\n")
+        .write("hpc1/demo/older", "");
+    world.write(
+        "laptop/demo/.ct.toml",
+        format!("pin = true\n{}", world.read("laptop/demo/.ct.toml")),
+    );
     let reference = world
-        .job("hpc1/a", "#SBATCH --hold -o logs/%j.out\ncat code.txt .venv/tool data/set | tee result")
+        .job(
+            "hpc1/a",
+            "#SBATCH --hold -o logs/%j.out\ncat code.txt .venv/tool data/set | tee result",
+        )
         .push()
         .submit("hpc1 a");
-    world.write("laptop/demo/code.txt", "two\n").push().ct("sync").ok().prints("updated");
+    world
+        .write("laptop/demo/code.txt", "two\n")
+        .push()
+        .ct("sync")
+        .ok()
+        .prints("updated");
 
-    world.on("hpc1", "touch -t 202001010000 .ct/pins/*.ready").ok();
+    world
+        .on("hpc1", "touch -t 202001010000 .ct/pins/*.ready")
+        .ok();
     world.submit("hpc1 train --no-pin");
     world.control("release", &reference);
-    world.ct(&format!("log -f {reference}")).ok().prints_only("one\nvenv\ndata\n");
-    world.ct("get hpc1:result").exits(1).says(&format!("ct get {reference}:result"));
-    world.ct(&format!("get {reference}:result && cat result")).ok().prints_only("one\nvenv\ndata\n");
-    world.ct(&format!("get {reference}:. -o all -n")).ok().prints("result").lacks(".venv").lacks("older");
-    world.on("hpc1", "git status --porcelain | grep -v slurm-; ls .ct/pins/*/older").prints_only("?? older\n");
+    world
+        .ct(&format!("log -f {reference}"))
+        .ok()
+        .prints_only("one\nvenv\ndata\n");
+    world
+        .ct("get hpc1:result")
+        .exits(1)
+        .says(&format!("ct get {reference}:result"));
+    world
+        .ct(&format!("get {reference}:result && cat result"))
+        .ok()
+        .prints_only("one\nvenv\ndata\n");
+    world
+        .ct(&format!("get {reference}:. -o all -n"))
+        .ok()
+        .prints("result")
+        .lacks(".venv")
+        .lacks("older");
+    world
+        .on(
+            "hpc1",
+            "git status --porcelain | grep -v slurm-; ls .ct/pins/*/older",
+        )
+        .prints_only("?? older\n");
 }

@@ -13,7 +13,11 @@ pub struct Outcome {
 impl From<Output> for Outcome {
     fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        Self { status: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Self {
+            status: output.status.code().unwrap_or(-1),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 }
 
@@ -42,7 +46,12 @@ impl Outcome {
     /// On stdout, where any run of spaces counts as one.
     #[track_caller]
     pub fn prints(self, text: &str) -> Self {
-        let squeezed = self.stdout.split(' ').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+        let squeezed = self
+            .stdout
+            .split(' ')
+            .filter(|word| !word.is_empty())
+            .collect::<Vec<_>>()
+            .join(" ");
         self.check(squeezed.contains(text), &format!("{text:?} on stdout"))
     }
 
@@ -79,7 +88,22 @@ impl Outcome {
 /// Some fields of each object in a list, as `a b, a b`.
 #[track_caller]
 pub fn column(list: &Value, fields: &str) -> String {
-    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let row = |object: &Value| fields.split(' ').map(|field| text(&object[field])).collect::<Vec<_>>().join(" ");
-    list.as_array().unwrap().iter().map(row).collect::<Vec<_>>().join(", ")
+    let text = |value: &Value| {
+        value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_owned)
+    };
+    let row = |object: &Value| {
+        fields
+            .split(' ')
+            .map(|field| text(&object[field]))
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(row)
+        .collect::<Vec<_>>()
+        .join(", ")
 }

@@ -26,18 +26,44 @@ impl Terminal {
     pub fn start(mut command: Command) -> Self {
         let keyboard = File::from(openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap());
         fcntl_setfd(&keyboard, FdFlags::CLOEXEC).unwrap();
-        grantpt(&keyboard).and_then(|()| unlockpt(&keyboard)).unwrap();
+        grantpt(&keyboard)
+            .and_then(|()| unlockpt(&keyboard))
+            .unwrap();
         let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let device =
-            File::from(rustix::fs::open(ptsname(&keyboard, Vec::new()).unwrap(), flags, Mode::empty()).unwrap());
-        tcsetwinsize(&device, Winsize { ws_row: 24, ws_col: 80, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
+        let device = File::from(
+            rustix::fs::open(
+                ptsname(&keyboard, Vec::new()).unwrap(),
+                flags,
+                Mode::empty(),
+            )
+            .unwrap(),
+        );
+        tcsetwinsize(
+            &device,
+            Winsize {
+                ws_row: 24,
+                ws_col: 80,
+                ws_xpixel: 0,
+                ws_ypixel: 0,
+            },
+        )
+        .unwrap();
         let copy = || device.try_clone().unwrap();
-        command.stdin(copy()).stdout(copy()).stderr(copy()).env("TERM", "xterm");
+        command
+            .stdin(copy())
+            .stdout(copy())
+            .stderr(copy())
+            .env("TERM", "xterm");
         // SAFETY: both calls are plain system calls.
-        let take_terminal =
-            || Ok(rustix::process::setsid().and_then(|_| rustix::process::ioctl_tiocsctty(rustix::stdio::stdin()))?);
+        let take_terminal = || {
+            Ok(rustix::process::setsid()
+                .and_then(|_| rustix::process::ioctl_tiocsctty(rustix::stdio::stdin()))?)
+        };
         let child = unsafe { command.pre_exec(take_terminal) }.spawn().unwrap();
-        let (output, mut screen) = (Arc::new(Mutex::new(Vec::new())), keyboard.try_clone().unwrap());
+        let (output, mut screen) = (
+            Arc::new(Mutex::new(Vec::new())),
+            keyboard.try_clone().unwrap(),
+        );
         let shared = Arc::clone(&output);
         std::thread::spawn(move || {
             let mut buffer = [0; 4096];
@@ -45,7 +71,13 @@ impl Terminal {
                 shared.lock().unwrap().extend_from_slice(&buffer[..count]);
             }
         });
-        Self { child, keyboard, device, output, seen: 0 }
+        Self {
+            child,
+            keyboard,
+            device,
+            output,
+            seen: 0,
+        }
     }
 
     pub fn raw(&self) -> String {
@@ -64,8 +96,15 @@ impl Terminal {
         until("the last output", || self.raw().ends_with(END));
         let mut emulator = vt100::Parser::new(200.try_into().unwrap(), 80.try_into().unwrap(), 0);
         emulator.process(self.raw().as_bytes());
-        let rows: Vec<_> = emulator.screen().rows(0, 80).map(|row| row.trim_end().to_owned()).collect();
-        (rows.join("\n").trim_end().to_owned(), self.child.wait().unwrap().code().unwrap())
+        let rows: Vec<_> = emulator
+            .screen()
+            .rows(0, 80)
+            .map(|row| row.trim_end().to_owned())
+            .collect();
+        (
+            rows.join("\n").trim_end().to_owned(),
+            self.child.wait().unwrap().code().unwrap(),
+        )
     }
 
     /// Waits for `text` to appear after what was last expected.
@@ -74,7 +113,14 @@ impl Terminal {
         let (mut end, mut ended_at) = (None, None);
         until(text, || {
             if self.child.try_wait().unwrap().is_some() {
-                assert!(ended_at.get_or_insert_with(Instant::now).elapsed().as_secs() < 3, "ct ended without {text:?}");
+                assert!(
+                    ended_at
+                        .get_or_insert_with(Instant::now)
+                        .elapsed()
+                        .as_secs()
+                        < 3,
+                    "ct ended without {text:?}"
+                );
             }
             end = self
                 .text()
@@ -101,11 +147,23 @@ impl Terminal {
     }
 
     pub fn echoes(&self) -> bool {
-        tcgetattr(&self.device).unwrap().local_modes.contains(LocalModes::ECHO)
+        tcgetattr(&self.device)
+            .unwrap()
+            .local_modes
+            .contains(LocalModes::ECHO)
     }
 
     pub fn resize(&mut self, rows: u16, columns: u16) -> &mut Self {
-        tcsetwinsize(&self.device, Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
+        tcsetwinsize(
+            &self.device,
+            Winsize {
+                ws_row: rows,
+                ws_col: columns,
+                ws_xpixel: 0,
+                ws_ypixel: 0,
+            },
+        )
+        .unwrap();
         self
     }
 

@@ -26,8 +26,14 @@ pub struct Transcript {
 impl Transcript {
     /// Each side has a world of its own, since commands change it.
     pub fn new(make_world: fn() -> World) -> Self {
-        let side = || Side { world: make_world(), text: String::new() };
-        Self { pipe: side(), terminal: side() }
+        let side = || Side {
+            world: make_world(),
+            text: String::new(),
+        };
+        Self {
+            pipe: side(),
+            terminal: side(),
+        }
     }
 
     /// Does the same to both worlds.
@@ -48,7 +54,11 @@ impl Transcript {
             terminal.answer(prompt, keys);
         }
         let (screen, status) = terminal.last_screen();
-        writeln!(self.terminal.text, "$ ct {args}\n{screen}\n[status {status}]\n").unwrap();
+        writeln!(
+            self.terminal.text,
+            "$ ct {args}\n{screen}\n[status {status}]\n"
+        )
+        .unwrap();
         self.in_pipe(args)
     }
 
@@ -76,7 +86,9 @@ impl Transcript {
         settings.set_filters(FILTERS);
         let _bound = settings.bind_to_scope();
         for (kind, side) in [("pipe", self.pipe), ("terminal", self.terminal)] {
-            let text = side.text.replace(side.world.root.to_str().unwrap(), "/world");
+            let text = side
+                .text
+                .replace(side.world.root.to_str().unwrap(), "/world");
             if !text.is_empty() {
                 insta::assert_snapshot!(format!("{name}.{kind}"), text);
             }

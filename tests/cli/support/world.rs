@@ -18,8 +18,12 @@ static LAB: RwLock<()> = RwLock::new(());
 
 enum Turn {
     StandIn,
-    Shared { _guard: RwLockReadGuard<'static, ()> },
-    Alone { _guard: RwLockWriteGuard<'static, ()> },
+    Shared {
+        _guard: RwLockReadGuard<'static, ()>,
+    },
+    Alone {
+        _guard: RwLockWriteGuard<'static, ()>,
+    },
 }
 
 pub struct World {
@@ -31,7 +35,9 @@ pub struct World {
 }
 
 fn lab_folder() -> PathBuf {
-    std::env::var_os("CT_LAB").expect("this test needs real Slurm: run tests/run").into()
+    std::env::var_os("CT_LAB")
+        .expect("this test needs real Slurm: run tests/run")
+        .into()
 }
 
 impl World {
@@ -40,16 +46,26 @@ impl World {
         let world = Self::in_folder(tempfile::tempdir().unwrap(), "hpc1 gpu1", Turn::StandIn);
         let (root, path) = (world.root.display(), std::env::var("PATH").unwrap());
         fs::create_dir(world.path("stand_in")).unwrap();
-        let links = ["sbatch", "squeue", "sacct", "sinfo", "scontrol", "scancel", "sstat"]
-            .map(|name| ("cli/stand_in/slurm", name));
-        for (file, name) in
-            links.into_iter().chain([("cli/stand_in/answer_name", "answer_name"), ("lab/enter", "enter")])
-        {
-            symlink(Path::new(TESTS).join(file), world.path(&format!("stand_in/{name}"))).unwrap();
+        let links = [
+            "sbatch", "squeue", "sacct", "sinfo", "scontrol", "scancel", "sstat",
+        ]
+        .map(|name| ("cli/stand_in/slurm", name));
+        for (file, name) in links.into_iter().chain([
+            ("cli/stand_in/answer_name", "answer_name"),
+            ("lab/enter", "enter"),
+        ]) {
+            symlink(
+                Path::new(TESTS).join(file),
+                world.path(&format!("stand_in/{name}")),
+            )
+            .unwrap();
         }
         for host in ["hpc1", "gpu1", "ws"] {
             let path = format!("PATH='{root}/{host}/bin:{root}/stand_in:{path}'");
-            world.write(&format!("{host}/.lab"), format!("SHELL=/bin/bash\n{path}\n"));
+            world.write(
+                &format!("{host}/.lab"),
+                format!("SHELL=/bin/bash\n{path}\n"),
+            );
             world.write(&format!("{host}/.profile"), format!("export {path}\n"));
             world.append("laptop/.ssh/config", &format!("Host {host}\n"));
         }
@@ -57,7 +73,9 @@ impl World {
             "laptop/.gitconfig",
             "[user]\nname = Test\nemail = test@example.org\n[init]\ndefaultBranch = main\n",
         );
-        world.set("CT_SSH", &format!("{TESTS}/cli/stand_in/ssh")).set("PATH", &format!("{root}/laptop/bin:{path}"));
+        world
+            .set("CT_SSH", &format!("{TESTS}/cli/stand_in/ssh"))
+            .set("PATH", &format!("{root}/laptop/bin:{path}"));
         world.start_project();
         world
     }
@@ -68,25 +86,52 @@ impl World {
 
     /// These hosts of `tests/lab/person`, set up.
     pub fn lab(hosts: &str) -> Self {
-        Self::in_lab(hosts, Turn::Shared { _guard: LAB.read().unwrap_or_else(|poison| poison.into_inner()) }).set_up()
+        Self::in_lab(
+            hosts,
+            Turn::Shared {
+                _guard: LAB.read().unwrap_or_else(|poison| poison.into_inner()),
+            },
+        )
+        .set_up()
     }
 
     pub fn lab_alone(hosts: &str) -> Self {
-        Self::in_lab(hosts, Turn::Alone { _guard: LAB.write().unwrap_or_else(|poison| poison.into_inner()) }).set_up()
+        Self::in_lab(
+            hosts,
+            Turn::Alone {
+                _guard: LAB.write().unwrap_or_else(|poison| poison.into_inner()),
+            },
+        )
+        .set_up()
     }
 
     fn in_lab(hosts: &str, turn: Turn) -> Self {
         let lab = lab_folder();
         let world = Self::in_folder(tempfile::tempdir_in(&lab).unwrap(), hosts, turn);
-        Outcome::from(Command::new(format!("{TESTS}/lab/person")).arg(&world.root).output().unwrap()).ok();
-        world
-            .set("PATH", &format!("{}/laptop/bin:{lab}/tools:{lab}/system", world.root.display(), lab = lab.display()));
+        Outcome::from(
+            Command::new(format!("{TESTS}/lab/person"))
+                .arg(&world.root)
+                .output()
+                .unwrap(),
+        )
+        .ok();
+        world.set(
+            "PATH",
+            &format!(
+                "{}/laptop/bin:{lab}/tools:{lab}/system",
+                world.root.display(),
+                lab = lab.display()
+            ),
+        );
         world.start_project();
         world
     }
 
     fn in_folder(folder: TempDir, hosts: &str, turn: Turn) -> Self {
-        let (root, hosts) = (folder.path().canonicalize().unwrap(), hosts.split(' ').map(String::from).collect());
+        let (root, hosts) = (
+            folder.path().canonicalize().unwrap(),
+            hosts.split(' ').map(String::from).collect(),
+        );
         fs::create_dir_all(root.join("laptop/demo")).unwrap();
         fs::create_dir_all(root.join("laptop/bin")).unwrap();
         symlink(env!("CARGO_BIN_EXE_ct"), root.join("laptop/bin/ct")).unwrap();
@@ -118,13 +163,20 @@ impl World {
     }
 
     pub fn set_up(self) -> Self {
-        self.ct(&format!("init . -y --clusters {} --workstations ws", self.hosts.join(","))).ok();
+        self.ct(&format!(
+            "init . -y --clusters {} --workstations ws",
+            self.hosts.join(",")
+        ))
+        .ok();
         self.push();
         self
     }
 
     pub fn set(&self, name: &str, value: &str) -> &Self {
-        self.env.lock().unwrap().push((name.to_owned(), value.to_owned()));
+        self.env
+            .lock()
+            .unwrap()
+            .push((name.to_owned(), value.to_owned()));
         self
     }
 
@@ -158,10 +210,18 @@ impl World {
 
     /// Has the stand-in on `host` answer with the fixtures `SET-NAME`, such as `captured/hpc1-sinfo`.
     pub fn replay(&self, host: &str, set: &str) -> &Self {
-        let files = glob::glob(&format!("{TESTS}/fixtures/{set}-*")).unwrap().flatten().collect::<Vec<_>>();
+        let files = glob::glob(&format!("{TESTS}/fixtures/{set}-*"))
+            .unwrap()
+            .flatten()
+            .collect::<Vec<_>>();
         assert!(!files.is_empty(), "there are no fixtures {set}");
         for file in files {
-            let name = file.to_str().unwrap().rsplit_once(&format!("{set}-")).unwrap().1;
+            let name = file
+                .to_str()
+                .unwrap()
+                .rsplit_once(&format!("{set}-"))
+                .unwrap()
+                .1;
             self.write(&format!("{host}/replay/{name}"), fs::read(&file).unwrap());
         }
         self
@@ -171,10 +231,16 @@ impl World {
     pub fn wrap(&self, host: &str, program: &str, body: &str) -> &Self {
         let path = format!("{host}/bin/{program}");
         // Written by a child, since a file that this process had open for writing could be too busy to run.
-        let script = format!("#!/bin/sh\nreal() {{ PATH=${{PATH##*/{host}/bin:}} {program} \"$@\"; }}\n{body}\n");
+        let script = format!(
+            "#!/bin/sh\nreal() {{ PATH=${{PATH##*/{host}/bin:}} {program} \"$@\"; }}\n{body}\n"
+        );
         self.write(&format!("{path}.new"), script);
         Outcome::from(
-            Command::new("cp").arg(self.path(&format!("{path}.new"))).arg(self.path(&path)).output().unwrap(),
+            Command::new("cp")
+                .arg(self.path(&format!("{path}.new")))
+                .arg(self.path(&path))
+                .output()
+                .unwrap(),
         )
         .ok();
         fs::set_permissions(self.path(&path), fs::Permissions::from_mode(0o755)).unwrap();
@@ -183,18 +249,25 @@ impl World {
 
     /// Writes `slurm/NAME.sbatch`.
     pub fn job(&self, name: &str, body: &str) -> &Self {
-        self.write(&format!("laptop/demo/slurm/{name}.sbatch"), format!("#!/bin/bash\n{body}\n"))
+        self.write(
+            &format!("laptop/demo/slurm/{name}.sbatch"),
+            format!("#!/bin/bash\n{body}\n"),
+        )
     }
 
     pub fn push(&self) -> &Self {
-        self.sh("git add -A && git commit -q --allow-empty -m work && git push -qu origin HEAD").ok();
+        self.sh("git add -A && git commit -q --allow-empty -m work && git push -qu origin HEAD")
+            .ok();
         self
     }
 
     /// A shell line in the project on the laptop.
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", line]).current_dir(self.path("laptop/demo")).stdin(Stdio::null());
+        command
+            .args(["-c", line])
+            .current_dir(self.path("laptop/demo"))
+            .stdin(Stdio::null());
         command.env_clear().envs(self.env.lock().unwrap().clone());
         command
     }
@@ -209,7 +282,9 @@ impl World {
 
     /// In the background, with its output in `laptop/out` and `laptop/err`.
     pub fn spawn(&self, args: &str) -> Child {
-        self.command(&format!("exec ct {args} >../out 2>../err")).spawn().unwrap()
+        self.command(&format!("exec ct {args} >../out 2>../err"))
+            .spawn()
+            .unwrap()
     }
 
     pub fn terminal(&self, args: &str) -> Terminal {
@@ -220,7 +295,10 @@ impl World {
     pub fn on(&self, host: &str, line: &str) -> Outcome {
         let tools = match self.turn {
             Turn::StandIn => "$PATH".to_owned(),
-            _ => format!("{0}/slurm:{0}/system; export LD_LIBRARY_PATH=$(cat {0}/libraries)", lab_folder().display()),
+            _ => format!(
+                "{0}/slurm:{0}/system; export LD_LIBRARY_PATH=$(cat {0}/libraries)",
+                lab_folder().display()
+            ),
         };
         self.sh(&format!(
             "cd ../../{host}; kept=$PATH; . ./.lab; export SLURM_CONF; PATH=$kept; PATH={tools}; cd demo; {line}"
@@ -230,7 +308,12 @@ impl World {
     /// Runs `ct run ARGS -y`, and returns the one reference.
     #[track_caller]
     pub fn submit(&self, args: &str) -> String {
-        let [reference] = self.ct(&format!("run -y {args}")).ok().lines().try_into().unwrap();
+        let [reference] = self
+            .ct(&format!("run -y {args}"))
+            .ok()
+            .lines()
+            .try_into()
+            .unwrap();
         reference
     }
 
@@ -241,14 +324,24 @@ impl World {
             .lines()
             .filter(|line| line.starts_with("sbatch"))
             .filter_map(|line| line.split_once(&format!("/slurm/{host}/")));
-        files.map(|(_, file)| file.replace(".sbatch", "")).collect::<Vec<_>>().join(" ")
+        files
+            .map(|(_, file)| file.replace(".sbatch", ""))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     /// `squeue -o FORMAT` for this world's jobs on `host`, ended ones included, sorted.
     pub fn queue(&self, host: &str, format: &str) -> Vec<String> {
-        let rows = self.on(host, &format!("squeue -h -t all -o '%Z {format}'")).ok().lines();
-        let own = rows.iter().filter(|row| row.starts_with(self.path(host).to_str().unwrap()));
-        let mut rows: Vec<_> = own.map(|row| row.split_once(' ').unwrap().1.to_owned()).collect();
+        let rows = self
+            .on(host, &format!("squeue -h -t all -o '%Z {format}'"))
+            .ok()
+            .lines();
+        let own = rows
+            .iter()
+            .filter(|row| row.starts_with(self.path(host).to_str().unwrap()));
+        let mut rows: Vec<_> = own
+            .map(|row| row.split_once(' ').unwrap().1.to_owned())
+            .collect();
         rows.sort();
         rows
     }
