@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use crate::model::fault::Fault;
+use crate::model::error::Error;
 
 pub const EXIT_STATUS: u8 = 130;
 /// How often a wait looks for the request.
@@ -29,15 +29,15 @@ pub fn requested() -> bool {
     REQUESTED.load(Ordering::SeqCst)
 }
 
-pub fn check() -> Result<(), Fault> {
+pub fn check() -> Result<(), Error> {
     if requested() {
-        Err(Fault::interrupted())
+        Err(Error::interrupted())
     } else {
         Ok(())
     }
 }
 
-pub fn sleep(duration: Duration) -> Result<(), Fault> {
+pub fn sleep(duration: Duration) -> Result<(), Error> {
     let start = Instant::now();
     while let Some(left) = duration.checked_sub(start.elapsed()) {
         check()?;

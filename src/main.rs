@@ -1,47 +1,49 @@
 //! ct sends SLURM jobs to several clusters from one computer. `docs/code.md` is the map.
 
 mod child;
-mod cluster;
-mod commands;
-mod context;
-mod dispatch;
+mod cli;
 mod git;
 mod interrupt;
 mod model;
+mod monitor;
 #[cfg(test)]
 mod properties;
+mod remote;
+mod send;
 mod ssh;
 mod store;
-mod tracking;
-mod ui;
+mod view;
+mod workspace;
 
 use std::process::ExitCode;
 
-use model::fault::{Done, Fault, Kind};
+use model::error::{Done, Error, ErrorKind};
 
 fn main() -> ExitCode {
-    let cli = commands::Cli::from_command_line();
+    let cli = cli::Cli::from_command_line();
     let done = interrupt::listen()
-        .map_err(Fault::from)
+        .map_err(Error::from)
         .and_then(|()| cli.run())
-        .unwrap_or_else(|fault| {
-            let done = Done::from(vec![fault]);
+        .unwrap_or_else(|error| {
+            let done = Done::from(vec![error]);
             // The error is on stderr too, so there is nothing to add if this fails.
-            let _ = cli.print_empty_json(&done.faults);
+            let _ = cli.print_empty_json(&done.errors);
             done
         });
-    let mut faults: Vec<_> = done
-        .faults
+    let mut errors: Vec<_> = done
+        .errors
         .iter()
-        .filter(|fault| !fault.is_silent())
+        .filter(|error| !error.is_silent())
         .collect();
-    let is_interrupted = faults.iter().any(|fault| fault.kind == Kind::Interrupted);
-    faults.retain(|fault| fault.kind != Kind::Interrupted);
-    faults.iter().for_each(|fault| ui::error(fault));
-    ExitCode::from(match faults[..] {
+    let is_interrupted = errors
+        .iter()
+        .any(|error| error.kind == ErrorKind::Interrupted);
+    errors.retain(|error| error.kind != ErrorKind::Interrupted);
+    errors.iter().for_each(|error| view::error(error));
+    ExitCode::from(match errors[..] {
         _ if is_interrupted => interrupt::EXIT_STATUS,
         [] => done.status,
-        [fault] if fault.kind == Kind::Usage => 2,
+        [error] if error.kind == ErrorKind::Usage => 2,
         _ => 1,
     })
 }

@@ -7,20 +7,21 @@ use std::time::Duration;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-use crate::cluster::{
+use crate::model::names::{Branch, Host};
+use crate::model::plan::receipt::Receipt;
+use crate::model::slurm::capacity::Room;
+use crate::model::slurm::directives::Directives;
+use crate::model::slurm::job::Job;
+use crate::model::slurm::job_id::JobId;
+use crate::model::slurm::{gres, hostlist, log_pattern};
+use crate::model::track::{merge, reference};
+use crate::remote::{
     accounting, cancel, check, doctor, files, interactive, logs, nodes, queue, recovery, reset,
     send, survey,
 };
-use crate::model::capacity::Room;
-use crate::model::directives::Directives;
-use crate::model::job::Job;
-use crate::model::job_id::JobId;
-use crate::model::names::{Branch, Host};
-use crate::model::receipt::Receipt;
-use crate::model::{gres, hostlist, log_pattern, merge, reference};
-use crate::ssh::frame::{self, Decoder, Event, Reply, Step};
+use crate::ssh::frame::{self, Decoder, Event, Reply, Section};
 use crate::ssh::script::{Needs, Script, Word};
-use crate::ui;
+use crate::view;
 
 fn check_all<S: Strategy>(cases: u32, strategy: S, property: impl Fn(S::Value)) {
     let config = Config {
@@ -43,7 +44,10 @@ const AWKWARD: &str = r#"([-'"\\!$`;&|<>(){}\[\]*?~#%^= \n\t\r]|[a-c0-7]|\$\(x\)
 fn through(shell: &str, script: Script, values: &[String]) -> Vec<String> {
     let mut script = script;
     for value in values {
-        script.line(format_args!("step value printf %s {}", Word::text(value)));
+        script.line(format_args!(
+            "section value printf %s {}",
+            Word::text(value)
+        ));
     }
     let home = tempfile::tempdir().unwrap();
     let (command, input) = script.packed(Duration::from_secs(9));
@@ -64,7 +68,11 @@ fn through(shell: &str, script: Script, values: &[String]) -> Vec<String> {
             reply.take(event)
         })
         .unwrap();
-    reply.steps.into_iter().map(|step| step.output).collect()
+    reply
+        .sections
+        .into_iter()
+        .map(|section| section.output)
+        .collect()
 }
 
 fn text_stays_text_under(shell: &str) {
@@ -111,7 +119,10 @@ fn a_glob_that_matches_nothing_stays_text() {
         let mut script = Script::new(Needs::Shell, &[]);
         let values: Vec<_> = values.iter().map(|value| format!("none/{value}")).collect();
         for value in &values {
-            script.line(format_args!("step value printf %s {}", Word::glob(value)));
+            script.line(format_args!(
+                "section value printf %s {}",
+                Word::glob(value)
+            ));
         }
         assert_eq!(through("/bin/sh", script, &[]), values);
     });
@@ -137,7 +148,7 @@ fn data_is_the_same_however_the_link_splits_it() {
             let marker = |words: &str| format!("\x1e{} {words}\n", frame::tag()).into_bytes();
             let stream = [
                 noise.clone(),
-                marker("step 9 a"),
+                marker("section 9 a"),
                 data.clone(),
                 marker("status 0"),
                 marker("close"),
@@ -184,20 +195,20 @@ fn reply_text() -> impl Strategy<Value = String> {
 
 #[test]
 fn no_reply_panics_a_parser_or_drives_the_terminal() {
-    const STEPS: &str = "queue,accounting,usage,cancel,check,sbatch,clone,edited,position,folder,clock,pins,nodes,waiting,\
+    const SECTIONS: &str = "queue,accounting,usage,cancel,check,sbatch,clone,edited,position,folder,clock,pins,nodes,waiting,\
                          topology,control,patterns,enter,base,pattern,list,node,receipt a,job a,lines,reset";
     check_all(
         600,
         (reply_text(), prop_oneof![4 => Just(0), 1 => 0..256]),
         |(text, status)| {
-            let step = |name: &str| Step {
+            let section = |name: &str| Section {
                 name: name.to_owned(),
                 status,
                 output: text.clone(),
                 complaint: text.clone(),
             };
             let (mut reply, host) = (Reply::default(), "h".parse().unwrap());
-            reply.steps = STEPS.split(',').map(step).collect();
+            reply.sections = SECTIONS.split(',').map(section).collect();
             let _ = Decoder::default().feed(
                 format!("\x1e{} {text}", frame::tag()).as_bytes(),
                 &mut |_| Ok(()),
@@ -210,7 +221,7 @@ fn no_reply_panics_a_parser_or_drives_the_terminal() {
             let _ = (
                 reset::parse_preview(&reply, &host),
                 send::receipts(&reply),
-                send::fault(&reply, &host),
+                send::error(&reply, &host),
             );
             let _ = (
                 recovery::receipts(&reply),
@@ -245,10 +256,10 @@ fn no_reply_panics_a_parser_or_drives_the_terminal() {
             jobs.iter()
                 .for_each(|job| drop(log_pattern::log_path(job, Some(&text))));
             let rows: Vec<_> = jobs.iter().map(|job| (&host, job)).collect();
-            let table = ui::jobs::table(&rows, &ui::jobs::Sweeps::new(), true)
-                .render(None, ui::table::Stream::Stdout);
+            let table = view::jobs::table(&rows, &view::jobs::Sweeps::new(), true)
+                .render(None, view::table::Stream::Stdout);
             assert_eq!(table.matches(char::is_control).count(), rows.len() + 1);
-            assert!(!ui::text::lines(&text).contains(|c: char| c.is_control() && c != '\n'));
+            assert!(!view::text::lines(&text).contains(|c: char| c.is_control() && c != '\n'));
         },
     );
 }

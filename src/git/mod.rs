@@ -12,11 +12,11 @@ use anyhow::Result;
 
 pub use program::Git;
 
-use crate::model::directives::LARGEST_SCRIPT;
-use crate::model::fault::{Fault, Kind};
-use crate::model::ledger::SbatchFile;
+use crate::model::error::{Error, ErrorKind};
 use crate::model::names::{Branch, Host, ObjectId, RepoPath, Sha256};
-use crate::ui;
+use crate::model::plan::ledger::SbatchFile;
+use crate::model::slurm::directives::LARGEST_SCRIPT;
+use crate::view;
 
 const SBATCH_FOLDER: &str = "slurm";
 const MOST_LINKS: usize = 8;
@@ -111,7 +111,7 @@ impl Repo {
     }
 
     /// `origin/BRANCH` as of the last fetch.
-    pub fn origin_commit(&self, branch: &Branch) -> Result<ObjectId, Fault> {
+    pub fn origin_commit(&self, branch: &Branch) -> Result<ObjectId, Error> {
         self.commit(&format!("refs/remotes/origin/{branch}"))
             .ok_or_else(|| network::not_on_origin(branch))
     }
@@ -129,7 +129,7 @@ impl Repo {
                 .ok()
                 .and_then(|path| path.parse::<RepoPath>().ok())
             else {
-                ui::warn(format!(
+                view::warn(format!(
                     "{} is left out: rename it in UTF-8",
                     String::from_utf8_lossy(&file.path)
                 ));
@@ -140,15 +140,16 @@ impl Repo {
             {
                 found.push((host, path, file.blob));
             } else if path.as_str().matches('/').count() == 1 {
-                ui::warn(format!(
+                view::warn(format!(
                     "{path} is left out: it is not in a cluster's folder"
                 ));
             }
         }
         let hashes = self.hash_blobs(&found.iter().map(|(_, _, blob)| blob).collect::<Vec<_>>())?;
         let file = |(host, path, blob): (Host, RepoPath, ObjectId)| {
-            let missing =
-                || Fault::new(Kind::Git, format!("git cannot read {path}")).hint("run `git fsck`");
+            let missing = || {
+                Error::new(ErrorKind::Git, format!("git cannot read {path}")).hint("run `git fsck`")
+            };
             Ok(SbatchFile {
                 sha256: hashes.get(&blob).ok_or_else(missing)?.clone(),
                 host,
@@ -169,9 +170,10 @@ impl Repo {
     }
 
     /// The text that sbatch will read for `path` at `commit`, through any links.
-    pub fn script(&self, commit: &ObjectId, path: &RepoPath) -> Result<String, Fault> {
-        let refuse =
-            |why: &str, hint: &str| Fault::new(Kind::NoFile, format!("{path} {why}")).hint(hint);
+    pub fn script(&self, commit: &ObjectId, path: &RepoPath) -> Result<String, Error> {
+        let refuse = |why: &str, hint: &str| {
+            Error::new(ErrorKind::NoFile, format!("{path} {why}")).hint(hint)
+        };
         let not_in_git = || {
             refuse(
                 "does not lead to a file that is in git",

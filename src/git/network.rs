@@ -3,12 +3,12 @@
 use std::process::Command;
 
 use super::Git;
-use crate::model::fault::{Fault, Kind};
+use crate::model::error::{Error, ErrorKind};
 use crate::model::names::Branch;
 use crate::ssh::Ssh;
 
-pub fn not_on_origin(branch: &Branch) -> Fault {
-    Fault::new(Kind::Git, format!("origin has no branch {branch}"))
+pub fn not_on_origin(branch: &Branch) -> Error {
+    Error::new(ErrorKind::Git, format!("origin has no branch {branch}"))
         .hint(format!("push it: `git push -u origin {branch}`"))
 }
 
@@ -21,15 +21,15 @@ fn ssh_destination(url: &str) -> String {
 }
 
 impl Git {
-    pub fn origin_url(&self) -> Result<String, Fault> {
+    pub fn origin_url(&self) -> Result<String, Error> {
         self.text(&["config", "remote.origin.url"]).map_err(|_| {
-            Fault::new(Kind::Git, "this repository has no remote named origin")
+            Error::new(ErrorKind::Git, "this repository has no remote named origin")
                 .hint("clusters get the code from there: `git remote add origin URL`, then push")
         })
     }
 
     /// git with a master to origin, unless the user chose git's ssh.
-    fn connected(&self, ssh: &Ssh) -> Result<Command, Fault> {
+    fn connected(&self, ssh: &Ssh) -> Result<Command, Error> {
         let settings = self.text(&[
             "config",
             "--get-regexp",
@@ -73,7 +73,7 @@ impl Git {
     }
 
     /// Brings `origin/BRANCH` up to date. A rehearsal writes nothing, and so uses the last fetch.
-    pub fn fetch(&self, branch: &Branch, ssh: &Ssh) -> Result<(), Fault> {
+    pub fn fetch(&self, branch: &Branch, ssh: &Ssh) -> Result<(), Error> {
         if ssh.is_rehearsal() {
             return Ok(());
         }
@@ -93,28 +93,28 @@ impl Git {
             "",
         ) {
             Ok(_) => Ok(()),
-            Err(fault)
-                if fault
+            Err(error)
+                if error
                     .message
                     .to_lowercase()
                     .contains("couldn't find remote ref") =>
             {
                 Err(not_on_origin(branch))
             }
-            Err(fault) if fault.kind == Kind::Git => Err(Fault {
-                kind: Kind::Origin,
-                ..fault
+            Err(error) if error.kind == ErrorKind::Git => Err(Error {
+                kind: ErrorKind::Origin,
+                ..error
             }
             .hint("ct must know origin's commit: make `git fetch origin` work")),
-            Err(fault) => Err(fault),
+            Err(error) => Err(error),
         }
     }
 
-    pub fn push(&self, branch: &Branch) -> Result<(), Fault> {
+    pub fn push(&self, branch: &Branch) -> Result<(), Error> {
         let refspec = format!("refs/heads/{branch}:refs/heads/{branch}");
         let hint = "if origin has commits that you lack, `git pull --rebase` and push again";
         self.bytes(&["push", "-q", "-u", "origin", &refspec])
             .map(drop)
-            .map_err(|fault| fault.hint(hint))
+            .map_err(|error| error.hint(hint))
     }
 }

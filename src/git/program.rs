@@ -11,7 +11,7 @@ use anyhow::Result;
 use super::{Objects, TreeFile};
 use crate::child::Piped;
 use crate::interrupt;
-use crate::model::fault::{Fault, Kind};
+use crate::model::error::{Error, ErrorKind};
 use crate::model::names::ObjectId;
 
 /// Long enough for the hooks and the push of a large commit.
@@ -51,7 +51,7 @@ impl Git {
         command: &mut Command,
         args: &[&str],
         input: &str,
-    ) -> Result<Vec<u8>, Fault> {
+    ) -> Result<Vec<u8>, Error> {
         Self::finish_within(DEADLINE, command, args, input)
     }
 
@@ -60,13 +60,14 @@ impl Git {
         command: &mut Command,
         args: &[&str],
         input: &str,
-    ) -> Result<Vec<u8>, Fault> {
+    ) -> Result<Vec<u8>, Error> {
         let name = args
             .iter()
             .find(|arg| !arg.starts_with('-') && !arg.contains('='))
             .unwrap_or(&"");
-        let cannot_run =
-            |error| Fault::new(Kind::Local, format!("cannot run git: {error}")).hint("install git");
+        let cannot_run = |error| {
+            Error::new(ErrorKind::Local, format!("cannot run git: {error}")).hint("install git")
+        };
         let mut git = Piped::spawn(command.args(args)).map_err(cannot_run)?;
         git.feed(input.into());
         let ended = git.finish(deadline).map_err(cannot_run)?;
@@ -75,37 +76,38 @@ impl Git {
             Some((status, output)) if status.success() => Ok(output),
             Some((_, output)) => {
                 let words = String::from_utf8_lossy(&output).into_owned() + &git.errors();
-                Err(Fault::new(Kind::Git, format!("git {name} failed")).quoting(&words))
+                Err(Error::new(ErrorKind::Git, format!("git {name} failed")).quoting(&words))
             }
-            None => Err(
-                Fault::new(Kind::Timeout, format!("git {name} did not end in time"))
-                    .hint(format!("run `git {name}` yourself, then try again")),
-            ),
+            None => Err(Error::new(
+                ErrorKind::Timeout,
+                format!("git {name} did not end in time"),
+            )
+            .hint(format!("run `git {name}` yourself, then try again"))),
         }
     }
 
-    pub fn bytes(&self, args: &[&str]) -> Result<Vec<u8>, Fault> {
+    pub fn bytes(&self, args: &[&str]) -> Result<Vec<u8>, Error> {
         Self::finish(&mut self.command(), args, "")
     }
 
-    pub fn text(&self, args: &[&str]) -> Result<String, Fault> {
+    pub fn text(&self, args: &[&str]) -> Result<String, Error> {
         Ok(String::from_utf8_lossy(&self.bytes(args)?)
             .trim_end_matches('\n')
             .to_owned())
     }
 
     /// The top folder and the common git directory.
-    pub(super) fn locate(&self) -> Result<(PathBuf, PathBuf), Fault> {
+    pub(super) fn locate(&self) -> Result<(PathBuf, PathBuf), Error> {
         let path = |question| {
-            let answer = self.bytes(&["rev-parse", question]).map_err(|fault| {
+            let answer = self.bytes(&["rev-parse", question]).map_err(|error| {
                 let summary = format!("{} is not in a git work tree", self.folder.display());
-                Fault {
-                    message: format!("{summary}; {}", fault.message),
-                    ..fault
+                Error {
+                    message: format!("{summary}; {}", error.message),
+                    ..error
                 }
                 .hint("go to your project's folder, or start one with `git init`")
             })?;
-            Ok::<_, Fault>(self.folder.join(OsStr::from_bytes(
+            Ok::<_, Error>(self.folder.join(OsStr::from_bytes(
                 answer.strip_suffix(b"\n").unwrap_or(&answer),
             )))
         };

@@ -6,12 +6,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use super::{Git, SBATCH_FOLDER};
-use crate::model::fault::Fault;
+use crate::model::error::Error;
 use crate::model::names::ObjectId;
 
 impl Git {
     /// The lines of `git status --short` for all that `git add -A` would take.
-    pub fn changes(&self) -> Result<Vec<String>, Fault> {
+    pub fn changes(&self) -> Result<Vec<String>, Error> {
         let status = self.text(&["-c", "core.quotepath=off", "status", "--porcelain", "-uall"])?;
         Ok(status.lines().map(str::to_owned).collect())
     }
@@ -22,7 +22,7 @@ impl Git {
     }
 
     /// Returns whether there was anything to commit.
-    pub fn commit_all(&self, message: &str) -> Result<bool, Fault> {
+    pub fn commit_all(&self, message: &str) -> Result<bool, Error> {
         self.bytes(&["add", "-A"])?;
         if self.bytes(&["diff", "--cached", "--quiet"]).is_ok() {
             return Ok(false);
@@ -31,10 +31,10 @@ impl Git {
             .map(|_| true)
     }
 
-    pub fn fast_forward(&self, commit: &ObjectId) -> Result<(), Fault> {
+    pub fn fast_forward(&self, commit: &ObjectId) -> Result<(), Error> {
         let merged = self.bytes(&["merge", "-q", "--ff-only", commit.as_str()]);
-        merged.map(drop).map_err(|fault| {
-            fault.hint("ct only fast-forwards; use `git pull --rebase` for the rest")
+        merged.map(drop).map_err(|error| {
+            error.hint("ct only fast-forwards; use `git pull --rebase` for the rest")
         })
     }
 
@@ -49,7 +49,7 @@ impl Git {
     }
 
     /// Absolute paths.
-    pub fn tracked_files(&self) -> Result<HashSet<PathBuf>, Fault> {
+    pub fn tracked_files(&self) -> Result<HashSet<PathBuf>, Error> {
         let listed = self.bytes(&["ls-files", "-z", "--recurse-submodules"])?;
         Ok(listed
             .split(|&byte| byte == 0)
@@ -69,14 +69,14 @@ impl Git {
     }
 
     /// `tip` and all commits before it.
-    pub fn ancestry(&self, tip: &ObjectId) -> Result<HashSet<ObjectId>, Fault> {
+    pub fn ancestry(&self, tip: &ObjectId) -> Result<HashSet<ObjectId>, Error> {
         self.text(&["rev-list", tip.as_str(), "--"])?
             .lines()
             .map(str::parse)
             .collect()
     }
 
-    pub fn first_commit(&self, tip: &ObjectId) -> Result<ObjectId, Fault> {
+    pub fn first_commit(&self, tip: &ObjectId) -> Result<ObjectId, Error> {
         let roots = self.text(&["rev-list", "--max-parents=0", tip.as_str(), "--"])?;
         roots.lines().last().unwrap_or("").parse()
     }

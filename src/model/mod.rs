@@ -1,23 +1,11 @@
 //! Facts and decisions, with no input or output.
 
-pub mod capacity;
-pub mod directives;
-pub mod fault;
-pub mod gres;
-pub mod grid;
-pub mod hostlist;
-pub mod job;
-pub mod job_id;
-pub mod ledger;
-pub mod log_pattern;
-pub mod merge;
+pub mod error;
 pub mod names;
-pub mod order;
-pub mod reason;
-pub mod receipt;
-pub mod reference;
+pub mod plan;
 pub mod remote_path;
-pub mod sbatch_option;
+pub mod slurm;
+pub mod track;
 pub mod units;
 
 /// Stores a type in TOML and JSON as its `Display` text, checked by `FromStr` on the way in.

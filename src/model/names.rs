@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use sha2::Digest as _;
 
-use super::fault::{Fault, Kind};
+use super::error::{Error, ErrorKind};
 use super::stored_as_text;
 
 macro_rules! checked_name {
@@ -21,12 +21,12 @@ macro_rules! checked_name {
         }
 
         impl FromStr for $type {
-            type Err = Fault;
+            type Err = Error;
 
-            fn from_str(text: &str) -> Result<Self, Fault> {
+            fn from_str(text: &str) -> Result<Self, Error> {
                 let is_valid: fn(&str) -> bool = $is_valid;
                 if text.is_empty() || text.starts_with('-') || !is_valid(text) {
-                    return Err(Fault::new(Kind::Usage, format!("{text:?} is not {}", $what)));
+                    return Err(Error::new(ErrorKind::Usage, format!("{text:?} is not {}", $what)));
                 }
                 Ok(Self(text.to_owned()))
             }

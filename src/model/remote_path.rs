@@ -3,9 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::fault::{Fault, Kind};
-use super::grid::is_variable;
+use super::error::{Error, ErrorKind};
 use super::stored_as_text;
+use crate::model::plan::grid::is_variable;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RemotePath(String);
@@ -59,11 +59,14 @@ impl RemotePath {
 }
 
 impl FromStr for RemotePath {
-    type Err = Fault;
+    type Err = Error;
 
-    fn from_str(text: &str) -> Result<Self, Fault> {
+    fn from_str(text: &str) -> Result<Self, Error> {
         if text.trim().is_empty() || text.contains('\0') {
-            return Err(Fault::new(Kind::Usage, format!("{text:?} is not a path")));
+            return Err(Error::new(
+                ErrorKind::Usage,
+                format!("{text:?} is not a path"),
+            ));
         }
         Ok(Self(text.to_owned()))
     }

@@ -1,6 +1,6 @@
 //! Durations and sizes, as Slurm spells them and as people read them.
 
-use super::job_id::number;
+use crate::model::slurm::job_id::number;
 
 /// `M:SS`, `H:MM:SS` or `D-HH:MM:SS`; `None` for `UNLIMITED` and other words.
 pub fn parse_clock(text: &str) -> Option<u64> {

@@ -7,7 +7,7 @@ use super::script::{READ_STDIN, Script};
 use super::{Ssh, failure};
 use crate::child::{Next, Piped};
 use crate::interrupt;
-use crate::model::fault::{Fault, Kind};
+use crate::model::error::{Error, ErrorKind};
 use crate::model::names::Host;
 
 /// Lets the cluster's own deadline, which knows the cause, come first.
@@ -25,7 +25,7 @@ pub enum Patience {
 pub struct Opened(Piped);
 
 impl Ssh {
-    pub fn call(&self, host: &Host, script: &Script) -> Result<Reply, Fault> {
+    pub fn call(&self, host: &Host, script: &Script) -> Result<Reply, Error> {
         let mut reply = Reply::default();
         self.stream(host, script, &mut |event| reply.take(event))?;
         Ok(reply)
@@ -36,9 +36,9 @@ impl Ssh {
         &self,
         host: &Host,
         script: &Script,
-        parse: impl FnOnce(&Reply) -> Result<T, Fault>,
-    ) -> Result<T, Fault> {
-        parse(&self.call(host, script)?).map_err(|fault| fault.on(host))
+        parse: impl FnOnce(&Reply) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        parse(&self.call(host, script)?).map_err(|error| error.on(host))
     }
 
     pub fn stream(
@@ -46,7 +46,7 @@ impl Ssh {
         host: &Host,
         script: &Script,
         listener: &mut Listener,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), Error> {
         self.exchange(host, script, None, Patience::Usual, listener)
     }
 
@@ -69,7 +69,7 @@ impl Ssh {
         opened: Option<Opened>,
         patience: Patience,
         listener: &mut Listener,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), Error> {
         self.rehearse(host, script)?;
         let (command, input) = script.packed(self.timeout);
         let opened = opened
@@ -81,12 +81,12 @@ impl Ssh {
         };
         ssh.feed(input);
         self.read(host, &mut ssh, patience, listener)
-            .map_err(|fault| fault.on(host))?;
+            .map_err(|error| error.on(host))?;
         ssh.dismiss();
         Ok(())
     }
 
-    fn spawn(&self, host: &Host, remote: &str) -> Result<Piped, Fault> {
+    fn spawn(&self, host: &Host, remote: &str) -> Result<Piped, Error> {
         let mut command = self.unattended(self.master_options(host)?);
         Piped::spawn(command.args(["--", host.as_str(), remote]))
             .map_err(|error| self.cannot_run(error).on(host))
@@ -109,7 +109,7 @@ impl Ssh {
         ssh: &mut Piped,
         patience: Patience,
         listener: &mut Listener,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), Error> {
         let started = Instant::now();
         let (mut decoder, mut has_begun, mut has_ended) = (Decoder::default(), false, false);
         // Only frames count as a sign of life, so that endless noise cannot hold a call open.
@@ -145,7 +145,7 @@ impl Ssh {
             match patience {
                 _ if has_ended => {}
                 Patience::Usual => interrupt::check()?,
-                Patience::LastWord if started.elapsed() > GRACE => return Err(Fault::interrupted()),
+                Patience::LastWord if started.elapsed() > GRACE => return Err(Error::interrupted()),
                 Patience::LastWord => {}
             }
             if heard.elapsed() > allowed + GRACE {
@@ -153,7 +153,7 @@ impl Ssh {
                     self.drop_frozen_master(host);
                 }
                 let message = format!("no answer for {} s", heard.elapsed().as_secs());
-                return Err(Fault::new(Kind::Timeout, message)
+                return Err(Error::new(ErrorKind::Timeout, message)
                     .quoting(&ssh.errors())
                     .hint(failure::SILENCE_HINT));
             }

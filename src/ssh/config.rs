@@ -1,17 +1,17 @@
 //! Lists the Host names in an ssh config. ssh itself cannot.
 
 use std::collections::HashSet;
-use std::io::ErrorKind;
+use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::model::fault::{Fault, Kind};
+use crate::model::error::{Error, ErrorKind};
 use crate::model::names::Host;
 
 /// OpenSSH's own limit.
 const DEEPEST_INCLUDE: usize = 16;
 
 /// The aliases in `file` and all that it includes, in order. A missing file has none.
-pub fn hosts(file: &Path, home: &Path) -> Result<Vec<Host>, Fault> {
+pub fn hosts(file: &Path, home: &Path) -> Result<Vec<Host>, Error> {
     let mut reader = Reader {
         home,
         read: HashSet::new(),
@@ -31,7 +31,7 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn read(&mut self, file: &Path, depth: usize) -> Result<(), Fault> {
+    fn read(&mut self, file: &Path, depth: usize) -> Result<(), Error> {
         if !self
             .read
             .insert(file.canonicalize().unwrap_or_else(|_| file.to_owned()))
@@ -39,7 +39,7 @@ impl Reader<'_> {
             return Ok(());
         }
         let broken =
-            |cause: String| Fault::new(Kind::Config, format!("{}: {cause}", file.display()));
+            |cause: String| Error::new(ErrorKind::Config, format!("{}: {cause}", file.display()));
         if depth > DEEPEST_INCLUDE {
             return Err(broken(format!(
                 "Include is nested more than {DEEPEST_INCLUDE} deep"
@@ -48,7 +48,12 @@ impl Reader<'_> {
         }
         let bytes = match std::fs::read(file) {
             Ok(bytes) => bytes,
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::IsADirectory) => {
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::NotFound | io::ErrorKind::IsADirectory
+                ) =>
+            {
                 return Ok(());
             }
             Err(error) => return Err(broken(error.to_string())),

@@ -2,7 +2,7 @@
 
 use std::process::ExitStatus;
 
-use crate::model::fault::{Fault, Kind};
+use crate::model::error::{Error, ErrorKind};
 use crate::model::names::Host;
 
 pub const SILENCE_HINT: &str = "check the network and the VPN; for a slow host, raise CT_TIMEOUT";
@@ -19,7 +19,7 @@ pub fn is_from_proxy(stderr: &str) -> bool {
 }
 
 /// Why ssh ended before its script did.
-pub fn explain(host: &Host, stderr: &str, status: ExitStatus, has_begun: bool) -> Fault {
+pub fn explain(host: &Host, stderr: &str, status: ExitStatus, has_begun: bool) -> Error {
     let lines: Vec<&str> = stderr
         .lines()
         .filter(|line| !line.trim().is_empty())
@@ -31,44 +31,48 @@ pub fn explain(host: &Host, stderr: &str, status: ExitStatus, has_begun: bool) -
         "host key has just been changed",
     ]) {
         (
-            Kind::HostKey,
+            ErrorKind::HostKey,
             "its host key is new or has changed",
             format!("run `ct login {host}`, and check the key that ssh shows"),
         )
     } else if says(&["Permission denied (", "Too many authentication failures"]) {
         (
-            Kind::Login,
+            ErrorKind::Login,
             "needs a login",
             format!("run `ct login {host}`"),
         )
     } else if says(&["Could not resolve hostname"]) {
         (
-            Kind::Name,
+            ErrorKind::Name,
             "its name does not resolve",
             "check HostName in your ssh config, and the VPN".to_owned(),
         )
     } else if says(&["Connection refused"]) {
         (
-            Kind::Refused,
+            ErrorKind::Refused,
             "refused the connection",
             "check HostName and Port in your ssh config; the host may be down".to_owned(),
         )
     } else if says(&["timed out", "No route to host", "Network is unreachable"]) {
-        (Kind::Timeout, "did not answer", SILENCE_HINT.to_owned())
+        (
+            ErrorKind::Timeout,
+            "did not answer",
+            SILENCE_HINT.to_owned(),
+        )
     } else if has_begun || matches!(status.code(), Some(255) | None) {
         (
-            Kind::Link,
+            ErrorKind::Link,
             "the connection was lost",
             format!("try again; `ssh {host} true` tests the link"),
         )
     } else {
         (
-            Kind::Reply,
+            ErrorKind::Reply,
             "the account's shell did not run ct's script",
             format!("see whether `ssh {host} bash -lc true` works"),
         )
     };
-    Fault::new(kind, summary).quoting(&words).hint(hint)
+    Error::new(kind, summary).quoting(&words).hint(hint)
 }
 
 #[cfg(test)]
@@ -91,29 +95,32 @@ mod tests {
         for (stderr, expected) in [
             (
                 "ssh: Could not resolve hostname h: Name or service not known",
-                Kind::Name,
+                ErrorKind::Name,
             ),
             (
                 "ssh: connect to host h port 22: Connection refused",
-                Kind::Refused,
+                ErrorKind::Refused,
             ),
             (
                 "ssh: connect to host h port 22: Operation timed out",
-                Kind::Timeout,
+                ErrorKind::Timeout,
             ),
-            ("Connection timed out during banner exchange", Kind::Timeout),
-            ("Host key verification failed.", Kind::HostKey),
+            (
+                "Connection timed out during banner exchange",
+                ErrorKind::Timeout,
+            ),
+            ("Host key verification failed.", ErrorKind::HostKey),
             (
                 "me@jump: Permission denied (keyboard-interactive).\nConnection closed by UNKNOWN port 65535",
-                Kind::Login,
+                ErrorKind::Login,
             ),
-            ("", Kind::Link),
+            ("", ErrorKind::Link),
         ] {
             assert_eq!(kind(stderr, false), expected, "{stderr}");
         }
         assert_eq!(
             kind("an rc file says: Connection refused", true),
-            Kind::Link
+            ErrorKind::Link
         );
     }
 }

@@ -1,8 +1,8 @@
-//! Finds a script's steps in what comes back. Text outside the markers is never data.
+//! Finds a script's sections in what comes back. Text outside the markers is never data.
 
 use std::sync::LazyLock;
 
-use crate::model::fault::{Fault, Kind};
+use crate::model::error::{Error, ErrorKind};
 
 /// A queue of about 250,000 rows. Logs and files are streamed and have no limit.
 pub const LARGEST_REPLY: usize = 64 << 20;
@@ -47,15 +47,15 @@ pub struct Decoder {
     place: Place,
 }
 
-pub type Listener<'a> = dyn FnMut(Event) -> Result<(), Fault> + 'a;
+pub type Listener<'a> = dyn FnMut(Event) -> Result<(), Error> + 'a;
 
-pub fn garbled(what: &str) -> Fault {
-    Fault::new(Kind::Reply, format!("cannot read the reply: {what}"))
+pub fn garbled(what: &str) -> Error {
+    Error::new(ErrorKind::Reply, format!("cannot read the reply: {what}"))
         .hint("CT_SSH=echo in front of the command prints the script that was sent")
 }
 
 impl Decoder {
-    pub fn feed(&mut self, bytes: &[u8], listener: &mut Listener) -> Result<(), Fault> {
+    pub fn feed(&mut self, bytes: &[u8], listener: &mut Listener) -> Result<(), Error> {
         let mut input = std::mem::take(&mut self.held);
         input.extend_from_slice(bytes);
         let prefix = format!("{}{} ", char::from(MARKER_START), tag());
@@ -99,12 +99,12 @@ impl Decoder {
         }
     }
 
-    fn marker(&mut self, line: &str, listener: &mut Listener) -> Result<(), Fault> {
-        let out_of_place = || garbled("its steps are out of order");
+    fn marker(&mut self, line: &str, listener: &mut Listener) -> Result<(), Error> {
+        let out_of_place = || garbled("its sections are out of order");
         let words: Vec<&str> = line.splitn(3, ' ').collect();
         match (std::mem::take(&mut self.place), &words[..]) {
             (Place::Outside, ["end"]) => listener(Event::End),
-            (Place::Outside, ["step", seconds, name]) => {
+            (Place::Outside, ["section", seconds, name]) => {
                 self.place = Place::InData;
                 let seconds: u16 = seconds.parse().map_err(|_| out_of_place())?;
                 listener(Event::Open {
@@ -127,14 +127,14 @@ impl Decoder {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Step {
+pub struct Section {
     pub name: String,
     pub status: i32,
     pub output: String,
     pub complaint: String,
 }
 
-impl Step {
+impl Section {
     pub fn succeeded(&self) -> bool {
         self.status == 0
     }
@@ -145,16 +145,16 @@ impl Step {
     }
 }
 
-/// The steps of a script that came back whole.
+/// The sections of a script that came back whole.
 #[derive(Debug, Default)]
 pub struct Reply {
-    pub steps: Vec<Step>,
+    pub sections: Vec<Section>,
     open: (String, Vec<u8>),
     size: usize,
 }
 
 impl Reply {
-    pub fn take(&mut self, event: Event) -> Result<(), Fault> {
+    pub fn take(&mut self, event: Event) -> Result<(), Error> {
         match event {
             Event::End => {}
             Event::Open { name, .. } => self.open = (name.to_owned(), Vec::new()),
@@ -166,7 +166,7 @@ impl Reply {
                 let (name, output) = std::mem::take(&mut self.open);
                 self.size += LONGEST_MARKER + complaint.len();
                 let output = String::from_utf8_lossy(&output).into_owned();
-                self.steps.push(Step {
+                self.sections.push(Section {
                     name,
                     status,
                     output,
@@ -183,27 +183,27 @@ impl Reply {
         Ok(())
     }
 
-    pub fn find(&self, name: &str) -> Option<&Step> {
-        self.steps.iter().find(|step| step.name == name)
+    pub fn find(&self, name: &str) -> Option<&Section> {
+        self.sections.iter().find(|section| section.name == name)
     }
 
-    pub fn step(&self, name: &str) -> Result<&Step, Fault> {
+    pub fn section(&self, name: &str) -> Result<&Section, Error> {
         self.find(name)
-            .ok_or_else(|| garbled(&format!("it has no step {name:?}")))
+            .ok_or_else(|| garbled(&format!("it has no section {name:?}")))
     }
 
-    /// What a step printed, if it ran and succeeded.
+    /// What a section printed, if it ran and succeeded.
     pub fn output(&self, name: &str) -> Option<&str> {
         self.find(name)
-            .filter(|step| step.succeeded())
-            .map(|step| step.output.trim_end_matches('\n'))
+            .filter(|section| section.succeeded())
+            .map(|section| section.output.trim_end_matches('\n'))
     }
 
-    /// The steps named `KIND DETAIL`, with the detail.
-    pub fn all<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = (&'a str, &'a Step)> {
-        self.steps.iter().filter_map(move |step| {
-            let (first, detail) = step.name.split_once(' ').unwrap_or((&step.name, ""));
-            (first == kind).then_some((detail, step))
+    /// The sections named `KIND DETAIL`, with the detail.
+    pub fn all<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = (&'a str, &'a Section)> {
+        self.sections.iter().filter_map(move |section| {
+            let (first, detail) = section.name.split_once(' ').unwrap_or((&section.name, ""));
+            (first == kind).then_some((detail, section))
         })
     }
 }

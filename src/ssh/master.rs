@@ -10,7 +10,7 @@ use std::time::Duration;
 use super::Ssh;
 use super::script::{Needs, Script, words};
 use crate::child::{Piped, without_terminal};
-use crate::model::fault::{Fault, Kind};
+use crate::model::error::{Error, ErrorKind};
 use crate::model::names::{Host, Sha256};
 
 const LOCAL_DEADLINE: Duration = Duration::from_secs(3);
@@ -44,7 +44,7 @@ fn own_master(socket: &Path, lifetime: &str) -> Vec<String> {
 }
 
 /// Under /tmp, since a socket's path may have only 86 bytes on macOS.
-fn socket_folder() -> Result<PathBuf, Fault> {
+fn socket_folder() -> Result<PathBuf, Error> {
     let user = rustix::process::geteuid().as_raw();
     let folder = PathBuf::from(format!("/tmp/ct-{user}"));
     let made = fs::DirBuilder::new()
@@ -55,13 +55,13 @@ fn socket_folder() -> Result<PathBuf, Fault> {
         Ok(found) if found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0 => {
             Ok(folder)
         }
-        Ok(_) => Err(Fault::new(
-            Kind::Local,
+        Ok(_) => Err(Error::new(
+            ErrorKind::Local,
             format!("{} is not a private folder of yours", folder.display()),
         )
         .hint("ct keeps its ssh sockets there; remove it")),
-        Err(error) => Err(Fault::new(
-            Kind::Local,
+        Err(error) => Err(Error::new(
+            ErrorKind::Local,
             format!("cannot make {}: {error}", folder.display()),
         )),
     }
@@ -69,12 +69,12 @@ fn socket_folder() -> Result<PathBuf, Fault> {
 
 impl Ssh {
     /// ssh's `%C` is the same for two aliases that differ in key or agent forwarding, so hash the alias.
-    fn socket(&self, alias: &str, lifetime: &str) -> Result<PathBuf, Fault> {
+    fn socket(&self, alias: &str, lifetime: &str) -> Result<PathBuf, Error> {
         let identity = format!("{:?} {:?} {alias} {lifetime}", self.home, self.program);
         Ok(socket_folder()?.join(&Sha256::of(identity.as_bytes()).as_str()[..20]))
     }
 
-    fn own_sockets(&self, host: &Host) -> Result<[PathBuf; 2], Fault> {
+    fn own_sockets(&self, host: &Host) -> Result<[PathBuf; 2], Error> {
         Ok([
             self.socket(host.as_str(), WORKING_DAY)?,
             self.socket(host.as_str(), BRIEF)?,
@@ -107,11 +107,11 @@ impl Ssh {
         own.or_else(|| self.users_master_to(host))
     }
 
-    pub(super) fn master_options(&self, host: &Host) -> Result<Vec<String>, Fault> {
+    pub(super) fn master_options(&self, host: &Host) -> Result<Vec<String>, Error> {
         self.options_for(host, self.open_master(host).as_deref())
     }
 
-    fn options_for(&self, host: &Host, open: Option<&Path>) -> Result<Vec<String>, Fault> {
+    fn options_for(&self, host: &Host, open: Option<&Path>) -> Result<Vec<String>, Error> {
         Ok(match open {
             Some(socket) => vec!["ControlMaster=no".to_owned(), control_path(socket)],
             None => own_master(&self.socket(host.as_str(), BRIEF)?, BRIEF),
@@ -120,7 +120,7 @@ impl Ssh {
 
     /// When sshd refuses a session, ssh would log in anew, which fails under MFA. A proxy that
     /// always fails keeps it to the open master, if there is one.
-    pub(super) fn over_master(&self, host: &Host) -> Result<Command, Fault> {
+    pub(super) fn over_master(&self, host: &Host) -> Result<Command, Error> {
         let open = self.open_master(host);
         let mut options = self.options_for(host, open.as_deref())?;
         options.extend(open.map(|_| "ProxyCommand=false".to_owned()));
@@ -175,7 +175,7 @@ impl Ssh {
     }
 
     /// Lets ssh prompt, and leaves its master open. Returns `false` if a lasting one was open already.
-    pub fn login(&self, host: &Host) -> Result<bool, Fault> {
+    pub fn login(&self, host: &Host) -> Result<bool, Error> {
         let probe = Script::new(Needs::Shell, &[]);
         self.rehearse(host, &probe)?;
         let socket = self.socket(host.as_str(), WORKING_DAY)?;
@@ -203,7 +203,7 @@ impl Ssh {
         crate::interrupt::check()?;
         if !status.success() {
             return Err(
-                Fault::new(Kind::Login, "the login failed; ssh's words are above")
+                Error::new(ErrorKind::Login, "the login failed; ssh's words are above")
                     .hint(if can_prompt {
                         "try again; `ct targets` checks the link"
                     } else {
@@ -216,9 +216,9 @@ impl Ssh {
     }
 
     /// Ends ct's masters, never the user's. Returns whether there was one.
-    pub fn logout(&self, host: &Host) -> Result<bool, Fault> {
+    pub fn logout(&self, host: &Host) -> Result<bool, Error> {
         if self.is_rehearsal() {
-            return Err(Fault::new(Kind::Rehearsal, "not run"));
+            return Err(Error::new(ErrorKind::Rehearsal, "not run"));
         }
         let open: Vec<_> = self
             .own_sockets(host)?

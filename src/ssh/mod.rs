@@ -18,9 +18,9 @@ pub use call::{Opened, Patience};
 pub use session::Route;
 
 use crate::child::without_terminal;
-use crate::model::fault::{Fault, Kind};
+use crate::model::error::{Error, ErrorKind};
 use crate::model::names::Host;
-use crate::ui;
+use crate::view;
 use script::Script;
 
 #[derive(Clone)]
@@ -28,7 +28,7 @@ pub struct Ssh {
     program: OsString,
     /// Tells this user's masters from those made under another `HOME`.
     home: PathBuf,
-    /// How long a host may be silent, unless its script announces a longer step.
+    /// How long a host may be silent, unless its script announces a longer section.
     timeout: Duration,
 }
 
@@ -52,13 +52,13 @@ impl Ssh {
             .is_some_and(|name| name == "echo")
     }
 
-    fn rehearse(&self, host: &Host, script: &Script) -> Result<(), Fault> {
+    fn rehearse(&self, host: &Host, script: &Script) -> Result<(), Error> {
         if !self.is_rehearsal() {
             return Ok(());
         }
-        let text = ui::text::lines(&script.text(self.timeout));
-        ui::print(format!("# ---- on {host} ----\n{text}\n"))?;
-        Err(Fault::new(Kind::Rehearsal, "not run").on(host))
+        let text = view::text::lines(&script.text(self.timeout));
+        view::print(format!("# ---- on {host} ----\n{text}\n"))?;
+        Err(Error::new(ErrorKind::Rehearsal, "not run").on(host))
     }
 
     /// ssh with the options that every use needs; the caller adds the host.
@@ -92,9 +92,9 @@ impl Ssh {
         format!("ConnectTimeout={}", self.timeout.as_secs().div_ceil(3))
     }
 
-    fn cannot_run(&self, error: std::io::Error) -> Fault {
-        Fault::new(
-            Kind::Local,
+    fn cannot_run(&self, error: std::io::Error) -> Error {
+        Error::new(
+            ErrorKind::Local,
             format!("cannot run {}: {error}", self.program.display()),
         )
         .hint("install OpenSSH, or set CT_SSH to the ssh program")

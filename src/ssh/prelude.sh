@@ -9,36 +9,36 @@ finish() {
     exit 0
 }
 
-# open_step NAME SECONDS: what follows on stdout is the step's data, and ct waits that long for it.
-open_step() {
+# open_section NAME SECONDS: what follows on stdout is the section's data, and ct waits that long for it.
+open_section() {
     seconds=$2
-    mark step "$2" "$1"
+    mark section "$2" "$1"
 }
 
-# close_step STATUS [COMPLAINT]
-close_step() {
+# close_section STATUS [COMPLAINT]
+close_section() {
     printf '\036%s status %s\n%s\036%s close\n' "$tag" "$1" "${2-}" "$tag" || exit
     return "$1"
 }
 
-# long_step SECONDS NAME COMMAND...: runs the command in a subshell.
-long_step() {
-    open_step "$2" "$1"
+# long_section SECONDS NAME COMMAND...: runs the command in a subshell.
+long_section() {
+    open_section "$2" "$1"
     shift 2
     { complaint=$("$@" 2>&1 >&3 3>&-); } 3>&1
-    close_step $? "$complaint"
+    close_section $? "$complaint"
 }
 
-step() { long_step "$timeout" "$@"; }
+section() { long_section "$timeout" "$@"; }
 
 # tell NAME TEXT
 tell() {
-    open_step "$1" "$timeout"
+    open_section "$1" "$timeout"
     printf %s "$2"
-    close_step 0
+    close_section 0
 }
 
-# Ends a command when its step's time is up, with status 124. Without timeout(1), ct's own
+# Ends a command when its section's time is up, with status 124. Without timeout(1), ct's own
 # deadline still holds.
 timely() { (end_timely "$@"); }
 

@@ -10,9 +10,9 @@ use rustix::process::{Pid, Signal, kill_process};
 use super::script::{Needs, Script};
 use super::{Ssh, frame};
 use crate::child::Piped;
-use crate::model::fault::{Fault, Kind};
+use crate::model::error::{Error, ErrorKind};
 use crate::model::names::Host;
-use crate::{interrupt, ui};
+use crate::{interrupt, view};
 
 /// How a tunnel's connections reach the server.
 #[derive(Clone)]
@@ -59,15 +59,15 @@ fn stop(ssh: &Child) {
 impl Ssh {
     /// Runs `script` on the user's streams and returns its status. With `is_tagged`, the script
     /// prints the tag before its real output, and what rc files print before that is left out.
-    pub fn attach(&self, host: &Host, script: &Script, is_tagged: bool) -> Result<u8, Fault> {
+    pub fn attach(&self, host: &Host, script: &Script, is_tagged: bool) -> Result<u8, Error> {
         self.rehearse(host, script)?;
         let mut options = self.master_options(host)?;
         options.push(self.connect_timeout());
-        if !ui::can_ask() {
+        if !view::can_ask() {
             options.push("BatchMode=yes".to_owned());
         }
         let mut command = self.command(&options);
-        let terminal = if ui::is_all_terminal() { "-t" } else { "-T" };
+        let terminal = if view::is_all_terminal() { "-t" } else { "-T" };
         // Above this level, ssh adds "Connection closed" to every session.
         command.args([
             "-o",
@@ -96,14 +96,14 @@ impl Ssh {
         let has_started = copier.join().unwrap_or(false);
         let status = status.code().map_or(255, |code| code as u8);
         if status == 255 && !has_started {
-            // ssh's words went straight to the user; a second try gives the cause and the next step.
+            // ssh's words went straight to the user; a second try gives the cause and the next section.
             self.call(host, &Script::new(Needs::Shell, &[]))?;
         }
         Ok(status)
     }
 
     /// ssh for one connection of a tunnel.
-    fn along(&self, host: &Host, route: &Route) -> Result<Command, Fault> {
+    fn along(&self, host: &Host, route: &Route) -> Result<Command, Error> {
         let mut command = self.over_master(host)?;
         match route {
             Route::Direct(address) => command.args(["-W", address, "--", host.as_str()]),
@@ -126,14 +126,14 @@ impl Ssh {
     }
 
     /// Carries `client` until either end closes, calling `connected` first. After an error nothing
-    /// has been read from the client, so it can be tried again; `Kind::Link` means no session was had.
+    /// has been read from the client, so it can be tried again; `ErrorKind::Link` means no session was had.
     pub fn carry(
         &self,
         host: &Host,
         route: &Route,
         client: &TcpStream,
         connected: impl FnOnce(),
-    ) -> Result<(), Fault> {
+    ) -> Result<(), Error> {
         if let Route::Relay(script) = route {
             self.rehearse(host, script)?;
         }
@@ -151,11 +151,11 @@ impl Ssh {
             drop(input);
             let had_no_session = ssh.wait().is_ok_and(|status| status.code() == Some(255));
             let kind = if had_no_session {
-                Kind::Link
+                ErrorKind::Link
             } else {
-                Kind::Refused
+                ErrorKind::Refused
             };
-            return Err(Fault::new(
+            return Err(Error::new(
                 kind,
                 "nothing on the job's node answers there, or srun was refused",
             )
@@ -183,9 +183,9 @@ fn show_after_tag(output: ChildStdout) -> bool {
     let mut output = BufReader::with_capacity(64 << 10, output);
     let skipped = skip_greetings(&mut output);
     match &skipped {
-        Ok(()) => pump(&mut output, |data| ui::print(data).is_ok()),
+        Ok(()) => pump(&mut output, |data| view::print(data).is_ok()),
         Err(words) if words.trim().is_empty() => {}
-        Err(words) => ui::note(words.trim()),
+        Err(words) => view::note(words.trim()),
     }
     skipped.is_ok()
 }

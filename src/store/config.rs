@@ -8,7 +8,7 @@ use toml_edit::{Array, Table};
 
 use super::file::{self, Durability};
 use super::{check_version, toml_file};
-use crate::model::fault::Fault;
+use crate::model::error::Error;
 use crate::model::names::Host;
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -22,7 +22,7 @@ pub struct Config {
 
 impl Config {
     /// A missing file is an empty config.
-    pub fn load(path: &Path, home: &Path) -> Result<Self, Fault> {
+    pub fn load(path: &Path, home: &Path) -> Result<Self, Error> {
         let mut config: Self =
             toml_file::load(path, &["clusters", "workstations", "projects"])?.unwrap_or_default();
         check_version(config.version, path)?;
@@ -40,7 +40,7 @@ impl Config {
     }
 }
 
-fn save(path: &Path, change: impl FnOnce(&mut Table) -> Option<()>) -> Result<(), Fault> {
+fn save(path: &Path, change: impl FnOnce(&mut Table) -> Option<()>) -> Result<(), Error> {
     file::replace(
         path,
         toml_file::edited(path, change)?.as_bytes(),
@@ -49,7 +49,7 @@ fn save(path: &Path, change: impl FnOnce(&mut Table) -> Option<()>) -> Result<()
     )
 }
 
-pub fn save_hosts(path: &Path, clusters: &[Host], workstations: &[Host]) -> Result<(), Fault> {
+pub fn save_hosts(path: &Path, clusters: &[Host], workstations: &[Host]) -> Result<(), Error> {
     save(path, |document| {
         for (key, hosts) in [("clusters", clusters), ("workstations", workstations)] {
             toml_file::set(
@@ -62,7 +62,7 @@ pub fn save_hosts(path: &Path, clusters: &[Host], workstations: &[Host]) -> Resu
     })
 }
 
-pub fn save_project(path: &Path, name: &str, folder: &Path) -> Result<(), Fault> {
+pub fn save_project(path: &Path, name: &str, folder: &Path) -> Result<(), Error> {
     save(path, |document| {
         toml_file::set(
             toml_file::table(document, "projects")?,

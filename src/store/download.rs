@@ -12,7 +12,7 @@ use tempfile::NamedTempFile;
 use super::file::cannot;
 use super::project_file::NAME;
 use crate::git::Git;
-use crate::model::fault::Fault;
+use crate::model::error::Error;
 
 pub struct Destination {
     /// Absolute, with no links in it.
@@ -39,7 +39,7 @@ fn comparable(path: &Path) -> PathBuf {
 }
 
 impl Destination {
-    pub fn new(folder: &Path) -> Result<Self, Fault> {
+    pub fn new(folder: &Path) -> Result<Self, Error> {
         let resolved = std::path::absolute(folder).and_then(|folder| resolve(&folder));
         Ok(Self {
             folder: resolved.map_err(|error| cannot("use", folder, error))?,
@@ -48,7 +48,7 @@ impl Destination {
     }
 
     /// The local path for `name`, which comes from a cluster and is not trusted, or why it has none.
-    pub fn place(&mut self, name: &str) -> Result<Result<PathBuf, &'static str>, Fault> {
+    pub fn place(&mut self, name: &str) -> Result<Result<PathBuf, &'static str>, Error> {
         let is_reserved =
             |part: &str| part.eq_ignore_ascii_case(".git") || part.eq_ignore_ascii_case(NAME);
         if name
@@ -72,7 +72,7 @@ impl Destination {
         )
     }
 
-    fn is_tracked(&mut self, path: &Path) -> Result<bool, Fault> {
+    fn is_tracked(&mut self, path: &Path) -> Result<bool, Error> {
         let Some(top) = path.ancestors().find(|folder| folder.join(".git").exists()) else {
             return Ok(false);
         };
@@ -110,7 +110,7 @@ pub struct Download {
 }
 
 impl Download {
-    pub fn start(path: &Path) -> Result<Self, Fault> {
+    pub fn start(path: &Path) -> Result<Self, Error> {
         let folder = path.parent().unwrap_or(path);
         let create = || {
             tempfile::Builder::new()
@@ -124,14 +124,14 @@ impl Download {
         })
     }
 
-    pub fn write(&mut self, data: &[u8]) -> Result<(), Fault> {
+    pub fn write(&mut self, data: &[u8]) -> Result<(), Error> {
         self.temporary
             .as_file_mut()
             .write_all(data)
             .map_err(|error| cannot("write", &self.path, error))
     }
 
-    pub fn keep(self, modified: Timestamp) -> Result<(), Fault> {
+    pub fn keep(self, modified: Timestamp) -> Result<(), Error> {
         let dated = modified
             .try_into()
             .map_or(Ok(()), |time| self.temporary.as_file().set_modified(time));

@@ -5,20 +5,20 @@ use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use crate::model::fault::{Fault, Kind};
+use crate::model::error::{Error, ErrorKind};
 
-pub fn cannot(verb: &str, path: &Path, error: io::Error) -> Fault {
+pub fn cannot(verb: &str, path: &Path, error: io::Error) -> Error {
     use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
     let message = format!("cannot {verb} {}: {error}", path.display());
     match error.kind() {
         StorageFull | QuotaExceeded | FileTooLarge => {
-            Fault::new(Kind::Disk, message).hint("free some space, then try again")
+            Error::new(ErrorKind::Disk, message).hint("free some space, then try again")
         }
-        _ => Fault::new(Kind::Local, message).hint("check the path and its permissions"),
+        _ => Error::new(ErrorKind::Local, message).hint("check the path and its permissions"),
     }
 }
 
-pub fn read(path: &Path) -> Result<Option<Vec<u8>>, Fault> {
+pub fn read(path: &Path) -> Result<Option<Vec<u8>>, Error> {
     match fs::read(path) {
         Ok(bytes) => Ok(Some(bytes)),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -41,7 +41,7 @@ pub fn replace(
     content: &[u8],
     scratch: Option<&Path>,
     durability: Durability,
-) -> Result<(), Fault> {
+) -> Result<(), Error> {
     let attempt = || {
         let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
         let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;

@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 
 use super::file::{self, cannot};
 use super::{VERSION, Versioned, check_version};
-use crate::model::fault::Fault;
-use crate::model::job_id::JobId;
+use crate::model::error::Error;
 use crate::model::names::Host;
-use crate::model::order::Submission;
+use crate::model::plan::order::Submission;
+use crate::model::slurm::job_id::JobId;
 
 pub(super) const FILE: &str = "history.jsonl";
 
@@ -40,7 +40,7 @@ fn parse(line: &str) -> Option<Submission> {
 
 impl History {
     /// Reads the history in a project's state folder. A torn last line is dropped.
-    pub fn load(folder: &Path) -> Result<Self, Fault> {
+    pub fn load(folder: &Path) -> Result<Self, Error> {
         let path = folder.join(FILE);
         let mut text =
             String::from_utf8_lossy(&file::read(&path)?.unwrap_or_default()).into_owned();
@@ -122,7 +122,7 @@ impl History {
         &mut self,
         submissions: &[Submission],
         folder: Option<&Path>,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), Error> {
         if submissions.is_empty() {
             return Ok(());
         }

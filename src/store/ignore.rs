@@ -6,22 +6,22 @@ use std::io::Write;
 use super::file::{self, cannot};
 use super::project_file::NAME;
 use crate::git::Repo;
-use crate::model::fault::{Fault, Kind};
+use crate::model::error::{Error, ErrorKind};
 
 const GITIGNORE: &str = ".gitignore";
 
-pub fn refuse_if_tracked(repo: &Repo) -> Result<(), Fault> {
+pub fn refuse_if_tracked(repo: &Repo) -> Result<(), Error> {
     if !repo.git.is_tracked(NAME) {
         return Ok(());
     }
-    Err(Fault::new(
-        Kind::Git,
+    Err(Error::new(
+        ErrorKind::Git,
         format!("{NAME} is tracked by git, and it holds your paths on the clusters"),
     )
     .hint(format!("run `git rm --cached {NAME}`, then try again")))
 }
 
-fn read(repo: &Repo) -> Result<String, Fault> {
+fn read(repo: &Repo) -> Result<String, Error> {
     Ok(
         String::from_utf8_lossy(&file::read(&repo.top().join(GITIGNORE))?.unwrap_or_default())
             .into_owned(),
@@ -29,7 +29,7 @@ fn read(repo: &Repo) -> Result<String, Fault> {
 }
 
 /// Whether `.gitignore` has the line, and no later one undoes it.
-pub fn has_line(repo: &Repo) -> Result<bool, Fault> {
+pub fn has_line(repo: &Repo) -> Result<bool, Error> {
     let is_listed = read(repo)?
         .lines()
         .any(|line| line.trim_start_matches(['\u{feff}', '/']).trim_end() == NAME);
@@ -37,7 +37,7 @@ pub fn has_line(repo: &Repo) -> Result<bool, Fault> {
 }
 
 /// Returns whether the line had to be added.
-pub fn restore_line(repo: &Repo) -> Result<bool, Fault> {
+pub fn restore_line(repo: &Repo) -> Result<bool, Error> {
     if has_line(repo)? {
         return Ok(false);
     }

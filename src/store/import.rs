@@ -14,13 +14,13 @@ use super::file::{self, Durability};
 use super::history::History;
 use super::project::Project;
 use super::project_file::ProjectFile;
-use crate::model::directives::Directives;
-use crate::model::fault::Fault;
-use crate::model::job_id::JobId;
-use crate::model::ledger::{Content, Entry, Ledger, Status};
+use crate::model::error::Error;
 use crate::model::names::{Host, ObjectId, RepoPath};
-use crate::model::order::{Order, Submission, Traces};
-use crate::ui;
+use crate::model::plan::ledger::{Content, Entry, Ledger, Status};
+use crate::model::plan::order::{Order, Submission, Traces};
+use crate::model::slurm::directives::Directives;
+use crate::model::slurm::job_id::JobId;
+use crate::view;
 
 const MARKS: &str = "imported.json";
 const FILES: [&str; 2] = ["seen.jsonl", "jobs.jsonl"];
@@ -57,7 +57,7 @@ struct Marks {
 }
 
 impl Marks {
-    fn load(project: &Project) -> Result<Self, Fault> {
+    fn load(project: &Project) -> Result<Self, Error> {
         let bytes = file::read(&project.state_folder().join(MARKS))?.unwrap_or_default();
         Ok(serde_json::from_slice(&bytes).unwrap_or_default())
     }
@@ -72,7 +72,7 @@ pub struct Import {
 impl Import {
     /// `None` if there is nothing to take over. State of the same name beside a `.ct.toml` that
     /// the Python ct never wrote belongs to another project.
-    pub fn due(project: &Project, file: &ProjectFile) -> Result<Option<Self>, Fault> {
+    pub fn due(project: &Project, file: &ProjectFile) -> Result<Option<Self>, Error> {
         let sizes = FILES.map(|name| {
             project
                 .old_state
@@ -106,7 +106,7 @@ impl Import {
         &self,
         project: &Project,
         name: &str,
-    ) -> Result<Option<Vec<T>>, Fault> {
+    ) -> Result<Option<Vec<T>>, Error> {
         let parse = |bytes: Vec<u8>| {
             let text = String::from_utf8_lossy(&bytes);
             text.lines()
@@ -122,7 +122,7 @@ impl Import {
         project: &Project,
         file: &mut ProjectFile,
         history: &History,
-    ) -> Result<Vec<Submission>, Fault> {
+    ) -> Result<Vec<Submission>, Error> {
         let mut entries = 0;
         if let Some(mut seen) = self.lines::<SeenLine>(project, FILES[0])? {
             // What was forgotten here since the last import stays forgotten.
@@ -173,7 +173,7 @@ impl Import {
             .filter(|sent| !known.contains(&(sent.reference(), sent.at)))
             .collect();
         if entries + jobs.len() > 0 && !project.is_read_only {
-            ui::note(format!(
+            view::note(format!(
                 "imported from the Python ct: {entries} ledger entries, {} jobs",
                 jobs.len()
             ));
@@ -181,7 +181,7 @@ impl Import {
         Ok(jobs)
     }
 
-    pub fn mark(&self, project: &Project, is_done: bool) -> Result<(), Fault> {
+    pub fn mark(&self, project: &Project, is_done: bool) -> Result<(), Error> {
         let mut marks = Marks {
             version: VERSION,
             ..Marks::load(project)?

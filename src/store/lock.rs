@@ -4,8 +4,8 @@ use std::fs::{self, File, TryLockError};
 use std::path::Path;
 
 use super::file::cannot;
-use crate::model::fault::Fault;
-use crate::{interrupt, ui};
+use crate::model::error::Error;
+use crate::{interrupt, view};
 
 pub struct Lock {
     _file: File,
@@ -20,7 +20,7 @@ impl Lock {
             .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
-    pub fn take(folder: &Path) -> Result<Self, Fault> {
+    pub fn take(folder: &Path) -> Result<Self, Error> {
         let path = folder.join(FILE);
         let open = || File::options().create(true).append(true).open(&path);
         let file = fs::create_dir_all(folder)
@@ -38,7 +38,9 @@ impl Lock {
                 Err(TryLockError::Error(error)) => return Err(cannot("lock", &path, error)),
                 Err(TryLockError::WouldBlock) if has_waited => interrupt::sleep(interrupt::TICK)?,
                 Err(TryLockError::WouldBlock) => {
-                    ui::note("waiting for another ct in this project, which may be at a question");
+                    view::note(
+                        "waiting for another ct in this project, which may be at a question",
+                    );
                     has_waited = true;
                 }
             }

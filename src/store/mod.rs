@@ -16,13 +16,13 @@ mod toml_file;
 
 use std::path::Path;
 
-use crate::model::fault::{Fault, Kind};
+use crate::model::error::{Error, ErrorKind};
 
 /// The version of every format that this ct writes.
 const VERSION: u32 = 1;
 
 /// An older ct would drop what it does not know from a newer file, so it leaves the file alone.
-fn check_version(version: u32, path: &Path) -> Result<(), Fault> {
+fn check_version(version: u32, path: &Path) -> Result<(), Error> {
     if version <= VERSION {
         return Ok(());
     }
@@ -30,7 +30,7 @@ fn check_version(version: u32, path: &Path) -> Result<(), Fault> {
         "{} has format version {version}, and this ct reads up to {VERSION}",
         path.display()
     );
-    Err(Fault::new(Kind::Config, message).hint("a newer ct wrote it: upgrade ct"))
+    Err(Error::new(ErrorKind::Config, message).hint("a newer ct wrote it: upgrade ct"))
 }
 
 /// Any of ct's files, read for its version alone.

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::file::{self, Durability};
 use super::{VERSION, Versioned, check_version};
-use crate::model::fault::{Fault, Kind};
+use crate::model::error::{Error, ErrorKind};
 use crate::model::names::{Host, Sha256, Token};
-use crate::model::order::Intent;
+use crate::model::plan::order::Intent;
 
 const FILE: &str = "outbox.json";
 
@@ -35,7 +35,7 @@ pub struct Outbox {
 }
 
 impl Outbox {
-    pub(super) fn load(folder: &Path) -> Result<Self, Fault> {
+    pub(super) fn load(folder: &Path) -> Result<Self, Error> {
         let path = folder.join(FILE);
         let Some(bytes) = file::read(&path)? else {
             return Ok(Self {
@@ -49,12 +49,12 @@ impl Outbox {
             check_version(version, &path)
         })?;
         serde_json::from_slice(&bytes).map_err(|error| {
-            Fault::new(Kind::Config, format!("{} is damaged: {error}", path.display()))
+            Error::new(ErrorKind::Config, format!("{} is damaged: {error}", path.display()))
                 .hint("it lists jobs that may have been sent: compare `ct new` with `ct st -a`, then delete it")
         })
     }
 
-    pub(super) fn save(&self, folder: &Path) -> Result<(), Fault> {
+    pub(super) fn save(&self, folder: &Path) -> Result<(), Error> {
         let text = serde_json::to_vec(self).map_err(anyhow::Error::from)?;
         file::replace(&folder.join(FILE), &text, None, Durability::Synced)
     }

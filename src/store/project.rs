@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::history::{self, History};
 use super::project_file::NAME;
 use crate::git::Repo;
-use crate::model::fault::Fault;
+use crate::model::error::Error;
 
 const STATE_FOLDER: &str = "ct";
 const BACKUP: &str = "backup.toml";
@@ -72,7 +72,7 @@ impl Project {
     }
 
     /// The history of the project in `folder`, in most cases without opening its repository.
-    pub fn history_in(folder: &Path) -> Result<History, Fault> {
+    pub fn history_in(folder: &Path) -> Result<History, Error> {
         let usual = folder.join(".git");
         let git_dir = if usual.is_dir() {
             usual

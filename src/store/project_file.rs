@@ -7,9 +7,9 @@ use serde::Deserialize;
 use toml_edit::{Array, Item, Table};
 
 use super::{check_version, toml_file};
-use crate::model::fault::{Fault, Kind};
-use crate::model::ledger::Ledger;
+use crate::model::error::{Error, ErrorKind};
 use crate::model::names::{Branch, Host};
+use crate::model::plan::ledger::Ledger;
 use crate::model::remote_path::RemotePath;
 
 pub const NAME: &str = ".ct.toml";
@@ -33,7 +33,7 @@ pub struct ProjectFile {
 }
 
 impl ProjectFile {
-    pub fn load(path: &Path) -> Result<Option<Self>, Fault> {
+    pub fn load(path: &Path) -> Result<Option<Self>, Error> {
         Self::load_with(
             path,
             &["name", "branch", "pin", "targets", "path", "ledger"],
@@ -41,18 +41,18 @@ impl ProjectFile {
     }
 
     /// With no warnings, since the user has had them for the file itself.
-    pub fn load_backup(path: &Path) -> Result<Option<Self>, Fault> {
+    pub fn load_backup(path: &Path) -> Result<Option<Self>, Error> {
         Self::load_with(path, &[])
     }
 
-    fn load_with(path: &Path, keys: &[&str]) -> Result<Option<Self>, Fault> {
+    fn load_with(path: &Path, keys: &[&str]) -> Result<Option<Self>, Error> {
         let file: Option<Self> = toml_file::load(path, keys)?;
         check_version(file.as_ref().map_or(0, |file| file.version), path)?;
         Ok(file)
     }
 
     /// The target that `typed` names.
-    pub fn target(&self, typed: &str) -> Result<Host, Fault> {
+    pub fn target(&self, typed: &str) -> Result<Host, Error> {
         self.targets
             .keys()
             .find(|host| host.as_str() == typed)
@@ -63,8 +63,8 @@ impl ProjectFile {
                     "its targets are {}; `ct init .` adds each cluster with a folder in slurm/",
                     names.join(", ")
                 );
-                Fault::new(
-                    Kind::NoHost,
+                Error::new(
+                    ErrorKind::NoHost,
                     format!("{typed} is not a target of this project"),
                 )
                 .suggesting(typed, names, otherwise)
@@ -72,9 +72,9 @@ impl ProjectFile {
     }
 
     /// The targets that `typed` names, or with no names all of them.
-    pub fn select(&self, typed: &[String]) -> Result<Vec<Host>, Fault> {
+    pub fn select(&self, typed: &[String]) -> Result<Vec<Host>, Error> {
         if self.targets.is_empty() {
-            return Err(Fault::new(Kind::NoHost, "this project has no targets")
+            return Err(Error::new(ErrorKind::NoHost, "this project has no targets")
                 .hint("make slurm/CLUSTER/, then run `ct init .`"));
         }
         let named: Vec<_> = typed
@@ -89,7 +89,7 @@ impl ProjectFile {
             .collect())
     }
 
-    pub fn clone_on(&self, host: &Host) -> Result<&RemotePath, Fault> {
+    pub fn clone_on(&self, host: &Host) -> Result<&RemotePath, Error> {
         Ok(&self.targets[&self.target(host.as_str())?].path)
     }
 

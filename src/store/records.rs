@@ -11,11 +11,11 @@ use super::outbox::Outbox;
 use super::project::Project;
 use super::project_file::{self, NAME, ProjectFile};
 use super::toml_file;
-use crate::model::fault::{Fault, Kind};
-use crate::model::ledger::{Content, Entry, Ledger, SbatchFile, Standing, Status};
+use crate::model::error::{Error, ErrorKind};
 use crate::model::names::Host;
-use crate::model::order::Submission;
-use crate::ui;
+use crate::model::plan::ledger::{Content, Entry, Ledger, SbatchFile, Standing, Status};
+use crate::model::plan::order::Submission;
+use crate::view;
 
 pub struct Records<'a> {
     pub project: &'a Project,
@@ -28,7 +28,7 @@ pub struct Records<'a> {
 
 impl<'a> Records<'a> {
     /// For commands that only look. They do not wait for a run, unless there is something to import.
-    pub fn read(project: &'a Project) -> Result<Self, Fault> {
+    pub fn read(project: &'a Project) -> Result<Self, Error> {
         let mut records = Self::load(project, None)?;
         if let Some(import) = Import::due(project, &records.file)? {
             if !project.is_read_only {
@@ -43,7 +43,7 @@ impl<'a> Records<'a> {
     }
 
     /// Holds the project's lock until dropped.
-    pub fn lock(project: &'a Project) -> Result<Self, Fault> {
+    pub fn lock(project: &'a Project) -> Result<Self, Error> {
         let lock = (!project.is_read_only)
             .then(|| Lock::take(&project.state_folder()))
             .transpose()?;
@@ -54,7 +54,7 @@ impl<'a> Records<'a> {
         Ok(records)
     }
 
-    fn load(project: &'a Project, lock: Option<Lock>) -> Result<Self, Fault> {
+    fn load(project: &'a Project, lock: Option<Lock>) -> Result<Self, Error> {
         let own = project.settings_file();
         let mut file = match ProjectFile::load(&own)? {
             Some(file) => file,
@@ -108,7 +108,7 @@ impl<'a> Records<'a> {
         });
     }
 
-    fn import(&mut self, import: Import) -> Result<(), Fault> {
+    fn import(&mut self, import: Import) -> Result<(), Error> {
         let jobs = import.apply(self.project, &mut self.file, &self.history)?;
         self.history
             .append(&jobs, self.writable_folder().as_deref())?;
@@ -134,14 +134,14 @@ impl<'a> Records<'a> {
         self.lock.is_none() && Lock::is_taken(&self.project.state_folder())
     }
 
-    pub fn ledger(&self) -> Result<&Ledger, Fault> {
+    pub fn ledger(&self) -> Result<&Ledger, Error> {
         self.file.ledger.as_ref().ok_or_else(|| {
-            Fault::new(Kind::Config, format!("{NAME} has no ledger, so ct cannot tell which files are new"))
+            Error::new(ErrorKind::Config, format!("{NAME} has no ledger, so ct cannot tell which files are new"))
                 .hint("`ct seen --reset` starts one from what is on origin now; `ct run HOST FILE` needs none")
         })
     }
 
-    pub fn standing(&self, file: &SbatchFile) -> Result<Standing, Fault> {
+    pub fn standing(&self, file: &SbatchFile) -> Result<Standing, Error> {
         let mut orders = self.outbox.sending.iter().map(|intent| &intent.order);
         if orders
             .any(|order| order.path == file.path && order.sha256.as_ref() == Some(&file.sha256))
@@ -156,7 +156,7 @@ impl<'a> Records<'a> {
         &self,
         files: &'f [SbatchFile],
         hosts: &[Host],
-    ) -> Result<Vec<&'f SbatchFile>, Fault> {
+    ) -> Result<Vec<&'f SbatchFile>, Error> {
         self.ledger()?;
         let is_offered = |file: &&SbatchFile| {
             self.standing(file)
@@ -174,19 +174,19 @@ impl<'a> Records<'a> {
             .chunk_by(|a, b| a.host == b.host)
             .filter(|files| !self.file.targets.contains_key(&files[0].host))
         {
-            let fault = Fault::new(
-                Kind::NoHost,
+            let error = Error::new(
+                ErrorKind::NoHost,
                 format!(
                     "slurm/{}/ has sbatch files, and is not a target",
                     on_host[0].host
                 ),
             );
-            ui::warn_of(&fault.hint("if it is one of your clusters, `ct init .` adds it"));
+            view::warn_of(&error.hint("if it is one of your clusters, `ct init .` adds it"));
         }
     }
 
     /// Writes the history, then the ledger. Their tokens leave the outbox when it is next saved.
-    pub fn settle(&mut self, submissions: &[Submission]) -> Result<(), Fault> {
+    pub fn settle(&mut self, submissions: &[Submission]) -> Result<(), Error> {
         self.history
             .append(submissions, self.writable_folder().as_deref())?;
         submissions
@@ -204,13 +204,13 @@ impl<'a> Records<'a> {
     }
 
     /// Saves the ledger first, since the outbox may have let go of tokens that only it now covers.
-    pub fn save_outbox(&mut self) -> Result<(), Fault> {
+    pub fn save_outbox(&mut self) -> Result<(), Error> {
         self.save_ledger()?;
         self.writable_folder()
             .map_or(Ok(()), |folder| self.outbox.save(&folder))
     }
 
-    pub fn save_ledger(&mut self) -> Result<(), Fault> {
+    pub fn save_ledger(&mut self) -> Result<(), Error> {
         let Some(ledger) = self
             .file
             .ledger
@@ -227,7 +227,7 @@ impl<'a> Records<'a> {
     }
 
     /// Saves the settings too.
-    pub fn save_all(&mut self) -> Result<(), Fault> {
+    pub fn save_all(&mut self) -> Result<(), Error> {
         // A ledger that was mended from the backup goes first, or the backup would get the stale one.
         if self.project.is_set_up() {
             self.save_ledger()?;
@@ -243,7 +243,7 @@ impl<'a> Records<'a> {
         &self,
         path: &Path,
         change: impl FnOnce(&mut toml_edit::Table) -> Option<()>,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), Error> {
         let Some(folder) = self.writable_folder() else {
             return Ok(());
         };
@@ -274,7 +274,7 @@ fn enter(ledger: &mut Option<Ledger>, sent: &Submission) {
 }
 
 /// An editor's old buffer or a copied file can take the ledger back in time, and its jobs would go out again.
-fn restore_from_backup(project: &Project, ledger: &mut Option<Ledger>) -> Result<(), Fault> {
+fn restore_from_backup(project: &Project, ledger: &mut Option<Ledger>) -> Result<(), Error> {
     let backup = project.backup_file();
     if ledger.is_some() && file::read(&backup)? == file::read(&project.shared_file)? {
         return Ok(());
@@ -284,7 +284,7 @@ fn restore_from_backup(project: &Project, ledger: &mut Option<Ledger>) -> Result
         return Ok(());
     };
     let Some(ledger) = ledger else {
-        ui::warn(format!(
+        view::warn(format!(
             "{NAME} has lost its ledger; using the copy in the git directory"
         ));
         backup.touch_all();
@@ -300,11 +300,11 @@ fn restore_from_backup(project: &Project, ledger: &mut Option<Ledger>) -> Result
             .iter()
             .all(|known| known.content != entry.content)
         {
-            let fault = Fault::new(
-                Kind::Config,
+            let error = Error::new(
+                ErrorKind::Config,
                 format!("{NAME} lacks entries of files that were submitted; ct keeps them"),
             );
-            ui::warn_of(&fault.hint("to offer a file again, use `ct seen --forget PATH`"));
+            view::warn_of(&error.hint("to offer a file again, use `ct seen --forget PATH`"));
             ledger.record(host, path, entry.clone());
         }
     }

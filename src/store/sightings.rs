@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::VERSION;
 use super::file::{self, Durability};
-use crate::model::job::Job;
 use crate::model::names::Host;
+use crate::model::slurm::job::Job;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Seen<T = Job> {

@@ -6,27 +6,27 @@ use serde::de::DeserializeOwned;
 use toml_edit::{DocumentMut, Item, Table, TableLike, Value};
 
 use super::{VERSION, Versioned, check_version, file};
-use crate::model::fault::{Fault, Kind};
-use crate::ui;
+use crate::model::error::{Error, ErrorKind};
+use crate::view;
 
 const MISPLACED: &str = "a setting belongs at the top of the file, above the first [table]";
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
-fn broken(path: &Path, content: &[u8], offset: usize, cause: &str) -> Fault {
+fn broken(path: &Path, content: &[u8], offset: usize, cause: &str) -> Error {
     let line = content
         .iter()
         .take(offset)
         .filter(|&&byte| byte == b'\n')
         .count()
         + 1;
-    Fault::new(
-        Kind::Config,
+    Error::new(
+        ErrorKind::Config,
         format!("{}, line {line}: {}", path.display(), cause.trim()),
     )
     .hint("mend the file; ct has not changed it")
 }
 
-fn read(path: &Path) -> Result<Option<String>, Fault> {
+fn read(path: &Path) -> Result<Option<String>, Error> {
     let decode = |bytes| {
         String::from_utf8(bytes).map_err(|error| {
             broken(
@@ -41,7 +41,7 @@ fn read(path: &Path) -> Result<Option<String>, Fault> {
 }
 
 /// Warns of each key that `T` has no field for, suggesting one of `keys`. With no `keys` it is silent.
-pub fn load<T: DeserializeOwned>(path: &Path, keys: &[&str]) -> Result<Option<T>, Fault> {
+pub fn load<T: DeserializeOwned>(path: &Path, keys: &[&str]) -> Result<Option<T>, Error> {
     let Some(text) = read(path)? else {
         return Ok(None);
     };
@@ -55,14 +55,14 @@ pub fn load<T: DeserializeOwned>(path: &Path, keys: &[&str]) -> Result<Option<T>
             .map_or(Ok(()), |Versioned { version }| check_version(version, path))?;
     }
     for key in unknown.into_iter().filter(|_| !keys.is_empty()) {
-        let fault = Fault::new(
-            Kind::Config,
+        let error = Error::new(
+            ErrorKind::Config,
             format!("{}: ct does not use the key {key}", path.display()),
         );
         let name = key.rsplit('.').next().unwrap_or(&key);
-        ui::warn_of(&match keys.contains(&name) {
-            true => fault.hint(MISPLACED),
-            false => fault.suggesting(name, keys.iter().copied(), "it is kept as it is"),
+        view::warn_of(&match keys.contains(&name) {
+            true => error.hint(MISPLACED),
+            false => error.suggesting(name, keys.iter().copied(), "it is kept as it is"),
         });
     }
     let start = |error: &toml::de::Error| error.span().map_or(0, |span| span.start);
@@ -73,7 +73,7 @@ pub fn load<T: DeserializeOwned>(path: &Path, keys: &[&str]) -> Result<Option<T>
             .into_iter()
             .min_by_key(start)
             .unwrap_or(error);
-        let fault = broken(path, text.as_bytes(), start(&error), error.message());
+        let described = broken(path, text.as_bytes(), start(&error), error.message());
         let (above, line) = text
             .get(..start(&error))
             .and_then(|before| before.rsplit_once('\n'))
@@ -81,15 +81,15 @@ pub fn load<T: DeserializeOwned>(path: &Path, keys: &[&str]) -> Result<Option<T>
         let is_setting =
             keys.contains(&line.trim_end_matches([' ', '='])) && above.contains("[ledger");
         if is_setting {
-            fault.hint(MISPLACED)
+            described.hint(MISPLACED)
         } else {
-            fault
+            described
         }
     })
 }
 
 /// The file's new text after `change`. It is read anew, so that edits made during a prompt survive.
-pub fn edited(path: &Path, change: impl FnOnce(&mut Table) -> Option<()>) -> Result<String, Fault> {
+pub fn edited(path: &Path, change: impl FnOnce(&mut Table) -> Option<()>) -> Result<String, Error> {
     let old = read(path)?.unwrap_or_default();
     let mut document: DocumentMut = old.trim_start_matches(BYTE_ORDER_MARK).parse().map_err(
         |error: toml_edit::TomlError| {

@@ -1,0 +1,98 @@
+//! `--each NAME=A,B`: the points of a sweep.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+use crate::model::error::{Error, ErrorKind};
+
+pub const MOST_JOBS: usize = 1000;
+
+/// The environment variables of one job.
+pub type Point = BTreeMap<String, String>;
+
+#[derive(Clone, Debug)]
+pub struct Axis {
+    name: String,
+    values: Vec<String>,
+}
+
+impl FromStr for Axis {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let refuse = |why: &str| {
+            Error::new(
+                ErrorKind::Usage,
+                format!("{why}; write it as in LR=1e-3,1e-4"),
+            )
+        };
+        let (name, values) = text.split_once('=').ok_or_else(|| refuse("it has no ="))?;
+        if !is_variable(name) {
+            return Err(refuse("the name is not that of an environment variable"));
+        }
+        let values: Vec<String> = values.split(',').map(str::to_owned).collect();
+        if values.iter().any(String::is_empty) {
+            return Err(refuse("a value is empty"));
+        }
+        if values
+            .iter()
+            .collect::<std::collections::HashSet<_>>()
+            .len()
+            < values.len()
+        {
+            return Err(refuse(
+                "a value is there twice, which would send one job twice",
+            ));
+        }
+        Ok(Self {
+            name: name.to_owned(),
+            values,
+        })
+    }
+}
+
+pub fn is_variable(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+/// Every combination, the last axis changing fastest. With no axes, one empty point.
+pub fn points(axes: &[Axis], files: usize) -> Result<Vec<Point>, Error> {
+    let jobs = axes
+        .iter()
+        .fold(files, |jobs, axis| jobs.saturating_mul(axis.values.len()));
+    if jobs > MOST_JOBS && !axes.is_empty() {
+        let message = format!("--each would send {jobs} jobs, and the limit is {MOST_JOBS}");
+        return Err(
+            Error::new(ErrorKind::Usage, message).hint("split the sweep, or use a job array")
+        );
+    }
+    let mut points = vec![Point::new()];
+    for Axis { name, values } in axes {
+        if points.iter().any(|point| point.contains_key(name)) {
+            return Err(
+                Error::new(ErrorKind::Usage, format!("--each names {name} twice"))
+                    .hint(format!("give all its values at once: --each {name}=A,B")),
+            );
+        }
+        let with = |point: &Point, value: &String| {
+            let mut point = point.clone();
+            point.insert(name.clone(), value.clone());
+            point
+        };
+        points = points
+            .iter()
+            .flat_map(|p| values.iter().map(move |v| with(p, v)))
+            .collect();
+    }
+    Ok(points)
+}
+
+/// `LR=1e-3 SEED=1`
+pub fn display(point: &Point) -> String {
+    point
+        .iter()
+        .map(|(name, value)| format!("{name}={value}"))
+        .collect::<Vec<_>>()
+        .join(" ")
+}

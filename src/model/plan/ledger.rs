@@ -1,0 +1,290 @@
+//! Which versions of which sbatch files ct has seen.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::str::FromStr;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::model::error::{Error, ErrorKind};
+use crate::model::names::{Host, ObjectId, RepoPath, Sha256};
+use crate::model::stored_as_text;
+
+/// An sbatch file as a commit has it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SbatchFile {
+    pub host: Host,
+    pub path: RepoPath,
+    pub blob: ObjectId,
+    pub sha256: Sha256,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Content {
+    Sha256(Sha256),
+    /// From the Python ct, for a blob that this clone no longer has.
+    Blob(ObjectId),
+}
+
+impl Content {
+    pub fn short(&self) -> &str {
+        match self {
+            Self::Sha256(sha256) => &sha256.as_str()[..7],
+            Self::Blob(blob) => blob.short(),
+        }
+    }
+
+    fn is_of(&self, file: &SbatchFile) -> bool {
+        match self {
+            Self::Sha256(sha256) => *sha256 == file.sha256,
+            Self::Blob(blob) => *blob == file.blob,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Submitted,
+    Skipped,
+}
+
+impl Status {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Submitted => "submitted",
+            Self::Skipped => "skipped",
+        }
+    }
+}
+
+/// One version of one file, stored as `<sha256> <status> <time>`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub content: Content,
+    pub status: Status,
+    pub at: Timestamp,
+}
+
+impl Entry {
+    fn parse(text: &str) -> Option<Self> {
+        let mut words = text.split_whitespace();
+        let (content, status, at) = (words.next()?, words.next()?, words.next()?);
+        let content = match content.strip_prefix("git:") {
+            Some(blob) => Content::Blob(blob.parse().ok()?),
+            None => Content::Sha256(content.parse().ok()?),
+        };
+        let status = [Status::Submitted, Status::Skipped]
+            .into_iter()
+            .find(|s| s.as_str() == status)?;
+        words.next().is_none().then_some(Self {
+            content,
+            status,
+            at: at.parse().ok()?,
+        })
+    }
+}
+
+impl FromStr for Entry {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let message = || format!("{text:?} is not a SHA-256, `submitted` or `skipped`, and a time");
+        Self::parse(text).ok_or_else(|| Error::new(ErrorKind::Config, message()))
+    }
+}
+
+impl fmt::Display for Entry {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match &self.content {
+            Content::Sha256(sha256) => write!(out, "{sha256}")?,
+            Content::Blob(blob) => write!(out, "git:{blob}")?,
+        }
+        write!(out, " {} {:.0}", self.status.as_str(), self.at)
+    }
+}
+
+stored_as_text!(Entry);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Standing {
+    New,
+    Changed {
+        was: Content,
+    },
+    Seen(Status),
+    /// A send began, and ct cannot tell whether it made a job.
+    Unknown,
+}
+
+impl Standing {
+    pub fn is_offered(&self) -> bool {
+        matches!(self, Self::New | Self::Changed { .. })
+    }
+
+    pub fn word(&self) -> &'static str {
+        match self {
+            Self::New => "new",
+            Self::Changed { .. } => "changed",
+            Self::Seen(status) => status.as_str(),
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+impl fmt::Display for Standing {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Changed { was } => write!(out, "changed (was {})", was.short()),
+            other => out.write_str(other.word()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(transparent)]
+pub struct Ledger {
+    files: BTreeMap<Host, BTreeMap<RepoPath, Vec<Entry>>>,
+    /// A save rewrites only these, so the rest of the file stays as its user left it.
+    #[serde(skip)]
+    touched: BTreeSet<(Host, RepoPath)>,
+    /// No file has this ledger yet, so it needs a save even if it is empty.
+    #[serde(skip)]
+    is_unsaved: bool,
+}
+
+impl Ledger {
+    pub fn started() -> Self {
+        Self {
+            is_unsaved: true,
+            ..Self::default()
+        }
+    }
+
+    /// Oldest first.
+    pub fn versions(&self, host: &Host, path: &RepoPath) -> &[Entry] {
+        self.files
+            .get(host)
+            .and_then(|files| files.get(path))
+            .map_or(&[], Vec::as_slice)
+    }
+
+    pub fn standing(&self, file: &SbatchFile) -> Standing {
+        let versions = self.versions(&file.host, &file.path);
+        match (
+            versions.iter().rfind(|entry| entry.content.is_of(file)),
+            versions.last(),
+        ) {
+            (Some(entry), _) => Standing::Seen(entry.status),
+            (None, Some(last)) => Standing::Changed {
+                was: last.content.clone(),
+            },
+            (None, None) => Standing::New,
+        }
+    }
+
+    /// Keeps one entry per content.
+    pub fn record(&mut self, host: &Host, path: &RepoPath, entry: Entry) {
+        let versions = self
+            .files
+            .entry(host.clone())
+            .or_default()
+            .entry(path.clone())
+            .or_default();
+        versions.retain(|old| old.content != entry.content);
+        versions.push(entry);
+        self.touched.insert((host.clone(), path.clone()));
+    }
+
+    pub fn skip(&mut self, file: &SbatchFile, at: Timestamp) {
+        let entry = Entry {
+            content: Content::Sha256(file.sha256.clone()),
+            status: Status::Skipped,
+            at,
+        };
+        self.record(&file.host, &file.path, entry);
+    }
+
+    pub fn forget(&mut self, host: &Host, path: &RepoPath) {
+        if self
+            .files
+            .get_mut(host)
+            .and_then(|files| files.remove(path))
+            .is_some()
+        {
+            self.touched.insert((host.clone(), path.clone()));
+        }
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (&Host, &RepoPath, &Entry)> {
+        self.files.iter().flat_map(|(host, files)| {
+            files
+                .iter()
+                .flat_map(move |(path, versions)| versions.iter().map(move |e| (host, path, e)))
+        })
+    }
+
+    pub fn touched(&self) -> &BTreeSet<(Host, RepoPath)> {
+        &self.touched
+    }
+
+    pub fn is_touched(&self) -> bool {
+        self.is_unsaved || !self.touched.is_empty()
+    }
+
+    pub fn saved(&mut self) {
+        self.is_unsaved = false;
+        self.touched.clear();
+    }
+
+    /// For a ledger that is about to be saved to a file that does not have it.
+    pub fn touch_all(&mut self) {
+        self.is_unsaved = true;
+        self.touched = self
+            .entries()
+            .map(|(host, path, _)| (host.clone(), path.clone()))
+            .collect();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn file(content: &str) -> SbatchFile {
+        SbatchFile {
+            host: "hpc1".parse().unwrap(),
+            path: "slurm/hpc1/a.sbatch".parse().unwrap(),
+            blob: "abcd".parse().unwrap(),
+            sha256: Sha256::of(content.as_bytes()),
+        }
+    }
+
+    #[test]
+    fn content_seen_before_is_not_offered_again() {
+        let mut ledger = Ledger::default();
+        assert_eq!(ledger.standing(&file("one")), Standing::New);
+        ledger.skip(&file("one"), Timestamp::UNIX_EPOCH);
+        assert_eq!(
+            ledger.standing(&file("two")).to_string(),
+            "changed (was 7692c3a)"
+        );
+        ledger.skip(&file("two"), Timestamp::UNIX_EPOCH);
+        assert_eq!(
+            ledger.standing(&file("one")),
+            Standing::Seen(Status::Skipped)
+        );
+    }
+
+    #[test]
+    fn an_imported_blob_id_still_matches() {
+        let (mut ledger, file) = (Ledger::default(), file("one"));
+        ledger.record(
+            &file.host,
+            &file.path,
+            "git:abcd submitted 2026-01-01T00:00:00Z".parse().unwrap(),
+        );
+        assert_eq!(ledger.standing(&file), Standing::Seen(Status::Submitted));
+    }
+}

@@ -1,0 +1,146 @@
+//! The few `#SBATCH` directives that ct must know before sbatch reads them.
+
+use crate::model::slurm::job_id::Tasks;
+use crate::model::slurm::log_pattern::{Piece, log_folders};
+use crate::model::slurm::sbatch_option::SbatchOption;
+
+/// Slurm's default `max_script_size`.
+pub const LARGEST_SCRIPT: usize = 4 << 20;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Directives {
+    pub name: Option<String>,
+    pub output: Option<String>,
+    pub error: Option<String>,
+    pub chdir: Option<String>,
+    pub array: Option<Tasks>,
+    pub dependency: Option<String>,
+    pub export: Option<String>,
+    pub clusters: Option<String>,
+    pub holds: bool,
+    pub waits: bool,
+    /// How to mend a file that sbatch is bound to refuse.
+    pub mend: Option<&'static str>,
+}
+
+/// The lines that sbatch scans: those before the first command.
+pub fn header(script: &str) -> impl Iterator<Item = &str> {
+    script
+        .split('\n')
+        .take_while(|line| line.trim().is_empty() || line.trim_start().starts_with('#'))
+}
+
+impl Directives {
+    /// Later words win, and so the command line's `overrides` win over the script.
+    pub fn read(script: &str, overrides: &[SbatchOption]) -> Self {
+        let lines = header(script).filter_map(|line| line.strip_prefix("#SBATCH"));
+        let mut words = lines
+            .flat_map(|line| shlex::Shlex::new(line).collect::<Vec<_>>())
+            // What follows describes other components of a heterogeneous job.
+            .take_while(|word| !matches!(word.as_str(), "hetjob" | "packjob"))
+            .chain(overrides.iter().map(SbatchOption::to_string));
+        let mut found = Self {
+            mend: mend(script),
+            ..Self::default()
+        };
+        while let Some(word) = words.next() {
+            let Some((option, attached)) = recognise(&word) else {
+                continue;
+            };
+            let mut value = || attached.map(str::to_owned).or_else(|| words.next());
+            match option {
+                "job-name" => found.name = value(),
+                "output" => found.output = value(),
+                "error" => found.error = value(),
+                "chdir" => found.chdir = value(),
+                "array" => found.array = value().and_then(|tasks| tasks.parse().ok()),
+                "dependency" => found.dependency = value(),
+                "export" => found.export = value(),
+                "clusters" => found.clusters = value(),
+                "hold" => found.holds = true,
+                _ => found.waits = true,
+            }
+        }
+        found
+    }
+
+    /// Whether a log folder is named after the job's id, so that the job must wait for it to be made.
+    pub fn needs_hold(&self) -> bool {
+        let patterns = [&self.output, &self.error].into_iter().flatten();
+        let mut pieces = patterns
+            .flat_map(|pattern| log_folders(pattern, "", self.array.as_ref()))
+            .flatten();
+        !self.holds && pieces.any(|piece| matches!(piece, Piece::JobId(_)))
+    }
+}
+
+/// The full name of an option that ct reads, and the value in the same word.
+fn recognise(word: &str) -> Option<(&'static str, Option<&str>)> {
+    // Name, the shortest abbreviation that getopt_long resolves to it, and letter.
+    const KNOWN: [(&str, &str, Option<&str>); 10] = [
+        ("job-name", "job", Some("-J")),
+        ("output", "ou", Some("-o")),
+        ("error", "er", Some("-e")),
+        ("chdir", "chd", Some("-D")),
+        ("array", "ar", Some("-a")),
+        ("dependency", "dep", Some("-d")),
+        ("export", "export", None),
+        ("clusters", "cluster", Some("-M")),
+        ("hold", "hol", Some("-H")),
+        ("wait", "wait", Some("-W")),
+    ];
+    KNOWN.into_iter().find_map(|(name, shortest, letter)| {
+        if let Some(long) = word.strip_prefix("--") {
+            let (typed, value) = long
+                .split_once('=')
+                .map_or((long, None), |(a, b)| (a, Some(b)));
+            return (name.starts_with(typed) && typed.starts_with(shortest))
+                .then_some((name, value));
+        }
+        let value = word.strip_prefix(letter?)?;
+        Some((name, Some(value).filter(|value| !value.is_empty())))
+    })
+}
+
+fn mend(script: &str) -> Option<&'static str> {
+    if script.starts_with('\u{feff}') {
+        Some("the file starts with a byte order mark: save it as UTF-8 without one")
+    } else if script.contains("\r\n") {
+        Some("the file has Windows line ends (CRLF): save it with LF, for example with dos2unix")
+    } else if !script.starts_with("#!") {
+        Some("make #!/bin/bash the file's first line")
+    } else {
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_output_is_found_however_it_is_spelt() {
+        for (lines, expected) in [
+            ("#SBATCH -o a", Some("a")),
+            ("#SBATCH -oa", Some("a")),
+            ("#SBATCH --out a # note", Some("a")),
+            ("#SBATCH -N 2 --output='a b'", Some("a b")),
+            ("#SBATCH -o a\n\n# note\n#SBATCH -o b", Some("b")),
+            ("#SBATCH --open-mode=append --overcommit", None),
+            (" #SBATCH -o a", None),
+            ("##SBATCH -o a", None),
+            ("ls\n#SBATCH -o a", None),
+        ] {
+            let found = Directives::read(&format!("#!/bin/sh\n{lines}\n"), &[]);
+            assert_eq!(found.output.as_deref(), expected, "{lines}");
+        }
+    }
+
+    #[test]
+    fn the_command_line_wins() {
+        let script = "#!/bin/sh\n#SBATCH -a 1-9 --wait-all-nodes=1\n";
+        let found = Directives::read(script, &[SbatchOption::long("array", "3")]);
+        assert_eq!(found.array, "3".parse().ok());
+        assert!(!found.waits);
+    }
+}

@@ -1,0 +1,131 @@
+# shellcheck shell=bash disable=SC2154,SC2015
+# The clone. ct sets $commit and $branch. Like all git here, these run inside sections.
+
+run_git() { GIT_TERMINAL_PROMPT=0 GIT_OPTIONAL_LOCKS=0 LC_ALL=C git -c core.quotepath=off "$@"; }
+
+# git that may wait on the network is ended here. For the rest, ct's own deadline is enough.
+remote_git() { GIT_TERMINAL_PROMPT=0 LC_ALL=C timely git "$@"; }
+
+refuse() {
+    printf '%s\n' "$*" >&2
+    return 1
+}
+
+is_clone() { [ -e "$1/.git" ] || refuse "$1"; }
+
+enter() { section clone is_clone "$1" && cd -P -- "$1" || finish; }
+
+# Prints HEAD's commit, then its branch.
+position() { run_git rev-parse HEAD --symbolic-full-name HEAD; }
+
+is_at_commit() {
+    local head
+    head=$(run_git rev-parse HEAD) || return
+    [ "$head" = "$commit" ] || refuse "HEAD is $head"
+}
+
+# edits all|untracked: lists edited tracked files, with that much of submodules ignored.
+edits() {
+    run_git status --porcelain -uno --ignore-submodules="$1" || return
+    # status is blind to files marked assume-unchanged or skip-worktree.
+    local entry
+    run_git ls-files -v | grep '^[a-zS]' | while IFS= read -r entry; do
+        [ ! -f "${entry:2}" ] ||
+            [ "$(run_git hash-object -- "${entry:2}")" = "$(run_git rev-parse ":0:${entry:2}")" ] ||
+            printf ' M %s\n' "${entry:2}"
+    done
+    return 0
+}
+
+is_unedited() {
+    local edited
+    edited=$(edits "$1") || return
+    printf %s "$edited"
+    [ -z "$edited" ]
+}
+
+has_commit() { run_git cat-file -e "$commit^{commit}" 2>/dev/null; }
+
+fetch() { remote_git fetch -q origin "+refs/heads/$branch:refs/remotes/origin/$branch"; }
+
+read_origin() { remote_git ls-remote origin "refs/heads/$branch"; }
+
+# A silent origin fails soon, and a large fetch from one that answers gets the whole section.
+obtain() {
+    has_commit && return
+    seconds=$timeout fetch
+    local fetched=$?
+    if [ "$fetched" -eq 124 ]; then
+        seconds=$((timeout / 2 + 1)) read_origin >/dev/null || return
+        fetch
+        fetched=$?
+    fi
+    has_commit && return
+    [ "$fetched" -eq 0 ] || return "$fetched"
+    refuse "the clone's origin does not have commit $commit"
+}
+
+uses_lfs() {
+    run_git grep -q filter=lfs "$commit" -- .gitattributes '*/.gitattributes' 2>/dev/null
+}
+
+lfs_works() { run_git lfs version >/dev/null 2>&1 && run_git config filter.lfs.smudge >/dev/null; }
+
+# Without git-lfs, pointer files would pass for a clean tree, or a merge would stop half done.
+has_lfs() {
+    lfs_works || ! run_git grep -l '^version https://git-lfs' "$commit" -- | cut -d: -f2- | grep . >&2
+}
+
+fetch_lfs() { ! lfs_works || remote_git lfs fetch origin "$commit"; }
+
+fill_lfs() { ! lfs_works || ! run_git lfs ls-files | grep -q '^[0-9a-f]* - ' || remote_git lfs pull; }
+
+has_branch() { run_git rev-parse -q --verify "refs/heads/$branch" >/dev/null; }
+
+# `merge --ff-only` succeeds on a clone that is ahead, so look for commits of its own first.
+can_advance() {
+    has_branch || return 0
+    local own
+    own=$(run_git log -n 10 --format='%h %s' "$commit..refs/heads/$branch" --) || return
+    printf %s "$own"
+    [ -z "$own" ]
+}
+
+advance() {
+    # The git of a run that was cut off may still be at work.
+    local tries=3
+    while [ -e .git/index.lock ] && ((tries--)); do sleep 1; done
+    if [ "$(run_git symbolic-ref -q HEAD)" != "refs/heads/$branch" ]; then
+        if ! has_branch; then
+            run_git checkout -q --no-overwrite-ignore -b "$branch" "$commit" || return
+            run_git branch -q -u "origin/$branch" 2>/dev/null
+        fi
+        run_git checkout -q --no-overwrite-ignore "$branch" -- || return
+    fi
+    run_git merge -q --ff-only --no-overwrite-ignore "$commit"
+}
+
+update_submodules() {
+    run_git submodule -q sync --recursive && remote_git submodule -q update --init --recursive
+}
+
+# Everything that could stop a checkout half way, before the checkout.
+prepare() {
+    long_section 900 fetch obtain || finish
+    ! uses_lfs || { section lfs has_lfs && long_section 900 fetch fetch_lfs; } || finish
+}
+
+# What a checkout leaves undone.
+complete_checkout() {
+    [ ! -f .gitmodules ] || long_section 900 submodules update_submodules || finish
+    ! uses_lfs || { section lfs has_lfs && long_section 900 fetch fill_lfs; } || finish
+    section head is_at_commit || finish
+}
+
+# fast_forward CHECK...: the check runs first if the clone has to move.
+fast_forward() {
+    [ "$(position 2>/dev/null)" != "$commit"$'\n'"refs/heads/$branch" ] || return 0
+    "$@" || finish
+    prepare
+    section diverged can_advance && long_section 900 checkout advance || finish
+}

@@ -1,0 +1,83 @@
+# shellcheck shell=bash disable=SC2154
+# From taking a token to writing its receipt, nothing is printed: a write to a dead link would
+# end the script in between.
+
+can_keep_receipts() { (umask 077 && mkdir -p "$receipts") && echo writable >|"$receipts/probe"; }
+
+# Creates a file only if its name is free. That is how git takes its locks, so it is atomic wherever
+# a clone works, and it starts no process.
+take() {
+    set -C
+    true 2>/dev/null >"$1"
+    local taken=$?
+    set +C
+    return "$taken"
+}
+
+# submit TOKEN SECONDS exec|end_timely COMMAND...
+submit() {
+    receipt=$receipts/$1 job_id='' job_cluster=''
+    open_section "job $1" "$2"
+    shift 2
+    if ! take "$receipt"; then
+        if [ -f "$receipt" ]; then close_section 2; else close_section 1 "cannot make $receipt"; fi
+        return
+    fi
+    # Through a pipe, so that the id reaches ct even when the disk is full.
+    reply=$("$@" 2>&1)
+    sbatch_status=$?
+    printf '%s\nexit %s\n' "$reply" "$sbatch_status" 2>/dev/null >>"$receipt"
+    is_kept=$?
+    # As in Receipt::verdict, which has the last word: one id, however often it is printed.
+    local rest=$reply id_line=$'(^|\n)(Submitted batch job )?([0-9]+)((;| on cluster )([^\n]+))?(\n|$)'
+    while [[ $rest =~ $id_line ]]; do
+        if [ "${job_id:=${BASH_REMATCH[3]}}" != "${BASH_REMATCH[3]}" ]; then
+            job_id=
+            break
+        fi
+        job_cluster=${BASH_REMATCH[6]}
+        rest=${rest/"${BASH_REMATCH[0]}"/$'\n'}
+    done
+}
+
+# For log folders named after the job: it was submitted held, so that it cannot start without them.
+release() {
+    [ -z "$job_id" ] || timely scontrol ${job_cluster:+-M "$job_cluster"} release "$job_id" >/dev/null 2>&1
+}
+
+# Fails, which ends the batch, unless the job was plainly taken or plainly refused.
+report() {
+    local words
+    printf '%s\nexit %s\n' "$reply" "$sbatch_status"
+    if [ "$is_kept" -ne 0 ]; then
+        close_section 0 "cannot write $receipt"
+        return 1
+    fi
+    close_section 0
+    for words in "${doubtful[@]}"; do [[ $reply != *"$words"* ]] || return; done
+    case $sbatch_status:$job_id in
+    0:?* | 1: | 255:) ;;
+    *) return 1 ;;
+    esac
+}
+
+# pass_on NAMES: a site's SBATCH_EXPORT must not keep a sweep's values from its jobs.
+pass_on() {
+    case ${SBATCH_EXPORT:-ALL} in
+    ALL) ;;
+    NONE | NIL) SBATCH_EXPORT=$1 ;;
+    *) SBATCH_EXPORT+=,$1 ;;
+    esac
+}
+
+# make_log_folders FOLDER...: with those of SBATCH_OUTPUT and SBATCH_ERROR.
+make_log_folders() {
+    local pattern
+    for pattern in "${SBATCH_OUTPUT-}" "${SBATCH_ERROR-}"; do
+        pattern=${pattern%%%*}
+        [[ $pattern != ?*/* ]] || set -- "$@" "${pattern%/*}"
+    done
+    [ $# -eq 0 ] || mkdir -p -- "$@"
+}
+
+unset SBATCH_WAIT
