@@ -4,6 +4,7 @@
 //! waited for, and `Command::output` could hang.
 
 use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -15,6 +16,7 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use crate::interrupt;
 
 const MOST_STDERR: usize = 64 << 10;
+const BUFFER_SIZE: usize = 64 << 10;
 
 pub enum Next<'a> {
     Data(&'a [u8]),
@@ -23,50 +25,47 @@ pub enum Next<'a> {
     Quiet,
 }
 
+pub struct Finished {
+    pub status: ExitStatus,
+    pub stdout: Vec<u8>,
+}
+
+/// A pipe is `None` once it is closed.
 pub struct Piped {
     child: Child,
     stdin: Option<ChildStdin>,
-    unwritten: Vec<u8>,
     stdout: Option<ChildStdout>,
     stderr: Option<ChildStderr>,
-    errors: Vec<u8>,
+    unwritten: Vec<u8>,
+    stderr_tail: Vec<u8>,
     buffer: Vec<u8>,
 }
 
 /// With no terminal, nothing that the child starts can prompt, and Ctrl-C reaches ct alone.
 pub fn without_terminal(command: &mut Command) -> &mut Command {
+    let leave_terminal = || {
+        rustix::process::setsid()?;
+        Ok(())
+    };
     // SAFETY: setsid is async-signal-safe, and the closure allocates nothing.
-    unsafe { command.pre_exec(|| rustix::process::setsid().map(drop).map_err(io::Error::from)) }
+    unsafe { command.pre_exec(leave_terminal) }
 }
 
 impl Piped {
     /// The child's stdin stays open and empty until [`Self::feed`].
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
-        let mut child = command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()?;
-        let (stdin, stdout, stderr) =
-            (child.stdin.take(), child.stdout.take(), child.stderr.take());
-        stdin
-            .iter()
-            .try_for_each(|pipe| ioctl_fionbio(pipe, true))?;
-        stdout
-            .iter()
-            .try_for_each(|pipe| ioctl_fionbio(pipe, true))?;
-        stderr
-            .iter()
-            .try_for_each(|pipe| ioctl_fionbio(pipe, true))?;
-        let (unwritten, errors, buffer) = (Vec::new(), Vec::new(), vec![0; 64 << 10]);
+        command.stdin(Stdio::piped());
+        command.stdout(Stdio::piped());
+        command.stderr(Stdio::piped());
+        let mut child = command.spawn()?;
         Ok(Self {
+            stdin: non_blocking(child.stdin.take())?,
+            stdout: non_blocking(child.stdout.take())?,
+            stderr: non_blocking(child.stderr.take())?,
             child,
-            stdin,
-            unwritten,
-            stdout,
-            stderr,
-            errors,
-            buffer,
+            unwritten: Vec::new(),
+            stderr_tail: Vec::new(),
+            buffer: vec![0; BUFFER_SIZE],
         })
     }
 
@@ -80,8 +79,9 @@ impl Piped {
         matches!(self.child.try_wait(), Ok(None))
     }
 
-    pub fn errors(&self) -> String {
-        String::from_utf8_lossy(&self.errors).replace("\r\n", "\n")
+    /// The end of what the child has written to stderr so far.
+    pub fn stderr(&self) -> String {
+        String::from_utf8_lossy(&self.stderr_tail).replace("\r\n", "\n")
     }
 
     pub fn next(&mut self) -> io::Result<Next<'_>> {
@@ -92,30 +92,29 @@ impl Piped {
             if !self.unwritten.is_empty() {
                 self.write_some();
             }
-            while let count @ 1.. = read_some(&mut self.stderr, &mut self.buffer)? {
-                self.errors.extend_from_slice(&self.buffer[..count]);
-                self.errors
-                    .drain(..self.errors.len().saturating_sub(MOST_STDERR));
-                if started.elapsed() >= interrupt::TICK {
-                    break;
-                }
+            self.read_stderr(started)?;
+            let count = read_some(&mut self.stdout, &mut self.buffer)?;
+            if count > 0 {
+                return Ok(Next::Data(&self.buffer[..count]));
             }
-            match (read_some(&mut self.stdout, &mut self.buffer)?, ended) {
-                (count @ 1.., _) => return Ok(Next::Data(&self.buffer[..count])),
-                (_, Some(status)) => return Ok(Next::Ended(status)),
-                _ if started.elapsed() >= interrupt::TICK => return Ok(Next::Quiet),
-                _ => self.wait_for_pipes()?,
+            if let Some(status) = ended {
+                return Ok(Next::Ended(status));
             }
+            if started.elapsed() >= interrupt::TICK {
+                return Ok(Next::Quiet);
+            }
+            self.wait_for_pipes()?;
         }
     }
 
-    /// All of the child's stdout and its status, or `None` at the deadline or Ctrl-C.
-    pub fn finish(&mut self, limit: Duration) -> io::Result<Option<(ExitStatus, Vec<u8>)>> {
-        let (started, mut output) = (Instant::now(), Vec::new());
+    /// Waits for the child's end. Returns `None` at the deadline or Ctrl-C.
+    pub fn finish(&mut self, limit: Duration) -> io::Result<Option<Finished>> {
+        let started = Instant::now();
+        let mut stdout = Vec::new();
         while started.elapsed() < limit && !interrupt::requested() {
             match self.next()? {
-                Next::Data(data) => output.extend_from_slice(data),
-                Next::Ended(status) => return Ok(Some((status, output))),
+                Next::Data(data) => stdout.extend_from_slice(data),
+                Next::Ended(status) => return Ok(Some(Finished { status, stdout })),
                 Next::Quiet => {}
             }
         }
@@ -127,16 +126,31 @@ impl Piped {
         std::thread::spawn(move || self.finish(Duration::from_secs(2)));
     }
 
+    /// Stops after a tick, since a child may write there without end.
+    fn read_stderr(&mut self, started: Instant) -> io::Result<()> {
+        loop {
+            let count = read_some(&mut self.stderr, &mut self.buffer)?;
+            self.stderr_tail.extend_from_slice(&self.buffer[..count]);
+            let excess = self.stderr_tail.len().saturating_sub(MOST_STDERR);
+            self.stderr_tail.drain(..excess);
+            if count == 0 || started.elapsed() >= interrupt::TICK {
+                return Ok(());
+            }
+        }
+    }
+
     fn write_some(&mut self) {
-        match self
-            .stdin
-            .as_mut()
-            .map(|stdin| stdin.write(&self.unwritten))
-        {
-            Some(Ok(count)) => drop(self.unwritten.drain(..count)),
-            Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => {}
+        let Some(stdin) = &mut self.stdin else {
+            self.unwritten.clear();
+            return;
+        };
+        match stdin.write(&self.unwritten) {
+            Ok(count) => {
+                self.unwritten.drain(..count);
+            }
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
             // The child's status and stderr say why it stopped reading.
-            _ => self.unwritten.clear(),
+            Err(_) => self.unwritten.clear(),
         }
         if self.unwritten.is_empty() {
             self.stdin = None;
@@ -145,28 +159,21 @@ impl Piped {
 
     fn wait_for_pipes(&self) -> io::Result<()> {
         let mut pipes = Vec::new();
-        pipes.extend(
-            self.stdout
-                .iter()
-                .map(|pipe| PollFd::new(pipe, PollFlags::IN)),
-        );
-        pipes.extend(
-            self.stderr
-                .iter()
-                .map(|pipe| PollFd::new(pipe, PollFlags::IN)),
-        );
-        if !self.unwritten.is_empty() {
-            pipes.extend(
-                self.stdin
-                    .iter()
-                    .map(|pipe| PollFd::new(pipe, PollFlags::OUT)),
-            );
+        if let Some(stdout) = &self.stdout {
+            pipes.push(PollFd::new(stdout, PollFlags::IN));
+        }
+        if let Some(stderr) = &self.stderr {
+            pipes.push(PollFd::new(stderr, PollFlags::IN));
+        }
+        if let Some(stdin) = &self.stdin
+            && !self.unwritten.is_empty()
+        {
+            pipes.push(PollFd::new(stdin, PollFlags::OUT));
         }
         // With stdout closed the exit is near, and no pipe will announce it.
-        let timeout = if self.stdout.is_some() {
-            interrupt::TICK
-        } else {
-            Duration::from_micros(500)
+        let timeout = match self.stdout {
+            Some(_) => interrupt::TICK,
+            None => Duration::from_micros(500),
         };
         match poll(&mut pipes, Timespec::try_from(timeout).ok().as_ref()) {
             Ok(_) | Err(rustix::io::Errno::INTR) => Ok(()),
@@ -175,15 +182,25 @@ impl Piped {
     }
 }
 
+fn non_blocking<T: AsFd>(pipe: Option<T>) -> io::Result<Option<T>> {
+    if let Some(pipe) = &pipe {
+        ioctl_fionbio(pipe, true)?;
+    }
+    Ok(pipe)
+}
+
 /// Closes the pipe at its end.
 fn read_some(pipe: &mut Option<impl Read>, buffer: &mut [u8]) -> io::Result<usize> {
-    match pipe.as_mut().map(|pipe| pipe.read(buffer)) {
-        Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => Ok(0),
-        Some(Ok(0)) | None => {
+    let Some(open) = pipe else {
+        return Ok(0);
+    };
+    match open.read(buffer) {
+        Ok(0) => {
             *pipe = None;
             Ok(0)
         }
-        Some(result) => result,
+        Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(0),
+        other => other,
     }
 }
 
@@ -195,7 +212,9 @@ impl Drop for Piped {
         // TERM first, so that git removes its lock files. A child without a terminal leads a
         // group, which holds its jump host's ssh too.
         let pid = Pid::from_child(&self.child);
-        let _ = kill_process_group(pid, Signal::TERM).or_else(|_| kill_process(pid, Signal::TERM));
+        if kill_process_group(pid, Signal::TERM).is_err() {
+            let _ = kill_process(pid, Signal::TERM);
+        }
         let asked = Instant::now();
         while self.is_running() && asked.elapsed() < 4 * interrupt::TICK {
             std::thread::sleep(Duration::from_millis(1));

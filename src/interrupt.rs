@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use crate::model::error::Error;
+use crate::model::error::{Error, Result};
 
 pub const EXIT_STATUS: u8 = 130;
 /// How often a wait looks for the request.
@@ -13,11 +13,13 @@ static REQUESTED: AtomicBool = AtomicBool::new(false);
 
 /// A second Ctrl-C ends ct at once, which every stored file is built to survive.
 pub fn listen() -> anyhow::Result<()> {
-    Ok(ctrlc::set_handler(|| {
-        if REQUESTED.swap(true, Ordering::SeqCst) {
+    ctrlc::set_handler(|| {
+        let is_second = REQUESTED.swap(true, Ordering::SeqCst);
+        if is_second {
             std::process::exit(EXIT_STATUS.into());
         }
-    })?)
+    })?;
+    Ok(())
 }
 
 /// Stops every call and wait, as Ctrl-C does.
@@ -29,7 +31,7 @@ pub fn requested() -> bool {
     REQUESTED.load(Ordering::SeqCst)
 }
 
-pub fn check() -> Result<(), Error> {
+pub fn check() -> Result<()> {
     if requested() {
         Err(Error::interrupted())
     } else {
@@ -37,9 +39,12 @@ pub fn check() -> Result<(), Error> {
     }
 }
 
-pub fn sleep(duration: Duration) -> Result<(), Error> {
-    let start = Instant::now();
-    while let Some(left) = duration.checked_sub(start.elapsed()) {
+pub fn sleep(duration: Duration) -> Result<()> {
+    sleep_until(Instant::now() + duration)
+}
+
+pub fn sleep_until(end: Instant) -> Result<()> {
+    while let Some(left) = end.checked_duration_since(Instant::now()) {
         check()?;
         std::thread::sleep(left.min(TICK));
     }

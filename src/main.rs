@@ -10,40 +10,55 @@ mod monitor;
 mod properties;
 mod remote;
 mod send;
+mod sink;
 mod ssh;
 mod store;
+mod transfer;
 mod view;
 mod workspace;
 
 use std::process::ExitCode;
+use std::sync::Arc;
 
-use model::error::{Done, Error, ErrorKind};
+use cli::{Cli, Done};
+use model::error::{ErrorKind, Result};
+use view::Ui;
 
 fn main() -> ExitCode {
-    let cli = cli::Cli::from_command_line();
-    let done = interrupt::listen()
-        .map_err(Error::from)
-        .and_then(|()| cli.run())
-        .unwrap_or_else(|error| {
-            let done = Done::from(vec![error]);
-            // The error is on stderr too, so there is nothing to add if this fails.
-            let _ = cli.print_empty_json(&done.errors);
-            done
-        });
-    let mut errors: Vec<_> = done
-        .errors
-        .iter()
-        .filter(|error| !error.is_silent())
-        .collect();
-    let is_interrupted = errors
-        .iter()
-        .any(|error| error.kind == ErrorKind::Interrupted);
-    errors.retain(|error| error.kind != ErrorKind::Interrupted);
-    errors.iter().for_each(|error| view::error(error));
-    ExitCode::from(match errors[..] {
-        _ if is_interrupted => interrupt::EXIT_STATUS,
+    let cli = Cli::from_command_line();
+    let ui = Arc::new(Ui::default());
+    let done = run(&cli, &ui).unwrap_or_else(|error| {
+        let done = Done::with_errors(vec![error]);
+        // The error goes to stderr too, so there is nothing to add if this fails.
+        let _ = cli.print_empty_json(&ui, &done.errors);
+        done
+    });
+    ExitCode::from(finish(&ui, done))
+}
+
+fn run(cli: &Cli, ui: &Arc<Ui>) -> Result<Done> {
+    interrupt::listen()?;
+    cli.run(ui)
+}
+
+/// Prints the errors, and returns the exit status.
+fn finish(ui: &Ui, done: Done) -> u8 {
+    let mut was_interrupted = false;
+    let mut kinds = Vec::new();
+    for error in &done.errors {
+        match error.kind {
+            ErrorKind::Interrupted => was_interrupted = true,
+            ErrorKind::ClosedPipe => {}
+            kind => {
+                ui.error(error);
+                kinds.push(kind);
+            }
+        }
+    }
+    match kinds[..] {
+        _ if was_interrupted => interrupt::EXIT_STATUS,
         [] => done.status,
-        [error] if error.kind == ErrorKind::Usage => 2,
+        [ErrorKind::Usage] => 2,
         _ => 1,
-    })
+    }
 }

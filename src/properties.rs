@@ -1,5 +1,6 @@
 //! Seeded property tests: users' text stays text through real shells, and no reply can panic a parser.
 
+use std::collections::{BTreeSet, HashMap};
 use std::io::Write;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -9,19 +10,38 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use crate::model::names::{Branch, Host};
 use crate::model::plan::receipt::Receipt;
+use crate::model::plan::run::Place;
+use crate::model::plan::samples;
 use crate::model::slurm::capacity::Room;
 use crate::model::slurm::directives::Directives;
 use crate::model::slurm::job::Job;
 use crate::model::slurm::job_id::JobId;
 use crate::model::slurm::{gres, hostlist, log_pattern};
-use crate::model::track::{merge, reference};
-use crate::remote::{
-    accounting, cancel, check, doctor, files, interactive, logs, nodes, queue, recovery, reset,
-    send, survey,
-};
-use crate::ssh::frame::{self, Decoder, Event, Reply, Section};
-use crate::ssh::script::{Needs, Script, Word};
-use crate::view;
+use crate::model::track::reconcile::reconcile;
+use crate::model::track::selector::Selector;
+use crate::monitor::HostJobs;
+use crate::remote::Operation;
+use crate::remote::accounting::{AccountingQuery, PeakMemory};
+use crate::remote::cancel::Cancel;
+use crate::remote::check::Check;
+use crate::remote::doctor::{CheckHealth, ExpectedClone};
+use crate::remote::files::{Base, ListFiles};
+use crate::remote::interactive::NodeAddress;
+use crate::remote::log_paths::LogPaths;
+use crate::remote::logs::LogParser;
+use crate::remote::nodes::NodesQuery;
+use crate::remote::queue::Filter;
+use crate::remote::recovery::Recover;
+use crate::remote::reset::RecentCommits;
+use crate::remote::send::{Code, SendJobs};
+use crate::remote::survey::SurveyClone;
+use crate::ssh::Patience;
+use crate::ssh::frame::{self, Decoder, Event};
+use crate::ssh::reply::{Reply, Section};
+use crate::ssh::script::{Needs, Packed, Script};
+use crate::ssh::word::Word;
+use crate::view::jobs::JobList;
+use crate::view::{Stream, text};
 
 fn check_all<S: Strategy>(cases: u32, strategy: S, property: impl Fn(S::Value)) {
     let config = Config {
@@ -50,7 +70,10 @@ fn through(shell: &str, script: Script, values: &[String]) -> Vec<String> {
         ));
     }
     let home = tempfile::tempdir().unwrap();
-    let (command, input) = script.packed(Duration::from_secs(9));
+    let Packed {
+        command,
+        stdin: input,
+    } = script.packed(Duration::from_secs(9));
     let mut sshd = Command::new(shell);
     sshd.args(["-c", &command])
         .env("HOME", home.path())
@@ -193,73 +216,131 @@ fn reply_text() -> impl Strategy<Value = String> {
     prop::collection::vec(row, 0..3).prop_map(|rows| rows.concat())
 }
 
+/// A reply that has `text` in every section that any parser reads.
+fn reply_of(text: &str, status: i32) -> Reply {
+    const NAMES: &str = "queue,accounting,usage,cancel,check,sbatch,clone,edited,position,folder,clock,pins,\
+                         nodes,waiting,topology,control,patterns,enter,base,pattern,list,node,origin,\
+                         receipt a,job a,lines,reset";
+    let mut reply = Reply::default();
+    for name in NAMES.split(',') {
+        reply.sections.push(Section {
+            name: name.to_owned(),
+            status,
+            output: text.to_owned(),
+            complaint: text.to_owned(),
+        });
+    }
+    reply
+}
+
+fn parse_as_every_operation(reply: &Reply, host: &Host) {
+    let path = &"/a".parse().unwrap();
+    let origin = &samples::origin();
+    let branch = &origin.branch;
+    let job = Job::default();
+    let code = Code {
+        clone: path,
+        branch,
+        commit: &origin.commit,
+        place: Place::Pin,
+        refuses_edits: true,
+    };
+    let _ = Check::new(path, &[], &[]).parse(reply, host);
+    let _ = CheckHealth {
+        clone: Some(ExpectedClone { path, branch }),
+    }
+    .parse(reply, host);
+    let _ = RecentCommits { path, origin }.parse(reply, host);
+    let _ = SendJobs::without_jobs(&code).parse(reply, host);
+    let _ = Recover {
+        laptop: &"a".parse().unwrap(),
+        batch: &[],
+        patience: Patience::Usual,
+    }
+    .parse(reply, host);
+    let _ = LogPaths(&job).parse(reply, host);
+    let _ = ListFiles {
+        base: &Base::Exact(String::new()),
+        pattern: path,
+    }
+    .parse(reply, host);
+    let _ = NodeAddress(&job).parse(reply, host);
+    let _ = PeakMemory(&job).parse(reply, host);
+    let _ = Cancel {
+        jobs: &[job],
+        filter: Filter::Mine,
+    }
+    .parse(reply, host);
+    if let Ok(found) = (NodesQuery {
+        with_topology: true,
+    })
+    .parse(reply, host)
+    {
+        Room::of(&found.nodes);
+    }
+}
+
+fn parse_as_every_format(text: &str) {
+    let marker = format!("\x1e{} {text}", frame::tag());
+    let _ = Decoder::default().feed(marker.as_bytes(), &mut |_| Ok(()));
+    let _ = LogParser::default().take(Event::Open {
+        name: text,
+        seconds: 0,
+    });
+    let _ = text.parse::<Selector>();
+    Receipt::parse(text).verdict();
+    hostlist::expand(text);
+    gres::gpus(text);
+    Directives::read(text, &[]);
+    log_pattern::log_folders(text, "a", None);
+}
+
+fn jobs_in(reply: &Reply, host: &Host) -> Vec<Job> {
+    let survey = SurveyClone {
+        path: &"/a".parse().unwrap(),
+        clusters: BTreeSet::new(),
+    }
+    .parse(reply, host);
+    let cancel = Cancel {
+        jobs: &[],
+        filter: Filter::Mine,
+    }
+    .parse(reply, host);
+    let accounting = AccountingQuery {
+        jobs: &BTreeSet::new(),
+        with_last_day: false,
+    }
+    .parse(reply, host);
+    let remembered = survey.and_then(|survey| survey.queue).unwrap_or_default();
+    reconcile(
+        &cancel.unwrap_or_default().queue,
+        &accounting.unwrap(),
+        &remembered,
+        &[],
+    )
+}
+
 #[test]
 fn no_reply_panics_a_parser_or_drives_the_terminal() {
-    const SECTIONS: &str = "queue,accounting,usage,cancel,check,sbatch,clone,edited,position,folder,clock,pins,nodes,waiting,\
-                         topology,control,patterns,enter,base,pattern,list,node,receipt a,job a,lines,reset";
-    check_all(
-        600,
-        (reply_text(), prop_oneof![4 => Just(0), 1 => 0..256]),
-        |(text, status)| {
-            let section = |name: &str| Section {
-                name: name.to_owned(),
-                status,
-                output: text.clone(),
-                complaint: text.clone(),
-            };
-            let (mut reply, host) = (Reply::default(), "h".parse().unwrap());
-            reply.sections = SECTIONS.split(',').map(section).collect();
-            let _ = Decoder::default().feed(
-                format!("\x1e{} {text}", frame::tag()).as_bytes(),
-                &mut |_| Ok(()),
-            );
-            let _ = (
-                check::parse(&reply, &host),
-                doctor::parse(&reply, &host),
-                survey::parse(&reply, &host),
-            );
-            let _ = (
-                reset::parse_preview(&reply, &host),
-                send::receipts(&reply),
-                send::error(&reply, &host),
-            );
-            let _ = (
-                recovery::receipts(&reply),
-                recovery::jobs(&reply, &[]),
-                logs::parse_patterns(&reply),
-                logs::part(&text),
-            );
-            let _ = (
-                files::parse_listing(&reply, &"/a".parse().unwrap()),
-                interactive::parse_address(&reply),
-            );
-            let _ = (
-                Receipt::parse(&text).verdict(),
-                hostlist::expand(&text),
-                gres::gpus(&text),
-                Directives::read(&text, &[]),
-            );
-            let _ = (
-                reference::parse(std::slice::from_ref(&text)),
-                log_pattern::log_folders(&text, "a", None),
-            );
-            let _ = (
-                cancel::objection(&reply, &Job::default()),
-                accounting::parse_usage(&reply, &Job::default()),
-            );
-            let _ = nodes::parse(&reply).map(|found| Room::of(&found.nodes));
-            let jobs = merge::merge(
-                queue::parse(&reply).unwrap_or_default(),
-                accounting::parse(&reply).0,
-                &text,
-            );
-            jobs.iter()
-                .for_each(|job| drop(log_pattern::log_path(job, Some(&text))));
-            let rows: Vec<_> = jobs.iter().map(|job| (&host, job)).collect();
-            let table = view::jobs::table(&rows, &view::jobs::Sweeps::new(), true)
-                .render(None, view::table::Stream::Stdout);
-            assert_eq!(table.matches(char::is_control).count(), rows.len() + 1);
-            assert!(!view::text::lines(&text).contains(|c: char| c.is_control() && c != '\n'));
-        },
-    );
+    let status = prop_oneof![4 => Just(0), 1 => 0..256];
+    check_all(600, (reply_text(), status), |(words, status)| {
+        let host: Host = "h".parse().unwrap();
+        let reply = reply_of(&words, status);
+        parse_as_every_operation(&reply, &host);
+        parse_as_every_format(&words);
+        let jobs = jobs_in(&reply, &host);
+        for job in &jobs {
+            log_pattern::log_path(job, Some(&words));
+        }
+        let lines = jobs.len() + 1;
+        let table = JobList::new(&[HostJobs { host, jobs }], &HashMap::new()).table();
+        assert_eq!(
+            table
+                .render(None, Stream::Stdout)
+                .matches(char::is_control)
+                .count(),
+            lines
+        );
+        assert!(!text::lines(&words).contains(|c: char| c.is_control() && c != '\n'));
+    });
 }

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use crate::model::error::Error;
+use crate::model::error::{Error, Result};
 use crate::model::slurm::sbatch_option::SbatchOption;
 use crate::model::units::clock;
-use crate::view::prompt;
+use crate::view::prompt::Enter;
+use crate::view::{Report, Ui};
 use crate::workspace::Workspace;
 
 #[derive(clap::Args)]
@@ -21,25 +22,49 @@ pub struct Answers {
 impl Answers {
     /// A dry run asks nothing, since nothing hangs on the answer.
     pub fn are_given(&self, workspace: &Workspace) -> bool {
-        self.yes || workspace.is_dry
+        self.yes || workspace.is_dry_run()
     }
 
     pub fn confirm(
         &self,
+        ui: &Ui,
         workspace: &Workspace,
         question: &str,
-        default: bool,
-    ) -> Result<bool, Error> {
+        enter: Enter,
+    ) -> Result<bool> {
         if self.are_given(workspace) {
-            Ok(true)
-        } else {
-            prompt::confirm(question, default)
+            return Ok(true);
         }
+        ui.confirm(question, enter)
     }
 }
 
 #[derive(clap::Args)]
 pub struct Format {
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Format {
+    pub fn show(&self, ui: &Ui, report: &impl Report, errors: &[Error]) -> Result<()> {
+        if self.json {
+            ui.json(report, errors)
+        } else {
+            report.print(ui)
+        }
+    }
+}
+
+/// What to do once the jobs are sent.
+#[derive(clap::Args)]
+pub struct Afterwards {
+    /// Then wait for the jobs, as `ct wait` does
+    #[arg(long)]
+    pub wait: bool,
+    /// Then follow the jobs' logs, as `ct log -f` does
+    #[arg(short, long, conflicts_with = "json")]
+    pub follow: bool,
     /// Print one JSON object
     #[arg(long)]
     pub json: bool,
@@ -57,37 +82,36 @@ pub struct Overrides {
 
 impl Overrides {
     pub fn options(&self) -> Vec<SbatchOption> {
-        let has_units = |time: &&String| time.ends_with(char::is_alphabetic);
-        let converted = self
-            .time
-            .as_ref()
-            .filter(has_units)
-            .and_then(|time| duration(time).ok());
-        let time = converted
-            .map(|time| clock(time.as_secs()))
-            .or_else(|| self.time.clone());
-        self.sbatch
-            .iter()
-            .cloned()
-            .chain(time.map(|time| SbatchOption::long("time", time)))
-            .collect()
+        let mut options = self.sbatch.clone();
+        if let Some(time) = &self.time {
+            options.push(SbatchOption::long("time", as_slurm_time(time)));
+        }
+        options
+    }
+}
+
+/// A time with no units is Slurm's to read: its bare number means minutes.
+fn as_slurm_time(text: &str) -> String {
+    match with_units(text) {
+        Some(duration) if text.ends_with(char::is_alphabetic) => clock(duration.as_secs()),
+        _ => text.to_owned(),
     }
 }
 
 /// Seconds, or a span with units: `90`, `0.5`, `10m`, `1d 12h`.
-pub fn duration(text: &str) -> Result<Duration, String> {
-    let with_units = || {
-        let span: jiff::Span = text.parse().ok()?;
-        span.to_duration(jiff::SpanRelativeTo::days_are_24_hours())
-            .ok()?
-            .try_into()
-            .ok()
-    };
-    let seconds = text
-        .parse()
-        .ok()
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds
-        .or_else(with_units)
-        .ok_or_else(|| "write seconds, or a time with units such as 10m or 2h".to_owned())
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    if let Ok(seconds) = text.parse()
+        && let Ok(duration) = Duration::try_from_secs_f64(seconds)
+    {
+        return Ok(duration);
+    }
+    with_units(text).ok_or("write seconds, or a time with units such as 10m or 2h")
+}
+
+fn with_units(text: &str) -> Option<Duration> {
+    let span: jiff::Span = text.parse().ok()?;
+    let duration = span
+        .to_duration(jiff::SpanRelativeTo::days_are_24_hours())
+        .ok()?;
+    duration.try_into().ok()
 }

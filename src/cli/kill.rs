@@ -1,18 +1,18 @@
 //! `ct kill`
 
-use std::collections::{BTreeSet, HashSet};
-
+use super::Done;
 use super::flags::{Answers, Format};
-use crate::model::error::{Done, Error, ErrorKind, or_rehearsed, sift};
-use crate::model::slurm::job::{Job, State};
-use crate::model::slurm::job_id::JobId;
-use crate::model::track::reference;
-use crate::model::units::count;
-use crate::monitor::{Tracker, Tracking, resolve};
+use crate::interrupt;
+use crate::model::error::{Error, Result, successes};
+use crate::model::reference;
+use crate::model::words::{count, some_of};
+use crate::monitor::{HostJobs, Targets, Tracking};
+use crate::sink::Sink;
 use crate::ssh::fan_out::fan_out;
-use crate::view::table::Stream;
-use crate::workspace::Workspace;
-use crate::{interrupt, view};
+use crate::view::jobs::JobList;
+use crate::view::prompt::Enter;
+use crate::view::{Stream, Ui};
+use crate::workspace::{Workspace, select};
 
 /// Stop jobs
 #[derive(clap::Args)]
@@ -35,140 +35,99 @@ pub struct Args {
     pub format: Format,
 }
 
-/// One host's live jobs that are to be stopped.
-type Victims<'a> = (Tracker<'a>, Vec<Job>);
-
-/// Also returns an error for each reference that is unknown or has ended.
-fn named<'a>(mut tracker: Tracker<'a>, ids: &[JobId]) -> Result<(Victims<'a>, Vec<Error>), Error> {
-    let assumed = || {
-        ids.iter()
-            .map(|id| {
-                vec![Job {
-                    id: id.clone(),
-                    state: State::new("RUNNING"),
-                    ..Job::default()
-                }]
-            })
-            .collect()
-    };
-    let (mut live, mut errors, mut listed) = (Vec::new(), Vec::new(), HashSet::new());
-    for (id, rows) in ids.iter().zip(or_rehearsed(tracker.find(ids), assumed)?) {
-        let Some(job) = rows.iter().find(|job| job.state.is_live()) else {
-            let has_ended = |state| {
-                Error::new(
-                    ErrorKind::Ended,
-                    format!("{}:{id} has already ended ({state})", tracker.host),
-                )
-                .on(&tracker.host)
-            };
-            errors.push(if rows.is_empty() {
-                tracker.no_such_job(id)
-            } else {
-                has_ended(if let [only] = &rows[..] {
-                    only.state.to_string()
-                } else {
-                    view::jobs::tally(&rows)
-                })
-            });
-            continue;
-        };
-        // A whole array goes as one id, so that no task that starts meanwhile is missed. Of named
-        // tasks only the live ones go, since scancel objects to any other.
-        let tasks = rows
-            .iter()
-            .filter(|job| job.state.is_live())
-            .flat_map(|job| job.id.tasks())
-            .collect();
-        let is_whole = id.base == job.id.base && !id.is_array();
-        let id = JobId::of_tasks(job.id.base, &tasks)
-            .filter(|_| !is_whole)
-            .unwrap_or_else(|| id.clone());
-        live.extend(Some(Job { id, ..job.clone() }).filter(|job| listed.insert(job.id.clone())));
-    }
-    Ok(((tracker, live), errors))
-}
-
-fn all_live(mut tracker: Tracker) -> Result<Victims, Error> {
-    let jobs = tracker
-        .mine(&BTreeSet::new())?
-        .into_iter()
-        .filter(|job| job.state.is_live())
-        .collect();
-    Ok((tracker, jobs))
-}
-
-pub fn run(workspace: &Workspace, args: &Args) -> Result<Done, Error> {
-    let mut errors = Vec::new();
+pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let references = if args.all {
         Vec::new()
     } else {
-        resolve::references(workspace, &args.references)?
+        select::jobs(workspace, &args.references)?
     };
     let tracking = Tracking::new(workspace)?;
-    let victims: Vec<Victims> = if args.all {
-        sift(
-            fan_out(workspace.clusters(&args.references)?, |host| {
-                all_live(tracking.host(&host))
-            }),
-            &mut errors,
-        )
+    let found = if args.all {
+        fan_out(workspace.clusters(&args.references)?, |host| {
+            Targets::all_live(tracking.tracker(&host))
+        })
     } else {
-        let found = fan_out(reference::by_host(&references), |(host, ids)| {
-            named(tracking.host(&host), &ids)
-        });
-        let (victims, problems): (Vec<_>, Vec<_>) = sift(found, &mut errors).into_iter().unzip();
-        errors.extend(problems.concat());
-        victims
+        fan_out(reference::by_host(&references), |named| {
+            Targets::named(tracking.tracker(&named.host), &named.ids)
+        })
     };
     interrupt::check()?;
-    let mut jobs: Vec<_> = victims
-        .iter()
-        .map(|(tracker, jobs)| (tracker.host.clone(), jobs.clone()))
-        .collect();
-    let (total, sweeps) = (view::jobs::rows(&jobs).len(), tracking.history.of_sweeps());
-    let mut goes_on = !args.answers.dry_run;
-    if args.all && total > 0 && goes_on {
-        view::jobs::table(&view::jobs::rows(&jobs), &sweeps, false)
-            .print_to(Stream::Stderr, true)?;
-        let tasks = view::jobs::rows(&jobs)
-            .iter()
-            .map(|(_, job)| job.id.count())
-            .sum();
-        goes_on = args.answers.confirm(
+    let mut errors = Vec::new();
+    let targets = successes(found, &mut errors);
+    errors.extend(targets.iter().flat_map(|targets| targets.errors.clone()));
+
+    let values = tracking.history.sweep_values();
+    let mut jobs: Vec<HostJobs> = targets.iter().map(Targets::jobs).collect();
+    let is_agreed = !args.all
+        || confirm_all(
+            ui,
             workspace,
-            &format!("Cancel {}?", count(tasks, "job")),
-            false,
+            &args.answers,
+            &jobs,
+            &JobList::new(&jobs, &values),
         )?;
-    } else if args.all && total == 0 && !jobs.is_empty() {
-        view::note(format!(
-            "no jobs on {}",
-            view::text::some_of(jobs.iter().map(|(host, _)| host))
-        ));
+    if is_agreed && !args.answers.dry_run {
+        jobs = cancel(targets, &mut errors);
     }
-    if goes_on {
-        let busy = victims.into_iter().filter(|(_, jobs)| !jobs.is_empty());
-        let results = fan_out(busy, |(mut tracker, jobs)| {
-            Ok((tracker.host.clone(), tracker.cancel(jobs)?))
-        });
-        jobs.clear();
-        for (host, results) in sift(results, &mut errors) {
-            let (now, problems): (Vec<_>, Vec<_>) = results.into_iter().unzip();
-            errors.extend(problems.into_iter().flatten());
-            jobs.push((host, now));
+    if !workspace.is_echo() {
+        report(ui, args, &JobList::new(&jobs, &values), &errors)?;
+    }
+    Ok(Done::with_errors(errors))
+}
+
+fn confirm_all(
+    ui: &Ui,
+    workspace: &Workspace,
+    answers: &Answers,
+    hosts: &[HostJobs],
+    list: &JobList,
+) -> Result<bool> {
+    if list.rows.is_empty() {
+        if !hosts.is_empty() && !workspace.is_echo() {
+            ui.note(&format!(
+                "no jobs on {}",
+                some_of(hosts.iter().map(|jobs| &jobs.host))
+            ));
+        }
+        return Ok(true);
+    }
+    if !answers.dry_run {
+        ui.table_to(Stream::Stderr, &list.table())?;
+    }
+    let tasks = list.rows.iter().map(|row| row.job.id.count()).sum();
+    answers.confirm(
+        ui,
+        workspace,
+        &format!("Cancel {}?", count(tasks, "job")),
+        Enter::No,
+    )
+}
+
+/// Returns each job as it is afterwards.
+fn cancel(mut targets: Vec<Targets>, errors: &mut Vec<Error>) -> Vec<HostJobs> {
+    targets.retain(|targets| !targets.is_empty());
+    let mut jobs = Vec::new();
+    for cancellation in successes(fan_out(targets, Targets::cancel), errors) {
+        errors.extend(cancellation.errors);
+        jobs.push(cancellation.jobs);
+    }
+    jobs
+}
+
+fn report(ui: &Ui, args: &Args, list: &JobList, errors: &[Error]) -> Result<()> {
+    if args.format.json {
+        return ui.json(list, errors);
+    }
+    for row in &list.rows {
+        if args.answers.dry_run {
+            ui.line(&format!(
+                "would cancel {} {}",
+                row.reference(),
+                row.job.name
+            ))?;
+        } else if row.job.state.is_cancelled() {
+            ui.line(&format!("cancelled {} {}", row.reference(), row.job.name))?;
         }
     }
-    let rows = view::jobs::rows(&jobs);
-    if args.format.json {
-        view::json::print_list("jobs", &view::jobs::objects(&rows, &sweeps), &errors)?;
-    } else if args.answers.dry_run {
-        rows.iter().try_for_each(|(host, job)| {
-            view::line(format!("would cancel {host}:{} {}", job.id, job.name))
-        })?;
-    } else {
-        let mut cancelled = rows.iter().filter(|(_, job)| job.state.is_cancelled());
-        cancelled.try_for_each(|(host, job)| {
-            view::line(format!("cancelled {host}:{} {}", job.id, job.name))
-        })?;
-    }
-    Ok(errors.into())
+    Ok(())
 }

@@ -1,10 +1,17 @@
 //! `ct log`
 
-use crate::model::error::{Done, Error};
-use crate::monitor::follow::{self, Mode};
+use std::time::Duration;
+
+use super::Done;
+use crate::model::error::Result;
+use crate::model::reference::JobRef;
+use crate::model::track::describe::{sentence, tally};
+use crate::monitor::Tracking;
+use crate::monitor::follow::{LogOutput, LogReader};
 use crate::monitor::logs::Streams;
-use crate::monitor::{Tracking, resolve};
-use crate::workspace::Workspace;
+use crate::view::Ui;
+use crate::view::log::LogPrinter;
+use crate::workspace::{Workspace, select};
 
 /// Show a job's output
 #[derive(clap::Args)]
@@ -35,23 +42,86 @@ pub struct Args {
     path: bool,
 }
 
-pub fn run(workspace: &Workspace, args: &Args) -> Result<Done, Error> {
-    let reference = resolve::reference(workspace, &args.reference)?;
-    let (mode, lines) = match args {
-        Args { path: true, .. } => (Mode::Paths, 0),
-        Args { follow: true, .. } => (Mode::Follow, 20),
-        _ => (Mode::Last, 100),
-    };
-    let streams = match args {
-        Args { out: true, .. } => Streams::Out,
-        Args { err: true, .. } => Streams::Err,
-        _ => Streams::Both,
-    };
-    follow::show(
-        &Tracking::new(workspace)?,
+impl Args {
+    fn streams(&self) -> Streams {
+        if self.out {
+            Streams::Out
+        } else if self.err {
+            Streams::Err
+        } else {
+            Streams::Both
+        }
+    }
+
+    fn last_lines(&self) -> u32 {
+        match self.lines {
+            Some(lines) => lines,
+            None if self.path => 0,
+            None if self.follow => 20,
+            None => 100,
+        }
+    }
+}
+
+pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
+    let reference = select::one_job(workspace, &args.reference)?;
+    let tracking = Tracking::new(workspace)?;
+    if args.follow && !workspace.is_echo() {
+        return follow(ui, &tracking, &reference, args.streams(), args.last_lines());
+    }
+    let mut printer = LogPrinter::new(ui, &reference.host);
+    let mut reader = LogReader::new(
+        &tracking,
         &reference,
-        mode,
-        streams,
-        args.lines.unwrap_or(lines),
-    )
+        args.streams(),
+        args.last_lines(),
+        &mut printer,
+    );
+    // Under CT_SSH=echo, one round of following stands for them all.
+    reader.read_once(if args.follow {
+        Duration::from_secs(1)
+    } else {
+        Duration::ZERO
+    })?;
+    if workspace.is_echo() {
+        return Ok(Done::ok());
+    }
+    if args.path {
+        print_paths(ui, &reader)?;
+    }
+    Ok(Done::with_errors(Vec::from_iter(
+        reader.missing_log_error(),
+    )))
+}
+
+/// Until the job ends. Fails unless it has completed.
+pub fn follow(
+    ui: &Ui,
+    tracking: &Tracking,
+    reference: &JobRef,
+    streams: Streams,
+    last_lines: u32,
+) -> Result<Done> {
+    let mut printer = LogPrinter::new(ui, &reference.host);
+    let mut reader = LogReader::new(tracking, reference, streams, last_lines, &mut printer);
+    reader.follow()?;
+    let errors = Vec::from_iter(reader.missing_log_error());
+    let rows = reader.rows;
+    printer.note(&match &rows[..] {
+        [only] => sentence(&reference.host, only),
+        tasks => format!("{reference}: {}", tally(tasks)),
+    });
+    let has_completed = rows.iter().all(|job| job.state.has_completed());
+    Ok(Done::with_errors(errors).failing_unless(has_completed))
+}
+
+/// A live job may yet write a log that is not there.
+fn print_paths(ui: &Ui, reader: &LogReader) -> Result<()> {
+    let is_live = reader.rows.iter().any(|job| job.state.is_live());
+    for log in &reader.logs.all {
+        if is_live || log.found_at.is_some() {
+            ui.line(&log.path())?;
+        }
+    }
+    Ok(())
 }

@@ -1,11 +1,18 @@
 //! `ct login`
 
-use crate::model::error::{Done, Error, ErrorKind};
+use itertools::Itertools;
+
+use super::Done;
+use crate::interrupt;
+use crate::model::error::{Error, Result};
 use crate::model::names::Host;
+use crate::remote::Runner;
+use crate::remote::doctor::Probe;
+use crate::sink::Sink;
 use crate::ssh::fan_out::fan_out;
-use crate::ssh::script::{Needs, Script};
+use crate::ssh::{Login, Logout};
+use crate::view::Ui;
 use crate::workspace::Workspace;
-use crate::{interrupt, view};
 
 /// Answer a host's password or MFA prompt once for the day
 #[derive(clap::Args)]
@@ -26,54 +33,70 @@ pub struct Args {
     close: bool,
 }
 
-pub fn run(workspace: &Workspace, args: &Args) -> Result<Done, Error> {
-    let (ssh, config, mut errors) = (&workspace.ssh, workspace.config()?, Vec::new());
+pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
+    let mut errors = Vec::new();
     let mut hosts: Vec<Host> = args
         .hosts
         .iter()
         .map(|name| workspace.host(name))
-        .collect::<Result<_, _>>()?;
+        .try_collect()?;
     if hosts.is_empty() {
-        hosts = [workspace.clusters(&[])?, config.workstations.clone()].concat();
-    }
-    if args.hosts.is_empty() && !args.close {
-        // All at once, so that a dead host does not keep the user from the next prompt.
-        let probes = fan_out(std::mem::take(&mut hosts), |host| {
-            (ssh.call(&host, &Script::new(Needs::Shell, &[])), host)
-        });
-        for (probe, host) in probes {
-            match probe {
-                Err(Error {
-                    kind: ErrorKind::Login | ErrorKind::HostKey,
-                    ..
-                }) => hosts.push(host),
-                Err(error) => errors.push(error),
-                Ok(_) => view::note(format!("{host}: connected")),
-            }
+        hosts = workspace.clusters(&[])?;
+        hosts.extend_from_slice(&workspace.config()?.workstations);
+        if !args.close {
+            hosts = those_that_need_a_login(ui, workspace, hosts, &mut errors);
         }
     }
     for host in hosts {
         interrupt::check()?;
-        let done = match args.close {
-            true => ssh.logout(&host).map(|was_open| {
-                if was_open {
-                    "closed"
-                } else {
-                    "ct had no connection open"
-                }
-            }),
-            false => ssh.login(&host).map(|is_new| {
-                if is_new {
-                    "logged in"
-                } else {
-                    "already logged in"
-                }
-            }),
+        let state = if args.close {
+            log_out(&workspace.runner, &host)
+        } else {
+            log_in(&workspace.runner, &host)
         };
-        done.map_or_else(
-            |error| errors.push(error),
-            |state| view::note(format!("{host}: {state}")),
-        );
+        match state {
+            Ok(state) => report(ui, workspace, &host, state),
+            Err(error) => errors.push(error),
+        }
     }
-    Ok(errors.into())
+    Ok(Done::with_errors(errors))
+}
+
+/// All are tried at once, so that a dead host does not keep the user from the next prompt.
+fn those_that_need_a_login(
+    ui: &Ui,
+    workspace: &Workspace,
+    hosts: Vec<Host>,
+    errors: &mut Vec<Error>,
+) -> Vec<Host> {
+    let probes = fan_out(&hosts, |host| workspace.runner.run(host, &Probe));
+    let mut needy = Vec::new();
+    for (host, probe) in hosts.into_iter().zip(probes) {
+        match probe {
+            Ok(()) => report(ui, workspace, &host, "connected"),
+            Err(error) if error.needs_login() => needy.push(host),
+            Err(error) => errors.push(error),
+        }
+    }
+    needy
+}
+
+fn log_in(runner: &Runner, host: &Host) -> Result<&'static str> {
+    Ok(match runner.login(host)? {
+        Login::New => "logged in",
+        Login::AlreadyOpen => "already logged in",
+    })
+}
+
+fn log_out(runner: &Runner, host: &Host) -> Result<&'static str> {
+    Ok(match runner.logout(host)? {
+        Logout::Closed => "closed",
+        Logout::NoneWasOpen => "ct had no connection open",
+    })
+}
+
+fn report(ui: &Ui, workspace: &Workspace, host: &Host, state: &str) {
+    if !workspace.is_echo() {
+        ui.note(&format!("{host}: {state}"));
+    }
 }

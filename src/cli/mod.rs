@@ -1,4 +1,4 @@
-//! The command line. Each command has a file, and none imports another.
+//! The command line. Each command has a file: it loads, calls the layers below, and shows the result.
 
 mod completions;
 mod flags;
@@ -14,6 +14,7 @@ mod push;
 mod rerun;
 mod run;
 mod seen;
+mod sending;
 mod sh;
 mod show;
 mod st;
@@ -22,11 +23,16 @@ mod targets;
 mod tunnel;
 mod wait;
 
-use clap::error::{ContextKind, ContextValue};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::model::error::{Done, Error};
-use crate::view;
+use crate::model::error::{Error, Result};
+use crate::store::Access;
+use crate::view::Ui;
+use crate::view::json::EmptyList;
 use crate::workspace::Workspace;
 
 /// Send SLURM jobs to several clusters, over ssh and git
@@ -45,7 +51,7 @@ Forms:
   ct log -f hpc1:4821       a job is HOST:ID, HOST ID, a number or last
   ct sh hpc1 -- nvidia-smi  one command on a host
 
-`ct COMMAND --help` has examples. CT_SSH=echo prints the remote scripts instead
+`ct COMMAND --help` has examples. CT_SSH=echo prints the remote commands instead
 of running them."
 )]
 pub struct Cli {
@@ -84,76 +90,134 @@ enum Command {
     ManPages(completions::ManArgs),
 }
 
+/// How a command that ran to its end went. One host's error does not stop the others.
+#[derive(Default)]
+pub struct Done {
+    pub errors: Vec<Error>,
+    /// The exit status if there are no errors.
+    pub status: u8,
+}
+
+impl Done {
+    pub fn ok() -> Self {
+        Self::default()
+    }
+
+    pub fn with_errors(errors: Vec<Error>) -> Self {
+        Self { errors, status: 0 }
+    }
+
+    /// Makes the status 1 unless `succeeded`.
+    fn failing_unless(mut self, succeeded: bool) -> Self {
+        if !succeeded {
+            self.status = 1;
+        }
+        self
+    }
+
+    fn add(&mut self, other: Self) {
+        self.errors.extend(other.errors);
+        self.status = self.status.max(other.status);
+    }
+}
+
 impl Cli {
     /// Like `parse`, but for one of sbatch's own options clap would advise `--`, which hands it to the script.
     pub fn from_command_line() -> Self {
-        Self::try_parse().unwrap_or_else(|mut error| {
-            let submits = std::env::args_os().any(|word| word == "run" || word == "rerun");
-            if submits && error.kind() == clap::error::ErrorKind::UnknownArgument {
-                let tip =
-                    "an option for sbatch goes in --sbatch=OPT, and one for your script after --";
-                error.insert(
-                    ContextKind::Suggested,
-                    ContextValue::StyledStrs(vec![tip.into()]),
-                );
-            }
-            error.exit()
-        })
+        let mut error = match Self::try_parse() {
+            Ok(cli) => return cli,
+            Err(error) => error,
+        };
+        let submits = std::env::args_os().any(|word| word == "run" || word == "rerun");
+        if submits && error.kind() == ErrorKind::UnknownArgument {
+            let tip = "an option for sbatch goes in --sbatch=OPT, and one for your script after --";
+            error.insert(
+                ContextKind::Suggested,
+                ContextValue::StyledStrs(vec![tip.into()]),
+            );
+        }
+        error.exit()
     }
 
-    pub fn run(&self) -> Result<Done, Error> {
-        let workspace = |is_dry_run| Workspace::new(self.project.clone(), is_dry_run);
+    pub fn run(&self, ui: &Arc<Ui>) -> Result<Done> {
+        let workspace = &Workspace::new(self.project.clone(), self.command.access(), ui.clone())?;
         match &self.command {
-            Command::Init(args) => init::run(&workspace(args.answers.dry_run)?, args),
-            Command::Run(args) => run::run(&workspace(args.answers.dry_run || args.check)?, args),
-            Command::New(args) => new::run(&workspace(false)?, args),
-            Command::St(args) => st::run(&workspace(false)?, args),
-            Command::Free(args) => free::run(&workspace(false)?, args),
-            Command::Log(args) => log::run(&workspace(false)?, args),
-            Command::Kill(args) => kill::run(&workspace(args.answers.dry_run)?, args),
-            Command::Sync(args) => sync::run(&workspace(args.answers.dry_run)?, args),
-            Command::Push(args) => push::run(&workspace(args.answers.dry_run)?, args),
-            Command::Pull(args) => pull::run(&workspace(args.answers.dry_run)?),
-            Command::Sh(args) => sh::run(&workspace(false)?, args),
-            Command::Targets(args) => targets::run(&workspace(false)?, args),
-            Command::Seen(args) => seen::run(&workspace(args.answers.dry_run)?, args),
-            Command::Login(args) => login::run(&workspace(false)?, args),
-            Command::Show(args) => show::run(&workspace(false)?, args),
-            Command::Wait(args) => wait::run(&workspace(false)?, args),
-            Command::Rerun(args) => rerun::run(&workspace(args.answers.dry_run)?, args),
-            Command::Get(args) => get::run(&workspace(args.answers.dry_run)?, args),
-            Command::Tunnel(args) => tunnel::run(&workspace(false)?, args),
-            Command::Completions(args) => completions::print_script(args),
+            Command::Init(args) => init::run(ui, workspace, args),
+            Command::Run(args) => run::run(ui, workspace, args),
+            Command::New(args) => new::run(ui, workspace, args),
+            Command::St(args) => st::run(ui, workspace, args),
+            Command::Free(args) => free::run(ui, workspace, args),
+            Command::Log(args) => log::run(ui, workspace, args),
+            Command::Kill(args) => kill::run(ui, workspace, args),
+            Command::Sync(args) => sync::run(ui, workspace, args),
+            Command::Push(args) => push::run(ui, workspace, args),
+            Command::Pull(_) => pull::run(ui, workspace),
+            Command::Sh(args) => sh::run(ui, workspace, args),
+            Command::Targets(args) => targets::run(ui, workspace, args),
+            Command::Seen(args) => seen::run(ui, workspace, args),
+            Command::Login(args) => login::run(ui, workspace, args),
+            Command::Show(args) => show::run(ui, workspace, args),
+            Command::Wait(args) => wait::run(ui, workspace, args),
+            Command::Rerun(args) => rerun::run(ui, workspace, args),
+            Command::Get(args) => get::run(ui, workspace, args),
+            Command::Tunnel(args) => tunnel::run(ui, workspace, args),
+            Command::Completions(args) => completions::print_script(ui, args),
             Command::CompleteWord(args) => {
-                completions::complete(&workspace(true)?, Self::command(), args)
+                completions::complete(ui, workspace, Self::command(), args)
             }
             Command::ManPages(args) => completions::write_man_pages(Self::command(), args),
         }
     }
 
     /// A script that asked for JSON gets its object even when the command fails early.
-    pub fn print_empty_json(&self, errors: &[Error]) -> Result<(), Error> {
-        let (is_wanted, keys): (_, &[&str]) = match &self.command {
-            Command::Run(args) if args.check => (args.afterwards.json, &["jobs", "checks"]),
-            Command::Run(args) => (args.afterwards.json, &["jobs"]),
-            Command::Rerun(args) => (args.afterwards.json, &["jobs"]),
-            Command::St(args) => (args.format.json, &["jobs"]),
-            Command::Kill(args) => (args.format.json, &["jobs"]),
-            Command::Show(args) => (args.format.json, &["jobs"]),
-            Command::Wait(args) => (args.format.json, &["jobs"]),
-            Command::New(args) => (args.format.json, &["files"]),
-            Command::Seen(args) => (args.format.json, &["files"]),
-            Command::Free(args) => (args.format.json, &["gpus", "partitions", "topology"]),
-            Command::Sync(args) => (args.format.json, &["hosts"]),
-            Command::Targets(args) => (args.format.json, &["hosts"]),
-            _ => (false, &[]),
+    pub fn print_empty_json(&self, ui: &Ui, errors: &[Error]) -> Result<()> {
+        let names = self.command.json_lists();
+        if names.is_empty() {
+            return Ok(());
+        }
+        let lists: BTreeMap<_, EmptyList> = names.iter().map(|name| (name, [])).collect();
+        ui.json(lists, errors)
+    }
+}
+
+impl Command {
+    fn access(&self) -> Access {
+        let only_looks = match self {
+            Self::Init(args) => args.answers.dry_run,
+            Self::Run(args) => args.answers.dry_run || args.check,
+            Self::Kill(args) => args.answers.dry_run,
+            Self::Sync(args) => args.answers.dry_run,
+            Self::Push(args) => args.answers.dry_run,
+            Self::Pull(args) => args.answers.dry_run,
+            Self::Seen(args) => args.answers.dry_run,
+            Self::Rerun(args) => args.answers.dry_run,
+            Self::Get(args) => args.answers.dry_run,
+            Self::CompleteWord(_) => true,
+            _ => false,
         };
-        let lists: std::collections::BTreeMap<_, [(); 0]> =
-            keys.iter().map(|key| (key, [])).collect();
-        if is_wanted {
-            view::json::print(lists, errors)
+        if only_looks {
+            Access::ReadOnly
         } else {
-            Ok(())
+            Access::ReadWrite
+        }
+    }
+
+    /// The lists in the command's JSON object; none without `--json`.
+    fn json_lists(&self) -> &'static [&'static str] {
+        match self {
+            Self::Run(args) if args.afterwards.json && args.check => &["jobs", "checks"],
+            Self::Run(args) if args.afterwards.json => &["jobs"],
+            Self::Rerun(args) if args.afterwards.json => &["jobs"],
+            Self::St(args) if args.format.json => &["jobs"],
+            Self::Kill(args) if args.format.json => &["jobs"],
+            Self::Show(args) if args.format.json => &["jobs"],
+            Self::Wait(args) if args.format.json => &["jobs"],
+            Self::New(args) if args.format.json => &["files"],
+            Self::Seen(args) if args.format.json => &["files"],
+            Self::Free(args) if args.format.json => &["gpus", "partitions", "topology"],
+            Self::Sync(args) if args.format.json => &["hosts"],
+            Self::Targets(args) if args.format.json => &["hosts"],
+            _ => &[],
         }
     }
 }

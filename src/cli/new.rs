@@ -1,17 +1,14 @@
 //! `ct new`
 
-use serde::Serialize;
-
+use super::Done;
 use super::flags::Format;
-use crate::model::error::{Done, Error};
-use crate::model::names::{Branch, Host, RepoPath, Sha256};
-use crate::model::plan::ledger::Standing;
-use crate::send::local::warn_of_unpushed;
-use crate::send::warn_of_unknown;
+use crate::model::error::Result;
+use crate::model::names::Branch;
+use crate::sink::Sink;
 use crate::store::records::Records;
-use crate::view;
-use crate::view::table::{Fit, Table};
-use crate::workspace::Workspace;
+use crate::view::Ui;
+use crate::view::files::{NewFiles, warn_of_folders_without_target, warn_of_unknown};
+use crate::workspace::{Workspace, local_work};
 
 /// Show the new sbatch files on origin; start nothing
 #[derive(clap::Args)]
@@ -24,60 +21,23 @@ pub struct Args {
     pub format: Format,
 }
 
-#[derive(Serialize)]
-struct File<'a> {
-    host: &'a Host,
-    path: &'a RepoPath,
-    status: &'static str,
-    sha256: &'a Sha256,
-}
-
-pub fn run(workspace: &Workspace, args: &Args) -> Result<Done, Error> {
+pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let project = workspace.project()?;
     let records = Records::read(&project)?;
-    let branch = args.branch.as_ref().unwrap_or(&records.file.branch);
     records.ledger()?;
-    project.repo.git.fetch(branch, &workspace.ssh)?;
-    let commit = project.repo.origin_commit(branch)?;
-    let files = project.repo.sbatch_files(&commit)?;
-    let mut shown = Vec::new();
-    for file in files
-        .iter()
-        .filter(|file| records.file.targets.contains_key(&file.host))
-    {
-        shown.extend(
-            Some((file, records.standing(file)?))
-                .filter(|(_, standing)| !matches!(standing, Standing::Seen(_))),
-        );
-    }
-    if args.format.json {
-        let files = shown.iter().map(|(file, standing)| File {
-            host: &file.host,
-            path: &file.path,
-            status: standing.word(),
-            sha256: &file.sha256,
-        });
-        view::json::print_list("files", &files.collect::<Vec<_>>(), &[])?;
-    } else {
-        let mut table = Table::new([
-            ("HOST", Fit::Whole),
-            ("FILE", Fit::Cut),
-            ("STATUS", Fit::State),
-        ]);
-        shown.iter().for_each(|(file, standing)| {
-            table.add([
-                file.host.as_str(),
-                file.path.as_str(),
-                &standing.to_string(),
-            ])
-        });
-        table.print()?;
-        if shown.is_empty() {
-            view::note(format!("nothing new on origin/{branch}"));
-            warn_of_unpushed(&project.repo, branch, &commit);
+    let branch = args.branch.as_ref().unwrap_or(&records.file.branch);
+    let origin = workspace.fetch_origin(&project.repo, branch)?;
+    let on_origin = project.repo.sbatch_files(&origin.commit, ui)?;
+
+    let report = NewFiles::among(&on_origin, &records)?;
+    args.format.show(ui, &report, &[])?;
+    if report.is_empty() && !args.format.json {
+        ui.note(&format!("nothing new on origin/{branch}"));
+        if let Some(warning) = local_work::unpushed(&project.repo, &origin) {
+            ui.warn(&warning);
         }
     }
-    records.warn_of_folders_without_target(&files);
-    warn_of_unknown(&records);
-    Ok(Done::default())
+    warn_of_folders_without_target(ui, &on_origin, &records);
+    warn_of_unknown(ui, &records);
+    Ok(Done::ok())
 }

@@ -1,10 +1,11 @@
 //! `ct pull`
 
+use super::Done;
 use super::flags::Answers;
-use crate::model::error::{Done, Error};
-use crate::model::units::count;
-use crate::send::local::current_branch;
-use crate::view;
+use crate::model::error::Result;
+use crate::model::words::{count, pasteable};
+use crate::sink::Sink;
+use crate::view::Ui;
 use crate::workspace::Workspace;
 
 /// Fast-forward this clone from origin
@@ -15,26 +16,34 @@ pub struct Args {
     pub answers: Answers,
 }
 
-pub fn run(workspace: &Workspace) -> Result<Done, Error> {
+pub fn run(ui: &Ui, workspace: &Workspace) -> Result<Done> {
     let repo = workspace.project_here()?.repo;
-    let branch = current_branch(&repo)?;
-    repo.git.fetch(&branch, &workspace.ssh)?;
-    let commit = repo.origin_commit(&branch)?;
+    let branch = repo.require_branch()?;
+    if workspace.is_echo() {
+        ui.line(&format!(
+            "would run git pull --ff-only origin {}",
+            pasteable(&branch)
+        ))?;
+        return Ok(Done::ok());
+    }
+    let commit = workspace.fetch_origin(&repo, &branch)?.commit;
     let behind = repo
         .commit("HEAD")
         .and_then(|head| repo.git.commits_between(&head, &commit));
+    if behind == Some(0) {
+        ui.note(&format!("{branch} is up to date"));
+        return Ok(Done::ok());
+    }
     let change = format!(
         "{branch} to {} ({})",
         commit.short(),
         count(behind.unwrap_or(0), "commit")
     );
-    match behind {
-        Some(0) => view::note(format!("{branch} is up to date")),
-        _ if workspace.is_dry => view::line(format!("would fast-forward {change}"))?,
-        _ => {
-            repo.git.fast_forward(&commit)?;
-            view::note(format!("fast-forwarded {change}"));
-        }
+    if workspace.is_dry_run() {
+        ui.line(&format!("would fast-forward {change}"))?;
+    } else {
+        repo.git.fast_forward(&commit)?;
+        ui.note(&format!("fast-forwarded {change}"));
     }
-    Ok(Done::default())
+    Ok(Done::ok())
 }

@@ -1,12 +1,14 @@
 //! `ct push`
 
+use super::Done;
 use super::flags::Answers;
-use crate::model::error::{Done, Error};
-use crate::send::local::{self, DEFAULT_MESSAGE};
+use crate::git::Repo;
+use crate::model::error::Result;
 use crate::store::ignore;
 use crate::store::project_file::NAME;
-use crate::view;
+use crate::view::Ui;
 use crate::workspace::Workspace;
+use crate::workspace::local_work::{self, DEFAULT_MESSAGE};
 
 /// Commit everything in this clone, and push it
 #[derive(clap::Args)]
@@ -24,27 +26,29 @@ pub struct Args {
     pub answers: Answers,
 }
 
-pub fn run(workspace: &Workspace, args: &Args) -> Result<Done, Error> {
+pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let repo = workspace.project_here()?.repo;
-    if !workspace.is_dry {
-        return local::push(&repo, &args.message).map(|()| Done::default());
+    if workspace.is_dry_run() {
+        show_only(ui, &repo, &args.message)?;
+    } else {
+        local_work::push(&repo, &args.message, ui)?;
     }
-    let branch = local::current_branch(&repo)?;
-    ignore::refuse_if_tracked(&repo)?;
-    if !ignore::has_line(&repo)? {
-        view::line(format!("would add {NAME} to .gitignore"))?;
+    Ok(Done::ok())
+}
+
+fn show_only(ui: &Ui, repo: &Repo, message: &str) -> Result<()> {
+    let branch = repo.require_branch()?;
+    ignore::refuse_if_tracked(repo)?;
+    if !ignore::has_line(repo)? {
+        ui.line(&format!("would add {NAME} to .gitignore"))?;
     }
-    let changes: Vec<_> = repo
-        .git
-        .changes()?
-        .into_iter()
-        .filter(|line| line.get(3..) != Some(NAME))
-        .collect();
+    let mut changes = repo.git.changes()?;
+    changes.retain(|line| line.get(3..) != Some(NAME));
     if !changes.is_empty() {
-        view::line(format!("would commit as {:?}:", args.message))?;
-        changes
-            .iter()
-            .try_for_each(|line| view::line(format!("  {line}")))?;
+        ui.line(&format!("would commit as {message:?}:"))?;
     }
-    view::line(format!("would push {branch} to origin")).map(|()| Done::default())
+    for line in changes {
+        ui.line(&format!("  {line}"))?;
+    }
+    ui.line(&format!("would push {branch} to origin"))
 }

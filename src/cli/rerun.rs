@@ -1,24 +1,20 @@
 //! `ct rerun`
 
-use std::collections::BTreeSet;
+use itertools::Itertools;
 
-use super::flags::{Answers, Overrides};
-use crate::model::error::{Done, Error, ErrorKind, or_rehearsed, sift};
-use crate::model::names::Sha256;
-use crate::model::plan::ledger::SbatchFile;
-use crate::model::plan::order::{Order, Submission};
-use crate::model::slurm::job::Job;
-use crate::model::slurm::job_id::{JobId, Tasks};
-use crate::model::slurm::sbatch_option::SbatchOption;
-use crate::model::track::reference::{self, JobRef};
-use crate::monitor::{Tracking, resolve};
-use crate::remote::send::Place;
-use crate::send::plan::{Item, Plan};
-use crate::send::{Afterwards, Contact, Dispatch};
+use super::flags::{Afterwards, Answers, Overrides};
+use super::{Done, sending};
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::names::Branch;
+use crate::model::plan::planner;
+use crate::model::plan::request::{PastJob, Request, RerunCommit, Work};
+use crate::model::reference::JobRef;
+use crate::monitor::Tracking;
+use crate::send::{Contact, Surveyed};
 use crate::ssh::fan_out::fan_out;
 use crate::store::records::Records;
-use crate::view;
-use crate::workspace::Workspace;
+use crate::view::Ui;
+use crate::workspace::{Workspace, select};
 
 /// Send a job again: the same script, commit and arguments
 #[derive(clap::Args)]
@@ -46,255 +42,126 @@ pub struct Args {
     pub afterwards: Afterwards,
 }
 
-pub fn run(workspace: &Workspace, args: &Args) -> Result<Done, Error> {
-    let mut references = resolve::references(workspace, &args.references)?;
-    // Parents before their children, and whole arrays before tasks of them.
+pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
+    let mut references = select::jobs(workspace, &args.references)?;
+    // Host by host, parents before their children, and whole arrays before tasks of them.
     references.sort();
     references.dedup();
     let project = workspace.project()?;
-    let records = Records::lock(&project)?;
-    let sent = |reference: &JobRef| {
-        let unknown = || {
-            Error::new(
-                ErrorKind::NoJob,
-                format!("this project did not send {reference}, so ct does not know its script"),
-            )
-            .hint("use `ct run HOST FILE`, or name the job's project with -p")
-        };
-        records
-            .history
-            .find(&reference.host, reference.id.base)
-            .cloned()
-            .ok_or_else(unknown)
-    };
-    let submissions: Vec<Submission> = references.iter().map(sent).collect::<Result<_, _>>()?;
-    let branches: BTreeSet<_> = submissions
+    let mut records = Records::lock(&project)?;
+    let jobs: Vec<PastJob> = references
         .iter()
-        .map(|sent| {
-            sent.order
-                .branch
-                .as_ref()
-                .unwrap_or(&records.file.branch)
-                .clone()
-        })
+        .map(|reference| past_job(&records, reference))
+        .try_collect()?;
+    let branch = common_branch(&jobs, &records.file.branch)?;
+    let hosts: Vec<_> = references
+        .into_iter()
+        .map(|reference| reference.host)
+        .dedup()
         .collect();
-    if branches.len() > 1 {
-        return Err(
-            Error::new(ErrorKind::Usage, "these jobs came from different branches")
-                .hint("rerun each branch's jobs on their own"),
-        );
-    }
 
-    let (by_host, tracking) = (reference::by_host(&references), Tracking::new(workspace)?);
-    let hosts: Vec<_> = by_host.iter().map(|(host, _)| host.clone()).collect();
-    let mut dispatch = Dispatch::begin(
+    let mut surveyed = sending::survey(
+        ui,
         workspace,
-        records,
+        &mut records,
         &hosts,
-        branches.first(),
+        Some(&branch),
         Contact::Survey,
     )?;
+    let mut commit = RerunCommit::Same;
+    let mut on_origin = Vec::new();
     if args.latest {
-        dispatch.mind_local_work(args.answers.are_given(workspace))?;
+        sending::mind_local_work(
+            ui,
+            workspace,
+            &args.answers,
+            &project.repo,
+            &mut surveyed.origin,
+        )?;
+        commit = RerunCommit::Latest;
+        on_origin = project.repo.sbatch_files(&surveyed.origin.commit, ui)?;
     }
-    let reachable = by_host
-        .iter()
-        .filter(|(host, _)| dispatch.surveys.contains_key(host));
-    let found = fan_out(reachable, |(host, ids)| {
-        let rows = or_rehearsed(tracking.host(host).find_at_once(ids), || {
-            vec![Vec::new(); ids.len()]
-        })?;
-        Ok(ids
-            .iter()
-            .map(|id| JobRef::new(host, id))
-            .zip(rows)
-            .collect::<Vec<_>>())
-    });
-    let found = sift(found, &mut dispatch.errors).concat();
-    let latest = if args.latest {
-        project.repo.sbatch_files(&dispatch.commit)?
-    } else {
-        Vec::new()
+    let jobs = with_present_states(workspace, jobs, &mut surveyed)?;
+
+    let request = Request {
+        work: Work::Rerun { jobs, commit },
+        options: args.overrides.options(),
+        allows_dirty: args.allow_dirty,
     };
-    let mut items: Vec<Item> = Vec::new();
-    for (reference, sent) in references.iter().zip(&submissions) {
-        let Some((_, rows)) = found.iter().find(|(known, _)| known == reference) else {
-            continue;
-        };
-        let earlier: Vec<_> = items
-            .iter()
-            .filter(|item| item.order.host == reference.host)
-            .collect();
-        let tasks = if workspace.ssh.is_rehearsal() {
-            Ok(None)
-        } else {
-            tasks(reference, sent, rows, &earlier)
-        };
-        match tasks.and_then(|tasks| item(args, &dispatch, reference, sent, tasks, &latest)) {
-            Ok(item)
-                if earlier
-                    .iter()
-                    .any(|other| other.order.key() == item.order.key()) =>
-            {
-                view::warn(format!(
-                    "{reference} is left out, since it is the same job as another one here"
-                ));
-            }
-            Ok(mut item) => {
-                item.follows =
-                    parent_among(&earlier, &dispatch.records.history.parents(sent), reference);
-                items.push(item);
-            }
-            Err(error) => dispatch.errors.push(error.on(&reference.host)),
-        }
+    let facts = surveyed.facts(&records, &on_origin);
+    let plan = planner::plan(&request, &facts)?;
+    sending::tell_of_omissions(ui, &plan);
+
+    let errors = surveyed.errors_with(&plan);
+    if args.answers.dry_run {
+        return sending::show_only(ui, &plan, &facts, &args.afterwards, errors);
     }
-    let mut plan = Plan::new(items, args.allow_dirty);
-    dispatch.trim(&mut plan);
-    dispatch.confirm_and_carry_out(
-        plan,
-        args.answers.dry_run,
-        args.answers.are_given(workspace),
-        &args.afterwards,
-    )
+    if !sending::confirm(ui, workspace, &args.answers, &plan, &facts)? {
+        return sending::cancel(ui, &args.afterwards, errors);
+    }
+    sending::carry_out(ui, workspace, records, surveyed, &plan, &args.afterwards)
 }
 
-fn item(
-    args: &Args,
-    dispatch: &Dispatch,
-    reference: &JobRef,
-    sent: &Submission,
-    tasks: Option<Tasks>,
-    latest: &[SbatchFile],
-) -> Result<Item, Error> {
-    let mut order = Order {
-        branch: Some(dispatch.branch.clone()),
-        ..sent.order.clone()
+/// With no rows yet.
+fn past_job(records: &Records, reference: &JobRef) -> Result<PastJob> {
+    let Some(submission) = records.history.find(&reference.host, reference.id.number) else {
+        let message =
+            format!("this project did not send {reference}, so ct does not know its script");
+        let hint = "use `ct run HOST FILE`, or name the job's project with -p";
+        return Err(Error::new(ErrorKind::NoJob, message).hint(hint));
     };
-    order
-        .options
-        .extend(tasks.map(|tasks| SbatchOption::long("array", tasks)));
-    order.options.extend(args.overrides.options());
-    order.options = SbatchOption::without_overridden(order.options);
-    order.pinned |= dispatch.records.file.pin;
-    if args.latest {
-        let file = latest
-            .iter()
-            .find(|file| file.path == order.path)
-            .ok_or_else(|| {
-                Error::new(
-                    ErrorKind::NoFile,
-                    format!("origin/{} no longer has {}", dispatch.branch, order.path),
-                )
-                .hint("leave out --latest")
-            })?;
-        (order.commit, order.sha256) = (dispatch.commit.clone(), Some(file.sha256.clone()));
-    } else if dispatch
-        .records
-        .project
-        .repo
-        .git
-        .commits_between(&dispatch.commit, &order.commit)
-        != Some(0)
-    {
-        let message = format!(
-            "{reference} ran commit {}, which is no longer on origin/{}",
-            order.commit.short(),
-            dispatch.branch
-        );
-        return Err(
-            Error::new(ErrorKind::Origin, message).hint("--latest takes origin's present commit")
-        );
-    } else {
-        let head = &dispatch.surveys[&order.host].position.head;
-        order.pinned |= head.as_ref().unwrap_or(&dispatch.commit) != &order.commit;
-    }
-    let place = match order.pinned {
-        true => Place::Pinned,
-        false if args.latest => Place::Advanced,
-        false => Place::Unmoved,
-    };
-    let mut item = dispatch.item(order, place, format!("was {reference}"))?;
-    item.repeats = Some(sent.id.base);
-    Ok(item)
+    Ok(PastJob {
+        reference: reference.clone(),
+        submission: submission.clone(),
+        parents: records.history.parents(submission),
+        rows: Vec::new(),
+    })
 }
 
-/// A job follows its parent again if that is rerun with it. Any other dependency is dropped, with a warning.
-fn parent_among(earlier: &[&Item], parents: &[JobId], child: &JobRef) -> Option<Sha256> {
-    let kept = earlier.iter().rfind(|item| {
-        parents
-            .iter()
-            .any(|parent| item.repeats == Some(parent.base))
-    });
-    for parent in parents
+fn common_branch(jobs: &[PastJob], default: &Branch) -> Result<Branch> {
+    let mut branches = jobs
         .iter()
-        .filter(|parent| kept.is_none_or(|kept| kept.repeats != Some(parent.base)))
-    {
-        let parent = JobRef::new(&child.host, parent);
-        let error = Error::new(
-            ErrorKind::Dependency,
-            format!("{child} ran after {parent}, and will not wait for it now"),
-        );
-        view::warn_of(&error.hint(format!("`ct rerun {parent} {child}` keeps their order")));
+        .map(|job| job.submission.spec.branch.as_ref().unwrap_or(default));
+    match branches.all_equal_value() {
+        Ok(branch) => Ok(branch.clone()),
+        Err(_) => Err(Error::usage("these jobs came from different branches")
+            .hint("rerun each branch's jobs on their own")),
     }
-    kept.map(|item| item.order.key())
 }
 
-/// For an array, the tasks to send: those named, or else those that failed, less those in `earlier`.
-fn tasks(
-    reference: &JobRef,
-    sent: &Submission,
-    rows: &[Job],
-    earlier: &[&Item],
-) -> Result<Option<Tasks>, Error> {
-    let (host, is_named) = (&reference.host, reference.id.is_array());
-    let is_whole_array = !is_named && rows.iter().any(|job| job.id.is_array());
-    if !is_whole_array {
-        for job in rows.iter().filter(|job| job.state.is_live()) {
-            view::warn(format!(
-                "{host}:{} is still {}, so there will be two of it",
-                job.id, job.state
-            ));
-        }
-        if !is_named {
-            return Ok(None);
+/// The jobs whose hosts answer, with their rows.
+fn with_present_states(
+    workspace: &Workspace,
+    mut jobs: Vec<PastJob>,
+    surveyed: &mut Surveyed,
+) -> Result<Vec<PastJob>> {
+    jobs.retain(|job| surveyed.surveys.contains_key(&job.reference.host));
+    let tracking = Tracking::new(workspace)?;
+    let by_host = jobs.chunk_by_mut(|a, b| a.reference.host == b.reference.host);
+    for result in fan_out(by_host, |on_host| fill_in_rows(&tracking, on_host)) {
+        if let Err(error) = result {
+            jobs.retain(|job| !error.is_about(&job.reference.host));
+            surveyed.errors.push(error);
         }
     }
-    for job in rows
-        .iter()
-        .filter(|job| is_whole_array && job.state.is_unknown())
-    {
-        view::warn(format!(
-            "left out, since ct does not know that it failed: {}",
-            view::jobs::sentence(host, job)
-        ));
+    Ok(jobs)
+}
+
+fn fill_in_rows(tracking: &Tracking, on_host: &mut [PastJob]) -> Result<()> {
+    let ids: Vec<_> = on_host.iter().map(|job| job.reference.id.clone()).collect();
+    let lookups = tracking
+        .tracker(&on_host[0].reference.host)
+        .find_at_once(&ids)?;
+    for (job, lookup) in on_host.iter_mut().zip(lookups) {
+        job.rows = lookup.rows;
+        // Under CT_SSH=echo a job is assumed to run, but one that is rerun has most likely failed.
+        if tracking.workspace.is_echo() {
+            job.rows = job
+                .rows
+                .drain(..)
+                .map(|row| row.in_state("FAILED"))
+                .collect();
+        }
     }
-    let chosen = rows.iter().filter(|job| is_named || job.state.has_failed());
-    let mut indexes: BTreeSet<u32> = chosen.flat_map(|job| job.id.tasks()).collect();
-    let is_empty = indexes.is_empty();
-    for tasks in earlier
-        .iter()
-        .filter(|item| item.repeats == Some(sent.id.base))
-        .filter_map(|item| item.array())
-    {
-        indexes = &indexes - &tasks.indexes().collect();
-    }
-    let tasks = Tasks::from_indexes(&indexes).ok_or_else(|| match (is_empty, is_named) {
-        (false, _) => Error::new(
-            ErrorKind::NoJob,
-            format!("{reference} is named twice, and is sent once"),
-        ),
-        (true, true) => Error::new(ErrorKind::NoJob, format!("there is no task {reference}"))
-            .hint("`ct st -a` lists your jobs"),
-        (true, false) => Error::new(
-            ErrorKind::NoJob,
-            format!(
-                "no task of {reference} is known to have failed ({})",
-                view::jobs::tally(rows)
-            ),
-        )
-        .hint(format!(
-            "name tasks to send them anyway: `ct rerun '{reference}_[1-3]'`"
-        )),
-    })?;
-    Ok(Some(tasks.throttled_like(sent.traces.array.as_ref())))
+    Ok(())
 }

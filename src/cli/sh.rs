@@ -1,12 +1,13 @@
 //! `ct sh`
 
+use super::Done;
 use super::flags::Overrides;
-use crate::model::error::{Done, Error, ErrorKind};
-use crate::monitor::{Tracking, resolve, wait};
-use crate::remote::interactive::Session;
-use crate::store::records::Records;
-use crate::view;
-use crate::workspace::Workspace;
+use crate::model::error::{Error, Result};
+use crate::model::track::selector::Selector;
+use crate::monitor::{Tracking, wait};
+use crate::remote::interactive::Shell;
+use crate::view::Ui;
+use crate::workspace::{Workspace, select};
 
 /// Open a shell or run a command, on a host or a compute node
 #[derive(clap::Args)]
@@ -34,56 +35,48 @@ pub struct Args {
     overrides: Overrides,
 }
 
-pub fn run(workspace: &Workspace, args: &Args) -> Result<Done, Error> {
-    let is_job = args.place.contains(':')
-        || args.place == "last"
-        || args
-            .place
-            .parse::<crate::model::slurm::job_id::JobId>()
-            .is_ok();
-    let is_job = is_job && workspace.host(&args.place).is_err();
+pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
+    let job = job_selector(workspace, &args.place)?;
     let options = args.overrides.options();
-    if args.alloc && is_job || !args.alloc && !options.is_empty() {
-        return Err(Error::new(
-            ErrorKind::Usage,
-            "--time and --sbatch go with --alloc, and --alloc with a cluster",
-        )
-        .hint("write `ct sh HOST --alloc --time 1h`"));
+    if args.alloc && job.is_some() || !args.alloc && !options.is_empty() {
+        let error = Error::usage("--time and --sbatch go with --alloc, and --alloc with a cluster");
+        return Err(error.hint("write `ct sh HOST --alloc --time 1h`"));
     }
-    let line = (!args.command.is_empty()).then(|| args.command.join(" "));
-    let session = Session {
-        line: line.as_deref(),
-        has_terminal: view::is_all_terminal(),
-    };
-    let (host, script) = if is_job {
-        let reference = resolve::reference(workspace, std::slice::from_ref(&args.place))?;
-        let job = wait::running(&Tracking::new(workspace)?, &reference, false)?;
-        (reference.host, session.in_job(&job))
+    let line = if args.command.is_empty() {
+        None
     } else {
-        let host = if args.alloc {
-            workspace.cluster(&args.place)?
-        } else {
-            workspace.host(&args.place)?
-        };
-        let project = workspace.find_project()?;
-        let records = project
-            .as_ref()
-            .map(|(project, _)| Records::read(project))
-            .transpose()?;
-        let clone = records
-            .as_ref()
-            .and_then(|records| records.file.clone_on(&host).ok());
-        (
-            host,
-            if args.alloc {
-                session.in_allocation(clone, &options)
-            } else {
-                session.on_host(clone)
-            },
-        )
+        Some(args.command.join(" "))
     };
-    workspace
-        .ssh
-        .attach(&host, &script, line.is_some())
-        .map(Done::with_status)
+    let shell = Shell {
+        line,
+        terminal: ui.terminal(),
+    };
+    let runner = &workspace.runner;
+
+    let status = if let Some(selector) = job {
+        let reference = select::job_of(workspace, selector)?;
+        let job = wait::running_now(&Tracking::new(workspace)?, &reference)?;
+        runner.attach(&reference.host, &shell.in_job(&job))?
+    } else if args.alloc {
+        let host = workspace.cluster(&args.place)?;
+        let clone = workspace.clone_on(&host)?;
+        runner.attach(&host, &shell.in_allocation(clone.as_ref(), &options))?
+    } else {
+        let host = workspace.host(&args.place)?;
+        let clone = workspace.clone_on(&host)?;
+        runner.attach(&host, &shell.on_host(clone.as_ref()))?
+    };
+    Ok(Done {
+        errors: Vec::new(),
+        status,
+    })
+}
+
+/// `None` if the word is meant as a host. One that is called `last` or `7` keeps its name.
+fn job_selector(workspace: &Workspace, word: &str) -> Result<Option<Selector>> {
+    match word.parse()? {
+        Selector::Host(_) => Ok(None),
+        _ if workspace.host(word).is_ok() => Ok(None),
+        job => Ok(Some(job)),
+    }
 }

@@ -1,19 +1,17 @@
 //! `ct targets`
 
-use serde::Serialize;
-
+use super::Done;
 use super::flags::Format;
 use crate::git::Git;
-use crate::model::error::{Done, Error, ErrorKind};
-use crate::model::names::{Branch, Host, ObjectId};
-use crate::model::remote_path::RemotePath;
-use crate::model::units::count;
-use crate::remote::clone;
-use crate::remote::doctor::{self, Health};
-use crate::ssh::fan_out::fan_out;
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::names::Host;
+use crate::model::plan::facts::{Origin, Position};
+use crate::remote::doctor::{CheckHealth, ExpectedClone, Health};
+use crate::ssh::fan_out::{fan_out, side_by_side};
+use crate::store::project_file::ProjectFile;
 use crate::store::records::Records;
-use crate::view;
-use crate::view::table::{Fit, Table};
+use crate::view::Ui;
+use crate::view::targets::{TargetRow, TargetStatus, Targets};
 use crate::workspace::{Found, Workspace};
 
 /// Check each host: the link, Slurm, the clone and origin
@@ -29,168 +27,153 @@ pub struct Args {
     pub format: Format,
 }
 
-#[derive(Serialize)]
-struct Row<'a> {
-    host: &'a Host,
-    /// `ok`, `behind`, or the kind of the first error.
-    status: String,
-    reachable: bool,
-    slurm_version: Option<String>,
-    path: Option<&'a RemotePath>,
-    head: Option<ObjectId>,
-    behind: Option<usize>,
-    reads_origin: Option<bool>,
+/// What the clones are compared with.
+struct Standard<'a> {
+    git: &'a Git,
+    origin: Origin,
 }
 
-pub fn run(workspace: &Workspace, args: &Args) -> Result<Done, Error> {
-    let project = workspace.find_project()?;
-    let records = project
+pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
+    let found = workspace.find_project()?;
+    let records = found
         .as_ref()
-        .map(|(project, _)| Records::read(project))
+        .map(|found| Records::read(&found.project))
         .transpose()?;
-    let file = records.as_ref().map(|records| &records.file);
-    let mut hosts: Vec<Host> = file
-        .iter()
-        .flat_map(|file| file.targets.keys().cloned())
-        .collect();
-    if hosts.is_empty() || !matches!(project, Some((_, Found::Chosen))) {
-        hosts.extend(
-            workspace
-                .clusters(&[])?
-                .into_iter()
-                .filter(|host| !hosts.contains(host))
-                .collect::<Vec<_>>(),
-        );
-    }
-    let ssh = &workspace.ssh;
-    let clone_on = |host| file.and_then(|file| Some((file.clone_on(host).ok()?, &file.branch)));
-    let (answers, origin) = std::thread::scope(|threads| {
-        let answers = threads.spawn(|| {
+    let settings = records.as_ref().map(|records| &records.file);
+    let hosts = hosts_to_check(workspace, settings, found.as_ref().map(|found| found.how))?;
+
+    let (standard, answers) = side_by_side(
+        || {
+            records
+                .as_ref()
+                .map(|records| fetch_standard(workspace, records))
+                .transpose()
+        },
+        || {
             fan_out(&hosts, |host| {
-                ssh.ask(host, &doctor::script(clone_on(host)), |reply| {
-                    doctor::parse(reply, host)
-                })
+                workspace.runner.run(
+                    host,
+                    &CheckHealth {
+                        clone: expected_clone(settings, host),
+                    },
+                )
             })
-        });
-        let origin =
-            records.as_ref().map(|Records { project, file, .. }| {
-                project.repo.git.fetch(&file.branch, ssh).and_then(|()| {
-                    Ok((&project.repo.git, project.repo.origin_commit(&file.branch)?))
-                })
-            });
-        (answers.join().unwrap_or_default(), origin.transpose())
-    });
-    if ssh.is_rehearsal() {
-        return Ok(Done::default());
+        },
+    );
+    if workspace.is_echo() {
+        return Ok(Done::ok());
     }
-    let mut errors = Vec::from_iter(origin.as_ref().err().cloned());
-    let origin = origin.ok().flatten();
-    let row = |(host, answer)| row(host, clone_on(host), answer, origin.as_ref(), &mut errors);
-    let rows: Vec<Row> = hosts.iter().zip(answers).map(row).collect();
-    if args.format.json {
-        view::json::print_list("hosts", &rows, &errors)
-    } else {
-        print(&rows)
-    }?;
-    Ok(errors.into())
+    let mut errors = Vec::new();
+    let standard = standard.unwrap_or_else(|error| {
+        errors.push(error);
+        None
+    });
+    let mut rows = Vec::new();
+    for (host, answer) in hosts.iter().zip(answers) {
+        let mut row = examine(host, answer, standard.as_ref(), &mut errors);
+        row.path = expected_clone(settings, host).map(|clone| clone.path);
+        rows.push(row);
+    }
+    args.format.show(ui, &Targets { hosts: rows }, &errors)?;
+    Ok(Done::with_errors(errors))
 }
 
-fn row<'a>(
+/// In a project its targets; elsewhere the other clusters too.
+fn hosts_to_check(
+    workspace: &Workspace,
+    settings: Option<&ProjectFile>,
+    how: Option<Found>,
+) -> Result<Vec<Host>> {
+    let mut hosts = Vec::new();
+    if let Some(settings) = settings {
+        hosts.extend(settings.targets.keys().cloned());
+    }
+    if hosts.is_empty() || how != Some(Found::Chosen) {
+        for cluster in workspace.clusters(&[])? {
+            if !hosts.contains(&cluster) {
+                hosts.push(cluster);
+            }
+        }
+    }
+    Ok(hosts)
+}
+
+fn expected_clone<'a>(settings: Option<&'a ProjectFile>, host: &Host) -> Option<ExpectedClone<'a>> {
+    let settings = settings?;
+    Some(ExpectedClone {
+        path: settings.clone_on(host).ok()?,
+        branch: &settings.branch,
+    })
+}
+
+fn fetch_standard<'a>(workspace: &Workspace, records: &'a Records) -> Result<Standard<'a>> {
+    let repo = &records.project.repo;
+    Ok(Standard {
+        git: &repo.git,
+        origin: workspace.fetch_origin(repo, &records.file.branch)?,
+    })
+}
+
+/// Adds what is wrong with the host to `errors`.
+fn examine<'a>(
     host: &'a Host,
-    clone: Option<(&'a RemotePath, &Branch)>,
-    answer: Result<Health, Error>,
-    origin: Option<&(&Git, ObjectId)>,
-    all_errors: &mut Vec<Error>,
-) -> Row<'a> {
+    answer: Result<Health>,
+    standard: Option<&Standard>,
+    errors: &mut Vec<Error>,
+) -> TargetRow<'a> {
     let reachable = answer.is_ok();
-    let Health {
-        slurm_version,
-        position,
-        reads_origin,
-        mut errors,
-    } = answer.unwrap_or_else(|error| Health {
+    let mut health = answer.unwrap_or_else(|error| Health {
         errors: vec![error],
         ..Health::default()
     });
-    let position = position.unwrap_or_default();
-    if !position.edited.is_empty() {
-        errors.push(clone::dirty(host, &position.edited));
-    }
+    let position = health.position.unwrap_or_default();
+    health.errors.extend(position.dirty_error(host));
+    let mut status = TargetStatus::Ok;
     let mut behind = None;
-    if let Some(((git, commit), head)) = origin.zip(position.head.as_ref()) {
-        behind = git.commits_between(head, commit);
-        // A clone on another branch has that branch's commits, and a run switches it.
-        if position.branch.as_ref() == clone.map(|(_, branch)| branch)
-            && git.commits_between(commit, head) != Some(0)
-        {
-            let error = Error::new(
-                ErrorKind::Diverged,
-                "the clone has commits that origin lacks",
-            );
-            errors.push(
-                error
-                    .hint(format!("`ct sync --reset {host}` sets them aside"))
-                    .on(host),
-            );
+    if let Some(standard) = standard
+        && let Some(head) = &position.head
+    {
+        behind = standard.git.commits_between(head, &standard.origin.commit);
+        health.errors.extend(standard.divergence(host, &position));
+        if *head != standard.origin.commit {
+            status = TargetStatus::Behind;
         }
     }
-    let is_current = origin
-        .zip(position.head.as_ref())
-        .is_none_or(|((_, commit), head)| commit == head);
-    let status = match errors.first() {
-        Some(error) => serde_json::to_value(error.kind)
-            .ok()
-            .and_then(|kind| kind.as_str().map(str::to_owned))
-            .unwrap_or_default(),
-        None => if is_current { "ok" } else { "behind" }.to_owned(),
-    };
-    all_errors.extend(errors);
-    Row {
+    if let Some(first) = health.errors.first() {
+        status = TargetStatus::Failed(first.kind);
+    }
+    errors.extend(health.errors);
+    TargetRow {
         host,
         status,
         reachable,
-        slurm_version,
-        path: clone.map(|(path, _)| path),
+        slurm_version: health.slurm_version,
+        path: None,
         head: position.head,
         behind,
-        reads_origin,
+        reads_origin: health.reads_origin,
     }
 }
 
-fn print(rows: &[Row]) -> Result<(), Error> {
-    let columns = [
-        ("HOST", Fit::Whole),
-        ("STATUS", Fit::State),
-        ("SLURM", Fit::Whole),
-        ("CLONE", Fit::Cut),
-        ("HEAD", Fit::Wrap),
-        ("ORIGIN", Fit::Whole),
-    ];
-    let shown = if rows.iter().any(|row| row.path.is_some()) {
-        columns.len()
-    } else {
-        3
-    };
-    let mut table = Table::new(columns.into_iter().take(shown));
-    for row in rows {
-        let behind = row
-            .behind
-            .filter(|commits| *commits > 0)
-            .map(|commits| format!(", {} behind", count(commits, "commit")));
-        let cells = [
-            row.host.to_string(),
-            row.status.clone(),
-            row.slurm_version.clone().unwrap_or_default(),
-            row.path.map(ToString::to_string).unwrap_or_default(),
-            row.head
-                .as_ref()
-                .map(|head| format!("{}{}", head.short(), behind.unwrap_or_default()))
-                .unwrap_or_default(),
-            row.reads_origin
-                .map_or("", |can| if can { "readable" } else { "unreadable" })
-                .to_owned(),
-        ];
-        table.add(cells.into_iter().take(shown));
+impl Standard<'_> {
+    /// A clone on another branch has that branch's commits, and a run switches it.
+    fn divergence(&self, host: &Host, position: &Position) -> Option<Error> {
+        let is_on_branch = position.branch.as_ref() == Some(&self.origin.branch);
+        if !is_on_branch
+            || self
+                .git
+                .is_ancestor(position.head.as_ref()?, &self.origin.commit)
+        {
+            return None;
+        }
+        let error = Error::new(
+            ErrorKind::Diverged,
+            "the clone has commits that origin lacks",
+        );
+        Some(
+            error
+                .hint(format!("`ct sync --reset {host}` sets them aside"))
+                .on(host),
+        )
     }
-    table.print()
 }

@@ -2,11 +2,15 @@
 
 use std::time::Duration;
 
+use super::Done;
 use super::flags::{self, Format};
-use crate::model::error::{Done, Error};
-use crate::monitor::{Tracking, resolve, wait};
-use crate::view;
-use crate::workspace::Workspace;
+use crate::model::error::Result;
+use crate::model::reference::{self, HostIds};
+use crate::monitor::{Tracking, wait};
+use crate::sink::Sink;
+use crate::view::Ui;
+use crate::view::jobs::JobList;
+use crate::workspace::{Workspace, select};
 
 /// Wait for jobs to end; the exit status is 0 if all completed
 #[derive(clap::Args)]
@@ -25,18 +29,28 @@ pub struct Args {
     pub format: Format,
 }
 
-pub fn run(workspace: &Workspace, args: &Args) -> Result<Done, Error> {
-    let references = resolve::references(workspace, &args.references)?;
+pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
+    let references = select::jobs(workspace, &args.references)?;
     let tracking = Tracking::new(workspace)?;
-    let (jobs, done) = wait::wait(&tracking, &references, args.timeout);
-    let (rows, sweeps) = (view::jobs::rows(&jobs), tracking.history.of_sweeps());
-    if args.format.json {
-        view::json::print_list("jobs", &view::jobs::objects(&rows, &sweeps), &done.errors)?;
-    } else {
-        view::jobs::table(&rows, &sweeps, false).print()?;
-        if let Some((host, job)) = rows.iter().find(|(_, job)| job.state.has_failed()) {
-            view::note(format!("`ct show {host}:{}` says what went wrong", job.id));
+    if workspace.is_echo() {
+        // One look stands for them all.
+        for HostIds { host, ids } in reference::by_host(&references) {
+            tracking.tracker(&host).find(&ids)?;
         }
+        return Ok(Done::ok());
     }
-    Ok(done)
+    let waited = wait::until_ended(&tracking, &references, args.timeout);
+    let values = tracking.history.sweep_values();
+    let list = JobList::new(&waited.hosts, &values);
+    args.format.show(ui, &list, &waited.errors)?;
+    if !args.format.json
+        && let Some(failed) = list.rows.iter().find(|row| row.job.state.has_failed())
+    {
+        ui.note(&format!(
+            "`ct show {}` says what went wrong",
+            failed.reference()
+        ));
+    }
+    let has_succeeded = waited.have_all_completed();
+    Ok(Done::with_errors(waited.errors).failing_unless(has_succeeded))
 }

@@ -1,35 +1,35 @@
 //! Objects through git2, which starts no process.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 use git2::{ErrorCode, FileMode, ObjectType, Oid, Repository, TreeEntry};
 
-use super::{Objects, TreeFile};
+use super::{Commit, Location, Objects, TreeFile};
 use crate::model::names::ObjectId;
 
-/// The top folder, the common git directory and the repository; `None` where libgit2 would fail
-/// or mislead: reftable, SHA-256 and partial clones.
-pub fn open(folder: &Path) -> Option<(PathBuf, PathBuf, Repository)> {
+/// `None` where libgit2 would fail or mislead: reftable, SHA-256 and partial clones.
+pub fn open(folder: &Path) -> Option<(Location, Repository)> {
     // git checked each object when it arrived, and ct reads most of them once.
     git2::opts::strict_hash_verification(false);
     let repository = Repository::discover(folder).ok()?;
-    let is_partial = {
-        let config = repository.config().ok()?;
-        config
-            .entries(Some("promisor|partialclone"))
-            .ok()?
-            .next()
-            .is_some()
+    if is_partial_clone(&repository).ok()? {
+        return None;
+    }
+    let location = Location {
+        top: repository.workdir()?.to_owned(),
+        common_dir: repository.commondir().to_owned(),
     };
-    (!is_partial).then_some((
-        repository.workdir()?.to_owned(),
-        repository.commondir().to_owned(),
-        repository,
-    ))
+    Some((location, repository))
 }
 
-fn collect(
+fn is_partial_clone(repository: &Repository) -> Result<bool> {
+    let config = repository.config()?;
+    let mut settings = config.entries(Some("promisor|partialclone"))?;
+    Ok(settings.next().is_some())
+}
+
+fn collect_files(
     repository: &Repository,
     entry: &TreeEntry,
     path: Vec<u8>,
@@ -38,50 +38,40 @@ fn collect(
     match entry.kind() {
         Some(ObjectType::Tree) => {
             for child in &repository.find_tree(entry.id())? {
-                collect(
-                    repository,
-                    &child,
-                    [&path, b"/".as_slice(), child.name_bytes()].concat(),
-                    files,
-                )?;
+                let child_path = [&path, b"/".as_slice(), child.name_bytes()].concat();
+                collect_files(repository, &child, child_path, files)?;
             }
         }
-        Some(ObjectType::Blob) => {
-            let is_link = entry.filemode() == i32::from(FileMode::Link);
-            files.push(TreeFile {
-                path,
-                blob: entry.id().to_string().parse()?,
-                is_link,
-            });
-        }
+        Some(ObjectType::Blob) => files.push(TreeFile {
+            path,
+            blob: entry.id().to_string().parse()?,
+            is_link: entry.filemode() == i32::from(FileMode::Link),
+        }),
         _ => {}
     }
     Ok(())
 }
 
 impl Objects for Repository {
-    fn commit(&self, revision: &str) -> Option<(ObjectId, String)> {
+    fn commit(&self, revision: &str) -> Option<Commit> {
         let commit = self.revparse_single(revision).ok()?.peel_to_commit().ok()?;
-        let subject =
-            String::from_utf8_lossy(commit.summary_bytes().unwrap_or_default()).into_owned();
-        Some((commit.id().to_string().parse().ok()?, subject))
+        let subject = commit.summary_bytes().unwrap_or_default();
+        Some(Commit {
+            id: commit.id().to_string().parse().ok()?,
+            subject: String::from_utf8_lossy(subject).into_owned(),
+        })
     }
 
     fn head_ref(&self) -> Option<String> {
-        Some(
-            String::from_utf8_lossy(self.find_reference("HEAD").ok()?.symbolic_target_bytes()?)
-                .into_owned(),
-        )
+        let head = self.find_reference("HEAD").ok()?;
+        Some(String::from_utf8_lossy(head.symbolic_target_bytes()?).into_owned())
     }
 
     fn files(&self, commit: &ObjectId, path: &str) -> Result<Vec<TreeFile>> {
+        let tree = self.find_commit(Oid::from_str(commit.as_str())?)?.tree()?;
         let mut files = Vec::new();
-        match self
-            .find_commit(Oid::from_str(commit.as_str())?)?
-            .tree()?
-            .get_path(Path::new(path))
-        {
-            Ok(entry) => collect(self, &entry, path.into(), &mut files)?,
+        match tree.get_path(Path::new(path)) {
+            Ok(entry) => collect_files(self, &entry, path.into(), &mut files)?,
             Err(error) if error.code() == ErrorCode::NotFound => {}
             Err(error) => return Err(error.into()),
         }
@@ -95,7 +85,9 @@ impl Objects for Repository {
     ) -> Result<()> {
         let database = self.odb()?;
         for blob in blobs {
-            if let Ok(object) = Oid::from_str(blob.as_str()).and_then(|id| database.read(id)) {
+            if let Ok(id) = Oid::from_str(blob.as_str())
+                && let Ok(object) = database.read(id)
+            {
                 each(blob, object.data());
             }
         }

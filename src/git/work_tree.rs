@@ -6,36 +6,38 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use super::{Git, SBATCH_FOLDER};
-use crate::model::error::Error;
+use crate::model::error::Result;
 use crate::model::names::ObjectId;
 
 impl Git {
     /// The lines of `git status --short` for all that `git add -A` would take.
-    pub fn changes(&self) -> Result<Vec<String>, Error> {
-        let status = self.text(&["-c", "core.quotepath=off", "status", "--porcelain", "-uall"])?;
+    pub fn changes(&self) -> Result<Vec<String>> {
+        let call = self.call().setting("core.quotepath=off");
+        let status = call.text(&["status", "--porcelain", "-uall"])?;
         Ok(status.lines().map(str::to_owned).collect())
     }
 
     pub fn has_sbatch_edits(&self) -> bool {
-        self.text(&["status", "--porcelain", "-unormal", "--", SBATCH_FOLDER])
-            .is_ok_and(|status| !status.is_empty())
+        let status = self.text(&["status", "--porcelain", "-unormal", "--", SBATCH_FOLDER]);
+        status.is_ok_and(|status| !status.is_empty())
     }
 
     /// Returns whether there was anything to commit.
-    pub fn commit_all(&self, message: &str) -> Result<bool, Error> {
+    pub fn commit_all(&self, message: &str) -> Result<bool> {
         self.bytes(&["add", "-A"])?;
-        if self.bytes(&["diff", "--cached", "--quiet"]).is_ok() {
+        let is_unchanged = self.bytes(&["diff", "--cached", "--quiet"]).is_ok();
+        if is_unchanged {
             return Ok(false);
         }
-        self.bytes(&["commit", "-q", &format!("--message={message}")])
-            .map(|_| true)
+        self.bytes(&["commit", "-q", &format!("--message={message}")])?;
+        Ok(true)
     }
 
-    pub fn fast_forward(&self, commit: &ObjectId) -> Result<(), Error> {
-        let merged = self.bytes(&["merge", "-q", "--ff-only", commit.as_str()]);
-        merged.map(drop).map_err(|error| {
-            error.hint("ct only fast-forwards; use `git pull --rebase` for the rest")
-        })
+    pub fn fast_forward(&self, commit: &ObjectId) -> Result<()> {
+        let hint = "ct only fast-forwards; use `git pull --rebase` for the rest";
+        self.bytes(&["merge", "-q", "--ff-only", commit.as_str()])
+            .map_err(|error| error.hint(hint))?;
+        Ok(())
     }
 
     pub fn is_tracked(&self, path: &str) -> bool {
@@ -49,12 +51,13 @@ impl Git {
     }
 
     /// Absolute paths.
-    pub fn tracked_files(&self) -> Result<HashSet<PathBuf>, Error> {
+    pub fn tracked_files(&self) -> Result<HashSet<PathBuf>> {
         let listed = self.bytes(&["ls-files", "-z", "--recurse-submodules"])?;
-        Ok(listed
-            .split(|&byte| byte == 0)
-            .map(|path| self.folder().join(OsStr::from_bytes(path)))
-            .collect())
+        let mut files = HashSet::new();
+        for path in listed.split(|&byte| byte == 0) {
+            files.insert(self.folder().join(OsStr::from_bytes(path)));
+        }
+        Ok(files)
     }
 
     /// How many commits `tip` has that `base` lacks; `None` if this clone lacks either.
@@ -62,21 +65,25 @@ impl Git {
         if base == tip {
             return Some(0);
         }
-        self.text(&["rev-list", "--count", &format!("{base}..{tip}"), "--"])
+        let range = format!("{base}..{tip}");
+        self.text(&["rev-list", "--count", &range, "--"])
             .ok()?
             .parse()
             .ok()
     }
 
-    /// `tip` and all commits before it.
-    pub fn ancestry(&self, tip: &ObjectId) -> Result<HashSet<ObjectId>, Error> {
-        self.text(&["rev-list", tip.as_str(), "--"])?
-            .lines()
-            .map(str::parse)
-            .collect()
+    /// Whether `commit` is `tip` or comes before it.
+    pub fn is_ancestor(&self, commit: &ObjectId, tip: &ObjectId) -> bool {
+        self.commits_between(tip, commit) == Some(0)
     }
 
-    pub fn first_commit(&self, tip: &ObjectId) -> Result<ObjectId, Error> {
+    /// `tip` and all commits before it.
+    pub fn ancestry(&self, tip: &ObjectId) -> Result<HashSet<ObjectId>> {
+        let listed = self.text(&["rev-list", tip.as_str(), "--"])?;
+        listed.lines().map(str::parse).collect()
+    }
+
+    pub fn first_commit(&self, tip: &ObjectId) -> Result<ObjectId> {
         let roots = self.text(&["rev-list", "--max-parents=0", tip.as_str(), "--"])?;
         roots.lines().last().unwrap_or("").parse()
     }
@@ -86,9 +93,12 @@ impl Git {
         let listed = self
             .bytes(&["worktree", "list", "--porcelain"])
             .unwrap_or_default();
-        let paths = listed
-            .split(|&byte| byte == b'\n')
-            .filter_map(|line| line.strip_prefix(b"worktree "));
-        paths.map(|path| OsStr::from_bytes(path).into()).collect()
+        let mut trees = Vec::new();
+        for line in listed.split(|&byte| byte == b'\n') {
+            if let Some(path) = line.strip_prefix(b"worktree ") {
+                trees.push(OsStr::from_bytes(path).into());
+            }
+        }
+        trees
     }
 }

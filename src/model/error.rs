@@ -6,6 +6,8 @@ use serde::Serialize;
 
 use super::names::Host;
 
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
 /// The `kind` of an error in JSON. Scripts rely on these names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -39,8 +41,6 @@ pub enum ErrorKind {
     Interrupted,
     /// The reader of stdout has gone. Never shown.
     ClosedPipe,
-    /// `CT_SSH=echo` printed the script, so there is no reply. Never shown.
-    Rehearsal,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -51,6 +51,9 @@ pub struct Error {
     pub hint: Option<String>,
 }
 
+/// A warning has the parts of an error, and does not change the exit status.
+pub type Warning = Error;
+
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self {
@@ -59,6 +62,14 @@ impl Error {
             message: message.into(),
             hint: None,
         }
+    }
+
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Usage, message)
+    }
+
+    pub fn warning(message: impl Into<String>) -> Warning {
+        Self::new(ErrorKind::Local, message)
     }
 
     pub fn interrupted() -> Self {
@@ -79,6 +90,11 @@ impl Error {
         }
     }
 
+    pub fn prefixed(mut self, words: &str) -> Self {
+        self.message.insert_str(0, words);
+        self
+    }
+
     /// Adds a tool's own words, if it said any.
     pub fn quoting(mut self, words: &str) -> Self {
         let words = words.trim();
@@ -89,49 +105,49 @@ impl Error {
         self
     }
 
-    /// Hints at the name most like `typed`, or else at `otherwise`.
-    pub fn suggesting<'a>(
-        self,
-        typed: &str,
-        names: impl IntoIterator<Item = &'a str>,
-        otherwise: impl Into<String>,
-    ) -> Self {
-        let scored = names
-            .into_iter()
-            .map(|name| (strsim::jaro_winkler(typed, name), name));
-        match scored
-            .filter(|(score, _)| *score > 0.75)
-            .max_by(|a, b| a.0.total_cmp(&b.0))
-        {
-            Some((_, name)) => self.hint(format!("did you mean {name}?")),
-            None => self.hint(otherwise),
+    /// Replaces the hint with the name most like `typed`, if one is close.
+    pub fn suggesting<'a>(self, typed: &str, names: impl IntoIterator<Item = &'a str>) -> Self {
+        match closest(typed, names) {
+            Some(name) => self.hint(format!("did you mean {name}?")),
+            None => self,
         }
     }
 
-    pub fn is_silent(&self) -> bool {
-        matches!(self.kind, ErrorKind::ClosedPipe | ErrorKind::Rehearsal)
+    pub fn is_about(&self, host: &Host) -> bool {
+        self.host.as_ref() == Some(host)
     }
 
     /// Whether asking again later may work with no help from the user.
     pub fn may_pass(&self) -> bool {
-        matches!(
-            self.kind,
-            ErrorKind::Name
-                | ErrorKind::Refused
-                | ErrorKind::Timeout
-                | ErrorKind::Link
-                | ErrorKind::Slurm
-        )
+        use ErrorKind::{Link, Name, Refused, Slurm, Timeout};
+        matches!(self.kind, Name | Refused | Timeout | Link | Slurm)
     }
+
+    /// Whether `ct login` is the remedy.
+    pub fn needs_login(&self) -> bool {
+        matches!(self.kind, ErrorKind::Login | ErrorKind::HostKey)
+    }
+}
+
+/// The name that `typed` is most likely a slip for.
+pub fn closest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let mut best = None;
+    let mut best_score = 0.75;
+    for name in names {
+        let score = strsim::jaro_winkler(typed, name);
+        if score > best_score {
+            best = Some(name);
+            best_score = score;
+        }
+    }
+    best
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         // A message that starts with a job's reference has named its host.
-        if let Some(host) = self
-            .host
-            .as_ref()
-            .filter(|host| !self.message.starts_with(&format!("{host}:")))
+        if let Some(host) = &self.host
+            && !self.message.starts_with(&format!("{host}:"))
         {
             write!(out, "{host}: ")?;
         }
@@ -149,49 +165,17 @@ impl From<anyhow::Error> for Error {
     }
 }
 
-/// A stand-in reply for a rehearsal, so that it reaches the next step's script too.
-pub fn or_rehearsed<T>(reply: Result<T, Error>, stand_in: impl FnOnce() -> T) -> Result<T, Error> {
-    match reply {
-        Err(error) if error.kind == ErrorKind::Rehearsal => Ok(stand_in()),
-        other => other,
-    }
-}
-
-/// How a command that ran to its end went. One host's error does not stop the others.
-#[derive(Default)]
-pub struct Done {
-    pub errors: Vec<Error>,
-    /// The exit status if there are no errors.
-    pub status: u8,
-}
-
-impl Done {
-    pub fn add(&mut self, other: Self) {
-        self.errors.extend(other.errors);
-        self.status = self.status.max(other.status);
-    }
-
-    pub fn with_status(status: u8) -> Self {
-        Self {
-            errors: Vec::new(),
-            status,
-        }
-    }
-}
-
-impl From<Vec<Error>> for Done {
-    fn from(errors: Vec<Error>) -> Self {
-        Self { errors, status: 0 }
-    }
-}
-
-/// The successes; the failures are added to `errors`.
-pub fn sift<T>(
-    results: impl IntoIterator<Item = Result<T, Error>>,
+/// One host's error does not stop the others: returns the successes, and adds the rest to `errors`.
+pub fn successes<T>(
+    results: impl IntoIterator<Item = Result<T>>,
     errors: &mut Vec<Error>,
 ) -> Vec<T> {
-    results
-        .into_iter()
-        .filter_map(|result| result.map_err(|error| errors.push(error)).ok())
-        .collect()
+    let mut values = Vec::new();
+    for result in results {
+        match result {
+            Ok(value) => values.push(value),
+            Err(error) => errors.push(error),
+        }
+    }
+    values
 }

@@ -3,10 +3,12 @@
 pub mod error;
 pub mod names;
 pub mod plan;
+pub mod reference;
 pub mod remote_path;
 pub mod slurm;
 pub mod track;
 pub mod units;
+pub mod words;
 
 /// Stores a type in TOML and JSON as its `Display` text, checked by `FromStr` on the way in.
 macro_rules! stored_as_text {

@@ -7,6 +7,7 @@ use sha2::Digest as _;
 
 use super::error::{Error, ErrorKind};
 use super::stored_as_text;
+use super::words::some_of;
 
 macro_rules! checked_name {
     ($(#[$doc:meta])* $type:ident, $what:literal, $is_valid:expr) => {
@@ -26,7 +27,7 @@ macro_rules! checked_name {
             fn from_str(text: &str) -> Result<Self, Error> {
                 let is_valid: fn(&str) -> bool = $is_valid;
                 if text.is_empty() || text.starts_with('-') || !is_valid(text) {
-                    return Err(Error::new(ErrorKind::Usage, format!("{text:?} is not {}", $what)));
+                    return Err(Error::usage(format!("{text:?} is not {}", $what)));
                 }
                 Ok(Self(text.to_owned()))
             }
@@ -88,6 +89,22 @@ checked_name!(
     }
 );
 
+/// An sbatch file as the ledger knows it: the same path on another host is another file.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FileKey {
+    pub host: Host,
+    pub path: RepoPath,
+}
+
+/// For a name that each of `paths` answers to.
+pub fn ambiguous_name<'a>(name: &str, paths: impl Iterator<Item = &'a RepoPath>) -> Error {
+    Error::new(
+        ErrorKind::NoFile,
+        format!("more than one file is called {name}"),
+    )
+    .hint(format!("write one of {}", some_of(paths)))
+}
+
 impl Token {
     pub fn random() -> Self {
         Self(format!("{:016x}", fastrand::u64(..)))
@@ -101,6 +118,10 @@ impl ObjectId {
 }
 
 impl Sha256 {
+    pub fn short(&self) -> &str {
+        &self.0[..7]
+    }
+
     pub fn of(content: &[u8]) -> Self {
         let nibbles = sha2::Sha256::digest(content)
             .into_iter()

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::error::{Error, ErrorKind};
+use super::error::Error;
 use super::stored_as_text;
 use crate::model::plan::grid::is_variable;
 
@@ -63,10 +63,7 @@ impl FromStr for RemotePath {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         if text.trim().is_empty() || text.contains('\0') {
-            return Err(Error::new(
-                ErrorKind::Usage,
-                format!("{text:?} is not a path"),
-            ));
+            return Err(Error::usage(format!("{text:?} is not a path")));
         }
         Ok(Self(text.to_owned()))
     }

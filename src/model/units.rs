@@ -1,18 +1,20 @@
 //! Durations and sizes, as Slurm spells them and as people read them.
 
-use crate::model::slurm::job_id::number;
+use jiff::Timestamp;
+
+use crate::model::slurm::job_id::digits;
 
 /// `M:SS`, `H:MM:SS` or `D-HH:MM:SS`; `None` for `UNLIMITED` and other words.
 pub fn parse_clock(text: &str) -> Option<u64> {
     let (days, clock) = text.split_once('-').unwrap_or(("0", text));
-    let parts: Vec<u32> = clock.split(':').map(number).collect::<Option<_>>()?;
+    let parts: Vec<u32> = clock.split(':').map(digits).collect::<Option<_>>()?;
     let [hours, minutes, seconds] = match parts[..] {
         [minutes, seconds] => [0, minutes, seconds],
         [hours, minutes, seconds] => [hours, minutes, seconds],
         _ => return None,
     }
     .map(u64::from);
-    Some(((u64::from(number::<u32>(days)?) * 24 + hours) * 60 + minutes) * 60 + seconds)
+    Some(((u64::from(digits::<u32>(days)?) * 24 + hours) * 60 + minutes) * 60 + seconds)
 }
 
 /// The inverse of [`parse_clock`]. `--time` takes this form too.
@@ -59,9 +61,18 @@ pub fn parse_size(text: &str) -> Option<u64> {
     (0.0..1e17).contains(&value).then_some(value as u64)
 }
 
-/// `1 job`, `2 jobs`.
-pub fn count(amount: usize, noun: &str) -> String {
-    format!("{amount} {noun}{}", if amount == 1 { "" } else { "s" })
+/// `in 2h05m`, `3m ago`.
+pub fn from_now(time: Timestamp) -> String {
+    let ahead = time.as_second() - Timestamp::now().as_second();
+    let mut seconds = ahead.unsigned_abs();
+    if seconds >= 60 {
+        seconds -= seconds % 60;
+    }
+    match ahead {
+        0 => "now".to_owned(),
+        1.. => format!("in {}", brief(seconds)),
+        _ => format!("{} ago", brief(seconds)),
+    }
 }
 
 #[cfg(test)]

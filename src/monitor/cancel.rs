@@ -1,93 +1,140 @@
 //! Cancels jobs, and finds out what that did to each.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 
-use super::tracker::{Tracker, selection};
-use crate::model::error::{Error, ErrorKind};
-use crate::model::slurm::job::{Job, State};
-use crate::remote::{cancel, queue};
+use super::tracker::Lookup;
+use super::{HostJobs, Tracker};
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::slurm::job::Job;
+use crate::model::slurm::job_id::JobId;
+use crate::model::track::cancel::{BeforeAndAfter, Effect, cancelled};
+use crate::model::track::describe::tally;
+use crate::remote::cancel::Cancel;
+use crate::remote::queue::Filter;
 
-/// A running job shows as this for a while after it was cancelled.
-fn is_stopping(job: &Job) -> bool {
-    job.state.is_cancelled() || job.state.as_str() == "COMPLETING"
+/// One host's live jobs that are to be stopped.
+pub struct Targets<'a> {
+    tracker: Tracker<'a>,
+    jobs: Vec<Job>,
+    /// One for each reference that is unknown or has ended.
+    pub errors: Vec<Error>,
 }
 
-fn cancelled(job: Job) -> Job {
-    Job {
-        state: State::new("CANCELLED"),
-        ended_at: Some(jiff::Timestamp::now()),
-        ..job
+pub struct Cancellation {
+    /// Each job as it is now.
+    pub jobs: HostJobs,
+    /// One for each job that was not cancelled.
+    pub errors: Vec<Error>,
+}
+
+impl<'a> Targets<'a> {
+    pub fn all_live(mut tracker: Tracker<'a>) -> Result<Self> {
+        let jobs = tracker.live()?;
+        Ok(Self {
+            tracker,
+            jobs,
+            errors: Vec::new(),
+        })
     }
-}
 
-impl Tracker<'_> {
-    /// Each of `jobs`, which the last look showed live, as it is now, and an error unless it was cancelled.
-    pub fn cancel(&mut self, jobs: Vec<Job>) -> Result<Vec<(Job, Option<Error>)>, Error> {
-        let (host, wanted) = (
-            self.host.clone(),
-            jobs.iter().map(|job| job.id.base).collect(),
-        );
-        let clusters: BTreeSet<_> = jobs.iter().filter_map(|job| job.cluster.clone()).collect();
-        let script = cancel::script(&jobs, selection(&wanted), &Vec::from_iter(clusters));
-        let reply = self.tracking.ssh.call(&host, &script)?;
-        let after = queue::parse(&reply).map_err(|error| {
-            Error {
-                message: format!(
-                    "scancel was called, but its result is not known: {}",
-                    error.message
-                ),
-                ..error
+    pub fn named(mut tracker: Tracker<'a>, ids: &[JobId]) -> Result<Self> {
+        let mut jobs = Vec::new();
+        let mut errors = Vec::new();
+        let mut listed = HashSet::new();
+        for lookup in tracker.find(ids)? {
+            let Some(job) = live_part(&lookup) else {
+                errors.push(why_not_live(&tracker, &lookup));
+                continue;
+            };
+            if listed.insert(job.id.clone()) {
+                jobs.push(job);
             }
-            .on(&host)
-        })?;
-        let (mut results, mut ended) = (Vec::new(), Vec::new());
-        for job in jobs {
-            let rows = |jobs: &[Job]| {
-                jobs.iter()
-                    .filter_map(|row| row.narrowed_to(&job.id))
-                    .collect::<Vec<_>>()
-            };
-            let was_live: Vec<_> = rows(&self.known)
-                .into_iter()
-                .filter(|row| row.state.is_live())
-                .collect();
-            // Of an array, only the tasks that were live count. Waiting ones vanish when cancelled.
-            let mut now = rows(&after);
-            now.retain(|row| was_live.iter().any(|old| old.id.overlap(&row.id).is_some()));
-            let objection = cancel::objection(&reply, &job);
-            let survivor = now
-                .iter()
-                .find(|row| row.state.is_live() && !is_stopping(row));
-            let has_ended_alone = !now.is_empty() && !now.iter().any(is_stopping);
-            let (state, kind) = match (survivor, now.first()) {
-                (Some(row), _) => (row.state.clone(), ErrorKind::Slurm),
-                (None, Some(row)) if has_ended_alone || objection.is_some() => {
-                    (row.state.clone(), ErrorKind::Ended)
-                }
-                (None, None) if objection.is_some() => (State::default(), ErrorKind::Slurm),
-                (None, _) => {
-                    ended.extend(now.into_iter().map(|row| {
-                        if is_stopping(&row) {
-                            cancelled(row)
-                        } else {
-                            row
-                        }
-                    }));
-                    ended.extend(was_live.into_iter().map(cancelled));
-                    results.push((cancelled(job), None));
-                    continue;
-                }
-            };
-            let error = Error::new(
-                kind,
-                format!("{host}:{} was not cancelled, and is {state}", job.id),
-            );
-            results.push((
-                Job { state, ..job },
-                Some(error.quoting(&objection.unwrap_or_default()).on(&host)),
-            ));
         }
-        self.note_ended(ended);
-        Ok(results)
+        Ok(Self {
+            tracker,
+            jobs,
+            errors,
+        })
     }
+
+    pub fn jobs(&self) -> HostJobs {
+        HostJobs {
+            host: self.tracker.host.clone(),
+            jobs: self.jobs.clone(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.jobs.is_empty()
+    }
+
+    pub fn cancel(mut self) -> Result<Cancellation> {
+        let host = self.tracker.host.clone();
+        let keys = self.jobs.iter().map(|job| job.key(&host)).collect();
+        let operation = Cancel {
+            jobs: &self.jobs,
+            filter: Filter::covering(&keys),
+        };
+        let answer = self
+            .tracker
+            .tracking
+            .workspace
+            .runner
+            .run(&host, &operation)?;
+
+        let queue = BeforeAndAfter {
+            host: &host,
+            before: &self.tracker.last_rows,
+            after: &answer.queue,
+        };
+        let mut jobs = Vec::new();
+        let mut errors = Vec::new();
+        let mut ended_rows = Vec::new();
+        for job in self.jobs {
+            let objection = answer.objections.get(&job.id).map(String::as_str);
+            match queue.effect_on(&job.id, objection) {
+                Effect::Cancelled(rows) => {
+                    ended_rows.extend(rows);
+                    jobs.push(cancelled(job));
+                }
+                Effect::Survived { state, error } => {
+                    errors.push(error);
+                    jobs.push(Job { state, ..job });
+                }
+            }
+        }
+        self.tracker.note_ended(ended_rows);
+        Ok(Cancellation {
+            jobs: HostJobs { host, jobs },
+            errors,
+        })
+    }
+}
+
+/// One row with the id that scancel is to get. A whole array goes as one id, so that no task that
+/// starts meanwhile is missed. Of named tasks only the live ones go, since scancel objects to any other.
+fn live_part(lookup: &Lookup) -> Option<Job> {
+    let live: Vec<_> = lookup
+        .rows
+        .iter()
+        .filter(|row| row.state.is_live())
+        .collect();
+    let mut job = (*live.first()?).clone();
+    let names_whole_job = lookup.id.number == job.id.number && !lookup.id.is_array();
+    let tasks = live.iter().flat_map(|row| row.id.tasks()).collect();
+    job.id = match JobId::of_tasks(job.id.number, &tasks) {
+        Some(live_tasks) if !names_whole_job => live_tasks,
+        _ => lookup.id.clone(),
+    };
+    Some(job)
+}
+
+fn why_not_live(tracker: &Tracker, lookup: &Lookup) -> Error {
+    let state = match &lookup.rows[..] {
+        [] => return tracker.no_such_job(&lookup.id),
+        [only] => only.state.to_string(),
+        tasks => tally(tasks),
+    };
+    let message = format!("{}:{} has already ended ({state})", tracker.host, lookup.id);
+    Error::new(ErrorKind::Ended, message).on(&tracker.host)
 }

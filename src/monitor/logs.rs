@@ -1,20 +1,22 @@
 //! A job's log files, and how far each has been read.
 
 use std::collections::{BTreeSet, HashSet};
+use std::time::Duration;
 
-use crate::model::error::{Error, ErrorKind, or_rehearsed};
+use super::Tracking;
+use crate::model::error::Result;
 use crate::model::names::Host;
 use crate::model::slurm::job::Job;
-use crate::model::slurm::job_id::{self, JobId};
+use crate::model::slurm::job_id::{JobId, Part};
 use crate::model::slurm::log_pattern::{self, Piece, log_path};
-use crate::remote::interactive::first_node;
-use crate::remote::logs::{self, Part, Source};
-use crate::ssh::Ssh;
-use crate::ssh::frame::Event;
+use crate::remote::Runner;
+use crate::remote::log_paths::LogPaths;
+use crate::remote::logs::{LogEvent, LogParser, News, ReadLogs, Source};
 
 /// Slurm's usual `MaxArraySize` is 1,001, and few sites go above this.
 const MOST_TASKS: usize = 10_001;
 
+/// Which of a job's files are wanted.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Streams {
     Both,
@@ -23,164 +25,128 @@ pub enum Streams {
     Err,
 }
 
-pub struct Log {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum LogKind {
+    /// Also has stderr, unless that has a file of its own.
+    Stdout,
+    Stderr,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct LogName {
     pub job: JobId,
-    pub is_stderr: bool,
-    /// Where it was found.
-    pub path: Option<String>,
+    pub kind: LogKind,
+}
+
+pub struct Log {
+    pub name: LogName,
+    pub found_at: Option<String>,
+    /// Where it may be, the most general last.
     candidates: Vec<Vec<Piece>>,
     /// `None` until the last lines have been found.
     offset: Option<u64>,
-    has_ended: bool,
+    may_grow: bool,
+    /// It cannot grow, and has been read to its end.
     is_drained: bool,
 }
 
-impl Log {
-    /// Where it was found, or else where it is expected.
-    pub fn shown_path(&self) -> String {
-        self.path.clone().unwrap_or_else(|| {
-            self.candidates
-                .last()
-                .map(|path| log_pattern::display(path))
-                .unwrap_or_default()
-        })
-    }
-}
-
 pub struct Logs<'a> {
-    ssh: &'a Ssh,
+    runner: &'a Runner,
     host: &'a Host,
     streams: Streams,
-    lines: u32,
+    last_lines: u32,
     pub all: Vec<Log>,
+    names: HashSet<LogName>,
+    paths: BTreeSet<Vec<Piece>>,
     has_looked: bool,
 }
 
-/// Asks for the patterns of jobs whose rows have none, which is also how the default looks.
-pub fn complete_patterns(ssh: &Ssh, host: &Host, jobs: &mut [Job]) -> Result<(), Error> {
-    let Some(first) = jobs.iter().find(|job| job.paths.stdout.is_none()) else {
+/// For a job that ct did not send, asks for the log patterns that its rows lack.
+pub fn complete_patterns(tracking: &Tracking, host: &Host, rows: &mut [Job]) -> Result<()> {
+    let Some(first) = rows.iter().find(|job| job.paths.stdout.is_none()) else {
         return Ok(());
     };
-    let reply = or_rehearsed(
-        ssh.call(host, &logs::patterns_script(first)),
-        Default::default,
-    )?;
-    let patterns = logs::parse_patterns(&reply);
-    for job in jobs {
-        if let Some(found) = patterns.get(&job.raw_id.unwrap_or(job.id.base)) {
-            job.paths = std::mem::take(&mut job.paths).or(found);
+    if tracking.history.find(host, first.id.number).is_some() {
+        return Ok(());
+    }
+    let patterns = tracking.workspace.runner.run(host, &LogPaths(first))?;
+    for job in rows {
+        if let Some(found) = patterns.get(&job.raw_number()) {
+            job.paths.fill_from(found);
         }
     }
     Ok(())
 }
 
-/// A row for each task that may have a log.
-fn each_task(job: &Job) -> Vec<Job> {
-    let job_id::Part::Tasks(tasks) = &job.id.part else {
-        return vec![job.clone()];
-    };
-    let task = |index| Job {
-        id: JobId {
-            base: job.id.base,
-            part: job_id::Part::Task(index),
-        },
-        raw_id: None,
-        ..job.clone()
-    };
-    if job.state.is_unknown() {
-        tasks.indexes().take(MOST_TASKS).map(task).collect()
-    } else {
-        Vec::new()
+impl Log {
+    /// Where it was found, or else where it is expected.
+    pub fn path(&self) -> String {
+        match (&self.found_at, self.candidates.last()) {
+            (Some(path), _) => path.clone(),
+            (None, Some(expected)) => log_pattern::display(expected),
+            (None, None) => String::new(),
+        }
+    }
+
+    fn take(
+        &mut self,
+        news: News,
+        on_bytes: &mut impl FnMut(&Self, &[u8]) -> Result<()>,
+    ) -> Result<()> {
+        match news {
+            News::FoundAt(path) => self.found_at = Some(path),
+            News::Offset(offset) => self.offset = Some(offset),
+            News::Bytes(data) => {
+                on_bytes(self, data)?;
+                self.offset = Some(self.offset.unwrap_or(0).saturating_add(data.len() as u64));
+            }
+        }
+        Ok(())
     }
 }
 
 impl<'a> Logs<'a> {
-    pub fn new(ssh: &'a Ssh, host: &'a Host, streams: Streams, lines: u32) -> Self {
+    pub fn new(runner: &'a Runner, host: &'a Host, streams: Streams, last_lines: u32) -> Self {
         Self {
-            ssh,
+            runner,
             host,
             streams,
-            lines,
+            last_lines,
             all: Vec::new(),
+            names: HashSet::new(),
+            paths: BTreeSet::new(),
             has_looked: false,
         }
     }
 
-    /// Adds the logs that `jobs` may have by now. One that appears later is read from its start.
-    pub fn update(&mut self, jobs: &[Job]) {
-        let mut known: HashSet<_> = self
-            .all
-            .iter()
-            .map(|log| (log.job.clone(), log.is_stderr))
-            .collect();
-        let mut files: BTreeSet<_> = self
-            .all
-            .iter()
-            .filter_map(|log| log.candidates.last().cloned())
-            .collect();
-        for job in jobs.iter().flat_map(each_task) {
-            let (stdout, stderr) = (job.paths.stdout.as_deref(), job.paths.stderr.as_deref());
-            let stderr = stderr.filter(|_| stderr != stdout);
-            let patterns = match (self.streams, stderr) {
-                (Streams::Both, Some(_)) => vec![(false, stdout), (true, stderr)],
-                (Streams::Err, Some(_)) => vec![(true, stderr)],
-                _ => vec![(false, stdout)],
-            };
-            for (is_stderr, pattern) in patterns {
-                let is_own =
-                    job.may_have_written() || log_pattern::is_unique(pattern, job.id.is_array());
-                let Some(path) =
-                    log_path(&job, pattern).filter(|_| is_own && pattern != Some("/dev/null"))
-                else {
-                    continue;
-                };
-                // Tasks may share a file, which is then shown once.
-                if !known.insert((job.id.clone(), is_stderr)) || !files.insert(path.clone()) {
-                    continue;
-                }
-                // `%N` is a host name, which is usually the node's name.
-                let on_node = pattern
-                    .zip(first_node(&job))
-                    .filter(|(pattern, _)| pattern.contains("%N"));
-                let on_node = on_node.and_then(|(pattern, node)| {
-                    log_path(&job, Some(&pattern.replace("%N", &node)))
-                });
-                self.all.push(Log {
-                    job: job.id.clone(),
-                    is_stderr,
-                    path: None,
-                    candidates: on_node.into_iter().chain([path]).collect(),
-                    offset: self.has_looked.then_some(0),
-                    has_ended: false,
-                    is_drained: false,
-                });
+    /// Adds the logs that `rows` may have by now. One that appears later is read from its start.
+    pub fn update(&mut self, rows: &[Job]) {
+        for job in rows.iter().flat_map(each_task) {
+            for kind in kinds(&job, self.streams) {
+                self.add(&job, kind);
             }
         }
+        let live: Vec<_> = rows.iter().filter(|job| job.state.is_live()).collect();
+        let live_ids: HashSet<_> = live.iter().map(|job| &job.id).collect();
         // Tasks that share a file keep it growing for as long as any of them runs.
-        let is_shared =
-            |job: &Job| !log_pattern::is_unique(job.paths.stdout.as_deref(), job.id.is_array());
-        let live: Vec<_> = jobs.iter().filter(|job| job.state.is_live()).collect();
-        let (any_shared, live_ids) = (
-            live.iter().any(|job| is_shared(job)),
-            live.iter().map(|job| &job.id).collect::<HashSet<_>>(),
-        );
+        let is_shared = live
+            .iter()
+            .any(|job| !log_pattern::is_unique(job.paths.stdout.as_deref(), job.id.is_array()));
         for log in &mut self.all {
-            log.has_ended = !any_shared && !live_ids.contains(&log.job);
-            log.is_drained &= log.has_ended;
+            log.may_grow = is_shared || live_ids.contains(&log.name.job);
+            if log.may_grow {
+                log.is_drained = false;
+            }
         }
         self.has_looked = true;
     }
 
-    pub fn has_unread(&self) -> bool {
-        self.all.iter().any(|log| !log.is_drained)
-    }
-
-    /// Passes new bytes to `sink`, and goes on for `seconds`. After an error it resumes at the next byte.
+    /// Passes new bytes to `on_bytes`, and goes on for `duration`. After an error it resumes at the next byte.
     pub fn read(
         &mut self,
-        seconds: u64,
-        sink: &mut impl FnMut(&Log, &[u8]) -> Result<(), Error>,
-    ) -> Result<(), Error> {
+        duration: Duration,
+        mut on_bytes: impl FnMut(&Log, &[u8]) -> Result<()>,
+    ) -> Result<()> {
         let mut unread: Vec<&mut Log> = self.all.iter_mut().filter(|log| !log.is_drained).collect();
         while !unread.is_empty() {
             let sources: Vec<_> = unread
@@ -190,50 +156,91 @@ impl<'a> Logs<'a> {
                     offset: log.offset,
                 })
                 .collect();
-            let (script, count) = logs::script(&sources, self.lines, seconds);
+            let ReadLogs { script, count } = ReadLogs::new(&sources, self.last_lines, duration);
             let mut batch: Vec<_> = unread.drain(..count).collect();
-            let (mut part, mut text) = (None, Vec::new());
-            self.ssh.stream(self.host, &script, &mut |event| {
-                let source = match &part {
-                    Some(
-                        Part::Path(source) | Part::Unreadable(source) | Part::Bytes { source, .. },
-                    ) => batch.get_mut(*source),
-                    None => None,
-                };
-                match (event, &part, source) {
-                    (Event::Open { name, .. }, ..) => {
-                        (part, text) = (logs::part(name), Vec::new());
-                        if let Some(Part::Bytes { source, offset }) = part
-                            && let Some(log) = batch.get_mut(source)
-                        {
-                            log.offset = Some(offset);
-                        }
-                    }
-                    (Event::Data(data), Some(Part::Bytes { .. }), Some(log)) => {
-                        sink(log, data)?;
-                        log.offset = log
-                            .offset
-                            .map(|offset| offset.saturating_add(data.len() as u64));
-                    }
-                    (Event::Data(data), ..) if text.len() < 1 << 16 => text.extend_from_slice(data),
-                    (Event::Close { .. }, Some(Part::Path(_)), Some(log)) => {
-                        log.path = Some(String::from_utf8_lossy(&text).into_owned())
-                    }
-                    (Event::Close { .. }, Some(Part::Unreadable(_)), _) => {
-                        let message =
-                            format!("you may not read {}", String::from_utf8_lossy(&text));
-                        return Err(Error::new(ErrorKind::NoLog, message)
-                            .hint("ask its owner for read permission"));
-                    }
-                    _ => {}
+            let mut parser = LogParser::default();
+            self.runner.stream(self.host, &script, &mut |event| {
+                if let Some(LogEvent { source, news }) = parser.take(event)?
+                    && let Some(log) = batch.get_mut(source)
+                {
+                    log.take(news, &mut on_bytes)?;
                 }
                 Ok(())
             })?;
             for log in batch {
                 log.offset.get_or_insert(0);
-                log.is_drained = log.has_ended;
+                log.is_drained = !log.may_grow;
             }
         }
         Ok(())
     }
+
+    fn add(&mut self, job: &Job, kind: LogKind) {
+        let pattern = match kind {
+            LogKind::Stdout => job.paths.stdout.as_deref(),
+            LogKind::Stderr => job.paths.stderr.as_deref(),
+        };
+        let is_its_own =
+            job.may_have_written() || log_pattern::is_unique(pattern, job.id.is_array());
+        if !is_its_own || pattern == Some("/dev/null") {
+            return;
+        }
+        let Some(path) = log_path(job, pattern) else {
+            return;
+        };
+        let name = LogName {
+            job: job.id.clone(),
+            kind,
+        };
+        // Tasks may share a file, which is then shown once.
+        if self.names.contains(&name) || self.paths.contains(&path) {
+            return;
+        }
+        self.names.insert(name.clone());
+        self.paths.insert(path.clone());
+        self.all.push(Log {
+            name,
+            found_at: None,
+            candidates: path_on_node(job, pattern)
+                .into_iter()
+                .chain([path])
+                .collect(),
+            offset: self.has_looked.then_some(0),
+            may_grow: true,
+            is_drained: false,
+        });
+    }
+}
+
+fn kinds(job: &Job, streams: Streams) -> Vec<LogKind> {
+    let has_own_stderr = job.paths.stderr.is_some() && job.paths.stderr != job.paths.stdout;
+    match streams {
+        Streams::Both if has_own_stderr => vec![LogKind::Stdout, LogKind::Stderr],
+        Streams::Err if has_own_stderr => vec![LogKind::Stderr],
+        _ => vec![LogKind::Stdout],
+    }
+}
+
+/// `%N` is a host name, which is usually the node's name.
+fn path_on_node(job: &Job, pattern: Option<&str>) -> Option<Vec<Piece>> {
+    let pattern = pattern.filter(|pattern| pattern.contains("%N"))?;
+    log_path(job, Some(&pattern.replace("%N", &job.first_node()?)))
+}
+
+/// A row for each task that may have a log. Tasks that still wait have none.
+fn each_task(job: &Job) -> Vec<Job> {
+    let Part::Tasks(tasks) = &job.id.part else {
+        return vec![job.clone()];
+    };
+    let mut rows = Vec::new();
+    if job.state.is_unknown() {
+        for index in tasks.indexes().take(MOST_TASKS) {
+            rows.push(Job {
+                id: JobId::task(job.id.number, index),
+                raw_id: None,
+                ..job.clone()
+            });
+        }
+    }
+    rows
 }

@@ -1,356 +1,333 @@
-//! The states of one host's jobs, from the queue, from accounting and from what ct saw before.
+//! One look at a host's jobs: a call, a reconciliation with what ct knew, and a save.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::Tracking;
-use crate::model::error::{Error, ErrorKind};
+use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Host, SlurmCluster};
-use crate::model::plan::order::Submission;
+use crate::model::plan::submission::Submission;
+use crate::model::reference::JobKey;
 use crate::model::slurm::job::Job;
-use crate::model::slurm::job_id::JobId;
-use crate::model::track::merge::merge;
-use crate::remote::accounting;
-use crate::remote::queue::{self, Selection};
-use crate::store::sightings::{Fingerprint, Sightings};
-
-/// Of jobs that have left the queue, so many are remembered for each host.
-const MOST_REMEMBERED: usize = 2000;
-const FORGOTTEN: &str = "Slurm has forgotten it";
+use crate::model::slurm::job_id::{JobId, JobNumber};
+use crate::model::track::reconcile::{Accounting, AccountingStatus, first_of_each, reconcile};
+use crate::remote::accounting::AccountingQuery;
+use crate::remote::queue::{Filter, QueueQuery};
+use crate::store::sightings::{Sightings, SightingsFile};
 
 pub struct Tracker<'a> {
-    pub(super) tracking: &'a Tracking,
+    pub(super) tracking: &'a Tracking<'a>,
     pub host: Host,
-    sightings: Sightings,
+    /// How accounting answered when it was last asked.
+    pub accounting: AccountingStatus,
+    sightings: SightingsFile,
     /// The rows of the last look, which can be more than the file keeps.
-    pub(super) known: Vec<Job>,
-    /// The rows that accounting was asked about, so that a poll does not ask again.
+    pub(super) last_rows: Vec<Job>,
+    /// What accounting has been asked about, so that a poll does not ask again.
     asked: HashSet<JobId>,
-    why_unknown: String,
-    pub accounting_error: Option<String>,
 }
 
+/// The rows of one job, or of some tasks. There are none for a job that nothing knows.
+pub struct Lookup {
+    pub id: JobId,
+    pub rows: Vec<Job>,
+}
+
+/// When accounting is asked.
 #[derive(Clone, Copy, PartialEq)]
-enum Accounting {
+enum AskAccounting {
     /// In a second call, only if the queue leaves something open.
     IfNeeded,
     AtOnce,
-    WithLastDay,
+    AtOnceWithLastDay,
+}
+
+struct Question<'a> {
+    filter: Filter,
+    ids: Vec<JobId>,
+    /// The jobs whose results are wanted even if they have left the queue.
+    wanted: BTreeSet<JobKey>,
+    /// What the history has of them.
+    sent: Vec<&'a Submission>,
+    accounting: AskAccounting,
 }
 
 impl<'a> Tracker<'a> {
     pub(super) fn new(tracking: &'a Tracking, host: &Host) -> Self {
+        let workspace = tracking.workspace;
         Self {
-            sightings: Sightings::of(&tracking.state_folder, host),
-            host: host.clone(),
             tracking,
-            known: Vec::new(),
+            host: host.clone(),
+            accounting: AccountingStatus::NotAsked,
+            sightings: SightingsFile::of(&workspace.state_folder, host, workspace.access),
+            last_rows: Vec::new(),
             asked: HashSet::new(),
-            why_unknown: FORGOTTEN.to_owned(),
-            accounting_error: None,
         }
     }
 
-    /// The live jobs of all users.
-    pub fn everyone(&self) -> Result<Vec<Job>, Error> {
-        self.tracking.ssh.ask(
-            &self.host,
-            &queue::script(Selection::Everyone, &[], true),
-            queue::parse,
-        )
+    /// The live jobs of all users. ct remembers none of them.
+    pub fn everyone(&self) -> Result<Vec<Job>> {
+        let query = QueueQuery {
+            filter: Filter::Everyone,
+            clusters: BTreeSet::new(),
+            lists_all_states: true,
+            ids: &[],
+            keys: &BTreeSet::new(),
+            accounting: None,
+        };
+        Ok(self.tracking.workspace.runner.run(&self.host, &query)?.jobs)
     }
 
-    /// The user's jobs in the queue, and those in `watched` with their results even if they have left it.
-    pub fn mine(&mut self, watched: &BTreeSet<u64>) -> Result<Vec<Job>, Error> {
-        self.look(Selection::Mine, watched, Accounting::IfNeeded)
-    }
-
-    /// The user's live jobs, the ended ones among `wanted`, and all that ended in the last day.
-    pub fn with_ended(&mut self, wanted: &BTreeSet<u64>) -> Result<Vec<Job>, Error> {
-        let mut jobs = self.look(Selection::Mine, wanted, Accounting::WithLastDay)?;
-        let yesterday = jiff::Timestamp::now().as_second() - 24 * 3600;
-        let is_recent = |job: &Job| job.ended_at.is_some_and(|at| at.as_second() >= yesterday);
-        jobs.retain(|job| job.state.is_live() || wanted.contains(&job.id.base) || is_recent(job));
+    pub fn live(&mut self) -> Result<Vec<Job>> {
+        let mut jobs = self.mine(&BTreeSet::new())?;
+        jobs.retain(|job| job.state.is_live());
         Ok(jobs)
     }
 
-    /// The rows of each of `ids`; none for a job that nothing knows.
-    pub fn find(&mut self, ids: &[JobId]) -> Result<Vec<Vec<Job>>, Error> {
-        self.find_with(ids, Accounting::IfNeeded)
+    /// The user's jobs in the queue, and those in `watched` even if they have left it.
+    pub fn mine(&mut self, watched: &BTreeSet<JobNumber>) -> Result<Vec<Job>> {
+        self.look(&self.question(watched, AskAccounting::IfNeeded))
+    }
+
+    /// The user's live jobs, the ended ones among `wanted`, and all that ended in the last day.
+    pub fn with_ended(&mut self, wanted: &BTreeSet<JobNumber>) -> Result<Vec<Job>> {
+        let mut jobs = self.look(&self.question(wanted, AskAccounting::AtOnceWithLastDay))?;
+        let yesterday = jiff::Timestamp::now().as_second() - 24 * 3600;
+        jobs.retain(|job| {
+            let is_recent = job.ended_at.is_some_and(|at| at.as_second() >= yesterday);
+            job.state.is_live() || is_recent || wanted.contains(&job.id.number)
+        });
+        Ok(jobs)
+    }
+
+    pub fn find(&mut self, ids: &[JobId]) -> Result<Vec<Lookup>> {
+        self.find_with(ids, AskAccounting::IfNeeded)
     }
 
     /// Like [`Self::find`], in one call even for jobs that have ended long ago.
-    pub fn find_at_once(&mut self, ids: &[JobId]) -> Result<Vec<Vec<Job>>, Error> {
-        self.find_with(ids, Accounting::AtOnce)
+    pub fn find_at_once(&mut self, ids: &[JobId]) -> Result<Vec<Lookup>> {
+        self.find_with(ids, AskAccounting::AtOnce)
     }
 
-    fn find_with(&mut self, ids: &[JobId], accounting: Accounting) -> Result<Vec<Vec<Job>>, Error> {
-        let wanted = ids.iter().map(|id| id.base).collect();
-        let mut jobs = self.look(selection(&wanted), &wanted, accounting)?;
-        jobs.sort_by_key(|job| (job.id.base, job.id.tasks().first().copied()));
-        Ok(ids
-            .iter()
-            .map(|id| jobs.iter().filter_map(|job| job.narrowed_to(id)).collect())
-            .collect())
-    }
-
-    pub fn job(&mut self, id: &JobId) -> Result<Vec<Job>, Error> {
-        let rows = self.find(std::slice::from_ref(id))?.concat();
-        if rows.is_empty() {
-            Err(self.no_such_job(id))
-        } else {
-            Ok(rows)
+    /// The rows of one job, of which there is at least one.
+    pub fn job(&mut self, id: &JobId) -> Result<Vec<Job>> {
+        match self.find(std::slice::from_ref(id))?.pop() {
+            Some(lookup) if !lookup.rows.is_empty() => Ok(lookup.rows),
+            _ => Err(self.no_such_job(id)),
         }
     }
 
     pub fn no_such_job(&self, id: &JobId) -> Error {
-        let why = self
-            .accounting_error
-            .as_ref()
-            .map(|why| format!(" in the queue, and {why}"));
-        Error::new(
-            ErrorKind::NoJob,
-            format!(
-                "there is no job {}:{id}{}",
-                self.host,
-                why.unwrap_or_default()
-            ),
-        )
-        .hint(format!("`ct st -a {}` lists your jobs", self.host))
-        .on(&self.host)
+        let host = &self.host;
+        let mut message = format!("there is no job {host}:{id}");
+        if let AccountingStatus::Unavailable(cause) = &self.accounting {
+            message += &format!(" in the queue, and {cause}");
+        }
+        Error::new(ErrorKind::NoJob, message)
+            .hint(format!("`ct st -a {host}` lists your jobs"))
+            .on(host)
     }
 
-    /// Lets `ended` replace what the last look said of those jobs.
-    pub(super) fn note_ended(&mut self, mut ended: Vec<Job>) {
-        let wanted = ended.iter().map(|job| job.id.base).collect();
-        ended.append(&mut self.known);
+    /// Lets `ended` replace what ct knew of those jobs.
+    pub(super) fn note_ended(&mut self, ended: Vec<Job>) {
         let stored = self.sightings.load();
-        // All as the queue, so that the rows that are still live stay so.
-        self.remember(
-            merge(ended, [], FORGOTTEN),
-            &wanted,
-            Fingerprint::of(&stored.jobs, stored.lists_all),
-            stored.lists_all,
-        );
+        let jobs = first_of_each(ended.into_iter().chain(self.recall(&stored)));
+        self.sightings
+            .update(&stored, &Sightings::new(jobs, stored.lists_all_states));
     }
 
-    fn sent(&self, wanted: &BTreeSet<u64>) -> HashMap<u64, &'a Submission> {
-        let all = if wanted.is_empty() {
-            &[][..]
-        } else {
-            self.tracking.history.all()
-        };
-        let mut sent: Vec<_> = all
-            .iter()
-            .filter(|sent| sent.order.host == self.host && wanted.contains(&sent.id.base))
-            .collect();
-        sent.sort_by_key(|sent| sent.at);
-        sent.into_iter().map(|sent| (sent.id.base, sent)).collect()
+    fn find_with(&mut self, ids: &[JobId], accounting: AskAccounting) -> Result<Vec<Lookup>> {
+        let numbers = ids.iter().map(|id| id.number).collect();
+        let mut question = self.question(&numbers, accounting);
+        question.filter = Filter::covering(&question.wanted);
+        question.ids = ids.to_vec();
+        let mut jobs = self.look(&question)?;
+        jobs.sort_by_cached_key(|job| (job.id.number, job.id.tasks().first().copied()));
+        let mut lookups = Vec::new();
+        for id in ids {
+            let rows = jobs.iter().filter_map(|job| job.narrowed_to(id)).collect();
+            lookups.push(Lookup {
+                id: id.clone(),
+                rows,
+            });
+        }
+        Ok(lookups)
     }
 
-    /// The clusters besides the host's own that may have a job of interest.
-    fn named_clusters(
-        &self,
-        wanted: &BTreeSet<u64>,
-        seen: &[Job],
-        selection: Selection,
-    ) -> HashMap<u64, SlurmCluster> {
-        let gone: HashSet<_> = seen
-            .iter()
-            .filter(|job| !job.state.is_live())
-            .map(|job| job.id.base)
-            .collect();
-        let live: HashSet<_> = seen
-            .iter()
-            .filter(|job| job.state.is_live())
-            .map(|job| job.id.base)
-            .collect();
-        let may_be_live =
-            |base| selection == Selection::Mine && (live.contains(&base) || !gone.contains(&base));
-        let sent = self
-            .tracking
-            .history
-            .on_named_clusters()
-            .filter(|sent| sent.order.host == self.host);
-        let sent = sent.filter(|sent| wanted.contains(&sent.id.base) || may_be_live(sent.id.base));
-        sent.filter_map(|sent| Some((sent.id.base, sent.cluster?)))
-            .collect()
-    }
-
-    fn look(
-        &mut self,
-        selection: Selection,
-        wanted: &BTreeSet<u64>,
-        accounting: Accounting,
-    ) -> Result<Vec<Job>, Error> {
-        let (mut stored, sent) = (self.sightings.load(), self.sent(wanted));
-        let elsewhere = self.named_clusters(wanted, &stored.jobs, selection);
-        let clusters = Vec::from_iter(elsewhere.values().cloned().collect::<BTreeSet<_>>());
-        let addressed = |bases: &BTreeSet<u64>| {
-            Vec::from_iter(
-                bases
-                    .iter()
-                    .map(|base| (elsewhere.get(base).cloned(), *base))
-                    .collect::<BTreeSet<_>>(),
-            )
-        };
-        let mut script = queue::script(selection, &clusters, stored.lists_all);
-        if accounting != Accounting::IfNeeded {
-            accounting::add(
-                &mut script,
-                &addressed(wanted),
-                accounting == Accounting::WithLastDay,
-            );
+    /// Asks for all of the user's jobs. Only the history knows which Slurm cluster a number is on.
+    fn question(&self, numbers: &BTreeSet<JobNumber>, accounting: AskAccounting) -> Question<'a> {
+        let sent = self.tracking.history.find_all(&self.host, numbers);
+        let mut wanted = BTreeSet::new();
+        for &number in numbers {
+            let cluster = sent.get(&number).and_then(|sent| sent.cluster.clone());
+            wanted.insert(JobKey {
+                host: self.host.clone(),
+                cluster,
+                number,
+            });
         }
-        let reply = self.tracking.ssh.call(&self.host, &script)?;
-        let mut queue = queue::parse(&reply).map_err(|error| error.on(&self.host))?;
-        // The same number on the host's own cluster is another job.
-        queue.retain(|job| {
-            !wanted.contains(&job.id.base) || elsewhere.get(&job.id.base) == job.cluster.as_ref()
-        });
-
-        // A look at one job says nothing about the others that ct remembers, and no look changes
-        // the result of a job that has left the queue.
-        let listed: HashSet<_> = queue.iter().map(|job| job.id.base).collect();
-        let in_view = |job: &Job| match selection {
-            Selection::One(id) => job.id.base == id || job.raw_id == Some(id),
-            _ if accounting == Accounting::WithLastDay => true,
-            _ => {
-                job.state.is_live()
-                    || listed.contains(&job.id.base)
-                    || wanted.contains(&job.id.base)
-            }
-        };
-        let saved = Fingerprint::of(&stored.jobs, stored.lists_all);
-        let in_memory: HashSet<_> = self.known.iter().map(|job| job.id.clone()).collect();
-        stored.jobs.retain(|job| !in_memory.contains(&job.id));
-        stored.jobs.splice(0..0, std::mem::take(&mut self.known));
-        let mut aside: Vec<_> = stored.jobs.extract_if(.., |job| !in_view(job)).collect();
-        let join = |accounted: Vec<Job>, recalled: Vec<Job>, why: &str| {
-            let is_ours = |job: &Job| {
-                sent.get(&job.id.base)
-                    .is_none_or(|sent| !sent.is_later_than(job))
-            };
-            let recalled = accounted
-                .into_iter()
-                .chain(recalled)
-                .chain(sent.values().map(|sent| sent.as_job()));
-            merge(queue.clone(), recalled.filter(is_ours), why)
-        };
-
-        let accounted = if accounting == Accounting::IfNeeded {
-            Vec::new()
-        } else {
-            self.read_accounting(&reply)
-        };
-        let mut rows = join(accounted, stored.jobs, &self.why_unknown);
-        let open = self.open_questions(&rows, wanted, &sent);
-        if accounting == Accounting::IfNeeded && !open.is_empty() {
-            let reply = self
-                .tracking
-                .ssh
-                .call(&self.host, &accounting::script(&addressed(&open)))?;
-            let accounted = self.read_accounting(&reply);
-            rows = join(accounted, rows, &self.why_unknown);
-        }
-        let unknown = rows
-            .iter()
-            .filter(|job| job.state.is_unknown() && wanted.contains(&job.id.base));
-        self.asked = unknown.map(|job| job.id.clone()).collect();
-        self.asked.extend(
-            rows.iter()
-                .filter(|job| job.id.is_array() && wanted.contains(&job.id.base))
-                .map(|job| JobId::whole(job.id.base)),
-        );
-        for job in &mut rows {
-            if let Some(sent) = sent.get(&job.id.base) {
-                job.paths = std::mem::take(&mut job.paths).or(&sent.traces.paths);
-            }
-        }
-        aside.extend_from_slice(&rows);
-        self.remember(
-            aside,
+        Question {
+            filter: Filter::Mine,
+            ids: Vec::new(),
             wanted,
-            saved,
-            stored.lists_all || queue::lists_all(&reply),
-        );
+            sent: sent.into_values().collect(),
+            accounting,
+        }
+    }
+
+    fn look(&mut self, question: &Question) -> Result<Vec<Job>> {
+        let runner = &self.tracking.workspace.runner;
+        let stored = self.sightings.load();
+        let answer = runner.run(&self.host, &self.queue_query(question, &stored))?;
+        let mut queue = answer.jobs;
+        question.drop_namesakes(&mut queue);
+        let mut remembered = self.recall(&stored);
+        let unaffected = question.take_unaffected(&mut remembered, &queue);
+
+        let not_asked = || Accounting {
+            jobs: Vec::new(),
+            status: self.accounting.clone(),
+        };
+        let mut accounting = answer.accounting.unwrap_or_else(not_asked);
+        let mut rows = reconcile(&queue, &accounting, &remembered, &question.sent);
+        let open = self.left_open(question, &rows);
+        if question.accounting == AskAccounting::IfNeeded && !open.is_empty() {
+            accounting = runner.run(
+                &self.host,
+                &AccountingQuery {
+                    jobs: &open,
+                    with_last_day: false,
+                },
+            )?;
+            rows = reconcile(&queue, &accounting, &remembered, &question.sent);
+        }
+
+        self.accounting = accounting.status;
+        self.asked = question.settled_with_accounting(&rows);
+        self.last_rows = rows.clone();
+        let all = unaffected.into_iter().chain(rows.iter().cloned());
+        self.sightings
+            .update(&stored, &Sightings::new(all, answer.lists_all_states));
         Ok(rows)
     }
 
-    /// The jobs among `wanted` of which the queue and ct's memory may not tell everything.
-    fn open_questions(
-        &self,
-        rows: &[Job],
-        wanted: &BTreeSet<u64>,
-        sent: &HashMap<u64, &Submission>,
-    ) -> BTreeSet<u64> {
-        let listed: HashSet<_> = rows
+    fn queue_query<'q>(&self, question: &'q Question, stored: &Sightings) -> QueueQuery<'q> {
+        let mut clusters: BTreeSet<_> = question
+            .wanted
             .iter()
-            .flat_map(|job| [Some(job.id.base), job.raw_id])
-            .flatten()
+            .filter_map(|job| job.cluster.clone())
             .collect();
-        let is_open = |job: &&Job| {
-            // Only the history says which tasks an array had, and so whether some are missing.
-            let may_lack_tasks = job.id.is_array() && !sent.contains_key(&job.id.base);
-            job.state.is_unknown() && !self.asked.contains(&job.id)
-                || may_lack_tasks && !self.asked.contains(&JobId::whole(job.id.base))
+        if question.filter == Filter::Mine {
+            clusters.extend(self.clusters_with_live_jobs(stored));
+        }
+        let with_last_day = question.accounting == AskAccounting::AtOnceWithLastDay;
+        let accounting = match question.accounting {
+            AskAccounting::IfNeeded => None,
+            _ => Some(AccountingQuery {
+                jobs: &question.wanted,
+                with_last_day,
+            }),
         };
-        let open: HashSet<_> = rows.iter().filter(is_open).map(|job| job.id.base).collect();
-        wanted
-            .iter()
-            .filter(|base| open.contains(base) || !listed.contains(base))
-            .copied()
-            .collect()
+        QueueQuery {
+            filter: question.filter,
+            clusters,
+            lists_all_states: stored.lists_all_states,
+            ids: &question.ids,
+            keys: &question.wanted,
+            accounting,
+        }
     }
 
-    fn read_accounting(&mut self, reply: &crate::ssh::frame::Reply) -> Vec<Job> {
-        let (jobs, error) = accounting::parse(reply);
-        self.why_unknown = format!(
-            "{FORGOTTEN}, and {}",
-            error
-                .as_deref()
-                .unwrap_or("accounting has no result for it")
+    /// The clusters besides the host's own to which ct sent a job that it has not seen end.
+    fn clusters_with_live_jobs(&self, stored: &Sightings) -> BTreeSet<SlurmCluster> {
+        let mut is_live: BTreeMap<JobNumber, bool> = BTreeMap::new();
+        for job in &stored.jobs {
+            *is_live.entry(job.id.number).or_default() |= job.state.is_live();
+        }
+        let sent = self.tracking.history.on_named_clusters(&self.host);
+        let may_be_live = sent.filter(|sent| is_live.get(&sent.id.number) != Some(&false));
+        may_be_live.filter_map(|sent| sent.cluster).collect()
+    }
+
+    /// The rows of the last look, and the file's rows of other jobs.
+    fn recall(&self, stored: &Sightings) -> Vec<Job> {
+        let mut jobs = self.last_rows.clone();
+        jobs.retain(Job::was_ever_seen);
+        let at_hand: HashSet<_> = jobs.iter().map(|job| job.id.clone()).collect();
+        jobs.extend(
+            stored
+                .jobs
+                .iter()
+                .filter(|job| !at_hand.contains(&job.id))
+                .cloned(),
         );
-        self.accounting_error = error;
         jobs
     }
 
-    /// Keeps `rows` for the next look, and saves them if a state has changed.
-    fn remember(
-        &mut self,
-        mut rows: Vec<Job>,
-        wanted: &BTreeSet<u64>,
-        saved: Fingerprint,
-        lists_all: bool,
-    ) {
-        rows.retain(|job| !job.state.is_unknown() || job.last_state.is_some());
-        rows.sort_unstable_by(|a, b| (b.submitted_at, &b.id).cmp(&(a.submitted_at, &a.id)));
-        let mut gone = 0;
-        let is_kept = |job: &Job| {
-            gone += usize::from(!job.state.is_live());
-            job.state.is_live() || gone <= MOST_REMEMBERED
-        };
-        let kept: Vec<bool> = rows.iter().map(is_kept).collect();
-        let to_save: Vec<_> = rows
-            .iter()
-            .zip(&kept)
-            .filter(|(_, kept)| **kept)
-            .map(|(job, _)| job)
-            .collect();
-        if !self.tracking.is_dry && Fingerprint::of(to_save.iter().copied(), lists_all) != saved {
-            self.sightings.save(&to_save, lists_all);
+    /// The wanted jobs of which the queue and ct's memory may not tell everything.
+    fn left_open(&self, question: &Question, rows: &[Job]) -> BTreeSet<JobKey> {
+        let sent: HashSet<_> = question.sent.iter().map(|sent| sent.id.number).collect();
+        let mut listed = HashSet::new();
+        let mut open = HashSet::new();
+        for job in rows {
+            listed.extend([job.id.number, job.raw_number()]);
+            let lacks_result = job.state.is_unknown() && !self.asked.contains(&job.id);
+            // Only the history says which tasks an array had, and so whether some are missing.
+            let may_lack_tasks = job.id.is_array()
+                && !sent.contains(&job.id.number)
+                && !self.asked.contains(&JobId::whole(job.id.number));
+            if lacks_result || may_lack_tasks {
+                open.insert(job.id.number);
+            }
         }
-        let rows = rows
-            .into_iter()
-            .zip(kept)
-            .filter(|(job, kept)| *kept || wanted.contains(&job.id.base));
-        self.known = rows.map(|(job, _)| job).collect();
+        let is_open = |job: &&JobKey| open.contains(&job.number) || !listed.contains(&job.number);
+        question.wanted.iter().filter(is_open).cloned().collect()
     }
 }
 
-/// `squeue -j` with several ids makes the controller send the whole queue.
-pub(super) fn selection(wanted: &BTreeSet<u64>) -> Selection {
-    match wanted.first() {
-        Some(only) if wanted.len() == 1 => Selection::One(*only),
-        _ => Selection::Mine,
+impl Question<'_> {
+    fn wanted_numbers(&self) -> HashSet<JobNumber> {
+        self.wanted.iter().map(|job| job.number).collect()
+    }
+
+    /// A wanted job's number on another Slurm cluster is another job.
+    fn drop_namesakes(&self, queue: &mut Vec<Job>) {
+        let clusters: BTreeMap<_, _> = self
+            .wanted
+            .iter()
+            .map(|job| (job.number, &job.cluster))
+            .collect();
+        queue.retain(|job| {
+            clusters
+                .get(&job.id.number)
+                .is_none_or(|cluster| **cluster == job.cluster)
+        });
+    }
+
+    /// Takes out the jobs that this look says nothing about. A look at one job leaves the others
+    /// as they were, and no look changes the result of a job that has left the queue.
+    fn take_unaffected(&self, remembered: &mut Vec<Job>, queue: &[Job]) -> Vec<Job> {
+        let mut in_question = self.wanted_numbers();
+        in_question.extend(queue.iter().map(|job| job.id.number));
+        let is_affected = |job: &Job| match self.filter {
+            Filter::One(number) => job.id.number == number || job.raw_id == Some(number),
+            _ if self.accounting == AskAccounting::AtOnceWithLastDay => true,
+            _ => job.state.is_live() || in_question.contains(&job.id.number),
+        };
+        remembered.extract_if(.., |job| !is_affected(job)).collect()
+    }
+
+    /// What accounting has had its say on by the time that a look ends with these rows.
+    fn settled_with_accounting(&self, rows: &[Job]) -> HashSet<JobId> {
+        let wanted = self.wanted_numbers();
+        let mut asked = HashSet::new();
+        for job in rows.iter().filter(|job| wanted.contains(&job.id.number)) {
+            if job.state.is_unknown() {
+                asked.insert(job.id.clone());
+            }
+            if job.id.is_array() {
+                asked.insert(JobId::whole(job.id.number));
+            }
+        }
+        asked
     }
 }

@@ -1,215 +1,228 @@
-//! Waits for jobs to end, with one call per cluster per poll.
+//! Waits for jobs to start or to end.
 
-use std::collections::HashSet;
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::{Duration, Instant};
 
-use super::{Tracker, Tracking, poll_interval};
-use crate::interrupt;
-use crate::model::error::{Done, Error, ErrorKind, or_rehearsed};
-use crate::model::names::Host;
-use crate::model::slurm::job::{Job, State};
-use crate::model::slurm::job_id::JobId;
+use super::{Event, HostJobs, Monitor, Pace, Status, Subject, Tracking};
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::reference::{self, HostIds, JobRef};
+use crate::model::slurm::job::Job;
 use crate::model::slurm::reason::why_waiting;
-use crate::model::track::reference::{self, JobRef};
+use crate::model::track::describe::{sentence, tally};
 use crate::model::units::brief;
+use crate::model::words::some_of;
+use crate::sink::{Progress, Sink};
 use crate::ssh::fan_out::fan_out;
-use crate::view::progress::{Line, Progress};
-use crate::view::{self, text};
 
-/// The last known rows of each host, and an exit status of 1 unless all completed.
-pub fn wait(
+const PACE: Pace = Pace::SlowingTo(Duration::from_secs(30));
+
+#[derive(Default)]
+pub struct Waited {
+    /// The last known rows.
+    pub hosts: Vec<HostJobs>,
+    pub errors: Vec<Error>,
+}
+
+impl Waited {
+    pub fn have_all_completed(&self) -> bool {
+        self.hosts
+            .iter()
+            .flat_map(|host| &host.jobs)
+            .all(|job| job.state.has_completed())
+    }
+}
+
+pub fn until_ended(
     tracking: &Tracking,
     references: &[JobRef],
     timeout: Option<Duration>,
-) -> (Vec<(Host, Vec<Job>)>, Done) {
-    let (progress, started) = (Progress::new(), Instant::now());
-    let results = fan_out(reference::by_host(references), |(host, ids)| {
-        let line = progress.line(&host, "asking");
-        let mut waiter = Waiter {
-            tracker: tracking.host(&host),
-            ids,
-            line,
-            jobs: Vec::new(),
-            errors: Vec::new(),
-        };
-        let ended = waiter.wait(started, timeout);
-        waiter.errors.extend(ended.err());
-        ((host, waiter.jobs), waiter.errors)
-    });
-    let (jobs, errors): (Vec<_>, Vec<_>) = results.into_iter().unzip();
-    let has_failure = view::jobs::rows(&jobs)
-        .iter()
-        .any(|(_, job)| !job.state.has_completed());
-    (
-        jobs,
-        Done {
-            errors: errors.concat(),
-            status: has_failure.into(),
-        },
-    )
+) -> Waited {
+    let mut all = Waited::default();
+    let by_host = reference::by_host(references);
+    for waited in fan_out(by_host, |jobs| wait_on_host(tracking, jobs, timeout)) {
+        all.hosts.extend(waited.hosts);
+        all.errors.extend(waited.errors);
+    }
+    all
 }
 
-/// The running row of a job. With `waits`, a job that has not started is waited for.
-pub fn running(tracking: &Tracking, reference: &JobRef, waits: bool) -> Result<Job, Error> {
-    let JobRef { host, id } = reference;
-    let (mut tracker, started, progress) = (tracking.host(host), Instant::now(), Progress::new());
-    let mut line = None;
-    loop {
-        let assumed = || {
-            vec![Job {
-                id: id.clone(),
-                state: State::new("RUNNING"),
-                ..Job::default()
-            }]
-        };
-        match or_rehearsed(tracker.job(id), assumed) {
-            Ok(jobs) => {
-                let job = jobs
-                    .iter()
-                    .min_by_key(|job| (!job.state.is_running(), !job.state.is_live()))
-                    .unwrap_or(&jobs[0]);
-                let state = view::jobs::sentence(host, job);
-                if job.state.is_running() {
-                    return Ok(job.clone());
-                } else if !waits || !job.state.is_live() {
-                    let error =
-                        Error::new(ErrorKind::Ended, format!("the job is not running: {state}"));
-                    return Err(error
-                        .hint(format!("`ct show {reference}` says more"))
-                        .on(host));
-                }
-                let first = || {
-                    view::note(format!("waiting for {reference} to start"));
-                    progress.line(host, "")
-                };
-                line.get_or_insert_with(first).say(state);
-            }
-            Err(error) if line.is_some() && error.may_pass() => {}
-            Err(error) => return Err(error),
-        }
-        interrupt::sleep(poll_interval(started.elapsed()))?;
+fn wait_on_host(tracking: &Tracking, jobs: HostIds, timeout: Option<Duration>) -> Waited {
+    let HostIds { host, ids } = jobs;
+    let sink = &*tracking.workspace.sink;
+    let started = Instant::now();
+    let deadline = timeout.and_then(|timeout| started.checked_add(timeout));
+    let mut waiter = Waiter {
+        sink,
+        progress: sink.progress(&host, "asking"),
+        started,
+        deadline,
+        errors: Vec::new(),
+    };
+    let mut monitor =
+        Monitor::new(tracking.tracker(&host), Subject::Jobs(ids), PACE).with_deadline(deadline);
+    if let Err(error) = monitor.watch(|event, status| waiter.handle(event, status)) {
+        waiter.errors.push(error);
+    }
+    let jobs = monitor.into_status().jobs;
+    Waited {
+        hosts: vec![HostJobs { host, jobs }],
+        errors: waiter.errors,
     }
 }
 
 struct Waiter<'a> {
-    tracker: Tracker<'a>,
-    ids: Vec<JobId>,
-    line: Line,
-    jobs: Vec<Job>,
+    sink: &'a dyn Sink,
+    progress: Box<dyn Progress>,
+    started: Instant,
+    deadline: Option<Instant>,
     errors: Vec<Error>,
 }
 
 impl Waiter<'_> {
-    fn wait(&mut self, started: Instant, timeout: Option<Duration>) -> Result<(), Error> {
-        let host = self.tracker.host.clone();
-        let mut outage: Option<Error> = None;
-        loop {
-            let found = if self.jobs.is_empty() {
-                self.tracker.find_at_once(&self.ids)
-            } else {
-                self.tracker.find(&self.ids)
-            };
-            match found {
-                Ok(rows) => {
-                    outage = None;
-                    self.take(rows);
-                    if !self.jobs.iter().any(|job| job.state.is_live()) {
-                        return Ok(());
-                    }
+    fn handle(&mut self, event: Event, status: &Status) -> Result<ControlFlow<()>> {
+        match event {
+            Event::Answer {
+                just_ended,
+                missing,
+            } => {
+                self.errors.extend(missing);
+                // The last results are left to the caller's table.
+                if !status.has_live_jobs() {
+                    return Ok(Break(()));
                 }
-                // A login that lapses with the link is renewed from another terminal.
-                Err(error)
-                    if error.may_pass()
-                        || error.kind == ErrorKind::Login && !self.jobs.is_empty() =>
-                {
-                    if outage.is_none() {
-                        self.line.note(format!(
-                            "{error}; {}",
-                            if error.may_pass() {
-                                "trying again"
-                            } else {
-                                "waiting for `ct login`"
-                            }
-                        ));
-                    }
-                    self.line.say("cannot be asked; trying again");
-                    outage = Some(error);
+                for job in &just_ended {
+                    self.sink.note(&sentence(&status.host, job));
                 }
-                Err(error) => return Err(error),
+                self.progress.announce(&summary(&status.jobs));
             }
-            let left = timeout.map_or(Duration::MAX, |timeout| {
-                timeout.saturating_sub(started.elapsed())
-            });
-            if left.is_zero() {
-                let live = self
-                    .jobs
-                    .iter()
-                    .filter(|job| job.state.is_live())
-                    .map(|job| JobRef::new(&host, &job.id));
-                let message = format!(
-                    "timed out after {}: {} not ended",
-                    brief(started.elapsed().as_secs()),
-                    text::some_of(live)
-                );
-                return Err(outage.unwrap_or_else(|| {
-                    Error::new(ErrorKind::Timeout, message)
-                        .hint("the jobs go on; `ct wait` again")
-                        .on(&host)
-                }));
+            Event::Outage { error, .. } if !status.may_recover_from(&error) => return Err(error),
+            Event::Outage { error, is_new } => {
+                if is_new {
+                    let next = if error.may_pass() {
+                        "trying again"
+                    } else {
+                        "waiting for `ct login`"
+                    };
+                    self.sink.note(&format!("{error}; {next}"));
+                }
+                self.progress.say("cannot be asked; trying again");
             }
-            interrupt::sleep(poll_interval(started.elapsed()).min(left))?;
+        }
+        if self
+            .deadline
+            .is_some_and(|deadline| Instant::now() >= deadline)
+        {
+            return Err(self.timed_out(status));
+        }
+        Ok(Continue(()))
+    }
+
+    fn timed_out(&self, status: &Status) -> Error {
+        if let Some(outage) = &status.outage {
+            return outage.clone();
+        }
+        let live = status.jobs.iter().filter(|job| job.state.is_live());
+        let references = some_of(live.map(|job| JobRef::new(&status.host, &job.id)));
+        let waited = brief(self.started.elapsed().as_secs());
+        Error::new(
+            ErrorKind::Timeout,
+            format!("timed out after {waited}: {references} not ended"),
+        )
+        .hint("the jobs go on; `ct wait` again")
+        .on(&status.host)
+    }
+}
+
+/// `1 pending, 1 running (waiting for free resources)`
+fn summary(jobs: &[Job]) -> String {
+    match jobs
+        .iter()
+        .find(|job| job.state.is_waiting() && job.reason.is_some())
+    {
+        Some(job) => format!("{} ({})", tally(jobs), why_waiting(job.reason.as_deref())),
+        None => tally(jobs),
+    }
+}
+
+/// The running row of a job that must be running already.
+pub fn running_now(tracking: &Tracking, reference: &JobRef) -> Result<Job> {
+    let rows = tracking.tracker(&reference.host).job(&reference.id)?;
+    let job = liveliest(&rows)?;
+    if !job.state.is_running() {
+        return Err(not_running(reference, job));
+    }
+    Ok(job.clone())
+}
+
+/// One job through its life.
+pub struct JobWatch<'a> {
+    reference: &'a JobRef,
+    sink: &'a dyn Sink,
+    monitor: Monitor<'a>,
+}
+
+impl<'a> JobWatch<'a> {
+    pub fn new(tracking: &'a Tracking, reference: &'a JobRef) -> Self {
+        let subject = Subject::Jobs(vec![reference.id.clone()]);
+        let monitor = Monitor::new(tracking.tracker(&reference.host), subject, PACE);
+        Self {
+            reference,
+            sink: &*tracking.workspace.sink,
+            monitor,
         }
     }
 
-    fn take(&mut self, rows: Vec<Vec<Job>>) {
-        let was_live: HashSet<_> = self
-            .jobs
-            .iter()
-            .filter(|job| job.state.is_live())
-            .map(|job| job.id.base)
-            .collect();
-        let had_ended: HashSet<_> = self
-            .jobs
-            .iter()
-            .filter(|job| !job.state.is_live())
-            .map(|job| job.id.clone())
-            .collect();
-        let missing: Vec<_> = self
-            .ids
-            .iter()
-            .zip(&rows)
-            .filter(|(_, rows)| rows.is_empty())
-            .map(|(id, _)| id.clone())
-            .collect();
-        self.errors
-            .extend(missing.iter().map(|id| self.tracker.no_such_job(id)));
-        self.ids.retain(|id| !missing.contains(id));
-        let mut listed = HashSet::new();
-        self.jobs = rows
-            .into_iter()
-            .flatten()
-            .filter(|job| listed.insert(job.id.clone()))
-            .collect();
-        // The last results are left to the caller's table.
-        if self.jobs.iter().any(|job| job.state.is_live()) {
-            let has_just_ended = |job: &&Job| {
-                !job.state.is_live()
-                    && was_live.contains(&job.id.base)
-                    && !had_ended.contains(&job.id)
-            };
-            self.jobs.iter().filter(has_just_ended).for_each(|job| {
-                self.line
-                    .note(view::jobs::sentence(&self.tracker.host, job))
-            });
-        }
-        let waiting = self
-            .jobs
-            .iter()
-            .find(|job| job.state.is_waiting() && job.reason.is_some());
-        let why = waiting.map(|job| format!(" ({})", why_waiting(job.reason.as_deref())));
-        if self.jobs.iter().any(|job| job.state.is_live()) {
-            self.line
-                .announce(view::jobs::tally(&self.jobs) + &why.unwrap_or_default());
-        }
+    /// Returns its running row.
+    pub fn until_running(&mut self) -> Result<Job> {
+        let reference = self.reference;
+        let mut progress = None;
+        self.monitor.watch(|event, status| {
+            if !event.has_news_of_job(status)? {
+                return Ok(Continue(()));
+            }
+            let job = liveliest(&status.jobs)?;
+            if job.state.is_running() {
+                return Ok(Break(job.clone()));
+            }
+            if !job.state.is_live() {
+                return Err(not_running(reference, job));
+            }
+            if progress.is_none() {
+                self.sink.note(&format!("waiting for {reference} to start"));
+            }
+            let line = progress.get_or_insert_with(|| self.sink.progress(&reference.host, ""));
+            line.say(&sentence(&reference.host, job));
+            Ok(Continue(()))
+        })
     }
+
+    /// Returns the row that `running` has once it has ended or is requeued.
+    pub fn until_stopped(&mut self, running: &Job) -> Result<Job> {
+        // A look may find every ssh session taken, which says nothing about the job.
+        self.monitor.watch(|_, status| {
+            let mut rows = status
+                .jobs
+                .iter()
+                .filter_map(|row| row.narrowed_to(&running.id));
+            match rows.find(|row| !row.state.is_live() || row.state.is_waiting()) {
+                Some(row) => Ok(Break(row)),
+                None => Ok(Continue(())),
+            }
+        })
+    }
+}
+
+/// A running row if there is one, or else a live one.
+fn liveliest(rows: &[Job]) -> Result<&Job> {
+    let job = rows
+        .iter()
+        .min_by_key(|job| (!job.state.is_running(), !job.state.is_live()));
+    job.ok_or_else(|| Error::new(ErrorKind::NoJob, "there is no such job"))
+}
+
+fn not_running(reference: &JobRef, job: &Job) -> Error {
+    let message = format!("the job is not running: {}", sentence(&reference.host, job));
+    Error::new(ErrorKind::Ended, message)
+        .hint(format!("`ct show {reference}` says more"))
+        .on(&reference.host)
 }

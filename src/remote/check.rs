@@ -1,68 +1,116 @@
 //! `sbatch --test-only` on a script's committed text, which leaves the clone where it is.
 
+use itertools::Itertools;
 use jiff::Timestamp;
 
-use super::{clone, slurm};
-use crate::model::error::{Error, ErrorKind};
-use crate::model::names::Host;
-use crate::model::plan::order::Order;
+use super::{Operation, clone, slurm};
+use crate::model::error::Result;
+use crate::model::names::{FileKey, Host};
 use crate::model::remote_path::RemotePath;
 use crate::model::slurm::directives::header;
-use crate::ssh::frame::Reply;
-use crate::ssh::script::{Needs, Script, Word, words};
+use crate::model::slurm::sbatch_option::SbatchOption;
+use crate::ssh::reply::{Reply, Section};
+use crate::ssh::script::{Needs, Script};
+use crate::ssh::word::{Word, words};
 
 /// Of a longer script only the directives travel.
 const LARGEST_WHOLE: usize = 16 << 10;
 
-#[derive(Debug, Default, PartialEq)]
-pub struct Forecast {
-    pub start: Option<Timestamp>,
-    pub nodes: Option<String>,
-    pub partition: Option<String>,
+/// A file to ask about.
+pub struct Candidate {
+    pub file: FileKey,
+    pub text: String,
 }
 
-/// Asks about as many of `orders`, each with its text, as fit, and returns how many.
-pub fn script(path: &RemotePath, orders: &[(&Order, &str)]) -> (Script, usize) {
-    let mut script = Script::new(Needs::Login, &[clone::LIBRARY]).on_stdin();
-    script.line(
-        r#"check() { printf %s "$1" | SLURM_TIME_FORMAT=%s timely sbatch --test-only "${@:2}"; }"#,
-    );
-    clone::enter(&mut script, path);
-    let mut count = 0;
-    for (order, text) in orders {
-        let head = || header(text).collect::<Vec<_>>().join("\n") + "\n:\n";
-        let text = Word::text(if text.len() > LARGEST_WHOLE {
-            head()
-        } else {
-            (*text).to_owned()
-        });
-        let line = format!("section check check {text} {}", words(&order.options));
-        if count > 0 && !script.has_room_for(line.len()) {
-            break;
+#[derive(Clone, Debug, PartialEq)]
+pub enum Forecast {
+    Accepted {
+        start: Option<Timestamp>,
+        nodes: Option<String>,
+        partition: Option<String>,
+    },
+    /// With sbatch's words.
+    Refused(String),
+}
+
+pub struct Check {
+    script: Script,
+    /// How many of the candidates fitted.
+    pub count: usize,
+}
+
+impl Check {
+    pub fn new(clone: &RemotePath, candidates: &[Candidate], options: &[SbatchOption]) -> Self {
+        let mut script = Script::new(Needs::Login, &[clone::LIBRARY]).on_stdin();
+        script.line(r#"check() { printf %s "$1" | SLURM_TIME_FORMAT=%s timely "${@:2}"; }"#);
+        clone::enter(&mut script, clone);
+        let options = options.iter().map(SbatchOption::as_str);
+        let command = words(["sbatch", "--test-only"].into_iter().chain(options));
+        let mut count = 0;
+        for candidate in candidates {
+            let line = format!(
+                "section check check {} {command}",
+                Word::text(shortened(&candidate.text))
+            );
+            if count > 0 && !script.has_room_for(line.len()) {
+                break;
+            }
+            script.line(line);
+            script.by_hand(format!("{command} <{}", Word::text(&candidate.file.path)));
+            count += 1;
         }
-        script.line(line);
-        count += 1;
+        Self { script, count }
     }
-    (script, count)
 }
 
-/// One result for each order asked about.
-pub fn parse(reply: &Reply, host: &Host) -> Result<Vec<Result<Forecast, Error>>, Error> {
-    clone::first_error(reply, host).map_or(Ok(()), Err)?;
-    let results = reply.all("check").map(|(_, section)| {
-        if section.timed_out() || section.status == 127 {
-            slurm::output(section, "sbatch")?;
-        }
-        let words = format!("{}{}", section.output, section.complaint);
-        if !section.succeeded() {
-            return Err(Error::new(ErrorKind::Sbatch, words.trim()));
-        }
-        let after = |phrase| words.split_once(phrase)?.1.split_whitespace().next();
-        Ok(Forecast {
-            start: after(" to start at ").and_then(slurm::time),
-            nodes: after(" on nodes ").map(str::to_owned),
-            partition: after(" in partition ").map(str::to_owned),
-        })
-    });
-    Ok(results.collect())
+fn shortened(text: &str) -> String {
+    if text.len() <= LARGEST_WHOLE {
+        return text.to_owned();
+    }
+    header(text).join("\n") + "\n:\n"
+}
+
+impl Operation for Check {
+    /// One for each candidate that fitted.
+    type Answer = Vec<Forecast>;
+
+    fn script(&self) -> Script {
+        self.script.clone()
+    }
+
+    fn parse(&self, reply: &Reply, host: &Host) -> Result<Vec<Forecast>> {
+        clone::check_all(reply, host)?;
+        reply.all("check").map(parse_forecast).collect()
+    }
+
+    fn assumed_answer(&self) -> Vec<Forecast> {
+        vec![
+            Forecast::Accepted {
+                start: None,
+                nodes: None,
+                partition: None
+            };
+            self.count
+        ]
+    }
+}
+
+fn parse_forecast(section: &Section) -> Result<Forecast> {
+    if section.timed_out() || section.lacked_its_program() {
+        slurm::output(section, "sbatch")?;
+    }
+    let words = format!("{}{}", section.output, section.complaint);
+    if !section.succeeded() {
+        return Ok(Forecast::Refused(words.trim().to_owned()));
+    }
+    Ok(Forecast::Accepted {
+        start: word_after(&words, " to start at ").and_then(slurm::time),
+        nodes: word_after(&words, " on nodes ").map(str::to_owned),
+        partition: word_after(&words, " in partition ").map(str::to_owned),
+    })
+}
+
+fn word_after<'a>(text: &'a str, phrase: &str) -> Option<&'a str> {
+    let (_, rest) = text.split_once(phrase)?;
+    rest.split_whitespace().next()
 }

@@ -2,18 +2,22 @@
 
 use jiff::Timestamp;
 
-use super::shell;
-use crate::model::error::{Error, ErrorKind};
+use super::Operation;
+use super::shell::{self, Style};
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::names::Host;
 use crate::model::remote_path::RemotePath;
-use crate::model::slurm::job_id::number;
-use crate::ssh::frame::{Reply, separator};
-use crate::ssh::script::{Needs, Script, Word};
+use crate::model::slurm::job_id::digits;
+use crate::ssh::frame::{garbled, separator};
+use crate::ssh::reply::Reply;
+use crate::ssh::script::{Needs, Script};
+use crate::ssh::word::Word;
 
 /// Where relative paths start.
-pub enum Base<'a> {
-    Configured(&'a RemotePath),
+pub enum Base {
+    Configured(RemotePath),
     /// A folder as Slurm reported it.
-    Exact(&'a str),
+    Exact(String),
 }
 
 #[derive(Debug, PartialEq)]
@@ -26,111 +30,158 @@ pub struct RemoteFile {
     pub modified: Timestamp,
 }
 
+pub struct ListFiles<'a> {
+    pub base: &'a Base,
+    pub pattern: &'a RemotePath,
+}
+
 pub struct Listing {
     pub files: Vec<RemoteFile>,
     /// find's words about what it could not read.
     pub complaint: Option<String>,
 }
 
-/// Whether the pattern's own folders are kept below the destination, or only what it names last.
-fn keeps_folders(pattern: &RemotePath) -> bool {
-    pattern.is_relative() && !pattern.to_string().split('/').any(|part| part == "..")
-}
-
-pub fn list_script(base: &Base, pattern: &RemotePath) -> Script {
-    let mut script = Script::new(Needs::Login, &[include_str!("files.sh")]);
-    let base = match base {
-        Base::Configured(path) => shell::folder(path),
-        Base::Exact(path) => Word::text(path),
-    };
-    script
-        .line(format_args!(
-            "section enter cd -- {base} && cd -- {base} || finish"
-        ))
-        .line("tell base \"$PWD\"");
-    // A name with brackets is more often meant as it is than as a glob.
-    let (exact, glob) = (
-        shell::expanded(pattern, |text| Word::text(text)),
-        shell::expanded(pattern, Word::glob),
-    );
-    script.line(format_args!(
-        "exact={exact}; if [ -e \"$exact\" ]; then set -- \"$exact\"; else set -- {glob}; fi"
-    ));
-    script
-        .line("tell pattern \"$exact\"")
-        .line("long_section $((timeout * 20)) list list \"$@\"");
-    script
-}
-
-pub fn parse_listing(reply: &Reply, pattern: &RemotePath) -> Result<Listing, Error> {
-    let entered = reply.section("enter")?;
-    if !entered.succeeded() {
-        return Err(
-            Error::new(ErrorKind::NoFile, "cannot enter the folder").quoting(&entered.complaint)
-        );
+impl Base {
+    fn word(&self, style: Style) -> Word {
+        match self {
+            Self::Configured(path) => shell::folder(path, style),
+            Self::Exact(path) => Word::text(path),
+        }
     }
-    let (base, list) = (&reply.section("base")?.output, reply.section("list")?);
-    let parts = |path: &str| -> Vec<String> {
-        path.split('/')
-            .filter(|part| !matches!(*part, "" | "."))
-            .map(str::to_owned)
-            .collect()
-    };
-    // Of a path outside the base, keep the part from its first wildcard, or else its last name.
-    let asked = parts(&reply.section("pattern")?.output);
-    let first_kept = asked
-        .iter()
-        .position(|part| part.contains(['*', '?', '[']))
-        .unwrap_or(asked.len().saturating_sub(1));
-    let after_dots = asked
-        .iter()
-        .rposition(|part| part == "..")
-        .map_or(0, |position| position + 1);
-    let dropped = if keeps_folders(pattern) {
-        0
-    } else {
-        first_kept.max(after_dots)
-    };
-    let file = |row: &str| {
-        let mut fields = row.trim_start().splitn(3, ' ');
-        let (size, (seconds, fraction), path) = (
-            fields.next()?,
-            fields.next()?.split_once('.')?,
-            fields.next()?,
-        );
-        Some(RemoteFile {
-            path: if path.starts_with('/') {
-                path.to_owned()
-            } else {
-                format!("{base}/{path}")
-            },
-            name: parts(path).get(dropped..)?.join("/"),
-            size: number(size)?,
-            modified: Timestamp::new(seconds.parse().ok()?, number(fraction)?).ok()?,
-        })
-    };
-    let rows = list
-        .output
-        .split(separator())
-        .filter(|row| !row.trim().is_empty());
-    let unreadable = |row: &str| crate::ssh::frame::garbled(&format!("stat printed {row:.200}"));
-    Ok(Listing {
-        files: rows
-            .map(|row| file(row).ok_or_else(|| unreadable(row)))
-            .collect::<Result<_, _>>()?,
-        complaint: (!list.succeeded()).then(|| list.complaint.clone()),
+}
+
+impl std::fmt::Display for Base {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Configured(path) => path.fmt(out),
+            Self::Exact(path) => path.fmt(out),
+        }
+    }
+}
+
+impl Operation for ListFiles<'_> {
+    type Answer = Listing;
+
+    fn script(&self) -> Script {
+        let mut script = Script::new(Needs::Login, &[include_str!("files.sh")]);
+        let base = self.base.word(Style::Script);
+        script.line(format!(
+            "section enter cd -- {base} && cd -- {base} || finish"
+        ));
+        script.by_hand(format!("cd {}", self.base.word(Style::ByHand)));
+        script.line("tell base \"$PWD\"");
+        script.line(format!(
+            "exact={}",
+            shell::exact(self.pattern, Style::Script)
+        ));
+        script.line("tell pattern \"$exact\"");
+        // A name with brackets is more often meant as it is than as a glob.
+        let glob = shell::glob(self.pattern, Style::Script);
+        script.line(format!(
+            "if [ -e \"$exact\" ]; then set -- \"$exact\"; else set -- {glob}; fi"
+        ));
+        script.line("long_section $((timeout * 20)) list list \"$@\"");
+        script.by_hand(format!(
+            "find -L {} -type f",
+            shell::glob(self.pattern, Style::ByHand)
+        ));
+        script
+    }
+
+    fn parse(&self, reply: &Reply, _: &Host) -> Result<Listing> {
+        let entered = reply.section("enter")?;
+        if !entered.succeeded() {
+            return Err(Error::new(ErrorKind::NoFile, "cannot enter the folder")
+                .quoting(&entered.complaint));
+        }
+        let base = &reply.section("base")?.output;
+        let dropped = self.parts_to_drop(&reply.section("pattern")?.output);
+        let list = reply.section("list")?;
+        let mut files = Vec::new();
+        for row in list
+            .output
+            .split(separator())
+            .filter(|row| !row.trim().is_empty())
+        {
+            let file = parse_file(row, base, dropped);
+            files.push(file.ok_or_else(|| garbled(&format!("stat printed {row:.200}")))?);
+        }
+        let complaint = (!list.succeeded()).then(|| list.complaint.clone());
+        Ok(Listing { files, complaint })
+    }
+
+    fn assumed_answer(&self) -> Listing {
+        let file = RemoteFile {
+            path: self.pattern.to_string(),
+            name: self.pattern.to_string(),
+            size: 0,
+            modified: Timestamp::UNIX_EPOCH,
+        };
+        Listing {
+            files: vec![file],
+            complaint: None,
+        }
+    }
+}
+
+impl ListFiles<'_> {
+    /// How many leading folders are left out below the destination. Of a path outside the base,
+    /// the part from its first wildcard is kept, or else its last name.
+    fn parts_to_drop(&self, expanded_pattern: &str) -> usize {
+        let parts = parts(expanded_pattern);
+        let last_climb = parts.iter().rposition(|part| *part == "..");
+        if self.pattern.is_relative() && last_climb.is_none() {
+            return 0;
+        }
+        let first_wildcard = parts.iter().position(|part| part.contains(['*', '?', '[']));
+        let first_kept = first_wildcard.unwrap_or(parts.len().saturating_sub(1));
+        first_kept.max(last_climb.map_or(0, |position| position + 1))
+    }
+}
+
+fn parts(path: &str) -> Vec<&str> {
+    path.split('/')
+        .filter(|part| !matches!(*part, "" | "."))
+        .collect()
+}
+
+/// `SIZE SECONDS.NANOSECONDS PATH`
+fn parse_file(row: &str, base: &str, dropped: usize) -> Option<RemoteFile> {
+    let (size, rest) = row.trim_start().split_once(' ')?;
+    let (time, path) = rest.split_once(' ')?;
+    let (seconds, nanoseconds) = time.split_once('.')?;
+    Some(RemoteFile {
+        path: if path.starts_with('/') {
+            path.to_owned()
+        } else {
+            format!("{base}/{path}")
+        },
+        name: parts(path).get(dropped..)?.join("/"),
+        size: digits(size)?,
+        modified: Timestamp::new(seconds.parse().ok()?, digits(nanoseconds)?).ok()?,
     })
 }
 
-/// One section for each of as many of `files` as fit; returns how many.
-pub fn read_script<'a>(files: impl Iterator<Item = &'a RemoteFile>) -> (Script, usize) {
-    let (mut script, mut count) = (Script::new(Needs::Shell, &[]), 0);
-    for line in files.map(|file| format!("section file cat -- {}", Word::text(&file.path))) {
-        if count > 0 && !script.has_room_for(line.len()) {
-            break;
+/// Streams one section for each file.
+pub struct ReadFiles {
+    pub script: Script,
+    /// How many of the files fitted.
+    pub count: usize,
+}
+
+impl ReadFiles {
+    pub fn new<'a>(files: impl Iterator<Item = &'a RemoteFile>) -> Self {
+        let mut script = Script::new(Needs::Shell, &[]);
+        let mut count = 0;
+        for file in files {
+            let command = format!("cat -- {}", Word::text(&file.path));
+            if count > 0 && !script.has_room_for(command.len()) {
+                break;
+            }
+            script.line(format!("section file {command}"));
+            script.by_hand(command);
+            count += 1;
         }
-        script.line(line);
-        count += 1;
+        Self { script, count }
     }
-    (script, count)
 }

@@ -1,130 +1,196 @@
 //! Shells on a host, in a job and in a new allocation, and the way to a job's ports.
 
-use super::{shell, slurm};
-use crate::model::error::Error;
+use super::shell::{self, Style};
+use super::{Operation, slurm};
+use crate::model::error::Result;
+use crate::model::names::Host;
 use crate::model::remote_path::RemotePath;
-use crate::model::slurm::hostlist;
 use crate::model::slurm::job::Job;
 use crate::model::slurm::sbatch_option::SbatchOption;
-use crate::ssh::frame::{Reply, garbled, tag};
-use crate::ssh::script::{Needs, Script, Word, words};
+use crate::ssh::frame::{garbled, tag};
+use crate::ssh::reply::Reply;
+use crate::ssh::script::{Needs, Script};
+use crate::ssh::word::{Word, words};
+use crate::ssh::{Greetings, Terminal};
 
 const LIBRARY: &str = include_str!("interactive.sh");
-
-/// A command line for the account's own shell, or with none a login shell.
-pub struct Session<'a> {
-    pub line: Option<&'a str>,
-    pub has_terminal: bool,
-}
-
-impl Session<'_> {
-    fn script(&self, needs: Needs, folder: Option<&RemotePath>) -> Script {
-        let mut script = Script::new(needs, &[LIBRARY]).attached();
-        // The tag marks where greetings end and the command's own output begins.
-        script.set(
-            "line",
-            self.line
-                .map(|line| format!("echo {}\n{line}", tag()))
-                .unwrap_or_default(),
-        );
-        script.set("shell_flag", if self.line.is_some() { "-c" } else { "-l" });
-        script.set("terminal", if self.has_terminal { "--pty" } else { "" });
-        match folder {
-            // A command may be `rm -r out`, which must not run anywhere else.
-            Some(folder) if self.line.is_some() => {
-                script.line(format_args!("cd -- {} || exit 1", shell::folder(folder)))
-            }
-            Some(folder) => script.line(format_args!("start_in {}", shell::folder(folder))),
-            None => &mut script,
-        };
-        script
-    }
-
-    pub fn on_host(&self, folder: Option<&RemotePath>) -> Script {
-        // A login shell reads the login files itself; only a variable in the path needs them sooner.
-        let is_plain =
-            self.line.is_none() && folder.is_none_or(|folder| !folder.to_string().contains('$'));
-        let mut script = self.script(if is_plain { Needs::Shell } else { Needs::Login }, folder);
-        script.line(format_args!("exec {SHELL}"));
-        script
-    }
-
-    pub fn in_job(&self, job: &Job) -> Script {
-        let mut script = self.script(Needs::Login, None);
-        let chdir = words(
-            job.paths
-                .workdir
-                .iter()
-                .map(|folder| format!("--chdir={folder}")),
-        );
-        script.line("end_with_ct").line(format_args!(
-            "in_job {} {chdir} $terminal {SHELL}",
-            step_options(job)
-        ));
-        script
-    }
-
-    pub fn in_allocation(&self, folder: Option<&RemotePath>, options: &[SbatchOption]) -> Script {
-        let mut script = self.script(Needs::Login, folder);
-        script
-            .line("end_with_ct")
-            .line(format_args!("allocate -J interactive {}", words(options)));
-        script
-    }
-}
-
 const SHELL: &str = r#""${SHELL:-sh}" "$shell_flag" ${line:+"$line"}"#;
 
-/// The node that runs the batch script, where a server started by it listens.
-pub fn first_node(job: &Job) -> Option<String> {
-    hostlist::expand(job.nodes.as_ref()?)?.into_iter().next()
+/// What the user wants to run.
+pub struct Shell {
+    /// A command line for the account's own shell, or with none a login shell.
+    pub line: Option<String>,
+    pub terminal: Terminal,
 }
 
-/// `--jobid` refuses `4826_0`, so it gets the raw id.
-fn step_options(job: &Job) -> String {
-    let options = [
-        Some(format!("--jobid={}", job.raw_id.unwrap_or(job.id.base))),
-        first_node(job).map(|node| format!("--nodelist={node}")),
-        job.cluster
-            .as_ref()
-            .map(|cluster| format!("--clusters={cluster}")),
-    ];
-    words(options.into_iter().flatten())
+/// A script that talks to the user.
+pub struct Session {
+    pub script: Script,
+    pub terminal: Terminal,
+    pub greetings: Greetings,
 }
 
-/// A node's name need not resolve, but its NodeAddr does.
-pub fn address_script(job: &Job) -> Script {
-    let mut script = Script::new(Needs::Slurm, &[slurm::LIBRARY]);
-    let (node, (_, option)) = (
-        first_node(job).unwrap_or_default(),
-        slurm::addressed("", job.cluster.as_ref()),
+impl Shell {
+    pub fn on_host(&self, folder: Option<&RemotePath>) -> Session {
+        // A login shell reads the login files itself; only a variable in the path needs them sooner.
+        let has_variable = folder.is_some_and(|folder| folder.to_string().contains('$'));
+        let needs = if self.line.is_some() || has_variable {
+            Needs::Login
+        } else {
+            Needs::Shell
+        };
+        let mut script = self.start(needs, folder);
+        script.line(format!("exec {SHELL}"));
+        script.by_hand(self.line.as_deref().unwrap_or("\"$SHELL\" -l"));
+        self.session(script)
+    }
+
+    pub fn in_job(&self, job: &Job) -> Session {
+        let mut options = srun_options(job);
+        if let Some(folder) = &job.paths.workdir {
+            options.push(format!("--chdir={folder}"));
+        }
+        let options = words(options);
+        let mut script = self.start(Needs::Login, None);
+        script.line("end_with_ct");
+        script.line(format!("in_job {options} $terminal {SHELL}"));
+        script.by_hand(format!(
+            "srun --overlap {options} {}",
+            self.under_srun_by_hand()
+        ));
+        self.session(script)
+    }
+
+    pub fn in_allocation(&self, folder: Option<&RemotePath>, options: &[SbatchOption]) -> Session {
+        let options = options.iter().map(SbatchOption::as_str);
+        let options = words(["-J", "interactive"].into_iter().chain(options));
+        let mut script = self.start(Needs::Login, folder);
+        script.line("end_with_ct");
+        script.line(format!("allocate {options}"));
+        script.by_hand(format!(
+            "salloc {options} srun {}",
+            self.under_srun_by_hand()
+        ));
+        self.session(script)
+    }
+
+    fn start(&self, needs: Needs, folder: Option<&RemotePath>) -> Script {
+        let mut script = Script::new(needs, &[LIBRARY]).attached();
+        match &self.line {
+            Some(line) => {
+                // The tag marks where greetings end and the command's own output begins.
+                script.set("line", format!("echo {}\n{line}", tag()));
+                script.set("shell_flag", "-c");
+            }
+            None => {
+                script.set("line", "");
+                script.set("shell_flag", "-l");
+            }
+        }
+        script.set(
+            "terminal",
+            if self.terminal == Terminal::Whole {
+                "--pty"
+            } else {
+                ""
+            },
+        );
+        if let Some(folder) = folder {
+            self.enter(&mut script, folder);
+        }
+        script
+    }
+
+    fn enter(&self, script: &mut Script, folder: &RemotePath) {
+        let word = shell::folder(folder, Style::Script);
+        match self.line {
+            // A command may be `rm -r out`, which must not run anywhere else.
+            Some(_) => script.line(format!("cd -- {word} || exit 1")),
+            None => script.line(format!("start_in {word}")),
+        }
+        script.by_hand(format!("cd {}", shell::folder(folder, Style::ByHand)));
+    }
+
+    fn under_srun_by_hand(&self) -> String {
+        match &self.line {
+            Some(line) => format!("\"$SHELL\" -c {}", Word::text(line)),
+            None => "--pty \"$SHELL\" -l".to_owned(),
+        }
+    }
+
+    fn session(&self, script: Script) -> Session {
+        let greetings = match self.line {
+            Some(_) => Greetings::Dropped,
+            None => Greetings::Shown,
+        };
+        Session {
+            script,
+            terminal: self.terminal,
+            greetings,
+        }
+    }
+}
+
+/// For a task on the node that runs the batch script, where a server started by it listens.
+fn srun_options(job: &Job) -> Vec<String> {
+    let mut options = vec![format!("--jobid={}", job.raw_number())];
+    if let Some(node) = job.first_node() {
+        options.push(format!("--nodelist={node}"));
+    }
+    if let Some(cluster) = &job.cluster {
+        options.push(format!("--clusters={cluster}"));
+    }
+    options
+}
+
+/// The address of a job's first node. A node's name need not resolve, but its NodeAddr does.
+pub struct NodeAddress<'a>(pub &'a Job);
+
+impl Operation for NodeAddress<'_> {
+    type Answer = String;
+
+    fn script(&self) -> Script {
+        let Self(job) = self;
+        let node = Word::text(job.first_node().unwrap_or_else(|| "NODE".to_owned()));
+        let command = format!(
+            "scontrol{} show node {node}",
+            slurm::cluster_option(job.cluster.as_ref())
+        );
+        let mut script = Script::new(Needs::Slurm, &[slurm::LIBRARY]);
+        script.line(format!("section node ask {command}"));
+        script.by_hand(command);
+        script
+    }
+
+    fn parse(&self, reply: &Reply, _: &Host) -> Result<String> {
+        let mut fields = slurm::output(reply.section("node")?, "scontrol")?.split_whitespace();
+        match fields.find_map(|field| field.strip_prefix("NodeAddr=")) {
+            Some(address) if is_address(address) => Ok(address.to_owned()),
+            _ => Err(garbled("the node has no address")),
+        }
+    }
+
+    fn assumed_answer(&self) -> String {
+        "localhost".to_owned()
+    }
+}
+
+fn is_address(text: &str) -> bool {
+    text.chars()
+        .all(|c| c.is_ascii_alphanumeric() || ".-_:".contains(c))
+}
+
+/// Joins its stdin and stdout to `port` on the job's node.
+pub fn relay(job: &Job, port: u16) -> Script {
+    let options = format!(
+        "{} --gres=none --quiet --unbuffered",
+        words(srun_options(job))
     );
-    script.line(format_args!(
-        "section node ask scontrol{option} show node {}",
-        Word::text(node)
-    ));
-    script
-}
-
-pub fn parse_address(reply: &Reply) -> Result<String, Error> {
-    let mut fields = slurm::output(reply.section("node")?, "scontrol")?.split_whitespace();
-    let address = fields.find_map(|field| field.strip_prefix("NodeAddr="));
-    let is_address = |text: &&str| {
-        text.chars()
-            .all(|c| c.is_ascii_alphanumeric() || ".-_:".contains(c))
-    };
-    address
-        .filter(is_address)
-        .map(|address| format!("[{address}]"))
-        .ok_or_else(|| garbled("the node has no address"))
-}
-
-pub fn relay_script(job: &Job, port: u16) -> Script {
-    let mut script = Script::new(Needs::Slurm, &[LIBRARY]).attached();
     let relay = Word::text(include_str!("relay.sh"));
-    let options = step_options(job);
-    script.line(format_args!(
-        "in_job {options} --gres=none --quiet --unbuffered bash -c {relay} relay {port} \"$tag\""
+    let mut script = Script::new(Needs::Slurm, &[LIBRARY]).attached();
+    script.line(format!(
+        "in_job {options} bash -c {relay} relay {port} \"$tag\""
     ));
+    script.by_hand(format!("srun --overlap {options} nc 127.0.0.1 {port}"));
     script
 }

@@ -1,14 +1,19 @@
-//! Reads logs from an offset, and asks Slurm for log paths that the queue did not give.
+//! Reads logs from an offset.
 
-use std::collections::HashMap;
+use std::time::Duration;
 
-use super::{accounting, shell, slurm};
-use crate::model::slurm::job::{Job, Paths};
-use crate::model::slurm::job_id::number;
+use itertools::Itertools;
+
+use super::shell::{self, Style};
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::slurm::job_id::digits;
 use crate::model::slurm::log_pattern::Piece;
-use crate::ssh::frame::Reply;
+use crate::ssh::frame::Event;
 use crate::ssh::script::{Needs, Script};
 
+const LONGEST_PATH: usize = 1 << 16;
+
+/// One log to read.
 pub struct Source<'a> {
     /// Paths or globs; the first that matches a file counts.
     pub candidates: &'a [Vec<Piece>],
@@ -16,113 +21,152 @@ pub struct Source<'a> {
     pub offset: Option<u64>,
 }
 
-/// What a section of [`script`] is about. The numbers are positions among its sources.
-pub enum Part {
-    Path(usize),
-    Unreadable(usize),
-    Bytes { source: usize, offset: u64 },
+/// Streams what [`LogParser`] reads.
+pub struct ReadLogs {
+    pub script: Script,
+    /// How many of the sources fitted.
+    pub count: usize,
 }
 
-/// Reads as many of `sources` as fit, and returns how many. If all fit, it watches them for `seconds`.
-pub fn script(sources: &[Source], lines: u32, seconds: u64) -> (Script, usize) {
-    let mut pieces = sources
-        .iter()
-        .flat_map(|source| source.candidates)
-        .flatten();
-    let needs = if pieces.any(|piece| matches!(piece, Piece::Folder(_))) {
-        Needs::Login
-    } else {
-        Needs::Shell
-    };
-    let mut script = Script::new(needs, &[include_str!("logs.sh")]);
-    script.set("lines", lines).line("show_all() {");
-    let mut count = 0;
-    for (index, source) in sources.iter().enumerate() {
-        let find: Vec<_> = source
-            .candidates
-            .iter()
-            .map(|path| format!("newest {}", shell::log_path(path)))
-            .collect();
-        let offset = source
-            .offset
-            .map_or("last".to_owned(), |offset| offset.to_string());
-        let line = format!(
-            "{}; show {index} \"${{at{index}:-{offset}}}\"; at{index}=$at",
-            find.join(" || ")
-        );
-        if count > 0 && !script.has_room_for(line.len()) {
-            break;
+impl ReadLogs {
+    /// If all of `sources` fit, it goes on reading them for `duration`.
+    pub fn new(sources: &[Source], last_lines: u32, duration: Duration) -> Self {
+        let needs = if sources.iter().any(needs_login_environment) {
+            Needs::Login
+        } else {
+            Needs::Shell
+        };
+        let mut script = Script::new(needs, &[include_str!("logs.sh")]);
+        script.set("lines", last_lines);
+        script.line("show_all() {");
+        let mut count = 0;
+        for (index, source) in sources.iter().enumerate() {
+            let line = show_line(index, source);
+            if count > 0 && !script.has_room_for(line.len()) {
+                break;
+            }
+            script.line(line);
+            if let Some(path) = source.candidates.last() {
+                let follow = if duration.is_zero() { "" } else { " -f" };
+                script.by_hand(format!(
+                    "tail{follow} -n {last_lines} {}",
+                    shell::log_path(path, Style::ByHand)
+                ));
+            }
+            count += 1;
         }
-        script.line(line);
-        count += 1;
-    }
-    script.line("}").line(format_args!(
-        "watch {}",
-        if count == sources.len() {
-            seconds * 2
+        script.line("}");
+        let rounds = if count == sources.len() {
+            duration.as_millis() / 500
         } else {
             0
-        }
-    ));
-    (script, count)
-}
-
-pub fn part(section_name: &str) -> Option<Part> {
-    match section_name.split(' ').collect::<Vec<_>>()[..] {
-        ["path", source] => Some(Part::Path(number(source)?)),
-        ["unreadable", source] => Some(Part::Unreadable(number(source)?)),
-        ["log", source, offset] => Some(Part::Bytes {
-            source: number(source)?,
-            offset: number(offset)?,
-        }),
-        _ => None,
-    }
-}
-
-/// scontrol serves where squeue has no `-O` separators, and sacct (since 24.05) for a forgotten job.
-pub fn patterns_script(job: &Job) -> Script {
-    let mut script = Script::new(Needs::Slurm, &[slurm::LIBRARY, accounting::LIBRARY]);
-    let (id, (_, option)) = (job.id.base, slurm::addressed("", job.cluster.as_ref()));
-    script.line(format_args!(
-        "section control ask scontrol{option} show job {id} ||"
-    ));
-    script.line(format_args!(
-        "long_section $((timeout / 2 + 1)) patterns accounting JobIDRaw,StdOut,StdErr -X -j {id}{option}"
-    ));
-    script
-}
-
-/// Log patterns by raw job id.
-pub fn parse_patterns(reply: &Reply) -> HashMap<u64, Paths> {
-    let mut found: HashMap<u64, Paths> = HashMap::new();
-    let mut current = None;
-    for line in reply.output("control").unwrap_or("").lines() {
-        if let Some(rest) = line.strip_prefix("JobId=") {
-            current = rest.split(' ').next().and_then(number);
-        }
-        let Some((id, (key, value))) = current.zip(line.trim_start().split_once('=')) else {
-            continue;
         };
-        let paths = found.entry(id).or_default();
-        // Before 24.05 this is also what an array reports, though it writes slurm-%A_%a.out.
-        let is_default = paths
-            .workdir
-            .as_ref()
-            .is_some_and(|dir| value == format!("{dir}/slurm-{id}.out"));
-        match key {
-            "WorkDir" => paths.workdir = slurm::value(value),
-            "StdOut" if !is_default => paths.stdout = slurm::value(value),
-            "StdErr" if !is_default => paths.stderr = slurm::value(value),
-            _ => {}
+        script.line(format!("watch {rounds}"));
+        Self { script, count }
+    }
+}
+
+/// A folder from `.ct.toml` may hold a variable.
+fn needs_login_environment(source: &Source) -> bool {
+    source
+        .candidates
+        .iter()
+        .flatten()
+        .any(|piece| matches!(piece, Piece::Folder(_)))
+}
+
+/// Finds the file, shows what is new in it, and keeps the offset for the next round in `$atINDEX`.
+fn show_line(index: usize, source: &Source) -> String {
+    let paths = source
+        .candidates
+        .iter()
+        .map(|path| shell::log_path(path, Style::Script));
+    let find = paths.map(|path| format!("newest {path}")).join(" || ");
+    let start = match source.offset {
+        Some(offset) => offset.to_string(),
+        None => "last".to_owned(),
+    };
+    format!("{find}; show {index} \"${{at{index}:-{start}}}\"; at{index}=$at")
+}
+
+/// News of the source at this position among those of a [`ReadLogs`].
+pub struct LogEvent<'a> {
+    pub source: usize,
+    pub news: News<'a>,
+}
+
+pub enum News<'a> {
+    FoundAt(String),
+    /// The bytes that follow start here.
+    Offset(u64),
+    Bytes(&'a [u8]),
+}
+
+#[derive(Clone, Copy)]
+enum SectionKind {
+    Path,
+    Unreadable,
+    Bytes { offset: u64 },
+}
+
+#[derive(Clone, Copy)]
+struct OpenSection {
+    kind: SectionKind,
+    source: usize,
+}
+
+#[derive(Default)]
+pub struct LogParser {
+    open: Option<OpenSection>,
+    path: Vec<u8>,
+}
+
+impl LogParser {
+    pub fn take<'a>(&mut self, event: Event<'a>) -> Result<Option<LogEvent<'a>>> {
+        if let Event::Open { name, .. } = event {
+            self.open = parse_name(name);
+            self.path.clear();
         }
-    }
-    for [id, stdout, stderr] in accounting::rows(reply.output("patterns").unwrap_or("")) {
-        let paths = Paths {
-            stdout: slurm::value(stdout),
-            stderr: slurm::value(stderr),
-            ..Paths::default()
+        let Some(OpenSection { kind, source }) = self.open else {
+            return Ok(None);
         };
-        found.extend(number(id).map(|id| (id, paths)));
+        let news = match (kind, event) {
+            (SectionKind::Bytes { offset }, Event::Open { .. }) => News::Offset(offset),
+            (SectionKind::Bytes { .. }, Event::Data(data)) => News::Bytes(data),
+            (_, Event::Data(data)) if self.path.len() < LONGEST_PATH => {
+                self.path.extend_from_slice(data);
+                return Ok(None);
+            }
+            (SectionKind::Path, Event::Close { .. }) => News::FoundAt(self.path()),
+            (SectionKind::Unreadable, Event::Close { .. }) => {
+                let message = format!("you may not read {}", self.path());
+                return Err(
+                    Error::new(ErrorKind::NoLog, message).hint("ask its owner for read permission")
+                );
+            }
+            _ => return Ok(None),
+        };
+        Ok(Some(LogEvent { source, news }))
     }
-    found
+
+    fn path(&self) -> String {
+        String::from_utf8_lossy(&self.path).into_owned()
+    }
+}
+
+/// `path SOURCE`, `unreadable SOURCE` or `log SOURCE OFFSET`.
+fn parse_name(name: &str) -> Option<OpenSection> {
+    let words: Vec<_> = name.split(' ').collect();
+    let kind = match words[..] {
+        ["path", _] => SectionKind::Path,
+        ["unreadable", _] => SectionKind::Unreadable,
+        ["log", _, offset] => SectionKind::Bytes {
+            offset: digits(offset)?,
+        },
+        _ => return None,
+    };
+    Some(OpenSection {
+        kind,
+        source: digits(words[1])?,
+    })
 }

@@ -1,4 +1,5 @@
-//! Each remote script beside the parser of its reply. Nothing here runs anything.
+//! What ct does on a host. Each operation is a value: a script beside the parser of its reply.
+//! Only [`Runner`] does anything with one.
 
 pub mod accounting;
 pub mod cancel;
@@ -7,13 +8,41 @@ pub mod clone;
 pub mod doctor;
 pub mod files;
 pub mod interactive;
+pub mod log_paths;
 pub mod logs;
 pub mod nodes;
 pub mod queue;
+mod queue_rows;
 pub mod recovery;
 pub mod reset;
+mod runner;
+pub mod sbatch;
 pub mod send;
 pub mod setup;
 mod shell;
 mod slurm;
 pub mod survey;
+
+pub use runner::{Mode, Runner};
+
+use crate::model::error::{Error, Result};
+use crate::model::names::Host;
+use crate::ssh::reply::Reply;
+use crate::ssh::script::Script;
+
+pub trait Operation {
+    type Answer;
+
+    /// The script, which also has the commands that a person would type for it.
+    fn script(&self) -> Script;
+
+    fn parse(&self, reply: &Reply, host: &Host) -> Result<Self::Answer>;
+
+    /// For a reply that ended early because of `cause`. Most operations have no use for half a reply.
+    fn parse_cut(&self, _reply: &Reply, _host: &Host, cause: Error) -> Result<Self::Answer> {
+        Err(cause)
+    }
+
+    /// The answer of a host on which all is well.
+    fn assumed_answer(&self) -> Self::Answer;
+}

@@ -2,55 +2,82 @@
 
 use std::collections::BTreeMap;
 
-use super::slurm;
-use crate::model::error::Error;
+use itertools::Itertools;
+
+use super::{Operation, slurm};
+use crate::model::error::Result;
+use crate::model::names::Host;
 use crate::model::slurm::capacity::Node;
 use crate::model::slurm::gres::gpus_by_type;
 use crate::model::slurm::hostlist::{self, MOST_NODES};
-use crate::model::slurm::job_id::{JobId, number};
+use crate::model::slurm::job_id::{JobId, digits};
 use crate::model::units::parse_clock;
-use crate::ssh::frame::{Reply, garbled};
+use crate::ssh::frame::garbled;
+use crate::ssh::reply::Reply;
 use crate::ssh::script::{Needs, Script};
 
+pub struct NodesQuery {
+    pub with_topology: bool,
+}
+
+#[derive(Default)]
 pub struct Nodes {
     pub nodes: Vec<Node>,
     /// Jobs by partition; `None` if squeue could not be asked.
     pub waiting: Option<BTreeMap<String, usize>>,
-    /// Each leaf switch or block with its nodes. None on a flat cluster.
-    pub leaves: Vec<(String, Vec<String>)>,
+    /// None on a flat cluster.
+    pub leaves: Vec<Leaf>,
 }
 
-pub fn script(with_topology: bool) -> Script {
-    let mut script = Script::new(Needs::Slurm, &[slurm::LIBRARY, include_str!("nodes.sh")]);
-    script.line("section nodes nodes || finish");
-    script.line("section waiting ask squeue --noheader -t PENDING -o '%i %P'");
-    if with_topology {
-        script.line("section topology ask scontrol show topology");
-    }
-    script
+/// A leaf switch or a block.
+pub struct Leaf {
+    pub name: String,
+    pub nodes: Vec<String>,
 }
 
-pub fn parse(reply: &Reply) -> Result<Nodes, Error> {
-    let rows = slurm::output(reply.section("nodes")?, "sinfo")?;
-    let nodes: Vec<_> = rows.lines().filter_map(parse_node).collect();
-    if nodes.is_empty() && !rows.trim().is_empty() {
-        return Err(garbled(&format!("sinfo printed {:.200}", rows.trim())));
-    }
-    let leaves = match reply.find("topology") {
-        Some(section) if !section.complaint.contains("No topology") => {
-            parse_leaves(slurm::output(section, "scontrol")?)?
+impl Operation for NodesQuery {
+    type Answer = Nodes;
+
+    fn script(&self) -> Script {
+        let mut script = Script::new(Needs::Slurm, &[slurm::LIBRARY, include_str!("nodes.sh")]);
+        script.line("section nodes nodes || finish");
+        script.by_hand("sinfo -N -O nodelist,partition,statelong,cpusstate,gres,gresused");
+        script.line("section waiting ask squeue --noheader -t PENDING -o '%i %P'");
+        script.by_hand("squeue -t PENDING");
+        if self.with_topology {
+            script.line("section topology ask scontrol show topology");
+            script.by_hand("scontrol show topology");
         }
-        _ => Vec::new(),
-    };
-    Ok(Nodes {
-        nodes,
-        waiting: reply.output("waiting").map(parse_waiting),
-        leaves,
-    })
+        script
+    }
+
+    fn parse(&self, reply: &Reply, _: &Host) -> Result<Nodes> {
+        let rows = slurm::output(reply.section("nodes")?, "sinfo")?;
+        let nodes: Vec<_> = rows.lines().filter_map(parse_node).collect();
+        if nodes.is_empty() && !rows.trim().is_empty() {
+            return Err(garbled(&format!("sinfo printed {:.200}", rows.trim())));
+        }
+        let mut leaves = Vec::new();
+        if let Some(section) = reply.find("topology")
+            && !section.complaint.contains("No topology")
+        {
+            leaves = parse_leaves(slurm::output(section, "scontrol")?)?;
+        }
+        let waiting = reply.output("waiting").map(parse_waiting);
+        Ok(Nodes {
+            nodes,
+            waiting,
+            leaves,
+        })
+    }
+
+    fn assumed_answer(&self) -> Nodes {
+        Nodes::default()
+    }
 }
 
 fn parse_node(row: &str) -> Option<Node> {
-    let fields: Vec<_> = row.split_whitespace().collect();
+    let mut fields = row.split_whitespace();
     let [
         name,
         partition,
@@ -61,16 +88,13 @@ fn parse_node(row: &str) -> Option<Node> {
         memory,
         used_memory,
         gres,
-        ref used_gres @ ..,
-    ] = fields[..]
-    else {
-        return None;
+    ] = fields.next_array()?;
+    let used_gres: String = fields.collect();
+    let [_allocated, idle, _other, total] = cpus.split('/').collect_array()?;
+    let has_free_memory = match (digits::<u64>(memory), digits::<u64>(used_memory)) {
+        (Some(total), Some(used)) => used < total,
+        _ => true,
     };
-    let cpus: Vec<u32> = cpus.split('/').map(number).collect::<Option<_>>()?;
-    let [_allocated, idle, _other, total] = cpus[..] else {
-        return None;
-    };
-    let memory = number::<u64>(memory).zip(number::<u64>(used_memory));
     Some(Node {
         name: name.to_owned(),
         partition: partition.trim_end_matches('*').to_owned(),
@@ -78,49 +102,59 @@ fn parse_node(row: &str) -> Option<Node> {
         partition_is_up: available == "up",
         limit_seconds: parse_clock(limit),
         state: state.to_owned(),
-        idle_cpus: idle.into(),
-        cpus: total.into(),
-        has_free_memory: memory.is_none_or(|(total, used)| used < total),
+        idle_cpus: digits::<u32>(idle)?.into(),
+        cpus: digits::<u32>(total)?.into(),
+        has_free_memory,
         gpus: gpus_by_type(gres),
-        used_gpus: gpus_by_type(&used_gres.concat()),
+        used_gpus: gpus_by_type(&used_gres),
     })
 }
 
 fn parse_waiting(rows: &str) -> BTreeMap<String, usize> {
     let mut waiting = BTreeMap::new();
-    for (id, partitions) in rows.lines().filter_map(|row| row.trim().split_once(' ')) {
-        let Ok(count) = id.parse().map(|id: JobId| id.count()) else {
+    for row in rows.lines() {
+        let (id, partitions) = row.trim().split_once(' ').unwrap_or_default();
+        let Ok(id) = id.parse::<JobId>() else {
             continue;
         };
         for partition in partitions.split(',') {
-            *waiting.entry(partition.to_owned()).or_default() += count;
+            *waiting.entry(partition.to_owned()).or_default() += id.count();
         }
     }
     waiting
 }
 
-fn parse_leaves(lines: &str) -> Result<Vec<(String, Vec<String>)>, Error> {
-    let (mut leaves, mut total) = (Vec::new(), 0);
+fn parse_leaves(lines: &str) -> Result<Vec<Leaf>> {
+    let mut leaves = Vec::new();
+    let mut total = 0;
     for line in lines.lines() {
-        let field = |key: &str| {
-            line.split_whitespace()
-                .find_map(|word| word.strip_prefix(key))
-        };
-        let name = field("SwitchName=")
-            .filter(|_| field("Level=") == Some("0"))
-            .or_else(|| field("BlockName="));
-        let Some((name, list)) = name.zip(field("Nodes=")) else {
+        let Some((name, list)) = leaf_name(line).zip(field(line, "Nodes=")) else {
             continue;
         };
-        let nodes = hostlist::expand(list)
-            .filter(|nodes| total + nodes.len() <= MOST_NODES)
-            .ok_or_else(|| {
-                garbled(&format!(
-                    "the node list of {name} is malformed or brings the count above {MOST_NODES}"
-                ))
-            })?;
+        let nodes = match hostlist::expand(list) {
+            Some(nodes) if total + nodes.len() <= MOST_NODES => nodes,
+            _ => {
+                let cause = format!("is malformed or brings the count above {MOST_NODES}");
+                return Err(garbled(&format!("the node list of {name} {cause}")));
+            }
+        };
         total += nodes.len();
-        leaves.push((name.to_owned(), nodes));
+        leaves.push(Leaf {
+            name: name.to_owned(),
+            nodes,
+        });
     }
     Ok(leaves)
+}
+
+fn leaf_name(line: &str) -> Option<&str> {
+    match field(line, "Level=") {
+        Some("0") => field(line, "SwitchName="),
+        _ => field(line, "BlockName="),
+    }
+}
+
+fn field<'a>(line: &'a str, key: &str) -> Option<&'a str> {
+    line.split_whitespace()
+        .find_map(|word| word.strip_prefix(key))
 }

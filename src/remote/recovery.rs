@@ -1,120 +1,172 @@
-//! Learns what became of tokens whose replies never came, and shuts out their senders.
+//! Learns what became of attempts whose replies never came, and shuts out their senders.
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::queue::{self, Selection};
-use super::{accounting, slurm};
-use crate::model::error::Error;
-use crate::model::names::{SlurmCluster, Token};
-use crate::model::plan::order::Intent;
+use super::queue::{self, Filter};
+use super::{Operation, accounting, slurm};
+use crate::model::error::{Error, Result};
+use crate::model::names::{Host, Token};
+use crate::model::plan::attempt::{Sending, named_clusters};
+use crate::model::plan::judge::Evidence;
 use crate::model::plan::receipt::Receipt;
 use crate::model::slurm::job::{Job, Paths};
-use crate::ssh::frame::Reply;
-use crate::ssh::script::{Needs, Script, Word, words};
+use crate::ssh::Patience;
+use crate::ssh::reply::Reply;
+use crate::ssh::script::{Needs, Script};
+use crate::ssh::word::{Word, words};
 
 /// So many tokens fit in one script.
 pub const TOKENS_A_CALL: usize = 4000;
 
 /// `laptop` keeps one laptop's receipts from being pruned by another, which cannot know their state.
-pub fn use_receipts(script: &mut Script, laptop: &Token) {
+pub(super) fn use_receipts(script: &mut Script, laptop: &Token) {
     script.library(include_str!("receipts.sh"));
-    script.line(format_args!(
+    script.line(format!(
         "receipts=\"$HOME\"/.ct/receipts/{}",
         Word::text(laptop)
     ));
 }
 
-pub fn clusters<'a>(intents: impl IntoIterator<Item = &'a Intent>) -> Vec<SlurmCluster> {
-    let named: BTreeSet<_> = intents
-        .into_iter()
-        .flat_map(|intent| intent.clusters.clone())
-        .collect();
-    named.into_iter().collect()
+pub struct Recover<'a> {
+    pub laptop: &'a Token,
+    pub batch: &'a [Sending<'a>],
+    /// After Ctrl-C it neither waits for a sender nor asks accounting.
+    pub patience: Patience,
 }
 
-/// With `is_hurried`, it neither waits for a sender nor asks accounting.
-pub fn script(laptop: &Token, intents: &[Intent], is_hurried: bool) -> Script {
-    let mut script = Script::new(
-        Needs::Login,
-        &[slurm::LIBRARY, queue::LIBRARY, accounting::LIBRARY],
-    );
-    use_receipts(&mut script, laptop);
-    let wait = if is_hurried {
-        "1"
-    } else {
-        "$((timeout * 2 / 3))"
-    };
-    script.line(format_args!(
-        "recover {wait} {}",
-        words(intents.iter().map(|intent| &intent.token))
-    ));
-    queue::add(&mut script, Selection::Mine, &clusters(intents));
-    if let Some(oldest) = intents
-        .iter()
-        .map(|intent| intent.not_before)
-        .min()
-        .filter(|_| !is_hurried)
-    {
-        // Only the submit line, kept since 21.08, names the script of a job that Slurm has forgotten.
-        let hours = format!("$((($(date +%s) - {}) / 3600 + 2))", oldest.as_second());
-        script.line(format_args!(
-            "long_section $((timeout / 2 + 1)) lines accounting JobID,Submit,SubmitLine -X -S \"$(hours_ago {hours})\""
-        ));
+pub struct Recovered {
+    pub evidence: Evidence,
+    /// Why the reply ended early.
+    pub cut: Option<Error>,
+}
+
+impl Operation for Recover<'_> {
+    type Answer = Recovered;
+
+    fn script(&self) -> Script {
+        let mut script = Script::new(
+            Needs::Login,
+            &[slurm::LIBRARY, queue::LIBRARY, accounting::LIBRARY],
+        );
+        use_receipts(&mut script, self.laptop);
+        let seconds_to_wait = match self.patience {
+            Patience::Usual => "$((timeout * 2 / 3))",
+            Patience::LastWord => "1",
+        };
+        let tokens = words(self.batch.iter().map(Sending::token));
+        script.line(format!("recover {seconds_to_wait} {tokens}"));
+        script.by_hand(format!("cat ~/.ct/receipts/{}/*", self.laptop));
+        queue::add(&mut script, Filter::Mine, &named_clusters(self.batch));
+        if self.patience == Patience::Usual {
+            self.ask_for_submit_lines(&mut script);
+        }
+        script
     }
-    script
-}
 
-/// The receipts that came back, which need not be all.
-pub fn receipts(reply: &Reply) -> HashMap<Token, Receipt> {
-    let unwritable = || {
-        let words = reply
-            .find("fence")
-            .and_then(|section| section.complaint.lines().next());
-        format!(
-            "its receipt cannot be written ({})",
-            words.unwrap_or("no cause given")
-        )
-    };
-    let receipt = |status, file: &str| match status {
-        0 => Receipt::parse(file),
-        1 => Receipt::Void,
-        _ => Receipt::Open { why: unwritable() },
-    };
-    let sections = reply.all("receipt");
-    sections
-        .filter_map(|(token, section)| {
-            Some((
-                token.parse().ok()?,
-                receipt(section.status, &section.output),
-            ))
+    fn parse(&self, reply: &Reply, _: &Host) -> Result<Recovered> {
+        let evidence = Evidence {
+            receipts: receipts(reply),
+            jobs: self.jobs(reply),
+        };
+        Ok(Recovered {
+            evidence,
+            cut: None,
         })
-        .collect()
-}
+    }
 
-/// The jobs among which a lost one may be: the queue, and accounting's for the scripts of `intents`.
-pub fn jobs(reply: &Reply, intents: &[Intent]) -> Result<Vec<Job>, Error> {
-    let mut jobs = queue::parse(reply)?;
-    let scripts: BTreeSet<_> = intents
-        .iter()
-        .filter_map(|intent| intent.traces.paths.script.as_ref())
-        .collect();
-    for [id, submit, line] in accounting::rows(reply.output("lines").unwrap_or("")) {
-        let line = format!("{line} ");
-        let script = scripts
-            .iter()
-            .find(|script| line.contains(&format!(" {script} ")));
-        if let (Ok(id), Some(script)) = (id.parse(), script) {
-            let paths = Paths {
-                script: Some((*script).clone()),
-                ..Paths::default()
-            };
-            jobs.push(Job {
-                id,
-                submitted_at: slurm::time(submit),
-                paths,
-                ..Job::default()
-            });
+    /// The queue is read last, so it counts only in a whole reply, which has all the receipts.
+    fn parse_cut(&self, reply: &Reply, _: &Host, cause: Error) -> Result<Recovered> {
+        let evidence = Evidence {
+            receipts: receipts(reply),
+            jobs: Err(cause.clone()),
+        };
+        Ok(Recovered {
+            evidence,
+            cut: Some(cause),
+        })
+    }
+
+    fn assumed_answer(&self) -> Recovered {
+        let evidence = Evidence {
+            receipts: HashMap::new(),
+            jobs: Ok(Vec::new()),
+        };
+        Recovered {
+            evidence,
+            cut: None,
         }
     }
-    Ok(jobs)
+}
+
+impl Recover<'_> {
+    /// Only the submit line, kept since 21.08, names the script of a job that Slurm has forgotten.
+    fn ask_for_submit_lines(&self, script: &mut Script) {
+        let Some(oldest) = self
+            .batch
+            .iter()
+            .map(|sending| sending.attempt.not_before)
+            .min()
+        else {
+            return;
+        };
+        let hours = format!("$((($(date +%s) - {}) / 3600 + 2))", oldest.as_second());
+        let sacct = format!("accounting JobID,Submit,SubmitLine -X -S \"$(hours_ago {hours})\"");
+        script.line(format!("{} lines {sacct}", accounting::SECTION));
+    }
+
+    /// The queue, and accounting's jobs for the scripts of the batch.
+    fn jobs(&self, reply: &Reply) -> Result<Vec<Job>> {
+        let mut jobs = queue::parse(reply)?;
+        let attempts = self.batch.iter().map(|sending| sending.attempt);
+        let scripts: BTreeSet<_> = attempts
+            .filter_map(|attempt| attempt.traces.paths.script.as_ref())
+            .collect();
+        for [id, submitted, line] in accounting::rows(reply.output("lines").unwrap_or("")) {
+            let line = format!("{line} ");
+            let script = scripts
+                .iter()
+                .find(|script| line.contains(&format!(" {script} ")));
+            if let Some(&script) = script
+                && let Ok(id) = id.parse()
+            {
+                jobs.push(Job {
+                    id,
+                    submitted_at: slurm::time(submitted),
+                    paths: Paths {
+                        script: Some(script.clone()),
+                        ..Paths::default()
+                    },
+                    ..Job::default()
+                });
+            }
+        }
+        Ok(jobs)
+    }
+}
+
+fn receipts(reply: &Reply) -> HashMap<Token, Receipt> {
+    let mut receipts = HashMap::new();
+    for section in reply.all("receipt") {
+        let receipt = match section.status {
+            0 => Receipt::parse(&section.output),
+            1 => Receipt::Void,
+            _ => Receipt::Open {
+                why: why_not_fenced(reply),
+            },
+        };
+        if let Ok(token) = section.detail().parse() {
+            receipts.insert(token, receipt);
+        }
+    }
+    receipts
+}
+
+fn why_not_fenced(reply: &Reply) -> String {
+    let words = reply
+        .find("fence")
+        .and_then(|section| section.complaint.lines().next());
+    format!(
+        "its receipt cannot be written ({})",
+        words.unwrap_or("no cause given")
+    )
 }

@@ -1,45 +1,100 @@
 //! `ct sync --reset`: moves a clone that cannot fast-forward, and keeps what it had.
 
-use super::clone;
-use crate::model::error::Error;
-use crate::model::names::{Branch, Host, ObjectId};
+use super::{Operation, clone};
+use crate::model::error::Result;
+use crate::model::names::{Host, ObjectId};
+use crate::model::plan::facts::Origin;
 use crate::model::remote_path::RemotePath;
-use crate::ssh::frame::Reply;
-use crate::ssh::script::{Needs, Script, Word};
-
-fn start(path: &RemotePath, branch: &Branch, commit: &ObjectId) -> Script {
-    let mut script = Script::new(Needs::Login, &[clone::LIBRARY, include_str!("reset.sh")]);
-    clone::aim(&mut script, branch, commit);
-    clone::enter(&mut script, path);
-    script
-}
+use crate::ssh::reply::Reply;
+use crate::ssh::script::{Needs, Script};
+use crate::ssh::word::Word;
 
 /// Lists the commits that a reset might set aside. It does not fetch, and so changes nothing.
-pub fn preview_script(path: &RemotePath, branch: &Branch, commit: &ObjectId) -> Script {
-    let mut script = start(path, branch, commit);
-    script.line("section reset recent_commits");
-    script
+pub struct RecentCommits<'a> {
+    pub path: &'a RemotePath,
+    pub origin: &'a Origin,
 }
 
-/// Each commit with its subject.
-pub fn parse_preview(reply: &Reply, host: &Host) -> Result<Vec<(ObjectId, String)>, Error> {
-    clone::first_error(reply, host).map_or(Ok(()), Err)?;
-    let lines = reply
-        .section("reset")?
-        .output
-        .lines()
-        .filter_map(|line| line.split_once(' '));
-    Ok(lines
-        .filter_map(|(id, subject)| Some((id.parse().ok()?, subject.to_owned())))
-        .collect())
+pub struct CloneCommit {
+    pub id: ObjectId,
+    pub subject: String,
 }
 
-pub fn script(path: &RemotePath, branch: &Branch, commit: &ObjectId, keep_under: &str) -> Script {
-    let mut script = start(path, branch, commit).on_stdin();
-    script.line("prepare").line(format_args!(
-        "long_section 900 reset reset {} || finish",
-        Word::text(keep_under)
-    ));
-    script.line("complete_checkout");
+impl Operation for RecentCommits<'_> {
+    type Answer = Vec<CloneCommit>;
+
+    fn script(&self) -> Script {
+        let mut script = start(self.path, self.origin);
+        script.line("section reset recent_commits");
+        script.by_hand(format!(
+            "git log --oneline -n 50 {}",
+            Word::text(&self.origin.branch)
+        ));
+        script
+    }
+
+    fn parse(&self, reply: &Reply, host: &Host) -> Result<Vec<CloneCommit>> {
+        clone::check_all(reply, host)?;
+        Ok(reply
+            .section("reset")?
+            .output
+            .lines()
+            .filter_map(parse_commit)
+            .collect())
+    }
+
+    fn assumed_answer(&self) -> Vec<CloneCommit> {
+        Vec::new()
+    }
+}
+
+fn parse_commit(line: &str) -> Option<CloneCommit> {
+    let (id, subject) = line.split_once(' ')?;
+    Some(CloneCommit {
+        id: id.parse().ok()?,
+        subject: subject.to_owned(),
+    })
+}
+
+pub struct Reset<'a> {
+    pub path: &'a RemotePath,
+    pub origin: &'a Origin,
+    /// The ref that gets the clone's own commits and edits.
+    pub saved_ref: &'a str,
+}
+
+impl Operation for Reset<'_> {
+    type Answer = ();
+
+    fn script(&self) -> Script {
+        let branch = Word::text(&self.origin.branch);
+        let saved_ref = Word::text(self.saved_ref);
+        let mut script = start(self.path, self.origin).on_stdin();
+        script.line("prepare");
+        script.by_hand(format!("git fetch origin {branch}"));
+        script.line(format!(
+            "long_section 900 reset reset {saved_ref} || finish"
+        ));
+        script.by_hand("git commit --allow-empty -am 'Set aside by ct sync --reset'");
+        script.by_hand(format!("git update-ref {saved_ref} HEAD"));
+        script.by_hand(format!(
+            "git checkout -B {branch} {}",
+            self.origin.commit.short()
+        ));
+        script.line("complete_checkout");
+        script
+    }
+
+    fn parse(&self, reply: &Reply, host: &Host) -> Result<()> {
+        clone::check_all(reply, host)
+    }
+
+    fn assumed_answer(&self) {}
+}
+
+fn start(path: &RemotePath, origin: &Origin) -> Script {
+    let mut script = Script::new(Needs::Login, &[clone::LIBRARY, include_str!("reset.sh")]);
+    clone::aim(&mut script, &origin.branch, &origin.commit);
+    clone::enter(&mut script, path);
     script
 }

@@ -2,19 +2,24 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::queue::{self, Selection};
-use super::survey::{PIN_LIBRARY, pin_of};
-use super::{clone, recovery, shell, slurm};
-use crate::model::error::{Error, ErrorKind};
+use itertools::Itertools;
+
+use super::queue::{self, Filter};
+use super::sbatch::{ASSUMED_JOB, Sbatch};
+use super::shell::{self, Style};
+use super::{Operation, clone, recovery, slurm};
+use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Branch, Host, ObjectId, Token};
-use crate::model::plan::order::Intent;
+use crate::model::plan::attempt::{Sending, named_clusters};
+use crate::model::plan::facts::pin_of;
+use crate::model::plan::judge::Evidence;
 use crate::model::plan::receipt::{DOUBTFUL_WORDS, Receipt};
+use crate::model::plan::run::Place;
 use crate::model::remote_path::RemotePath;
-use crate::model::slurm::directives::Directives;
-use crate::model::slurm::job_id::JobId;
-use crate::model::slurm::log_pattern::{Piece, log_folders};
-use crate::ssh::frame::Reply;
-use crate::ssh::script::{Needs, Script, Word, words};
+use crate::model::slurm::log_pattern::{Piece, needs_job_id};
+use crate::ssh::reply::{Reply, Section};
+use crate::ssh::script::{Needs, Script};
+use crate::ssh::word::{Word, words};
 
 /// With a full queue sbatch retries for two minutes. One that takes longer is left to write its receipt.
 const PATIENTLY: &str = "$((timeout * 10)) exec";
@@ -22,46 +27,104 @@ const PATIENTLY: &str = "$((timeout * 10)) exec";
 const BRIEFLY: &str = "$((timeout / 3 + 1)) end_timely";
 /// Room for the lines that follow the jobs.
 const CLOSING_BYTES: usize = 4 << 10;
+const MOST_PINS_THINNED: usize = 20;
+/// The status of a job's section if another sender has its token.
+const TOKEN_TAKEN: i32 = 2;
 
-/// Where the jobs of one call run.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Place {
-    /// In the clone, fast-forwarded first.
-    Advanced,
-    /// In the clone, which must be at the commit already.
-    Unmoved,
-    Pinned,
-}
-
+/// The code that the jobs of one call run.
 pub struct Code<'a> {
-    pub path: &'a RemotePath,
+    pub clone: &'a RemotePath,
     pub branch: &'a Branch,
     pub commit: &'a ObjectId,
     pub place: Place,
     pub refuses_edits: bool,
 }
 
-pub struct Submit<'a> {
-    pub intent: &'a Intent,
-    pub directives: &'a Directives,
-    /// The jobs that must succeed first.
-    pub after: Vec<JobId>,
+/// What may be cleared away once the jobs are sent.
+#[derive(Default)]
+pub struct Tidying {
+    /// Relative to the clone.
+    pub unused_pins: Vec<String>,
+    pub may_prune_receipts: bool,
 }
 
-/// The script up to the point where the code is in place and checked.
-pub fn script(code: &Code) -> Script {
-    let mut script = Script::new(Needs::Login, &[clone::LIBRARY, PIN_LIBRARY]).on_stdin();
-    clone::aim(&mut script, code.branch, code.commit);
-    clone::enter(&mut script, code.path);
-    script.line("clone=$PWD");
-    match code.place {
-        Place::Advanced if code.refuses_edits => {
-            script.line("fast_forward section edits is_unedited all")
+pub struct SendJobs<'a> {
+    script: Script,
+    /// The jobs that fitted.
+    pub batch: Vec<Sending<'a>>,
+}
+
+pub struct SendAnswer {
+    /// The code was in place and checked.
+    pub was_ready: bool,
+    pub evidence: Evidence,
+    /// mkdir's words. A folder may exist on compute nodes alone, so this holds no job back.
+    pub folder_complaints: Vec<String>,
+    /// What stopped the batch on the cluster, other than sbatch.
+    pub error: Option<Error>,
+    /// Why the reply ended early. The script may be running on.
+    pub cut: Option<Error>,
+}
+
+/// Whether a section of this name means that one more job is being submitted.
+pub fn is_job_section(name: &str) -> bool {
+    name.starts_with("job ")
+}
+
+impl<'a> SendJobs<'a> {
+    /// Only puts the code in place.
+    pub fn without_jobs(code: &Code) -> Self {
+        Self {
+            script: put_code_in_place(code),
+            batch: Vec::new(),
         }
-        Place::Advanced => script.line("fast_forward true"),
-        Place::Unmoved => script.line("section head is_at_commit || finish"),
-        Place::Pinned => script.line(format_args!("pin {}", Word::text(pin_of(code.commit)))),
-    };
+    }
+
+    /// Takes as many of `jobs` as fit in one script, which may be none.
+    pub fn new(code: &Code, laptop: &Token, jobs: &[Sbatch<'a>], tidying: &Tidying) -> Self {
+        let mut script = put_code_in_place(code);
+        prepare_to_submit(&mut script, laptop, jobs);
+        // A function, so that `return` ends the batch and the lines after it still run.
+        script.line("batch() {");
+        let batch = add_jobs(&mut script, jobs);
+        script.line("}");
+        script.line("batch");
+        script.line("section moved is_at_commit");
+        queue::add(&mut script, Filter::Mine, &named_clusters(&batch));
+        tidy(&mut script, tidying);
+        Self { script, batch }
+    }
+}
+
+fn put_code_in_place(code: &Code) -> Script {
+    let mut script = Script::new(Needs::Login, &[clone::LIBRARY, clone::PIN_LIBRARY]).on_stdin();
+    clone::aim(&mut script, code.branch, code.commit);
+    clone::enter(&mut script, code.clone);
+    script.line("clone=$PWD");
+    let fetch = format!("git fetch origin {}", Word::text(code.branch));
+    match code.place {
+        Place::MovedClone => {
+            let check = if code.refuses_edits {
+                "section edits is_unedited all"
+            } else {
+                "true"
+            };
+            script.line(format!("fast_forward {check}"));
+            script.by_hand(fetch);
+            script.by_hand(format!("git merge --ff-only {}", code.commit.short()));
+        }
+        Place::UnmovedClone => script.line("section head is_at_commit || finish"),
+        Place::Pin => {
+            let pin = Word::text(pin_of(code.commit));
+            script.line(format!("pin {pin}"));
+            script.by_hand(fetch);
+            script.by_hand(format!(
+                "git worktree add --detach {pin} {}",
+                code.commit.short()
+            ));
+            script.by_hand(format!("cd {pin}"));
+        }
+    }
     script.line("complete_checkout");
     if code.refuses_edits {
         script.line("section edits is_unedited untracked || finish");
@@ -70,172 +133,189 @@ pub fn script(code: &Code) -> Script {
     script
 }
 
-/// Adds as many of `jobs` as fit, and returns how many.
-pub fn add_jobs(script: &mut Script, laptop: &Token, jobs: &[Submit]) -> usize {
-    script
-        .library(slurm::LIBRARY)
-        .library(queue::LIBRARY)
-        .library(include_str!("send.sh"));
-    recovery::use_receipts(script, laptop);
-    script.line(format_args!("doubtful=({})", words(DOUBTFUL_WORDS)));
-    script.line("command -v sbatch >/dev/null || section sbatch exit 127 || finish");
-    script
-        .line("section receipts can_keep_receipts || finish")
-        .line("batch() {");
-    let (mut made, mut count) = (BTreeSet::new(), 0);
-    for job in jobs {
-        let (early, late) = folders(job);
-        let early: Vec<_> = early
-            .into_iter()
-            .filter(|folder| made.insert(folder.clone()))
-            .collect();
-        let mut lines = String::new();
-        if !early.is_empty() || count == 0 {
-            lines += &format!("section folders make_log_folders {}\n", joined(&early));
-        }
-        lines += &job_lines(job, &late);
-        if !script.has_room_for(lines.len() + CLOSING_BYTES) {
-            break;
-        }
-        script.line(lines);
-        count += 1;
+fn prepare_to_submit(script: &mut Script, laptop: &Token, jobs: &[Sbatch]) {
+    for library in [slurm::LIBRARY, queue::LIBRARY, include_str!("send.sh")] {
+        script.library(library);
     }
-    script.line("}");
-    let names: BTreeSet<_> = jobs
+    recovery::use_receipts(script, laptop);
+    script.line(format!("doubtful=({})", words(DOUBTFUL_WORDS)));
+    script.line("command -v sbatch >/dev/null || section sbatch exit 127 || finish");
+    script.line("section receipts can_keep_receipts || finish");
+    let variables: BTreeSet<_> = jobs
         .iter()
-        .flat_map(|job| job.intent.order.env.keys().cloned())
+        .flat_map(|job| job.sending.step.spec.env.keys())
         .collect();
-    if !names.is_empty() {
-        script.line(format_args!(
+    if !variables.is_empty() {
+        script.line(format!(
             "pass_on {}",
-            Word::text(Vec::from_iter(names).join(","))
+            Word::text(variables.iter().join(","))
         ));
     }
-    script.line("batch").line("section moved is_at_commit");
-    queue::add(
-        script,
-        Selection::Mine,
-        &recovery::clusters(jobs[..count].iter().map(|job| job.intent)),
-    );
-    count
 }
 
-/// Clears away `pins`, and old receipts if all of them are settled. Follows [`add_jobs`].
-pub fn add_tidying(script: &mut Script, pins: &[String], are_receipts_settled: bool) {
-    for pin in pins.iter().take(20) {
-        script.line(format_args!(
+fn add_jobs<'a>(script: &mut Script, jobs: &[Sbatch<'a>]) -> Vec<Sending<'a>> {
+    let mut made_folders = BTreeSet::new();
+    let mut batch = Vec::new();
+    for job in jobs {
+        let (late, mut early): (Vec<_>, Vec<_>) = job
+            .log_folders()
+            .into_iter()
+            .partition(|folder| needs_job_id(folder));
+        early.retain(|folder| !made_folders.contains(folder));
+        let mut lines = Lines::default();
+        // The first job also makes the folders of SBATCH_OUTPUT and SBATCH_ERROR.
+        if !early.is_empty() || batch.is_empty() {
+            lines.make_folders_before(&early);
+        }
+        lines.submit(job, &late);
+        if !lines.add_to(script) {
+            break;
+        }
+        made_folders.extend(early);
+        batch.push(job.sending);
+    }
+    batch
+}
+
+/// One job's part of the script, which is added whole or not at all.
+#[derive(Default)]
+struct Lines {
+    code: Vec<String>,
+    by_hand: Vec<String>,
+}
+
+impl Lines {
+    fn make_folders_before(&mut self, folders: &[Vec<Piece>]) {
+        self.code.push(format!(
+            "section folders make_log_folders {}",
+            paths(folders, Style::Script)
+        ));
+        if !folders.is_empty() {
+            self.by_hand
+                .push(format!("mkdir -p {}", paths(folders, Style::ByHand)));
+        }
+    }
+
+    /// `late_folders` are named after the job's id.
+    fn submit(&mut self, job: &Sbatch, late_folders: &[Vec<Piece>]) {
+        let manner = if job.sending.step.directives.waits {
+            BRIEFLY
+        } else {
+            PATIENTLY
+        };
+        let token = Word::text(job.sending.token());
+        self.code.push(format!(
+            "submit {token} {manner} {} || return",
+            job.command()
+        ));
+        self.by_hand.push(job.command_by_hand());
+        if !late_folders.is_empty() {
+            let folders = paths(late_folders, Style::Script);
+            self.code.push(format!(
+                "[ -z \"$job_id\" ] || mkdir -p -- {folders} 2>/dev/null"
+            ));
+            self.by_hand
+                .push(format!("mkdir -p {}", paths(late_folders, Style::ByHand)));
+        }
+        if job.sending.attempt.is_held_for_folders {
+            self.code.push("release".to_owned());
+            self.by_hand.push("scontrol release JOB_ID".to_owned());
+        }
+        self.code.push("report || return".to_owned());
+    }
+
+    /// Returns whether there was room.
+    fn add_to(self, script: &mut Script) -> bool {
+        let code = self.code.join("\n");
+        if !script.has_room_for(code.len() + CLOSING_BYTES) {
+            return false;
+        }
+        script.line(code);
+        for command in self.by_hand {
+            script.by_hand(command);
+        }
+        true
+    }
+}
+
+fn paths(folders: &[Vec<Piece>], style: Style) -> String {
+    folders
+        .iter()
+        .map(|folder| shell::log_path(folder, style))
+        .join(" ")
+}
+
+fn tidy(script: &mut Script, tidying: &Tidying) {
+    for pin in tidying.unused_pins.iter().take(MOST_PINS_THINNED) {
+        script.line(format!(
             "long_section 900 tidy thin_pin \"$clone\"/{}",
             Word::text(pin)
         ));
     }
-    if are_receipts_settled {
+    if tidying.may_prune_receipts {
         script.line("section tidy prune_receipts");
     }
 }
 
-fn joined(words: &[Word]) -> String {
-    words
-        .iter()
-        .map(Word::to_string)
-        .collect::<Vec<_>>()
-        .join(" ")
-}
+impl Operation for SendJobs<'_> {
+    type Answer = SendAnswer;
 
-/// The log folders that can be made before sbatch, and those that need its job id.
-fn folders(job: &Submit) -> (Vec<Word>, Vec<Word>) {
-    let Directives {
-        output,
-        error,
-        chdir,
-        array,
-        ..
-    } = job.directives;
-    let (mut early, mut late) = (Vec::new(), Vec::new());
-    for pattern in [output, error].into_iter().flatten() {
-        for mut folder in log_folders(pattern, &job.intent.traces.name, array.as_ref()) {
-            if let Some(chdir) = chdir.as_ref().filter(|_| !pattern.starts_with('/')) {
-                folder.insert(0, Piece::Text(format!("{chdir}/")));
-            }
-            let needs_id = folder.iter().any(|piece| matches!(piece, Piece::JobId(_)));
-            if needs_id { &mut late } else { &mut early }.push(shell::log_path(&folder));
+    fn script(&self) -> Script {
+        self.script.clone()
+    }
+
+    fn parse(&self, reply: &Reply, host: &Host) -> Result<SendAnswer> {
+        let jobs = match reply.find("queue") {
+            Some(_) => queue::parse(reply),
+            None => Err(Error::new(ErrorKind::Link, "the queue could not be read")),
+        };
+        let failed_folders = reply.all("folders").filter(|section| !section.succeeded());
+        Ok(SendAnswer {
+            was_ready: reply.find("ready").is_some(),
+            evidence: Evidence {
+                receipts: receipts(reply),
+                jobs,
+            },
+            folder_complaints: failed_folders
+                .map(|section| section.complaint.trim().to_owned())
+                .collect(),
+            error: check(reply, host).err().map(|error| error.on(host)),
+            cut: None,
+        })
+    }
+
+    fn parse_cut(&self, reply: &Reply, host: &Host, cause: Error) -> Result<SendAnswer> {
+        let mut answer = self.parse(reply, host)?;
+        answer.cut = Some(cause);
+        Ok(answer)
+    }
+
+    fn assumed_answer(&self) -> SendAnswer {
+        let mut receipts = HashMap::new();
+        for sending in &self.batch {
+            let receipt = Receipt::Reply {
+                status: 0,
+                text: ASSUMED_JOB.to_string(),
+            };
+            receipts.insert(sending.token().clone(), receipt);
+        }
+        SendAnswer {
+            was_ready: true,
+            evidence: Evidence {
+                receipts,
+                jobs: Ok(Vec::new()),
+            },
+            folder_complaints: Vec::new(),
+            error: None,
+            cut: None,
         }
     }
-    late.dedup();
-    (early, late)
 }
 
-fn job_lines(job: &Submit, late_folders: &[Word]) -> String {
-    let (order, directives) = (&job.intent.order, job.directives);
-    let mut command: Vec<String> = Vec::new();
-    if !order.env.is_empty() {
-        // `--export` would split a value at its commas.
-        command.push("env".to_owned());
-        command.extend(
-            order
-                .env
-                .iter()
-                .map(|(name, value)| format!("{name}={value}")),
-        );
-    }
-    command.push("sbatch".to_owned());
-    command.extend(order.options.iter().map(ToString::to_string));
-    // The last mention of a variable wins, so the sweep's values beat any in the script's own list.
-    if let Some(export) = directives
-        .export
-        .as_deref()
-        .filter(|e| !order.env.is_empty() && *e != "ALL")
-    {
-        let kept = Some(export).filter(|export| !matches!(*export, "NONE" | "NIL"));
-        let names: Vec<_> = kept
-            .into_iter()
-            .chain(order.env.keys().map(String::as_str))
-            .collect();
-        command.push(format!("--export={}", names.join(",")));
-    }
-    if !job.after.is_empty() {
-        let own = directives
-            .dependency
-            .as_ref()
-            .map(|own| format!("{own},"))
-            .unwrap_or_default();
-        let parents: Vec<_> = job.after.iter().map(JobId::to_string).collect();
-        command.push(format!("--dependency={own}afterok:{}", parents.join(":")));
-        command.push("--kill-on-invalid-dep=yes".to_owned());
-    }
-    let holds_for_folders = job.intent.is_held_for_folders;
-    command.extend(holds_for_folders.then(|| "--hold".to_owned()));
-    command.push("--parsable".to_owned());
-
-    let manner = if directives.waits { BRIEFLY } else { PATIENTLY };
-    // An absolute path, since under --chdir sbatch would look for a relative one elsewhere.
-    let (token, path) = (Word::text(&job.intent.token), Word::text(&order.path));
-    let submit = format!(
-        "submit {token} {manner} {} \"$PWD\"/{path} {}",
-        words(command),
-        words(&order.args)
-    );
-    let mut lines = format!("{} || return\n", submit.trim_end());
-    if !late_folders.is_empty() {
-        lines += &format!(
-            "[ -z \"$job_id\" ] || mkdir -p -- {} 2>/dev/null\n",
-            joined(late_folders)
-        );
-    }
-    lines
-        + if holds_for_folders {
-            "release\nreport || return"
-        } else {
-            "report || return"
-        }
-}
-
-pub fn is_ready(reply: &Reply) -> bool {
-    reply.find("ready").is_some()
-}
-
-/// The receipts of the jobs whose sections came back whole. A token that another sender holds has none.
-pub fn receipts(reply: &Reply) -> HashMap<Token, Receipt> {
-    let receipts = reply.all("job").filter_map(|(token, section)| {
+/// Of the jobs whose sections came back whole.
+fn receipts(reply: &Reply) -> HashMap<Token, Receipt> {
+    let mut receipts = HashMap::new();
+    for section in reply.all("job") {
         let receipt = match section.status {
             0 => Receipt::parse(&section.output),
             1 => Receipt::Void,
@@ -243,46 +323,38 @@ pub fn receipts(reply: &Reply) -> HashMap<Token, Receipt> {
                 why: "another sender holds its token".to_owned(),
             },
         };
-        Some((token.parse().ok()?, receipt))
-    });
-    receipts.collect()
+        if let Ok(token) = section.detail().parse() {
+            receipts.insert(token, receipt);
+        }
+    }
+    receipts
 }
 
-/// What stopped the batch, other than sbatch.
-pub fn error(reply: &Reply, host: &Host) -> Option<Error> {
-    let sections = reply.all("receipts").chain(reply.all("job"));
-    let unwritable = sections
-        .map(|(_, section)| section)
-        .find(|section| !section.complaint.is_empty() && section.status != 2);
-    let probe_failed = reply
-        .find("receipts")
-        .filter(|section| !section.succeeded());
-    let no_sbatch = reply
-        .find("sbatch")
-        .and_then(|section| slurm::output(section, "sbatch").err());
-    clone::first_error(reply, host)
-        .or(no_sbatch.map(|error| error.on(host)))
-        .or_else(|| {
-            let error = Error::new(
-                ErrorKind::Disk,
-                "cannot keep receipts in ~/.ct, so no more jobs were sent",
-            );
-            let hint = format!(
-                "the disk is full or you are over quota: free some space with `ct sh {host}`"
-            );
-            Some(
-                error
-                    .quoting(&unwritable.or(probe_failed)?.complaint)
-                    .hint(hint)
-                    .on(host),
-            )
-        })
+fn check(reply: &Reply, host: &Host) -> Result<()> {
+    clone::check_all(reply, host)?;
+    if let Some(section) = reply.find("sbatch") {
+        slurm::output(section, "sbatch")?;
+    }
+    if let Some(section) = reply
+        .sections
+        .iter()
+        .find(|section| could_not_write_receipt(section))
+    {
+        let error = Error::new(
+            ErrorKind::Disk,
+            "cannot keep receipts in ~/.ct, so no more jobs were sent",
+        );
+        let hint =
+            format!("the disk is full or you are over quota: free some space with `ct sh {host}`");
+        return Err(error.quoting(&section.complaint).hint(hint));
+    }
+    Ok(())
 }
 
-/// A folder may exist on compute nodes alone, so failing to make one is no reason to hold a job back.
-pub fn folder_complaints(reply: &Reply) -> impl Iterator<Item = &str> {
-    reply
-        .all("folders")
-        .filter(|(_, section)| !section.succeeded())
-        .map(|(_, section)| section.complaint.trim())
+fn could_not_write_receipt(section: &Section) -> bool {
+    match section.kind() {
+        "receipts" => !section.succeeded(),
+        "job" => !section.complaint.is_empty() && section.status != TOKEN_TAKEN,
+        _ => false,
+    }
 }

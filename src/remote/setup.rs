@@ -1,74 +1,111 @@
 //! `ct init`: finds a project's clone on a cluster, or makes one.
 
-use super::{clone, shell};
-use crate::model::error::Error;
+use super::shell::{self, Style};
+use super::{Operation, clone};
+use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Branch, Host, ObjectId};
 use crate::model::remote_path::RemotePath;
-use crate::ssh::frame::Reply;
+use crate::ssh::reply::Reply;
 use crate::ssh::script::{Needs, Script};
+use crate::ssh::word::Word;
 
-pub struct Origin<'a> {
-    pub url: &'a str,
-    pub branch: &'a Branch,
-    pub first_commit: &'a ObjectId,
+/// What a clone is made from, and is known by.
+pub struct Upstream {
+    pub url: String,
+    pub branch: Branch,
+    pub first_commit: ObjectId,
+}
+
+/// The first of `candidates` that is a clone of the project.
+pub struct FindClone<'a> {
+    pub upstream: &'a Upstream,
+    pub candidates: &'a [RemotePath],
+}
+
+impl Operation for FindClone<'_> {
+    type Answer = Option<RemotePath>;
+
+    fn script(&self) -> Script {
+        let mut script = start(self.upstream);
+        for path in self.candidates {
+            script.line(format!(
+                "section candidate is_our_clone {} && finish",
+                shell::folder(path, Style::Script)
+            ));
+            script.by_hand(format!(
+                "git -C {} config remote.origin.url",
+                shell::folder(path, Style::ByHand)
+            ));
+        }
+        script
+    }
+
+    fn parse(&self, reply: &Reply, _: &Host) -> Result<Option<RemotePath>> {
+        for (section, path) in reply.all("candidate").zip(self.candidates) {
+            if section.succeeded() {
+                return Ok(Some(path.clone()));
+            }
+        }
+        Ok(None)
+    }
+
+    fn assumed_answer(&self) -> Option<RemotePath> {
+        None
+    }
+}
+
+pub struct MakeClone<'a> {
+    pub upstream: &'a Upstream,
+    pub path: &'a RemotePath,
+}
+
+impl Operation for MakeClone<'_> {
+    type Answer = ();
+
+    fn script(&self) -> Script {
+        let mut script = start(self.upstream);
+        script.line(format!(
+            "long_section 3600 cloning make_clone {}",
+            shell::folder(self.path, Style::Script)
+        ));
+        script.by_hand(format!(
+            "git clone -b {} {} {}",
+            Word::text(&self.upstream.branch),
+            Word::text(&self.upstream.url),
+            shell::folder(self.path, Style::ByHand)
+        ));
+        script
+    }
+
+    fn parse(&self, reply: &Reply, host: &Host) -> Result<()> {
+        const ABOUT_THE_PATH: [&str; 4] = [
+            "is not set on the cluster",
+            "another repository",
+            "already exists",
+            "could not create",
+        ];
+        let section = reply.section("cloning")?;
+        if !section.succeeded()
+            && ABOUT_THE_PATH
+                .iter()
+                .any(|phrase| section.complaint.contains(phrase))
+        {
+            let error =
+                Error::new(ErrorKind::NoClone, "cannot clone there").quoting(&section.complaint);
+            return Err(error.hint("run `ct init .` again and give another path"));
+        }
+        clone::check(section, host)
+    }
+
+    fn assumed_answer(&self) {}
 }
 
 /// On stdin, since a remote's address can hold a password.
-fn start(origin: &Origin) -> Script {
+fn start(upstream: &Upstream) -> Script {
     let mut script =
         Script::new(Needs::Login, &[clone::LIBRARY, include_str!("setup.sh")]).on_stdin();
+    script.set("url", &upstream.url);
+    script.set("branch", &upstream.branch);
+    script.set("first_commit", &upstream.first_commit);
     script
-        .set("url", origin.url)
-        .set("branch", origin.branch)
-        .set("first_commit", origin.first_commit);
-    script
-}
-
-pub fn find_script(origin: &Origin, candidates: &[RemotePath]) -> Script {
-    let mut script = start(origin);
-    for path in candidates {
-        script.line(format_args!(
-            "section candidate is_our_clone {} && finish",
-            shell::folder(path)
-        ));
-    }
-    script
-}
-
-pub fn parse_found(reply: &Reply, candidates: &[RemotePath]) -> Option<RemotePath> {
-    let mut tried = reply.all("candidate").zip(candidates);
-    tried
-        .find(|((_, section), _)| section.succeeded())
-        .map(|(_, path)| path.clone())
-}
-
-pub fn clone_script(origin: &Origin, path: &RemotePath) -> Script {
-    let mut script = start(origin);
-    script.line(format_args!(
-        "long_section 3600 cloning make_clone {}",
-        shell::folder(path)
-    ));
-    script
-}
-
-pub fn parse_cloned(reply: &Reply, host: &Host) -> Result<(), Error> {
-    let section = reply.section("cloning")?;
-    let is_about_path = [
-        "is not set on the cluster",
-        "another repository",
-        "already exists",
-        "could not create",
-    ]
-    .iter()
-    .any(|phrase| section.complaint.contains(phrase));
-    match clone::error(section, host) {
-        Some(_) if is_about_path => Err(Error::new(
-            crate::model::error::ErrorKind::NoClone,
-            "cannot clone there",
-        )
-        .quoting(&section.complaint)
-        .hint("run `ct init .` again and give another path")),
-        Some(error) => Err(error),
-        None => Ok(()),
-    }
 }

@@ -1,118 +1,78 @@
-//! The first call of a run: it looks, and changes nothing.
+//! The first call of a run: it looks at the clone and the queue, and changes nothing.
+
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::clone::{self, Position};
-use super::queue::{self, Selection};
-use super::slurm;
-use crate::model::error::Error;
+use super::queue::{self, Filter};
+use super::{Operation, clone, slurm};
+use crate::model::error::Result;
 use crate::model::names::{Host, ObjectId, SlurmCluster};
+use crate::model::plan::facts::{PINS, Position, Survey};
 use crate::model::remote_path::RemotePath;
-use crate::model::slurm::job::Job;
-use crate::ssh::frame::{Reply, garbled};
+use crate::ssh::frame::garbled;
+use crate::ssh::reply::Reply;
 use crate::ssh::script::{Needs, Script};
 
-pub const PIN_LIBRARY: &str = include_str!("pin.sh");
-const PINS: &str = ".ct/pins";
-
-#[derive(Clone, Debug)]
-pub struct Survey {
-    /// The clone's absolute path with no links in it, as Slurm reports it.
-    pub folder: String,
-    pub position: Position,
-    pub has_submodules: bool,
-    pub clock: Timestamp,
-    /// The clusters to which the login environment sends every job.
-    pub site_clusters: String,
-    pub jobs: Result<Vec<Job>, Error>,
-    /// Pins that no job was sent to for a week, relative to the clone.
-    idle_pins: Vec<String>,
+pub struct SurveyClone<'a> {
+    pub path: &'a RemotePath,
+    /// The other Slurm clusters whose jobs may run from this clone.
+    pub clusters: BTreeSet<SlurmCluster>,
 }
 
-/// Where `commit` is pinned, relative to the clone.
-pub fn pin_of(commit: &ObjectId) -> String {
-    format!("{PINS}/{:.12}", commit.as_str())
-}
+impl Operation for SurveyClone<'_> {
+    type Answer = Survey;
 
-pub fn script(path: &RemotePath, clusters: &[SlurmCluster]) -> Script {
-    let mut script = Script::new(
-        Needs::Login,
-        &[slurm::LIBRARY, queue::LIBRARY, clone::LIBRARY, PIN_LIBRARY],
-    );
-    clone::enter(&mut script, path);
-    script
-        .line("tell folder \"$PWD\"")
-        .line(Position::SECTIONS)
-        .line("section clock date +%s");
-    script
-        .line("[ ! -f .gitmodules ] || tell submodules ''")
-        .line("[ ! -d .ct ] || section pins idle_pins");
-    script.line(r#"tell clusters "${SBATCH_CLUSTERS:-${SLURM_CLUSTERS-}}""#);
-    queue::add(&mut script, Selection::Mine, clusters);
-    script
-}
+    fn script(&self) -> Script {
+        let libraries = [
+            slurm::LIBRARY,
+            queue::LIBRARY,
+            clone::LIBRARY,
+            clone::PIN_LIBRARY,
+        ];
+        let mut script = Script::new(Needs::Login, &libraries);
+        clone::enter(&mut script, self.path);
+        script.line("tell folder \"$PWD\"");
+        clone::ask_position(&mut script);
+        script.line("section clock date +%s");
+        script.line("[ ! -f .gitmodules ] || tell submodules ''");
+        script.line("[ ! -d .ct ] || section pins idle_pins");
+        script.line(r#"tell clusters "${SBATCH_CLUSTERS:-${SLURM_CLUSTERS-}}""#);
+        queue::add(&mut script, Filter::Mine, &self.clusters);
+        script
+    }
 
-pub fn parse(reply: &Reply, host: &Host) -> Result<Survey, Error> {
-    let pins = reply
-        .output("pins")
-        .unwrap_or("")
-        .lines()
-        .filter_map(|line| {
-            line.strip_prefix(PINS)?
-                .strip_prefix('/')?
-                .strip_suffix(".ready")?
-                .parse()
-                .ok()
-        });
-    Ok(Survey {
-        position: Position::parse(reply, host)?,
-        folder: reply.section("folder")?.output.clone(),
-        has_submodules: reply.find("submodules").is_some(),
-        clock: reply
-            .output("clock")
-            .and_then(slurm::time)
-            .ok_or_else(|| garbled("it has no time"))?,
-        site_clusters: reply.output("clusters").unwrap_or("").to_owned(),
-        jobs: queue::parse(reply),
-        idle_pins: pins.map(|commit| pin_of(&commit)).collect(),
-    })
-}
+    fn parse(&self, reply: &Reply, host: &Host) -> Result<Survey> {
+        let position = clone::parse_position(reply, host)?;
+        let clock = reply.output("clock").and_then(slurm::time);
+        let pins = reply.output("pins").unwrap_or("");
+        Ok(Survey {
+            folder: reply.section("folder")?.output.clone(),
+            position,
+            has_submodules: reply.find("submodules").is_some(),
+            clock: clock.ok_or_else(|| garbled("it has no time"))?,
+            site_clusters: reply.output("clusters").unwrap_or("").to_owned(),
+            queue: queue::parse(reply),
+            idle_pins: pins.lines().filter_map(parse_pin).collect(),
+        })
+    }
 
-impl Survey {
-    /// What a dry run assumes in place of a survey: a clean clone that is behind.
-    pub fn assumed(path: &RemotePath) -> Self {
-        Self {
-            folder: path.to_string(),
+    /// A clean clone that is behind, with no jobs.
+    fn assumed_answer(&self) -> Survey {
+        Survey {
+            folder: self.path.to_string(),
             position: Position::default(),
             has_submodules: false,
             clock: Timestamp::now(),
             site_clusters: String::new(),
-            jobs: Ok(Vec::new()),
+            queue: Ok(Vec::new()),
             idle_pins: Vec::new(),
         }
     }
+}
 
-    fn live_jobs(&self) -> impl Iterator<Item = &Job> {
-        self.jobs.iter().flatten().filter(|job| job.state.is_live())
-    }
-
-    /// The jobs that would see new code if the clone moved.
-    pub fn exposed_jobs(&self) -> Vec<&Job> {
-        let pins = format!("{}/{PINS}", self.folder);
-        self.live_jobs()
-            .filter(|job| job.paths.are_under(&self.folder) && !job.paths.are_under(&pins))
-            .collect()
-    }
-
-    /// The idle pins that the queue shows to have no live job.
-    pub fn unused_pins(&self) -> Vec<String> {
-        let is_unused = |pin: &&String| {
-            let folder = format!("{}/{pin}", self.folder);
-            self.jobs.is_ok()
-                && self
-                    .live_jobs()
-                    .all(|job| job.paths.workdir.is_some() && !job.paths.are_under(&folder))
-        };
-        self.idle_pins.iter().filter(is_unused).cloned().collect()
-    }
+/// `.ct/pins/COMMIT.ready`
+fn parse_pin(line: &str) -> Option<ObjectId> {
+    let name = line.strip_prefix(PINS)?.strip_prefix('/')?;
+    name.strip_suffix(".ready")?.parse().ok()
 }

@@ -1,193 +1,223 @@
 //! The start of a run: settles what earlier runs left open and looks at each clone, while origin is fetched.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Mutex, PoisonError};
-use std::thread;
+use std::collections::{BTreeMap, HashMap};
 
-use super::judge::{self, Fate, unknown_error};
-use super::{Contact, Dispatch};
-use crate::model::error::{Error, or_rehearsed};
-use crate::model::names::{Branch, Host, Token};
-use crate::model::plan::order::Intent;
-use crate::remote::survey::{self, Survey};
-use crate::ssh::fan_out::fan_out;
-use crate::ssh::{Patience, Ssh};
+use jiff::{SignedDuration, Timestamp};
+
+use super::recover::{judge_for, recover};
+use super::settle;
+use crate::interrupt;
+use crate::model::error::{Error, Result};
+use crate::model::names::{Branch, Host};
+use crate::model::plan::attempt::unknown_error;
+use crate::model::plan::facts::{Facts, Origin, Survey};
+use crate::model::plan::judge::{Accepted, Fate, Fates};
+use crate::model::plan::ledger::SbatchFile;
+use crate::model::plan::outbox::Outbox;
+use crate::model::plan::planner::Plan;
+use crate::remote::Operation;
+use crate::remote::survey::SurveyClone;
+use crate::ssh::fan_out::{fan_out, side_by_side};
+use crate::ssh::{Opened, Patience};
 use crate::store::history::History;
-use crate::store::outbox::Outbox;
 use crate::store::project_file::ProjectFile;
 use crate::store::records::Records;
-use crate::view::progress::Progress;
 use crate::workspace::Workspace;
-use crate::{interrupt, view};
 
+/// Jobs on other Slurm clusters behind a host run from the same clone. Few last longer than this.
+const LONGEST_JOB: SignedDuration = SignedDuration::from_hours(30 * 24);
+
+/// How much of the clusters a command looks at before it plans.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Contact {
+    /// Each clone is assumed to be fine.
+    None,
+    Survey,
+    /// A send will follow with no question between, so its session is opened during the survey.
+    SurveyThenSend,
+}
+
+pub struct Surveyed {
+    pub origin: Origin,
+    /// One for each host that answered.
+    pub surveys: BTreeMap<Host, Survey>,
+    /// Jobs that an earlier run had sent without learning of it.
+    pub recovered: Vec<Accepted>,
+    pub errors: Vec<Error>,
+    /// One for each host that still has attempts whose fate is unknown.
+    pub unknown: Vec<Error>,
+    pub(super) sessions: HashMap<Host, Opened>,
+}
+
+impl Surveyed {
+    /// All that has gone wrong before anything is sent.
+    pub fn errors_with(&self, plan: &Plan) -> Vec<Error> {
+        [&self.errors[..], &plan.errors].concat()
+    }
+
+    /// Whether the host answered, and its clone was not yet origin's commit on the branch.
+    pub fn was_behind(&self, host: &Host) -> bool {
+        self.surveys
+            .get(host)
+            .is_some_and(|survey| !survey.position.is_at(&self.origin))
+    }
+
+    /// `files` are those of origin's commit.
+    pub fn facts<'a>(&'a self, records: &'a Records, files: &'a [SbatchFile]) -> Facts<'a> {
+        Facts {
+            origin: &self.origin,
+            files,
+            commits: &records.project.repo,
+            surveys: &self.surveys,
+            ledger: records.file.ledger.as_ref(),
+            outbox: &records.outbox,
+            pins_by_default: records.file.pin,
+            now: Timestamp::now(),
+        }
+    }
+}
+
+pub fn survey(
+    workspace: &Workspace,
+    records: &mut Records,
+    hosts: &[Host],
+    branch: &Branch,
+    contact: Contact,
+) -> Result<Surveyed> {
+    let surveyor = Surveyor {
+        workspace,
+        contact,
+        file: &records.file,
+        history: &records.history,
+        outbox: &records.outbox,
+        can_settle: records.is_writable(),
+    };
+    let (origin, visits) = side_by_side(
+        || workspace.fetch_origin(&records.project.repo, branch),
+        || fan_out(hosts, |host| surveyor.visit(host)),
+    );
+    // What recovery learnt can be learnt again, so stopping here loses nothing.
+    interrupt::check()?;
+    let mut surveyed = Surveyed {
+        origin: origin?,
+        surveys: BTreeMap::new(),
+        recovered: Vec::new(),
+        errors: Vec::new(),
+        unknown: Vec::new(),
+        sessions: HashMap::new(),
+    };
+    let mut fates = Fates::new();
+    for (host, visit) in hosts.iter().zip(visits) {
+        match visit.survey {
+            Ok(survey) => {
+                surveyed.surveys.insert(host.clone(), survey);
+            }
+            Err(error) => surveyed.errors.push(error),
+        }
+        if let Some(session) = visit.session {
+            surveyed.sessions.insert(host.clone(), session);
+        }
+        fates.extend(visit.fates);
+    }
+    settle_recovered(records, &fates, &mut surveyed)?;
+    surveyed.unknown = hosts
+        .iter()
+        .filter_map(|host| still_unknown(&records.outbox, host, &fates))
+        .collect();
+    Ok(surveyed)
+}
+
+fn settle_recovered(records: &mut Records, fates: &Fates, surveyed: &mut Surveyed) -> Result<()> {
+    if fates.is_empty() {
+        return Ok(());
+    }
+    for sending in records.outbox.sending() {
+        if let Some(Fate::Submitted(accepted)) = fates.get(sending.token()) {
+            surveyed
+                .errors
+                .extend(accepted.still_held_error(sending.attempt));
+            surveyed.recovered.push((**accepted).clone());
+        }
+    }
+    settle(records, std::iter::once(fates))?;
+    records.save_outbox()
+}
+
+fn still_unknown(outbox: &Outbox, host: &Host, fates: &Fates) -> Option<Error> {
+    let unknown = outbox.sending_to(host);
+    let why = unknown
+        .iter()
+        .find_map(|sending| match fates.get(sending.token()) {
+            Some(Fate::Unknown(why)) => Some(why.as_str()),
+            _ => None,
+        });
+    unknown_error(&unknown, why.unwrap_or(""))
+}
+
+/// The parts of the records that the hosts' threads share.
 struct Surveyor<'a> {
-    ssh: &'a Ssh,
+    workspace: &'a Workspace,
+    contact: Contact,
     file: &'a ProjectFile,
     history: &'a History,
     outbox: &'a Outbox,
-    /// Recovery writes on the cluster, so a dry run leaves it out, and a rehearsal only prints it.
-    recovers: bool,
-    fates: Mutex<HashMap<Token, Fate>>,
+    /// Recovery writes on the cluster, which is of no use if its result cannot be saved.
+    can_settle: bool,
+}
+
+struct Visit {
+    survey: Result<Survey>,
+    /// Of earlier runs' attempts. Some may be known even if the survey failed.
+    fates: Fates,
+    session: Option<Opened>,
 }
 
 impl Surveyor<'_> {
-    fn survey(&self, host: &Host) -> Result<Survey, Error> {
-        let open: Vec<Intent> = self
-            .outbox
-            .sending
-            .iter()
-            .filter(|intent| intent.order.host == *host)
-            .cloned()
-            .collect();
-        if self.recovers && !open.is_empty() {
-            let mut taken = judge::taken_ids(self.history, host, &open);
-            let (fates, error) = judge::recover(
-                self.ssh,
+    fn visit(&self, host: &Host) -> Visit {
+        let mut fates = Fates::new();
+        let (survey, session) = match self.contact {
+            Contact::None => (
+                self.operation(host).map(|survey| survey.assumed_answer()),
+                None,
+            ),
+            Contact::Survey => (self.look(host, &mut fates), None),
+            Contact::SurveyThenSend => side_by_side(
+                || self.look(host, &mut fates),
+                || self.workspace.runner.open(host),
+            ),
+        };
+        Visit {
+            survey,
+            fates,
+            session,
+        }
+    }
+
+    fn look(&self, host: &Host, fates: &mut Fates) -> Result<Survey> {
+        let _progress = self.workspace.sink.progress(host, "looking at the clone");
+        let runner = &self.workspace.runner;
+        let unsettled = self.outbox.sending_to(host);
+        if self.can_settle && !unsettled.is_empty() {
+            let mut judge = judge_for(self.history, host, &unsettled);
+            recover(
+                runner,
                 &self.outbox.laptop,
-                &open,
-                &mut taken,
+                &unsettled,
                 Patience::Usual,
-            );
-            self.fates
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .extend(fates);
-            or_rehearsed(error.map_or(Ok(()), Err), || ())?;
+                &mut judge,
+                fates,
+            )?;
         }
-        let path = self.file.clone_on(host)?;
-        // Jobs on other clusters behind this host run from the same clone. Few last a month.
-        let month_ago = jiff::Timestamp::now().as_second() - 30 * 86400;
-        let named = self
-            .history
-            .on_named_clusters()
-            .filter(|sent| sent.order.host == *host && sent.at.as_second() > month_ago);
-        let clusters = Vec::from_iter(
-            named
-                .filter_map(|sent| sent.cluster)
-                .collect::<BTreeSet<_>>(),
-        );
-        let surveyed = self
-            .ssh
-            .ask(host, &survey::script(path, &clusters), |reply| {
-                survey::parse(reply, host)
-            });
-        or_rehearsed(surveyed, || Survey::assumed(path))
-    }
-}
-
-impl<'a> Dispatch<'a> {
-    pub fn begin(
-        workspace: &'a Workspace,
-        records: Records<'a>,
-        hosts: &[Host],
-        branch: Option<&Branch>,
-        contact: Contact,
-    ) -> Result<Self, Error> {
-        let (ssh, git) = (&workspace.ssh, &records.project.repo.git);
-        let branch = branch.unwrap_or(&records.file.branch).clone();
-        let surveyor = Surveyor {
-            ssh,
-            file: &records.file,
-            history: &records.history,
-            outbox: &records.outbox,
-            recovers: !workspace.is_dry || ssh.is_rehearsal(),
-            fates: Mutex::default(),
-        };
-        let progress = Progress::new();
-        let (fetched, surveyed) = thread::scope(|scope| {
-            let surveys = scope.spawn(|| {
-                fan_out(hosts, |host| {
-                    if contact == Contact::None {
-                        return (surveyor.file.clone_on(host).map(Survey::assumed), None);
-                    }
-                    let _line = progress.line(host, "looking at the clone");
-                    thread::scope(|scope| {
-                        let opener = (contact == Contact::SurveyThenSend)
-                            .then(|| scope.spawn(|| ssh.open(host)));
-                        (
-                            surveyor.survey(host),
-                            opener.and_then(|opener| opener.join().ok()?),
-                        )
-                    })
-                })
-            });
-            (
-                git.fetch(&branch, ssh),
-                surveys
-                    .join()
-                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            )
-        });
-        let fates = surveyor.fates.into_inner().unwrap_or_default();
-        let (mut surveys, mut opened, mut errors) = (BTreeMap::new(), HashMap::new(), Vec::new());
-        for (host, (survey, session)) in hosts.iter().zip(surveyed) {
-            surveys.extend(
-                survey
-                    .map_err(|error| errors.push(error))
-                    .ok()
-                    .map(|survey| (host.clone(), survey)),
-            );
-            opened.extend(session.map(|session| (host.clone(), session)));
-        }
-        // What recovery learnt can be learnt again, so stopping here loses nothing.
-        interrupt::check()?;
-        let commit = fetched.and_then(|()| records.project.repo.origin_commit(&branch))?;
-        let mut dispatch = Self {
-            workspace,
-            records,
-            branch,
-            commit,
-            surveys,
-            errors,
-            recovered: Vec::new(),
-            opened,
-        };
-        dispatch.settle_recovered(hosts, &fates)?;
-        Ok(dispatch)
+        runner.run(host, &self.operation(host)?)
     }
 
-    fn settle_recovered(
-        &mut self,
-        hosts: &[Host],
-        fates: &HashMap<Token, Fate>,
-    ) -> Result<(), Error> {
-        for intent in &self.records.outbox.sending {
-            if let Some(Fate::Submitted {
-                submission, job, ..
-            }) = fates.get(&intent.token)
-            {
-                view::note(format!(
-                    "an interrupted run had sent {} as {}",
-                    intent.order.label(),
-                    submission.reference()
-                ));
-                self.recovered.push((**submission).clone());
-                self.errors.extend(judge::still_held(intent, job));
-            }
-        }
-        if !fates.is_empty() {
-            self.settle(fates)?;
-            self.records.save_outbox()?;
-        }
-        for host in hosts {
-            let open: Vec<_> = self
-                .records
-                .outbox
-                .sending
-                .iter()
-                .filter(|intent| intent.order.host == *host)
-                .collect();
-            let why = open
-                .iter()
-                .find_map(|intent| match fates.get(&intent.token) {
-                    Some(Fate::Unknown(why)) => Some(why.as_str()),
-                    _ => None,
-                });
-            match unknown_error(&open, why.unwrap_or("")) {
-                Some(error) if self.workspace.is_dry => view::warn_of(&error),
-                error => self.errors.extend(error),
-            }
-        }
-        Ok(())
+    fn operation(&self, host: &Host) -> Result<SurveyClone<'_>> {
+        let now = Timestamp::now();
+        let elsewhere = self.history.on_named_clusters(host);
+        let recent = elsewhere.filter(|sent| now.duration_since(sent.at) < LONGEST_JOB);
+        Ok(SurveyClone {
+            path: self.file.clone_on(host)?,
+            clusters: recent.filter_map(|sent| sent.cluster).collect(),
+        })
     }
 }

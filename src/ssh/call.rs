@@ -1,21 +1,23 @@
 //! One script on one host, with a deadline. Nothing here retries.
 
+use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
-use super::frame::{Decoder, Event, Listener, Reply};
-use super::script::{READ_STDIN, Script};
+use super::frame::{Decoder, Event, Listener};
+use super::script::{Needs, READ_STDIN, Script};
 use super::{Ssh, failure};
 use crate::child::{Next, Piped};
 use crate::interrupt;
-use crate::model::error::{Error, ErrorKind};
+use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::Host;
 
 /// Lets the cluster's own deadline, which knows the cause, come first.
 const GRACE: Duration = Duration::from_secs(3);
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Patience {
     /// Until the host falls silent, or Ctrl-C.
+    #[default]
     Usual,
     /// After Ctrl-C: a few seconds in all.
     LastWord,
@@ -24,83 +26,86 @@ pub enum Patience {
 /// A session that waits for a script on its stdin. Opening it early hides two round trips.
 pub struct Opened(Piped);
 
+#[derive(Default)]
+pub struct CallOptions {
+    pub opened: Option<Opened>,
+    pub patience: Patience,
+}
+
+/// How far a script has come. Only frames count as a sign of life, so that endless noise cannot
+/// hold a call open.
+struct Liveness {
+    has_begun: bool,
+    has_ended: bool,
+    last_heard: Instant,
+    allowed_silence: Duration,
+}
+
+impl Liveness {
+    fn notice(&mut self, event: &Event, timeout: Duration) {
+        self.has_begun = true;
+        match event {
+            Event::Open { seconds, .. } => self.allowed_silence = Duration::from_secs(*seconds),
+            Event::Close { .. } => self.allowed_silence = timeout,
+            Event::End => self.has_ended = true,
+            Event::Data(_) => {}
+        }
+    }
+
+    fn is_overdue(&self) -> bool {
+        self.last_heard.elapsed() > self.allowed_silence + GRACE
+    }
+}
+
 impl Ssh {
-    pub fn call(&self, host: &Host, script: &Script) -> Result<Reply, Error> {
-        let mut reply = Reply::default();
-        self.stream(host, script, &mut |event| reply.take(event))?;
-        Ok(reply)
-    }
-
-    /// A call, and `parse` of its reply.
-    pub fn ask<T>(
-        &self,
-        host: &Host,
-        script: &Script,
-        parse: impl FnOnce(&Reply) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        parse(&self.call(host, script)?).map_err(|error| error.on(host))
-    }
-
-    pub fn stream(
-        &self,
-        host: &Host,
-        script: &Script,
-        listener: &mut Listener,
-    ) -> Result<(), Error> {
-        self.exchange(host, script, None, Patience::Usual, listener)
-    }
-
-    /// Only over an open master, and a moment late: where sshd allows one session, the caller's
-    /// other call gets it, and this one is refused.
-    pub fn open(&self, host: &Host) -> Option<Opened> {
-        (!self.is_rehearsal()).then(|| self.open_master(host))??;
-        std::thread::sleep(interrupt::TICK);
-        let mut command = self.over_master(host).ok()?;
-        Piped::spawn(command.args(["--", host.as_str(), READ_STDIN]))
-            .ok()
-            .map(Opened)
-    }
-
     /// Succeeds only at the script's end marker: no exit status shows that a script ran whole.
-    pub fn exchange(
+    pub fn call(
         &self,
         host: &Host,
         script: &Script,
-        opened: Option<Opened>,
-        patience: Patience,
+        options: CallOptions,
         listener: &mut Listener,
-    ) -> Result<(), Error> {
-        self.rehearse(host, script)?;
-        let (command, input) = script.packed(self.timeout);
-        let opened = opened
-            .filter(|_| command == READ_STDIN)
-            .and_then(|Opened(mut ssh)| ssh.is_running().then_some(ssh));
-        let mut ssh = match opened {
-            Some(ssh) => ssh,
-            None => self.spawn(host, &command)?,
-        };
-        ssh.feed(input);
-        self.read(host, &mut ssh, patience, listener)
+    ) -> Result<()> {
+        let packed = script.packed(self.timeout);
+        let mut ssh = self.session_for(host, &packed.command, options.opened)?;
+        ssh.feed(packed.stdin);
+        self.read(host, &mut ssh, options.patience, listener)
             .map_err(|error| error.on(host))?;
         ssh.dismiss();
         Ok(())
     }
 
-    fn spawn(&self, host: &Host, remote: &str) -> Result<Piped, Error> {
-        let mut command = self.unattended(self.master_options(host)?);
-        Piped::spawn(command.args(["--", host.as_str(), remote]))
-            .map_err(|error| self.cannot_run(error).on(host))
+    /// Finds out whether `host` can be reached, and if not, why.
+    pub(super) fn probe(&self, host: &Host) -> Result<()> {
+        let nothing = Script::new(Needs::Shell, &[]);
+        self.call(host, &nothing, CallOptions::default(), &mut |_| Ok(()))
     }
 
-    /// A master silences its jump host's ssh, so only a connection without one shows why that failed.
-    fn proxy_errors(&self, host: &Host) -> Option<String> {
-        let mut command = self.unattended(vec!["ControlPath=none".to_owned()]);
-        let mut ssh = Piped::spawn(command.args(["--", host.as_str(), "true"])).ok()?;
-        ssh.feed(Vec::new());
-        ssh.finish(self.timeout)
-            .ok()?
-            .filter(|(status, _)| !status.success())
-            .map(|_| ssh.errors())
+    /// Only over an open master, and a moment late: where sshd allows one session, the caller's
+    /// other call gets it, and this one is refused.
+    pub fn open(&self, host: &Host) -> Option<Opened> {
+        self.open_master(host)?;
+        std::thread::sleep(interrupt::TICK);
+        let mut command = self.over_master(host).ok()?;
+        command.args(["--", host.as_str(), READ_STDIN]);
+        Piped::spawn(&mut command).ok().map(Opened)
+    }
+
+    fn session_for(
+        &self,
+        host: &Host,
+        remote_command: &str,
+        opened: Option<Opened>,
+    ) -> Result<Piped> {
+        if let Some(Opened(mut ssh)) = opened
+            && remote_command == READ_STDIN
+            && ssh.is_running()
+        {
+            return Ok(ssh);
+        }
+        let mut command = self.unattended(self.master_options(host)?);
+        command.args(["--", host.as_str(), remote_command]);
+        Piped::spawn(&mut command).map_err(|error| self.cannot_run(error).on(host))
     }
 
     fn read(
@@ -109,55 +114,75 @@ impl Ssh {
         ssh: &mut Piped,
         patience: Patience,
         listener: &mut Listener,
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         let started = Instant::now();
-        let (mut decoder, mut has_begun, mut has_ended) = (Decoder::default(), false, false);
-        // Only frames count as a sign of life, so that endless noise cannot hold a call open.
-        let (mut heard, mut allowed) = (started, self.timeout);
-        while !has_ended {
+        let mut decoder = Decoder::default();
+        let mut liveness = Liveness {
+            has_begun: false,
+            has_ended: false,
+            last_heard: started,
+            allowed_silence: self.timeout,
+        };
+        loop {
             match ssh.next().map_err(|error| self.cannot_run(error))? {
                 Next::Data(data) => decoder.feed(data, &mut |event| {
-                    has_begun = true;
-                    match event {
-                        Event::Open { seconds, .. } => allowed = Duration::from_secs(seconds),
-                        Event::Close { .. } => allowed = self.timeout,
-                        Event::End => has_ended = true,
-                        Event::Data(_) => {}
-                    }
-                    let taken = listener(event);
+                    liveness.notice(&event, self.timeout);
+                    listener(event)?;
                     // After the listener, which may have waited for a pager.
-                    heard = Instant::now();
-                    taken
+                    liveness.last_heard = Instant::now();
+                    Ok(())
                 })?,
+                Next::Ended(_) if liveness.has_begun => {
+                    return Err(failure::lost_link(host, &ssh.stderr()));
+                }
                 Next::Ended(status) => {
-                    let words = ssh.errors();
-                    let hidden = (!has_begun && failure::is_from_proxy(&words))
-                        .then(|| self.proxy_errors(host));
-                    return Err(failure::explain(
-                        host,
-                        &hidden.flatten().unwrap_or(words),
-                        status,
-                        has_begun,
-                    ));
+                    return Err(self.why_it_never_began(host, ssh.stderr(), status));
                 }
                 Next::Quiet => {}
             }
+            if liveness.has_ended {
+                return Ok(());
+            }
             match patience {
-                _ if has_ended => {}
                 Patience::Usual => interrupt::check()?,
                 Patience::LastWord if started.elapsed() > GRACE => return Err(Error::interrupted()),
                 Patience::LastWord => {}
             }
-            if heard.elapsed() > allowed + GRACE {
-                if !has_begun {
-                    self.drop_frozen_master(host);
-                }
-                let message = format!("no answer for {} s", heard.elapsed().as_secs());
-                return Err(Error::new(ErrorKind::Timeout, message)
-                    .quoting(&ssh.errors())
-                    .hint(failure::SILENCE_HINT));
+            if liveness.is_overdue() {
+                return Err(self.give_up(host, &liveness, &ssh.stderr()));
             }
         }
-        Ok(())
+    }
+
+    fn give_up(&self, host: &Host, liveness: &Liveness, stderr: &str) -> Error {
+        if !liveness.has_begun {
+            self.drop_frozen_master(host);
+        }
+        let seconds = liveness.last_heard.elapsed().as_secs();
+        Error::new(ErrorKind::Timeout, format!("no answer for {seconds} s"))
+            .quoting(stderr)
+            .hint(failure::SILENCE_HINT)
+    }
+
+    fn why_it_never_began(&self, host: &Host, mut stderr: String, status: ExitStatus) -> Error {
+        if failure::is_from_proxy(&stderr)
+            && let Some(words) = self.proxy_stderr(host)
+        {
+            stderr = words;
+        }
+        failure::never_began(host, &stderr, status)
+    }
+
+    /// A master silences its jump host's ssh, so only a connection without one shows why that failed.
+    fn proxy_stderr(&self, host: &Host) -> Option<String> {
+        let mut command = self.unattended(vec!["ControlPath=none".to_owned()]);
+        command.args(["--", host.as_str(), "true"]);
+        let mut ssh = Piped::spawn(&mut command).ok()?;
+        ssh.feed(Vec::new());
+        let finished = ssh.finish(self.timeout).ok()??;
+        if finished.status.success() {
+            return None;
+        }
+        Some(ssh.stderr())
     }
 }

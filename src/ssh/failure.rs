@@ -18,61 +18,58 @@ pub fn is_from_proxy(stderr: &str) -> bool {
             .ends_with("Connection closed by remote host")
 }
 
-/// Why ssh ended before its script did.
-pub fn explain(host: &Host, stderr: &str, status: ExitStatus, has_begun: bool) -> Error {
+/// Why ssh ended before its script had begun.
+pub fn never_began(host: &Host, stderr: &str, status: ExitStatus) -> Error {
+    let words = last_lines(stderr);
+    if let Some(error) = connection_error(host, &words) {
+        return error.quoting(&words);
+    }
+    if matches!(status.code(), Some(255) | None) {
+        return lost_link(host, stderr);
+    }
+    Error::new(
+        ErrorKind::Reply,
+        "the account's shell did not run ct's script",
+    )
+    .quoting(&words)
+    .hint(format!("see whether `ssh {host} bash -lc true` works"))
+}
+
+/// Once a script has begun, the words on stderr may be a login file's, and tell nothing.
+pub fn lost_link(host: &Host, stderr: &str) -> Error {
+    Error::new(ErrorKind::Link, "the connection was lost")
+        .quoting(&last_lines(stderr))
+        .hint(format!("try again; `ssh {host} true` tests the link"))
+}
+
+fn last_lines(stderr: &str) -> String {
     let lines: Vec<&str> = stderr
         .lines()
         .filter(|line| !line.trim().is_empty())
         .collect();
-    let words = lines[lines.len().saturating_sub(QUOTED_LINES)..].join("\n");
-    let says = |phrases: &[&str]| !has_begun && phrases.iter().any(|phrase| words.contains(phrase));
-    let (kind, summary, hint) = if says(&[
-        "Host key verification failed",
-        "host key has just been changed",
-    ]) {
-        (
-            ErrorKind::HostKey,
-            "its host key is new or has changed",
-            format!("run `ct login {host}`, and check the key that ssh shows"),
-        )
-    } else if says(&["Permission denied (", "Too many authentication failures"]) {
-        (
-            ErrorKind::Login,
-            "needs a login",
-            format!("run `ct login {host}`"),
-        )
-    } else if says(&["Could not resolve hostname"]) {
-        (
-            ErrorKind::Name,
-            "its name does not resolve",
-            "check HostName in your ssh config, and the VPN".to_owned(),
-        )
-    } else if says(&["Connection refused"]) {
-        (
-            ErrorKind::Refused,
-            "refused the connection",
-            "check HostName and Port in your ssh config; the host may be down".to_owned(),
-        )
-    } else if says(&["timed out", "No route to host", "Network is unreachable"]) {
-        (
-            ErrorKind::Timeout,
-            "did not answer",
-            SILENCE_HINT.to_owned(),
-        )
-    } else if has_begun || matches!(status.code(), Some(255) | None) {
-        (
-            ErrorKind::Link,
-            "the connection was lost",
-            format!("try again; `ssh {host} true` tests the link"),
-        )
+    lines[lines.len().saturating_sub(QUOTED_LINES)..].join("\n")
+}
+
+fn connection_error(host: &Host, words: &str) -> Option<Error> {
+    let says = |phrase| words.contains(phrase);
+    let error = if says("Host key verification failed") || says("host key has just been changed") {
+        Error::new(ErrorKind::HostKey, "its host key is new or has changed").hint(format!(
+            "run `ct login {host}`, and check the key that ssh shows"
+        ))
+    } else if says("Permission denied (") || says("Too many authentication failures") {
+        Error::new(ErrorKind::Login, "needs a login").hint(format!("run `ct login {host}`"))
+    } else if says("Could not resolve hostname") {
+        Error::new(ErrorKind::Name, "its name does not resolve")
+            .hint("check HostName in your ssh config, and the VPN")
+    } else if says("Connection refused") {
+        Error::new(ErrorKind::Refused, "refused the connection")
+            .hint("check HostName and Port in your ssh config; the host may be down")
+    } else if says("timed out") || says("No route to host") || says("Network is unreachable") {
+        Error::new(ErrorKind::Timeout, "did not answer").hint(SILENCE_HINT)
     } else {
-        (
-            ErrorKind::Reply,
-            "the account's shell did not run ct's script",
-            format!("see whether `ssh {host} bash -lc true` works"),
-        )
+        return None;
     };
-    Error::new(kind, summary).quoting(&words).hint(hint)
+    Some(error)
 }
 
 #[cfg(test)]
@@ -83,15 +80,7 @@ mod tests {
 
     #[test]
     fn each_cause_has_its_kind() {
-        let kind = |stderr, has_begun| {
-            explain(
-                &"h".parse().unwrap(),
-                stderr,
-                ExitStatus::from_raw(255 << 8),
-                has_begun,
-            )
-            .kind
-        };
+        let host = "h".parse().unwrap();
         for (stderr, expected) in [
             (
                 "ssh: Could not resolve hostname h: Name or service not known",
@@ -116,11 +105,8 @@ mod tests {
             ),
             ("", ErrorKind::Link),
         ] {
-            assert_eq!(kind(stderr, false), expected, "{stderr}");
+            let error = never_began(&host, stderr, ExitStatus::from_raw(255 << 8));
+            assert_eq!(error.kind, expected, "{stderr}");
         }
-        assert_eq!(
-            kind("an rc file says: Connection refused", true),
-            ErrorKind::Link
-        );
     }
 }

@@ -4,24 +4,37 @@ mod call;
 pub mod config;
 mod failure;
 pub mod fan_out;
+mod forward;
 pub mod frame;
 mod master;
+pub mod reply;
 pub mod script;
 mod session;
+pub mod word;
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-pub use call::{Opened, Patience};
-pub use session::Route;
+pub use call::{CallOptions, Opened, Patience};
+pub use forward::Route;
+pub use master::{Login, Logout};
+pub use session::{Greetings, Terminal};
 
 use crate::child::without_terminal;
 use crate::model::error::{Error, ErrorKind};
-use crate::model::names::Host;
-use crate::view;
-use script::Script;
+
+/// Each of these settings, left to the user's config, can break a command.
+const FIXED_OPTIONS: [&str; 7] = [
+    "RemoteCommand=none",
+    "ClearAllForwardings=yes",
+    "PermitLocalCommand=no",
+    "IgnoreUnknown=*",
+    "SessionType=default",
+    "StdinNull=no",
+    "ForkAfterAuthentication=no",
+];
 
 #[derive(Clone)]
 pub struct Ssh {
@@ -45,36 +58,10 @@ impl Ssh {
         self.timeout
     }
 
-    /// `CT_SSH=echo`: scripts are printed, and none runs.
-    pub fn is_rehearsal(&self) -> bool {
-        Path::new(&self.program)
-            .file_name()
-            .is_some_and(|name| name == "echo")
-    }
-
-    fn rehearse(&self, host: &Host, script: &Script) -> Result<(), Error> {
-        if !self.is_rehearsal() {
-            return Ok(());
-        }
-        let text = view::text::lines(&script.text(self.timeout));
-        view::print(format!("# ---- on {host} ----\n{text}\n"))?;
-        Err(Error::new(ErrorKind::Rehearsal, "not run").on(host))
-    }
-
     /// ssh with the options that every use needs; the caller adds the host.
     fn command(&self, options: &[String]) -> Command {
         let mut command = Command::new(&self.program);
-        // Each of these settings, left to the user's config, can break a command.
-        let fixed = [
-            "RemoteCommand=none",
-            "ClearAllForwardings=yes",
-            "PermitLocalCommand=no",
-            "IgnoreUnknown=*",
-            "SessionType=default",
-            "StdinNull=no",
-            "ForkAfterAuthentication=no",
-        ];
-        for option in options.iter().map(String::as_str).chain(fixed) {
+        for option in options.iter().map(String::as_str).chain(FIXED_OPTIONS) {
             command.args(["-o", option]);
         }
         command
@@ -82,9 +69,11 @@ impl Ssh {
 
     /// ssh that can never prompt. `-o` does not reach a jump host, but the lack of a terminal does.
     fn unattended(&self, mut options: Vec<String>) -> Command {
-        options.extend(["BatchMode=yes".to_owned(), self.connect_timeout()]);
+        options.push("BatchMode=yes".to_owned());
+        options.push(self.connect_timeout());
         let mut command = self.command(&options);
-        without_terminal(command.arg("-T").env("SSH_ASKPASS_REQUIRE", "never"));
+        command.arg("-T").env("SSH_ASKPASS_REQUIRE", "never");
+        without_terminal(&mut command);
         command
     }
 

@@ -1,69 +1,18 @@
-//! Builds a remote script. Values enter it through [`Word`] alone.
+//! A remote script, and how it travels.
 
 use std::fmt::{self, Write};
 use std::time::Duration;
 
 use super::frame;
+use super::word::Word;
 
 /// A script is one environment variable on its way through the login shell, and Linux allows 128 KiB.
-pub const LARGEST_SCRIPT: usize = 100 << 10;
+const LARGEST_SCRIPT: usize = 100 << 10;
 /// Above this, the argument form's escapes could outgrow the same limit.
 const LARGEST_ARGUMENT: usize = 24 << 10;
 
-/// One word of shell.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Word(String);
-
-impl Word {
-    /// The one quoting function: the shell sees exactly `value`.
-    pub fn text(value: impl fmt::Display) -> Self {
-        let value = value.to_string().replace('\0', "");
-        let is_bare = |c: char| c.is_ascii_alphanumeric() || "_-./,:=+@%".contains(c);
-        if !value.is_empty() && value.chars().all(is_bare) {
-            return Self(value);
-        }
-        Self(format!("'{}'", value.replace('\'', r"'\''")))
-    }
-
-    /// Shell that ct itself wrote.
-    pub fn code(code: impl Into<String>) -> Self {
-        Self(code.into())
-    }
-
-    /// `pattern` with only its wildcards left to the shell.
-    pub fn glob(pattern: &str) -> Self {
-        let is_wild = |c: char| "*?[]!".contains(c);
-        let part = |part: &str| match part.strip_suffix(is_wild) {
-            Some("") => Self::code(part),
-            Some(text) => [Self::text(text), Self::code(&part[text.len()..])]
-                .into_iter()
-                .collect(),
-            None => Self::text(part),
-        };
-        pattern.split_inclusive(is_wild).map(part).collect()
-    }
-}
-
-impl FromIterator<Word> for Word {
-    fn from_iter<I: IntoIterator<Item = Word>>(parts: I) -> Self {
-        Self(parts.into_iter().map(|part| part.0).collect())
-    }
-}
-
-impl fmt::Display for Word {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&self.0)
-    }
-}
-
-/// Quoted values with spaces between them.
-pub fn words<T: fmt::Display>(values: impl IntoIterator<Item = T>) -> String {
-    values
-        .into_iter()
-        .map(|value| Word::text(value).0)
-        .collect::<Vec<_>>()
-        .join(" ")
-}
+/// The remote command of a script that travels on stdin.
+pub const READ_STDIN: &str = "sh -s";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Needs {
@@ -75,56 +24,79 @@ pub enum Needs {
     Login,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Channel {
+    /// As ssh's argument, if it fits.
+    Argument,
+    Stdin,
+    /// As an argument and with no frames, since stdin and stdout belong to the user or a socket.
+    Attached,
+}
+
 #[derive(Clone)]
 pub struct Script {
     needs: Needs,
+    channel: Channel,
     body: String,
-    on_stdin: bool,
-    /// Talks to the user or a socket, so it keeps stdin and has no frames.
-    attached: bool,
+    /// The commands that a person would type to do the same.
+    by_hand: Vec<String>,
+}
+
+/// A script as ssh takes it.
+pub struct Packed {
+    pub command: String,
+    pub stdin: Vec<u8>,
 }
 
 impl Script {
+    /// Starts with `libraries`, which are files of shell functions.
     pub fn new(needs: Needs, libraries: &[&str]) -> Self {
-        let body = libraries
-            .iter()
-            .map(|library| without_comments(library))
-            .collect();
-        Self {
+        let mut script = Self {
             needs,
-            body,
-            on_stdin: false,
-            attached: false,
+            channel: Channel::Argument,
+            body: String::new(),
+            by_hand: Vec::new(),
+        };
+        for library in libraries {
+            script.library(library);
         }
+        script
     }
 
     /// Costs a round trip more than an argument, and does not show in `ps`.
     pub fn on_stdin(self) -> Self {
         Self {
-            on_stdin: true,
+            channel: Channel::Stdin,
             ..self
         }
     }
 
     pub fn attached(self) -> Self {
         Self {
-            attached: true,
+            channel: Channel::Attached,
             ..self
         }
     }
 
-    pub fn library(&mut self, library: &str) -> &mut Self {
+    pub fn library(&mut self, library: &str) {
         self.body += &without_comments(library);
-        self
     }
 
-    pub fn line(&mut self, code: impl fmt::Display) -> &mut Self {
+    pub fn line(&mut self, code: impl fmt::Display) {
         let _ = writeln!(self.body, "{code}");
-        self
     }
 
-    pub fn set(&mut self, variable: &str, value: impl fmt::Display) -> &mut Self {
-        self.line(format_args!("{variable}={}", Word::text(value)))
+    pub fn set(&mut self, variable: &str, value: impl fmt::Display) {
+        self.line(format!("{variable}={}", Word::text(value)));
+    }
+
+    /// Notes what a person would type for the lines that are being added.
+    pub fn by_hand(&mut self, command: impl Into<String>) {
+        self.by_hand.push(command.into());
+    }
+
+    pub fn commands_by_hand(&self) -> &[String] {
+        &self.by_hand
     }
 
     pub fn has_room_for(&self, bytes: usize) -> bool {
@@ -133,69 +105,77 @@ impl Script {
 
     /// The script as the cluster's shell reads it.
     pub fn text(&self, timeout: Duration) -> String {
-        let (tag, separator, timeout) = (
+        let mut text = format!(
+            "tag={} separator={} timeout={}\n",
             frame::tag(),
             Word::text(frame::separator()),
-            timeout.as_secs(),
+            timeout.as_secs()
         );
-        let (prelude, body) = (without_comments(include_str!("prelude.sh")), &self.body);
-        let start = format!("tag={tag} separator={separator} timeout={timeout}\n{prelude}");
-        if self.attached {
-            format!("{start}{body}")
-        } else {
-            format!("{start}{body}finish\n")
+        text += &without_comments(include_str!("prelude.sh"));
+        text += &self.body;
+        if self.channel != Channel::Attached {
+            text += "finish\n";
+        }
+        text
+    }
+
+    pub fn packed(&self, timeout: Duration) -> Packed {
+        let launcher = self.launcher(timeout);
+        if self.channel == Channel::Attached {
+            return as_argument(&launcher);
+        }
+        // The braces keep a script that the link cut short from half running.
+        let whole = format!("{{\n{launcher}exit\n}} </dev/null\n");
+        if self.channel == Channel::Argument && whole.len() <= LARGEST_ARGUMENT {
+            return as_argument(&whole);
+        }
+        // An rc file may read a line or two of stdin.
+        let padded = format!("\n\n\n\n\n\n\n\n{whole}");
+        Packed {
+            command: READ_STDIN.to_owned(),
+            stdin: padded.into_bytes(),
         }
     }
 
-    /// The command for ssh, and what to write to its stdin.
-    pub fn packed(&self, timeout: Duration) -> (String, Vec<u8>) {
+    /// Plain sh that runs the script in the environment that it needs.
+    fn launcher(&self, timeout: Duration) -> String {
         let text = self.text(timeout);
-        let login = || {
-            format!(
-                "CT_SCRIPT={}\n{}",
-                Word::text(&text),
-                without_comments(include_str!("login.sh"))
-            )
-        };
-        let launch = match self.needs {
-            Needs::Shell => text.clone(),
-            Needs::Login => login() + "in_login_shell\n",
+        let start = match self.needs {
+            Needs::Shell => return text,
+            Needs::Login => "in_login_shell",
             Needs::Slurm => {
-                login()
-                    + "if command -v squeue >/dev/null 2>&1; then eval \"$CT_SCRIPT\"; else in_login_shell; fi\n"
+                r#"if command -v squeue >/dev/null 2>&1; then eval "$CT_SCRIPT"; else in_login_shell; fi"#
             }
         };
-        if self.attached {
-            return (as_argument(&launch), Vec::new());
-        }
-        // The braces keep a script that the link cut short from half running.
-        let whole = format!("{{\n{launch}exit\n}} </dev/null\n");
-        if self.on_stdin || whole.len() > LARGEST_ARGUMENT {
-            // An rc file may read a line or two of stdin.
-            return (
-                READ_STDIN.to_owned(),
-                format!("\n\n\n\n\n\n\n\n{whole}").into_bytes(),
-            );
-        }
-        (as_argument(&whole), Vec::new())
+        let library = without_comments(include_str!("login.sh"));
+        format!("CT_SCRIPT={}\n{library}{start}\n", Word::text(text))
     }
 }
 
-pub const READ_STDIN: &str = "sh -s";
-
 /// A command line that sh, bash, zsh, tcsh and fish all pass on unchanged.
-fn as_argument(script: &str) -> String {
+fn as_argument(script: &str) -> Packed {
     let mut escaped = String::new();
     for byte in script.bytes() {
-        match byte {
-            b' '..=b'~' if !b"'!\\".contains(&byte) => escaped.push(byte.into()),
-            _ => drop(write!(escaped, "\\0{byte:03o}")),
+        let is_printable = (b' '..=b'~').contains(&byte);
+        if is_printable && !b"'!\\".contains(&byte) {
+            escaped.push(byte.into());
+        } else {
+            let _ = write!(escaped, "\\0{byte:03o}");
         }
     }
-    format!(r#"sh -c 'eval "$(printf %b "$0")"' '{escaped}'"#)
+    Packed {
+        command: format!(r#"sh -c 'eval "$(printf %b "$0")"' '{escaped}'"#),
+        stdin: Vec::new(),
+    }
 }
 
 fn without_comments(library: &str) -> String {
-    let is_code = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
-    library.split_inclusive('\n').filter(is_code).collect()
+    let mut code = String::new();
+    for line in library.split_inclusive('\n') {
+        let text = line.trim();
+        if !text.is_empty() && !text.starts_with('#') {
+            code += line;
+        }
+    }
+    code
 }

@@ -3,18 +3,21 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use serde::Deserialize;
-use toml_edit::{Array, Table};
+use toml_edit::Array;
 
-use super::file::{self, Durability};
-use super::{check_version, toml_file};
-use crate::model::error::Error;
+use super::file;
+use super::toml_file::{self, Document};
+use crate::model::error::Result;
 use crate::model::names::Host;
+use crate::sink::Sink;
+
+const KEYS: [&str; 3] = ["clusters", "workstations", "projects"];
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Config {
-    version: u32,
     pub clusters: Vec<Host>,
     pub workstations: Vec<Host>,
     pub projects: BTreeMap<String, PathBuf>,
@@ -22,53 +25,42 @@ pub struct Config {
 
 impl Config {
     /// A missing file is an empty config.
-    pub fn load(path: &Path, home: &Path) -> Result<Self, Error> {
-        let mut config: Self =
-            toml_file::load(path, &["clusters", "workstations", "projects"])?.unwrap_or_default();
-        check_version(config.version, path)?;
+    pub fn load(path: &Path, home: &Path, sink: &dyn Sink) -> Result<Self> {
+        let Some(loaded) = toml_file::load::<Self>(path, &KEYS)? else {
+            return Ok(Self::default());
+        };
+        let mut config = loaded.report_to(sink);
+        config.clusters = config.clusters.into_iter().unique().collect();
         for folder in config.projects.values_mut() {
-            if let Some(rest) = ["~", "$HOME"]
-                .iter()
-                .find_map(|start| folder.strip_prefix(start).ok())
-            {
+            if let Ok(rest) = folder.strip_prefix("~").or(folder.strip_prefix("$HOME")) {
                 *folder = home.join(rest);
             }
         }
-        let mut listed = std::collections::HashSet::new();
-        config.clusters.retain(|host| listed.insert(host.clone()));
         Ok(config)
+    }
+
+    pub fn hosts(&self) -> impl Iterator<Item = &Host> {
+        self.clusters.iter().chain(&self.workstations)
     }
 }
 
-fn save(path: &Path, change: impl FnOnce(&mut Table) -> Option<()>) -> Result<(), Error> {
-    file::replace(
-        path,
-        toml_file::edited(path, change)?.as_bytes(),
-        None,
-        Durability::Synced,
-    )
+pub fn save_hosts(path: &Path, clusters: &[Host], workstations: &[Host]) -> Result<()> {
+    let mut document = Document::open(path)?;
+    document.set(
+        &[],
+        "clusters",
+        Array::from_iter(clusters.iter().map(Host::as_str)),
+    )?;
+    document.set(
+        &[],
+        "workstations",
+        Array::from_iter(workstations.iter().map(Host::as_str)),
+    )?;
+    file::replace(path, &document.text())
 }
 
-pub fn save_hosts(path: &Path, clusters: &[Host], workstations: &[Host]) -> Result<(), Error> {
-    save(path, |document| {
-        for (key, hosts) in [("clusters", clusters), ("workstations", workstations)] {
-            toml_file::set(
-                document,
-                key,
-                hosts.iter().map(Host::as_str).collect::<Array>(),
-            );
-        }
-        Some(())
-    })
-}
-
-pub fn save_project(path: &Path, name: &str, folder: &Path) -> Result<(), Error> {
-    save(path, |document| {
-        toml_file::set(
-            toml_file::table(document, "projects")?,
-            name,
-            &*folder.to_string_lossy(),
-        );
-        Some(())
-    })
+pub fn save_project(path: &Path, name: &str, folder: &Path) -> Result<()> {
+    let mut document = Document::open(path)?;
+    document.set(&["projects"], name, &*folder.to_string_lossy())?;
+    file::replace(path, &document.text())
 }

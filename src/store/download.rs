@@ -12,7 +12,7 @@ use tempfile::NamedTempFile;
 use super::file::cannot;
 use super::project_file::NAME;
 use crate::git::Git;
-use crate::model::error::Error;
+use crate::model::error::Result;
 
 pub struct Destination {
     /// Absolute, with no links in it.
@@ -21,86 +21,115 @@ pub struct Destination {
     tracked: HashMap<PathBuf, HashSet<PathBuf>>,
 }
 
-/// `path` with the links in its existing part followed.
-fn resolve(path: &Path) -> io::Result<PathBuf> {
-    match (path.symlink_metadata(), path.parent(), path.file_name()) {
-        (Err(_), Some(parent), Some(name)) => Ok(resolve(parent)?.join(name)),
-        _ => path.canonicalize(),
-    }
+pub enum Placement {
+    At(PathBuf),
+    Refused(Refusal),
 }
 
-/// On macOS, `readme` and `README` are one file.
-fn comparable(path: &Path) -> PathBuf {
-    if cfg!(target_os = "macos") {
-        path.to_string_lossy().to_lowercase().into()
-    } else {
-        path.to_owned()
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Refusal {
+    LeavesDestination,
+    Tracked,
+    ReservedName,
+}
+
+impl Refusal {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::LeavesDestination => "a link leads out of the destination",
+            Self::Tracked => "git tracks them here",
+            Self::ReservedName => "the name belongs to git or ct, or is not a plain path",
+        }
     }
 }
 
 impl Destination {
-    pub fn new(folder: &Path) -> Result<Self, Error> {
-        let resolved = std::path::absolute(folder).and_then(|folder| resolve(&folder));
+    pub fn new(folder: &Path) -> Result<Self> {
+        let cannot_use = |error| cannot("use", folder, error);
+        let absolute = std::path::absolute(folder).map_err(cannot_use)?;
         Ok(Self {
-            folder: resolved.map_err(|error| cannot("use", folder, error))?,
+            folder: resolve(&absolute).map_err(cannot_use)?,
             tracked: HashMap::new(),
         })
     }
 
-    /// The local path for `name`, which comes from a cluster and is not trusted, or why it has none.
-    pub fn place(&mut self, name: &str) -> Result<Result<PathBuf, &'static str>, Error> {
-        let is_reserved =
-            |part: &str| part.eq_ignore_ascii_case(".git") || part.eq_ignore_ascii_case(NAME);
-        if name
-            .split('/')
-            .any(|part| matches!(part, "" | "." | "..") || is_reserved(part))
-        {
-            return Ok(Err("the name belongs to git or ct, or is not a plain path"));
+    /// `name` comes from a cluster, and is not trusted.
+    pub fn place(&mut self, name: &str) -> Result<Placement> {
+        if name.split('/').any(is_reserved) {
+            return Ok(Placement::Refused(Refusal::ReservedName));
         }
         let asked = self.folder.join(name);
-        Ok(
-            match resolve(&asked)
-                .ok()
-                .filter(|path| path.starts_with(&self.folder))
-            {
-                None => Err("a link leads out of the destination"),
-                Some(path) if self.is_tracked(&asked)? || self.is_tracked(&path)? => {
-                    Err("git tracks them here")
-                }
-                Some(path) => Ok(path),
-            },
-        )
+        let resolved = match resolve(&asked) {
+            Ok(path) if path.starts_with(&self.folder) => path,
+            _ => return Ok(Placement::Refused(Refusal::LeavesDestination)),
+        };
+        if self.is_tracked(&asked)? || self.is_tracked(&resolved)? {
+            return Ok(Placement::Refused(Refusal::Tracked));
+        }
+        Ok(Placement::At(resolved))
     }
 
-    fn is_tracked(&mut self, path: &Path) -> Result<bool, Error> {
+    fn is_tracked(&mut self, path: &Path) -> Result<bool> {
         let Some(top) = path.ancestors().find(|folder| folder.join(".git").exists()) else {
             return Ok(false);
         };
         if !self.tracked.contains_key(top) {
-            let files = Git::at(top)
-                .tracked_files()?
-                .iter()
-                .map(|file| comparable(file))
-                .collect();
-            self.tracked.insert(top.to_owned(), files);
+            let files = Git::at(top).tracked_files()?;
+            self.tracked.insert(
+                top.to_owned(),
+                files.iter().map(|file| comparable(file)).collect(),
+            );
         }
         Ok(self.tracked[top].contains(&comparable(path)))
     }
 }
 
-fn size_and_time(path: &Path) -> Option<(u64, Timestamp)> {
-    let found = fs::metadata(path).ok()?;
-    Some((found.len(), found.modified().ok()?.try_into().ok()?))
+fn is_reserved(part: &str) -> bool {
+    matches!(part, "" | "." | "..")
+        || part.eq_ignore_ascii_case(".git")
+        || part.eq_ignore_ascii_case(NAME)
 }
 
-/// Some disks keep whole seconds only.
-pub fn is_unchanged(path: &Path, size: u64, modified: Timestamp) -> bool {
-    let whole_seconds = Timestamp::from_second(modified.as_second()).unwrap_or(modified);
-    [Some((size, modified)), Some((size, whole_seconds))].contains(&size_and_time(path))
+/// `path` with the links in its existing part followed.
+fn resolve(path: &Path) -> io::Result<PathBuf> {
+    if path.symlink_metadata().is_err()
+        && let Some(parent) = path.parent()
+        && let Some(name) = path.file_name()
+    {
+        return Ok(resolve(parent)?.join(name));
+    }
+    path.canonicalize()
 }
 
-pub fn is_newer(path: &Path, modified: Timestamp) -> bool {
-    size_and_time(path).is_some_and(|(_, here)| here > modified)
+/// On macOS, `readme` and `README` are one file.
+fn comparable(path: &Path) -> PathBuf {
+    if cfg!(target_os = "macos") {
+        return path.to_string_lossy().to_lowercase().into();
+    }
+    path.to_owned()
+}
+
+/// A file that is here already.
+pub struct LocalFile {
+    size: u64,
+    pub modified: Timestamp,
+}
+
+impl LocalFile {
+    pub fn at(path: &Path) -> Option<Self> {
+        let found = fs::metadata(path).ok()?;
+        Some(Self {
+            size: found.len(),
+            modified: found.modified().ok()?.try_into().ok()?,
+        })
+    }
+
+    /// Some disks keep whole seconds only.
+    pub fn is_copy_of(&self, size: u64, modified: Timestamp) -> bool {
+        let is_rounded = self.modified.subsec_nanosecond() == 0
+            && self.modified.as_second() == modified.as_second();
+        self.size == size && (self.modified == modified || is_rounded)
+    }
 }
 
 /// A file on its way. Until it is kept, an older copy stays whole.
@@ -110,33 +139,35 @@ pub struct Download {
 }
 
 impl Download {
-    pub fn start(path: &Path) -> Result<Self, Error> {
+    pub fn start(path: &Path) -> Result<Self> {
+        let cannot_write = |error| cannot("write", path, error);
         let folder = path.parent().unwrap_or(path);
-        let create = || {
-            tempfile::Builder::new()
-                .permissions(Permissions::from_mode(0o666))
-                .tempfile_in(folder)
-        };
-        let temporary = fs::create_dir_all(folder).and_then(|()| create());
+        fs::create_dir_all(folder).map_err(cannot_write)?;
+        let temporary = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(folder);
         Ok(Self {
             path: path.to_owned(),
-            temporary: temporary.map_err(|error| cannot("write", path, error))?,
+            temporary: temporary.map_err(cannot_write)?,
         })
     }
 
-    pub fn write(&mut self, data: &[u8]) -> Result<(), Error> {
-        self.temporary
-            .as_file_mut()
-            .write_all(data)
-            .map_err(|error| cannot("write", &self.path, error))
+    pub fn write(&mut self, data: &[u8]) -> Result<()> {
+        let written = self.temporary.as_file_mut().write_all(data);
+        written.map_err(|error| cannot("write", &self.path, error))
     }
 
-    pub fn keep(self, modified: Timestamp) -> Result<(), Error> {
-        let dated = modified
-            .try_into()
-            .map_or(Ok(()), |time| self.temporary.as_file().set_modified(time));
-        let kept = dated.and_then(|()| Ok(self.temporary.persist(&self.path)?));
-        kept.map(drop)
-            .map_err(|error| cannot("write", &self.path, error))
+    pub fn keep(self, modified: Timestamp) -> Result<()> {
+        let cannot_write = |error| cannot("write", &self.path, error);
+        if let Ok(time) = modified.try_into() {
+            self.temporary
+                .as_file()
+                .set_modified(time)
+                .map_err(cannot_write)?;
+        }
+        self.temporary
+            .persist(&self.path)
+            .map_err(|failure| cannot_write(failure.error))?;
+        Ok(())
     }
 }

@@ -5,7 +5,9 @@ use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use crate::model::error::{Error, ErrorKind};
+use tempfile::NamedTempFile;
+
+use crate::model::error::{Error, ErrorKind, Result};
 
 pub fn cannot(verb: &str, path: &Path, error: io::Error) -> Error {
     use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
@@ -18,7 +20,7 @@ pub fn cannot(verb: &str, path: &Path, error: io::Error) -> Error {
     }
 }
 
-pub fn read(path: &Path) -> Result<Option<Vec<u8>>, Error> {
+pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     match fs::read(path) {
         Ok(bytes) => Ok(Some(bytes)),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -26,38 +28,59 @@ pub fn read(path: &Path) -> Result<Option<Vec<u8>>, Error> {
     }
 }
 
+/// Empty if the file is missing.
+pub fn read_text(path: &Path) -> Result<String> {
+    let bytes = read(path)?.unwrap_or_default();
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
 #[derive(Clone, Copy, PartialEq)]
-pub enum Durability {
+enum Durability {
     /// On disk before the call returns.
     Synced,
-    /// For what ct can do without.
     Cached,
 }
 
-/// Writes with mode 0600, through any link. The temporary file goes to `scratch` if that is on the
-/// same disk, so that a crash leaves nothing in a work tree for `git add -A` to find.
-pub fn replace(
+/// Writes with mode 0600, through any link.
+pub fn replace(path: &Path, content: &str) -> Result<()> {
+    write(path, content, None, Durability::Synced).map_err(|error| cannot("write", path, error))
+}
+
+/// For a file in a work tree. The temporary file goes to `scratch`, so that a crash leaves
+/// nothing for `git add -A` to find.
+pub fn replace_by_way_of(scratch: &Path, path: &Path, content: &str) -> Result<()> {
+    write(path, content, Some(scratch), Durability::Synced)
+        .map_err(|error| cannot("write", path, error))
+}
+
+/// For what ct can do without.
+pub fn replace_cache(path: &Path, content: &str) {
+    let _ = write(path, content, None, Durability::Cached);
+}
+
+fn write(
     path: &Path,
-    content: &[u8],
+    content: &str,
     scratch: Option<&Path>,
     durability: Durability,
-) -> Result<(), Error> {
-    let attempt = || {
-        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-        let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
-        fs::create_dir_all(folder)?;
-        let disk = |folder: &Path| fs::metadata(folder).map(|found| found.dev()).ok();
-        let scratch = scratch
-            .filter(|scratch| disk(scratch) == disk(folder))
-            .unwrap_or(folder);
-        let mut temporary = tempfile::NamedTempFile::new_in(scratch)?;
-        temporary.as_file_mut().write_all(content)?;
-        if durability == Durability::Cached {
-            return temporary.persist(&path).map(drop).map_err(io::Error::from);
-        }
+) -> io::Result<()> {
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    fs::create_dir_all(folder)?;
+    // A rename cannot cross disks.
+    let scratch = scratch.filter(|scratch| disk_of(scratch) == disk_of(folder));
+    let mut temporary = NamedTempFile::new_in(scratch.unwrap_or(folder))?;
+    temporary.as_file_mut().write_all(content.as_bytes())?;
+    if durability == Durability::Synced {
         temporary.as_file().sync_all()?;
-        temporary.persist(&path)?;
-        File::open(folder)?.sync_all()
-    };
-    attempt().map_err(|error| cannot("write", path, error))
+    }
+    temporary.persist(&path)?;
+    if durability == Durability::Synced {
+        File::open(folder)?.sync_all()?;
+    }
+    Ok(())
+}
+
+fn disk_of(folder: &Path) -> Option<u64> {
+    Some(fs::metadata(folder).ok()?.dev())
 }

@@ -1,29 +1,25 @@
 //! Every job that a project has sent: append-only JSON Lines in the git directory.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::OnceLock;
 
-use serde::{Deserialize, Serialize};
-
 use super::file::{self, cannot};
-use super::{VERSION, Versioned, check_version};
-use crate::model::error::Error;
+use super::{VERSION, Version, check_version, to_json};
+use crate::model::error::Result;
 use crate::model::names::Host;
-use crate::model::plan::order::Submission;
-use crate::model::slurm::job_id::JobId;
+use crate::model::plan::grid::Point;
+use crate::model::plan::submission::Submission;
+use crate::model::reference::JobKey;
+use crate::model::slurm::job_id::{JobId, JobNumber};
 
 pub(super) const FILE: &str = "history.jsonl";
 
-#[derive(Serialize, Deserialize)]
-struct Line<T> {
-    version: u32,
-    #[serde(flatten)]
-    submission: T,
-}
+/// The values that `--each` gave each of its jobs.
+pub type SweepValues = HashMap<JobKey, Point>;
 
 /// Parsed only when asked, since a plain `ct st` needs few of its lines.
 #[derive(Default)]
@@ -32,31 +28,20 @@ pub struct History {
     parsed: OnceLock<Vec<Submission>>,
 }
 
-fn parse(line: &str) -> Option<Submission> {
-    serde_json::from_str::<Line<Submission>>(line)
-        .ok()
-        .map(|line| line.submission)
-}
-
 impl History {
-    /// Reads the history in a project's state folder. A torn last line is dropped.
-    pub fn load(folder: &Path) -> Result<Self, Error> {
+    /// Reads the history in a project's state folder. A torn line is passed over.
+    pub fn load(folder: &Path) -> Result<Self> {
         let path = folder.join(FILE);
-        let mut text =
-            String::from_utf8_lossy(&file::read(&path)?.unwrap_or_default()).into_owned();
-        let last = text.rfind('\n').map_or(0, |end| end + 1);
-        if parse(&text[last..]).is_some() {
-            text.push('\n')
-        } else {
-            text.truncate(last)
-        }
-        if let Some(Versioned { version }) = text
+        let mut text = file::read_text(&path)?;
+        if let Some(Version { version }) = text
             .lines()
-            .next_back()
-            .and_then(|line| serde_json::from_str(line).ok())
+            .rev()
+            .find_map(|line| serde_json::from_str(line).ok())
         {
-            check_version(version, &path)?;
+            check_version(version, VERSION, &path)?;
         }
+        // So that a torn last line cannot spoil one that is added after it.
+        text.push('\n');
         Ok(Self {
             text,
             parsed: OnceLock::new(),
@@ -64,8 +49,9 @@ impl History {
     }
 
     pub fn joined(histories: impl IntoIterator<Item = Self>) -> Self {
+        let text = histories.into_iter().map(|history| history.text).collect();
         Self {
-            text: histories.into_iter().map(|history| history.text).collect(),
+            text,
             parsed: OnceLock::new(),
         }
     }
@@ -76,45 +62,57 @@ impl History {
             .get_or_init(|| self.text.lines().filter_map(parse).collect())
     }
 
-    fn containing(&self, text: &'static str) -> impl Iterator<Item = Submission> {
-        self.text
-            .lines()
-            .filter(move |line| line.contains(text))
-            .filter_map(parse)
-    }
-
     /// The jobs that went to a cluster other than their host's own.
-    pub fn on_named_clusters(&self) -> impl Iterator<Item = Submission> {
+    pub fn on_named_clusters(&self, host: &Host) -> impl Iterator<Item = Submission> {
         self.containing(r#""cluster":""#)
+            .filter(move |sent| sent.spec.host == *host)
     }
 
-    /// The jobs that `--each` sent, by host and number.
-    pub fn of_sweeps(&self) -> HashMap<(Host, u64), Submission> {
+    pub fn sweep_values(&self) -> SweepValues {
         self.containing(r#""env":{""#)
-            .map(|sent| ((sent.order.host.clone(), sent.id.base), sent))
+            .map(|sent| (sent.key(), sent.spec.env))
             .collect()
     }
 
     /// The newest job with this number.
-    pub fn find(&self, host: &Host, base: u64) -> Option<&Submission> {
-        self.all()
-            .iter()
-            .filter(|sent| sent.id.base == base && sent.order.host == *host)
-            .max_by_key(|sent| sent.at)
+    pub fn find(&self, host: &Host, number: JobNumber) -> Option<&Submission> {
+        self.find_all(host, &BTreeSet::from([number]))
+            .remove(&number)
+    }
+
+    /// The newest job with each of these numbers.
+    pub fn find_all(
+        &self,
+        host: &Host,
+        numbers: &BTreeSet<JobNumber>,
+    ) -> BTreeMap<JobNumber, &Submission> {
+        let mut found = BTreeMap::new();
+        if numbers.is_empty() {
+            return found;
+        }
+        for sent in self.all() {
+            if sent.spec.host == *host && numbers.contains(&sent.id.number) {
+                let newest = found.entry(sent.id.number).or_insert(sent);
+                if sent.at >= newest.at {
+                    *newest = sent;
+                }
+            }
+        }
+        found
     }
 
     /// The jobs that `sent` was to run after.
     pub fn parents(&self, sent: &Submission) -> Vec<JobId> {
-        let chained = self
-            .all()
-            .iter()
-            .filter(|parent| parent.token.is_some() && parent.token == sent.traces.follows);
-        sent.traces
-            .after
-            .iter()
-            .chain(chained.map(|parent| &parent.id))
-            .cloned()
-            .collect()
+        let mut parents = sent.traces.after.clone();
+        if let Some(token) = &sent.traces.follows
+            && let Some(link) = self
+                .all()
+                .iter()
+                .find(|other| other.token.as_ref() == Some(token))
+        {
+            parents.push(link.id.clone());
+        }
+        parents
     }
 
     /// Adds to the history, and unless `folder` is `None` to its file. The caller holds the lock.
@@ -122,23 +120,17 @@ impl History {
         &mut self,
         submissions: &[Submission],
         folder: Option<&Path>,
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         if submissions.is_empty() {
             return Ok(());
         }
-        let line = |submission| {
-            serde_json::to_string(&Line {
-                version: VERSION,
-                submission,
-            })
-            .ok()
-        };
-        let lines: String = submissions
-            .iter()
-            .filter_map(line)
-            .map(|line| line + "\n")
-            .collect();
-        if let Some(path) = folder.map(|folder| folder.join(FILE)) {
+        let mut lines = String::new();
+        for submission in submissions {
+            lines += &to_json(submission)?;
+            lines.push('\n');
+        }
+        if let Some(folder) = folder {
+            let path = folder.join(FILE);
             append_whole_lines(&path, &lines).map_err(|error| cannot("write", &path, error))?;
         }
         self.text += &lines;
@@ -147,22 +139,34 @@ impl History {
         }
         Ok(())
     }
+
+    /// Searching the text is far quicker than parsing it.
+    fn containing(&self, text: &'static str) -> impl Iterator<Item = Submission> {
+        self.text
+            .lines()
+            .filter(move |line| line.contains(text))
+            .filter_map(parse)
+    }
+}
+
+/// The lines of formats 1 and 2 have the same fields.
+fn parse(line: &str) -> Option<Submission> {
+    serde_json::from_str(line).ok()
 }
 
 fn append_whole_lines(path: &Path, lines: &str) -> io::Result<()> {
-    use std::os::unix::fs::FileExt;
     let mut file = File::options()
         .create(true)
         .read(true)
         .append(true)
         .mode(0o600)
         .open(path)?;
-    let mut last = [b'\n'];
+    let mut last_byte = [b'\n'];
     if let Some(end) = file.metadata()?.len().checked_sub(1) {
-        file.read_exact_at(&mut last, end)?;
+        file.read_exact_at(&mut last_byte, end)?;
     }
     // A torn line must not spoil the one after it.
-    let gap = if last == [b'\n'] { "" } else { "\n" };
+    let gap = if last_byte == [b'\n'] { "" } else { "\n" };
     file.write_all(format!("{gap}{lines}").as_bytes())?;
     file.sync_all()
 }

@@ -6,51 +6,48 @@ use std::io::Write;
 use super::file::{self, cannot};
 use super::project_file::NAME;
 use crate::git::Repo;
-use crate::model::error::{Error, ErrorKind};
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::sink::Sink;
 
 const GITIGNORE: &str = ".gitignore";
 
-pub fn refuse_if_tracked(repo: &Repo) -> Result<(), Error> {
+pub fn refuse_if_tracked(repo: &Repo) -> Result<()> {
     if !repo.git.is_tracked(NAME) {
         return Ok(());
     }
-    Err(Error::new(
-        ErrorKind::Git,
-        format!("{NAME} is tracked by git, and it holds your paths on the clusters"),
-    )
-    .hint(format!("run `git rm --cached {NAME}`, then try again")))
-}
-
-fn read(repo: &Repo) -> Result<String, Error> {
-    Ok(
-        String::from_utf8_lossy(&file::read(&repo.top().join(GITIGNORE))?.unwrap_or_default())
-            .into_owned(),
-    )
+    let message = format!("{NAME} is tracked by git, and it holds your paths on the clusters");
+    Err(Error::new(ErrorKind::Git, message)
+        .hint(format!("run `git rm --cached {NAME}`, then try again")))
 }
 
 /// Whether `.gitignore` has the line, and no later one undoes it.
-pub fn has_line(repo: &Repo) -> Result<bool, Error> {
-    let is_listed = read(repo)?
+pub fn has_line(repo: &Repo) -> Result<bool> {
+    let text = file::read_text(&repo.top().join(GITIGNORE))?;
+    let is_listed = text
         .lines()
         .any(|line| line.trim_start_matches(['\u{feff}', '/']).trim_end() == NAME);
     Ok(is_listed && repo.git.is_ignored(NAME))
 }
 
-/// Returns whether the line had to be added.
-pub fn restore_line(repo: &Repo) -> Result<bool, Error> {
+pub fn ensure_line(repo: &Repo, sink: &dyn Sink) -> Result<()> {
     if has_line(repo)? {
-        return Ok(false);
+        return Ok(());
     }
-    let (path, old) = (repo.top().join(GITIGNORE), read(repo)?);
+    let path = repo.top().join(GITIGNORE);
+    let old = file::read_text(&path)?;
     let line_end = if old.contains("\r\n") { "\r\n" } else { "\n" };
     let gap = if old.is_empty() || old.ends_with('\n') {
         ""
     } else {
         line_end
     };
-    let opened = File::options().create(true).append(true).open(&path);
-    opened
-        .and_then(|mut file| write!(file, "{gap}{NAME}{line_end}"))
-        .map_err(|error| cannot("write", &path, error))?;
-    Ok(true)
+    let cannot_write = |error| cannot("write", &path, error);
+    let mut file = File::options()
+        .create(true)
+        .append(true)
+        .open(&path)
+        .map_err(cannot_write)?;
+    write!(file, "{gap}{NAME}{line_end}").map_err(cannot_write)?;
+    sink.note(&format!("added {NAME} to {GITIGNORE}"));
+    Ok(())
 }

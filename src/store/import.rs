@@ -4,26 +4,28 @@
 //! are taken over too.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::VERSION;
-use super::file::{self, Durability};
 use super::history::History;
 use super::project::Project;
 use super::project_file::ProjectFile;
-use crate::model::error::Error;
-use crate::model::names::{Host, ObjectId, RepoPath};
+use super::{file, to_json};
+use crate::model::error::Result;
+use crate::model::names::{FileKey, Host, ObjectId, RepoPath};
+use crate::model::plan::facts::Commits;
+use crate::model::plan::grid::Point;
 use crate::model::plan::ledger::{Content, Entry, Ledger, Status};
-use crate::model::plan::order::{Order, Submission, Traces};
+use crate::model::plan::spec::JobSpec;
+use crate::model::plan::submission::{Submission, Traces};
 use crate::model::slurm::directives::Directives;
-use crate::model::slurm::job_id::JobId;
-use crate::view;
 
 const MARKS: &str = "imported.json";
-const FILES: [&str; 2] = ["seen.jsonl", "jobs.jsonl"];
+const SEEN: &str = "seen.jsonl";
+const JOBS: &str = "jobs.jsonl";
 
 #[derive(Deserialize)]
 struct SeenLine {
@@ -37,6 +39,7 @@ struct SeenLine {
 #[derive(Deserialize)]
 struct JobLine {
     target: Host,
+    /// `ID`, or `ID;CLUSTER`.
     id: String,
     sbatch: RepoPath,
     commit: ObjectId,
@@ -46,25 +49,27 @@ struct JobLine {
 /// How much of one project's old state was taken over, and when.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Mark {
+    /// Of the two files, in bytes.
     sizes: [u64; 2],
     at: Timestamp,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 struct Marks {
-    version: u32,
     projects: BTreeMap<String, Mark>,
 }
 
 impl Marks {
-    fn load(project: &Project) -> Result<Self, Error> {
-        let bytes = file::read(&project.state_folder().join(MARKS))?.unwrap_or_default();
-        Ok(serde_json::from_slice(&bytes).unwrap_or_default())
+    fn load(project: &Project) -> Result<Self> {
+        let text = file::read_text(&project.state_folder().join(MARKS))?;
+        Ok(serde_json::from_str(&text).unwrap_or_default())
     }
 }
 
 pub struct Import {
-    name: String,
+    project_name: String,
+    /// Where the Python ct keeps this project's files.
+    folder: PathBuf,
     before: Mark,
     now: Mark,
 }
@@ -72,173 +77,149 @@ pub struct Import {
 impl Import {
     /// `None` if there is nothing to take over. State of the same name beside a `.ct.toml` that
     /// the Python ct never wrote belongs to another project.
-    pub fn due(project: &Project, file: &ProjectFile) -> Result<Option<Self>, Error> {
-        let sizes = FILES.map(|name| {
-            project
-                .old_state
-                .join(&file.name)
-                .join(name)
-                .metadata()
-                .ok()
-                .map(|m| m.len())
-        });
-        if sizes == [None, None] {
+    pub fn due(project: &Project, file: &ProjectFile) -> Result<Option<Self>> {
+        let folder = project.old_state.join(&file.name);
+        let paths = [folder.join(SEEN), folder.join(JOBS)];
+        if !paths.iter().any(|path| path.exists()) {
             return Ok(None);
         }
-        let now = Mark {
-            sizes: sizes.map(|size| size.unwrap_or(0)),
-            at: Timestamp::now(),
-        };
+        let sizes = paths.map(|path| path.metadata().map_or(0, |found| found.len()));
+        let is_from_python = file.version.is_none() && project.is_set_up();
         let before = match Marks::load(project)?.projects.get(&file.name) {
-            _ if file.version == 0 && project.is_set_up() => Mark::default(),
-            Some(mark) if mark.sizes != now.sizes => *mark,
+            _ if is_from_python => Mark::default(),
+            Some(mark) if mark.sizes != sizes => *mark,
             _ => return Ok(None),
         };
+        let now = Mark {
+            sizes,
+            at: Timestamp::now(),
+        };
         Ok(Some(Self {
-            name: file.name.clone(),
+            project_name: file.name.clone(),
+            folder,
             before,
             now,
         }))
     }
 
-    /// Lines that are torn or not understood are passed over.
-    fn lines<T: DeserializeOwned>(
-        &self,
-        project: &Project,
-        name: &str,
-    ) -> Result<Option<Vec<T>>, Error> {
-        let parse = |bytes: Vec<u8>| {
-            let text = String::from_utf8_lossy(&bytes);
-            text.lines()
-                .filter_map(|line| serde_json::from_str(line.trim_start_matches('\u{feff}')).ok())
-                .collect()
-        };
-        Ok(file::read(&project.old_state.join(&self.name).join(name))?.map(parse))
+    /// Returns how many entries it added to the ledger in `file`.
+    pub fn add_ledger_entries(&self, project: &Project, file: &mut ProjectFile) -> Result<usize> {
+        let path = self.folder.join(SEEN);
+        if !path.exists() {
+            return Ok(0);
+        }
+        let mut lines: Vec<SeenLine> = read_lines(&path)?;
+        // What was forgotten here since the last import stays forgotten.
+        lines.retain(|line| line.at.as_second() >= self.before.at.as_second());
+        let blobs: Vec<_> = lines.iter().map(|line| &line.blob).collect();
+        let hashes = project.repo.hash_blobs(&blobs).unwrap_or_default();
+        let ledger = file.ledger.get_or_insert_with(Ledger::started);
+        for line in &lines {
+            // A blob that cannot be read keeps its git id, which matches just as well.
+            let content = match hashes.get(&line.blob) {
+                Some(sha256) => Content::Sha256(sha256.clone()),
+                None => Content::Blob(line.blob.clone()),
+            };
+            let key = FileKey {
+                host: line.target.clone(),
+                path: line.path.clone(),
+            };
+            ledger.record(
+                &key,
+                Entry {
+                    content,
+                    status: line.status,
+                    at: line.at,
+                },
+            );
+        }
+        Ok(lines.len())
     }
 
-    /// Adds to the ledger in `file`, and returns the jobs that `history` lacks.
-    pub fn apply(
+    /// The jobs that `history` lacks.
+    pub fn new_jobs(
         &self,
         project: &Project,
-        file: &mut ProjectFile,
+        file: &ProjectFile,
         history: &History,
-    ) -> Result<Vec<Submission>, Error> {
-        let mut entries = 0;
-        if let Some(mut seen) = self.lines::<SeenLine>(project, FILES[0])? {
-            // What was forgotten here since the last import stays forgotten.
-            seen.retain(|line| line.at.as_second() >= self.before.at.as_second());
-            // A blob that cannot be read keeps its git id, which matches just as well.
-            let hashes = project
-                .repo
-                .hash_blobs(&seen.iter().map(|line| &line.blob).collect::<Vec<_>>())
-                .unwrap_or_default();
-            let ledger = file.ledger.get_or_insert_with(Ledger::started);
-            entries = seen.len();
-            for SeenLine {
-                target,
-                path,
-                blob,
-                status,
-                at,
-            } in seen
-            {
-                let content = hashes
-                    .get(&blob)
-                    .cloned()
-                    .map_or(Content::Blob(blob), Content::Sha256);
-                ledger.record(
-                    &target,
-                    &path,
-                    Entry {
-                        content,
-                        status,
-                        at,
-                    },
-                );
-            }
-        }
+    ) -> Result<Vec<Submission>> {
         let known: HashSet<_> = history
             .all()
             .iter()
             .map(|sent| (sent.reference(), sent.at))
             .collect();
-        let lines = self
-            .lines::<JobLine>(project, FILES[1])?
-            .unwrap_or_default();
-        let mut commits = HashMap::new();
-        let jobs = lines
-            .into_iter()
-            .filter_map(|line| submission(line, project, file, &mut commits));
-        let jobs: Vec<_> = jobs
-            .filter(|sent| !known.contains(&(sent.reference(), sent.at)))
-            .collect();
-        if entries + jobs.len() > 0 && !project.is_read_only {
-            view::note(format!(
-                "imported from the Python ct: {entries} ledger entries, {} jobs",
-                jobs.len()
-            ));
+        let mut full_ids: HashMap<ObjectId, Option<ObjectId>> = HashMap::new();
+        let mut jobs = Vec::new();
+        for mut line in read_lines::<JobLine>(&self.folder.join(JOBS))? {
+            let full_id = full_ids.entry(line.commit.clone());
+            if let Some(full_id) =
+                full_id.or_insert_with(|| project.repo.commit(line.commit.as_str()))
+            {
+                line.commit = full_id.clone();
+            }
+            if let Some(job) = submission(line, project, file)
+                && !known.contains(&(job.reference(), job.at))
+            {
+                jobs.push(job);
+            }
         }
         Ok(jobs)
     }
 
-    pub fn mark(&self, project: &Project, is_done: bool) -> Result<(), Error> {
-        let mut marks = Marks {
-            version: VERSION,
-            ..Marks::load(project)?
-        };
-        marks.projects.insert(
-            self.name.clone(),
-            if is_done { self.now } else { self.before },
-        );
-        let text = serde_json::to_vec(&marks).map_err(anyhow::Error::from)?;
-        file::replace(
-            &project.state_folder().join(MARKS),
-            &text,
-            None,
-            Durability::Synced,
-        )
+    pub fn mark_begun(&self, project: &Project) -> Result<()> {
+        self.save_mark(project, self.before)
+    }
+
+    pub fn mark_done(&self, project: &Project) -> Result<()> {
+        self.save_mark(project, self.now)
+    }
+
+    fn save_mark(&self, project: &Project, mark: Mark) -> Result<()> {
+        let mut marks = Marks::load(project)?;
+        marks.projects.insert(self.project_name.clone(), mark);
+        file::replace(&project.state_folder().join(MARKS), &to_json(marks)?)
     }
 }
 
-fn submission(
-    line: JobLine,
-    project: &Project,
-    file: &ProjectFile,
-    commits: &mut HashMap<ObjectId, Option<ObjectId>>,
-) -> Option<Submission> {
+/// Lines that are torn or not understood are passed over.
+fn read_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
+    let text = file::read_text(path)?;
+    let lines = text.trim_start_matches('\u{feff}').lines();
+    Ok(lines
+        .filter_map(|line| serde_json::from_str(line).ok())
+        .collect())
+}
+
+fn submission(line: JobLine, project: &Project, file: &ProjectFile) -> Option<Submission> {
     let (id, cluster) = line.id.split_once(';').unwrap_or((&line.id, ""));
-    let id: JobId = id.parse().ok()?;
-    let commit = commits
-        .entry(line.commit.clone())
-        .or_insert_with(|| project.repo.commit(line.commit.as_str()))
-        .clone();
-    let script = commit
-        .as_ref()
-        .and_then(|commit| project.repo.script(commit, &line.sbatch).ok());
-    let folder = file.clone_on(&line.target).ok().map(ToString::to_string);
-    let mut traces = Traces::of(
-        &line.sbatch,
-        &Directives::read(&script.unwrap_or_default(), &[]),
-        folder.as_deref().unwrap_or("~"),
-    );
+    let script = project
+        .repo
+        .script(&line.commit, &line.sbatch)
+        .unwrap_or_default();
+    let folder = match file.clone_on(&line.target) {
+        Ok(path) => path.to_string(),
+        Err(_) => "~".to_owned(),
+    };
+    let mut traces = Traces::of(&line.sbatch, &Directives::read(&script, &[]), &folder);
+    // The folder is not yet expanded, so this would match no job's path.
     traces.paths.script = None;
-    let order = Order {
+    let spec = JobSpec {
         host: line.target,
         path: line.sbatch,
-        commit: commit.unwrap_or(line.commit),
+        commit: line.commit,
         sha256: None,
         branch: None,
         pinned: false,
         options: Vec::new(),
         args: Vec::new(),
-        env: BTreeMap::new(),
+        env: Point::new(),
     };
     Some(Submission {
-        id,
+        id: id.parse().ok()?,
         cluster: cluster.parse().ok(),
         token: None,
         at: line.at,
-        order,
+        spec,
         traces,
     })
 }

@@ -1,31 +1,32 @@
 //! One writer at a time for a project's records. The system frees the lock when its holder dies.
 
 use std::fs::{self, File, TryLockError};
+use std::io;
 use std::path::Path;
 
 use super::file::cannot;
-use crate::model::error::Error;
-use crate::{interrupt, view};
+use crate::interrupt;
+use crate::model::error::Result;
+use crate::sink::Sink;
+
+const FILE: &str = "lock";
 
 pub struct Lock {
     _file: File,
     pub has_waited: bool,
 }
 
-const FILE: &str = "lock";
-
 impl Lock {
     pub fn is_taken(folder: &Path) -> bool {
-        File::open(folder.join(FILE))
-            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        let Ok(file) = File::open(folder.join(FILE)) else {
+            return false;
+        };
+        matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))
     }
 
-    pub fn take(folder: &Path) -> Result<Self, Error> {
+    pub fn take(folder: &Path, sink: &dyn Sink) -> Result<Self> {
         let path = folder.join(FILE);
-        let open = || File::options().create(true).append(true).open(&path);
-        let file = fs::create_dir_all(folder)
-            .and_then(|()| open())
-            .map_err(|error| cannot("make", &path, error))?;
+        let file = create(folder).map_err(|error| cannot("make", &path, error))?;
         let mut has_waited = false;
         loop {
             match file.try_lock() {
@@ -36,14 +37,21 @@ impl Lock {
                     });
                 }
                 Err(TryLockError::Error(error)) => return Err(cannot("lock", &path, error)),
-                Err(TryLockError::WouldBlock) if has_waited => interrupt::sleep(interrupt::TICK)?,
-                Err(TryLockError::WouldBlock) => {
-                    view::note(
-                        "waiting for another ct in this project, which may be at a question",
-                    );
-                    has_waited = true;
-                }
+                Err(TryLockError::WouldBlock) => {}
             }
+            if !has_waited {
+                sink.note("waiting for another ct in this project, which may be at a question");
+                has_waited = true;
+            }
+            interrupt::sleep(interrupt::TICK)?;
         }
     }
+}
+
+fn create(folder: &Path) -> io::Result<File> {
+    fs::create_dir_all(folder)?;
+    File::options()
+        .create(true)
+        .append(true)
+        .open(folder.join(FILE))
 }

@@ -1,40 +1,67 @@
 //! The only code that writes ct's files.
 
+mod backup;
 pub mod config;
 pub mod download;
 mod file;
+mod format_1;
 pub mod history;
 pub mod ignore;
 mod import;
 mod lock;
-pub mod outbox;
+mod outbox;
 pub mod project;
 pub mod project_file;
 pub mod records;
 pub mod sightings;
+#[cfg(test)]
+mod tests;
 mod toml_file;
 
 use std::path::Path;
 
-use crate::model::error::{Error, ErrorKind};
+use crate::model::error::{Error, ErrorKind, Result};
 
-/// The version of every format that this ct writes.
-const VERSION: u32 = 1;
+/// The format version of the files that ct keeps for itself.
+const VERSION: u32 = 2;
+/// The format version of the two files that users edit, which only ever gain optional keys.
+const TOML_VERSION: u32 = 1;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    ReadWrite,
+    /// Changes are made in memory alone.
+    ReadOnly,
+}
 
 /// An older ct would drop what it does not know from a newer file, so it leaves the file alone.
-fn check_version(version: u32, path: &Path) -> Result<(), Error> {
-    if version <= VERSION {
+fn check_version(version: u32, newest: u32, path: &Path) -> Result<()> {
+    if version <= newest {
         return Ok(());
     }
-    let message = format!(
-        "{} has format version {version}, and this ct reads up to {VERSION}",
-        path.display()
-    );
+    let path = path.display();
+    let message = format!("{path} has format version {version}, and this ct reads up to {newest}");
     Err(Error::new(ErrorKind::Config, message).hint("a newer ct wrote it: upgrade ct"))
 }
 
 /// Any of ct's files, read for its version alone.
 #[derive(serde::Deserialize)]
-struct Versioned {
+struct Version {
     version: u32,
+}
+
+/// A JSON object as it is stored: its version, then its own fields.
+#[derive(serde::Serialize)]
+struct Versioned<T> {
+    version: u32,
+    #[serde(flatten)]
+    content: T,
+}
+
+fn to_json(content: impl serde::Serialize) -> Result<String> {
+    let versioned = Versioned {
+        version: VERSION,
+        content,
+    };
+    Ok(serde_json::to_string(&versioned).map_err(anyhow::Error::from)?)
 }

@@ -1,11 +1,14 @@
 //! Where a project's files are.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use super::Access;
 use super::history::{self, History};
 use super::project_file::NAME;
 use crate::git::Repo;
-use crate::model::error::Error;
+use crate::model::error::Result;
+use crate::sink::Sink;
 
 const STATE_FOLDER: &str = "ct";
 const BACKUP: &str = "backup.toml";
@@ -17,30 +20,19 @@ pub struct Project {
     pub shared_file: PathBuf,
     /// The Python ct's state folder.
     pub(super) old_state: PathBuf,
-    /// For a dry run: records change in memory alone.
-    pub(super) is_read_only: bool,
+    pub(super) access: Access,
+    pub(super) sink: Arc<dyn Sink>,
 }
 
 impl Project {
     /// The project of `repo`, whether or not it has a `.ct.toml` yet.
-    pub fn of(repo: Repo, old_state: &Path, is_read_only: bool) -> Self {
-        let has_linked_trees = repo.common_dir.join("worktrees").is_dir();
-        let mut trees = if has_linked_trees {
-            repo.git.work_trees()
-        } else {
-            Vec::new()
-        };
-        trees.retain(|tree| tree.join(".git").exists());
-        trees.push(repo.top().to_owned());
-        let home = trees
-            .iter()
-            .find(|tree| tree.join(NAME).exists())
-            .unwrap_or(&trees[0]);
+    pub fn of(repo: Repo, old_state: &Path, access: Access, sink: Arc<dyn Sink>) -> Self {
         Self {
-            shared_file: home.join(NAME),
+            shared_file: shared_file(&repo),
             repo,
             old_state: old_state.to_owned(),
-            is_read_only,
+            access,
+            sink,
         }
     }
 
@@ -54,9 +46,12 @@ impl Project {
 
     /// A linked work tree may have settings of its own, such as another branch.
     pub(super) fn settings_file(&self) -> PathBuf {
-        Some(self.repo.top().join(NAME))
-            .filter(|own| own.exists())
-            .unwrap_or_else(|| self.shared_file.clone())
+        let own = self.repo.top().join(NAME);
+        if own.exists() {
+            own
+        } else {
+            self.shared_file.clone()
+        }
     }
 
     pub(super) fn state_folder(&self) -> PathBuf {
@@ -72,13 +67,23 @@ impl Project {
     }
 
     /// The history of the project in `folder`, in most cases without opening its repository.
-    pub fn history_in(folder: &Path) -> Result<History, Error> {
-        let usual = folder.join(".git");
-        let git_dir = if usual.is_dir() {
-            usual
-        } else {
-            Repo::discover(folder)?.common_dir
-        };
+    pub fn history_in(folder: &Path) -> Result<History> {
+        let mut git_dir = folder.join(".git");
+        if !git_dir.is_dir() {
+            git_dir = Repo::discover(folder)?.common_dir;
+        }
         History::load(&git_dir.join(STATE_FOLDER))
     }
+}
+
+/// In the first work tree that has one, or else in the main work tree.
+fn shared_file(repo: &Repo) -> PathBuf {
+    let mut trees = Vec::new();
+    if repo.common_dir.join("worktrees").is_dir() {
+        trees = repo.git.work_trees();
+        trees.retain(|tree| tree.join(".git").exists());
+    }
+    trees.push(repo.top().to_owned());
+    let home = trees.iter().find(|tree| tree.join(NAME).exists());
+    home.unwrap_or(&trees[0]).join(NAME)
 }

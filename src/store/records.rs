@@ -1,21 +1,19 @@
 //! All that ct keeps about a project, loaded together and saved in an order that survives a crash.
 
-use std::collections::HashMap;
-use std::path::Path;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
-use super::file::{self, Durability};
 use super::history::History;
 use super::import::Import;
 use super::lock::Lock;
-use super::outbox::Outbox;
 use super::project::Project;
 use super::project_file::{self, NAME, ProjectFile};
-use super::toml_file;
-use crate::model::error::{Error, ErrorKind};
-use crate::model::names::Host;
+use super::toml_file::Document;
+use super::{Access, backup, file, outbox};
+use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::plan::ledger::{Content, Entry, Ledger, SbatchFile, Standing, Status};
-use crate::model::plan::order::Submission;
-use crate::view;
+use crate::model::plan::outbox::Outbox;
+use crate::model::plan::submission::Submission;
 
 pub struct Records<'a> {
     pub project: &'a Project,
@@ -23,60 +21,38 @@ pub struct Records<'a> {
     pub file: ProjectFile,
     pub history: History,
     pub outbox: Outbox,
+    /// Without it, nothing is saved.
     lock: Option<Lock>,
 }
 
 impl<'a> Records<'a> {
     /// For commands that only look. They do not wait for a run, unless there is something to import.
-    pub fn read(project: &'a Project) -> Result<Self, Error> {
+    pub fn read(project: &'a Project) -> Result<Self> {
         let mut records = Self::load(project, None)?;
-        if let Some(import) = Import::due(project, &records.file)? {
-            if !project.is_read_only {
-                return Ok(Self {
-                    lock: None,
-                    ..Self::lock(project)?
-                });
-            }
-            records.import(import)?;
+        if Import::due(project, &records.file)?.is_some() {
+            records = Self::lock(project)?;
+            records.lock = None;
         }
         Ok(records)
     }
 
     /// Holds the project's lock until dropped.
-    pub fn lock(project: &'a Project) -> Result<Self, Error> {
-        let lock = (!project.is_read_only)
-            .then(|| Lock::take(&project.state_folder()))
-            .transpose()?;
+    pub fn lock(project: &'a Project) -> Result<Self> {
+        let lock = match project.access {
+            Access::ReadWrite => Some(Lock::take(&project.state_folder(), &*project.sink)?),
+            Access::ReadOnly => None,
+        };
         let mut records = Self::load(project, lock)?;
         if let Some(import) = Import::due(project, &records.file)? {
-            records.import(import)?;
+            records.import(&import)?;
         }
         Ok(records)
     }
 
-    fn load(project: &'a Project, lock: Option<Lock>) -> Result<Self, Error> {
-        let own = project.settings_file();
-        let mut file = match ProjectFile::load(&own)? {
-            Some(file) => file,
-            None => ProjectFile {
-                ledger: None,
-                ..ProjectFile::load_backup(&project.backup_file())?.unwrap_or_default()
-            },
-        };
-        if own != project.shared_file {
-            file.ledger = ProjectFile::load(&project.shared_file)?.and_then(|shared| shared.ledger);
-        }
-        restore_from_backup(project, &mut file.ledger)?;
-        if file.name.is_empty() {
-            file.name = project
-                .folder()
-                .file_name()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into_owned();
-        }
-        let folder = project.state_folder();
-        let (outbox, history) = (Outbox::load(&folder)?, History::load(&folder)?);
+    fn load(project: &'a Project, lock: Option<Lock>) -> Result<Self> {
+        let file = load_project_file(project)?;
+        let history = History::load(&project.state_folder())?;
+        let outbox = outbox::load(&project.state_folder(), &history)?;
         let mut records = Self {
             project,
             file,
@@ -84,229 +60,176 @@ impl<'a> Records<'a> {
             outbox,
             lock,
         };
-        records.finish_settling();
+        records.finish_recording();
         Ok(records)
     }
 
     /// A crash may have come after the history was written, and before the ledger or the outbox.
-    fn finish_settling(&mut self) {
-        if self.outbox.sending.is_empty() {
+    fn finish_recording(&mut self) {
+        if self.outbox.is_settled() {
             return;
         }
-        let by_token: HashMap<_, _> = self
-            .history
-            .all()
-            .iter()
-            .filter_map(|sent| Some((sent.token.as_ref()?, sent)))
+        let tokens: HashSet<_> = self
+            .outbox
+            .sending()
+            .map(|sending| Some(sending.token()))
             .collect();
-        let ledger = &mut self.file.ledger;
-        self.outbox.sending.retain(|intent| {
-            by_token
-                .get(&intent.token)
-                .inspect(|sent| enter(ledger, sent))
-                .is_none()
-        });
+        let history = self.history.all().iter();
+        let recorded: Vec<_> = history
+            .filter(|sent| tokens.contains(&sent.token.as_ref()))
+            .cloned()
+            .collect();
+        self.enter_in_ledger(&recorded);
+        self.outbox.mark_sent(&recorded);
     }
 
-    fn import(&mut self, import: Import) -> Result<(), Error> {
-        let jobs = import.apply(self.project, &mut self.file, &self.history)?;
+    fn import(&mut self, import: &Import) -> Result<()> {
+        let entries = import.add_ledger_entries(self.project, &mut self.file)?;
+        let jobs = import.new_jobs(self.project, &self.file, &self.history)?;
         self.history
             .append(&jobs, self.writable_folder().as_deref())?;
-        if self.lock.is_some() && self.project.is_set_up() {
+        if self.lock.is_none() {
+            return Ok(());
+        }
+        if entries + jobs.len() > 0 {
+            let note = format!(
+                "imported from the Python ct: {entries} ledger entries, {} jobs",
+                jobs.len()
+            );
+            self.project.sink.note(&note);
+        }
+        if self.project.is_set_up() {
             // Marked first, so that no crash can leave the version stamped and the import unmarked.
-            import.mark(self.project, false)?;
+            import.mark_begun(self.project)?;
             self.save_ledger()?;
-            self.write(&self.project.settings_file(), |_| Some(()))?;
-            import.mark(self.project, true)?;
+            self.edit(&self.project.settings_file(), |_| Ok(()))?;
+            import.mark_done(self.project)?;
         }
         Ok(())
     }
 
-    fn writable_folder(&self) -> Option<std::path::PathBuf> {
-        self.lock.as_ref().map(|_| self.project.state_folder())
+    pub fn is_writable(&self) -> bool {
+        self.lock.is_some()
     }
 
     pub fn has_waited(&self) -> bool {
         self.lock.as_ref().is_some_and(|lock| lock.has_waited)
     }
 
-    pub fn is_run_elsewhere(&self) -> bool {
+    pub fn is_locked_elsewhere(&self) -> bool {
         self.lock.is_none() && Lock::is_taken(&self.project.state_folder())
     }
 
-    pub fn ledger(&self) -> Result<&Ledger, Error> {
+    pub fn ledger(&self) -> Result<&Ledger> {
         self.file.ledger.as_ref().ok_or_else(|| {
-            Error::new(ErrorKind::Config, format!("{NAME} has no ledger, so ct cannot tell which files are new"))
+            let message = format!("{NAME} has no ledger, so ct cannot tell which files are new");
+            Error::new(ErrorKind::Config, message)
                 .hint("`ct seen --reset` starts one from what is on origin now; `ct run HOST FILE` needs none")
         })
     }
 
-    pub fn standing(&self, file: &SbatchFile) -> Result<Standing, Error> {
-        let mut orders = self.outbox.sending.iter().map(|intent| &intent.order);
-        if orders
-            .any(|order| order.path == file.path && order.sha256.as_ref() == Some(&file.sha256))
-        {
-            return Ok(Standing::Unknown);
-        }
-        Ok(self.ledger()?.standing(file))
+    pub fn standing(&self, file: &SbatchFile) -> Result<Standing> {
+        Ok(self.outbox.standing(file, self.ledger()?))
     }
 
-    /// Those of `files` that are for `hosts`, and new or changed.
-    pub fn offered<'f>(
-        &self,
-        files: &'f [SbatchFile],
-        hosts: &[Host],
-    ) -> Result<Vec<&'f SbatchFile>, Error> {
-        self.ledger()?;
-        let is_offered = |file: &&SbatchFile| {
-            self.standing(file)
-                .is_ok_and(|standing| standing.is_offered())
-        };
-        Ok(files
-            .iter()
-            .filter(|file| hosts.contains(&file.host))
-            .filter(is_offered)
-            .collect())
-    }
-
-    pub fn warn_of_folders_without_target(&self, files: &[SbatchFile]) {
-        for on_host in files
-            .chunk_by(|a, b| a.host == b.host)
-            .filter(|files| !self.file.targets.contains_key(&files[0].host))
-        {
-            let error = Error::new(
-                ErrorKind::NoHost,
-                format!(
-                    "slurm/{}/ has sbatch files, and is not a target",
-                    on_host[0].host
-                ),
-            );
-            view::warn_of(&error.hint("if it is one of your clusters, `ct init .` adds it"));
-        }
-    }
-
-    /// Writes the history, then the ledger. Their tokens leave the outbox when it is next saved.
-    pub fn settle(&mut self, submissions: &[Submission]) -> Result<(), Error> {
+    /// Writes the history, then the ledger. The outbox follows when it is next saved.
+    pub fn record(&mut self, submissions: &[Submission]) -> Result<()> {
         self.history
             .append(submissions, self.writable_folder().as_deref())?;
-        submissions
-            .iter()
-            .for_each(|sent| enter(&mut self.file.ledger, sent));
+        self.enter_in_ledger(submissions);
         self.save_ledger()?;
-        let tokens: std::collections::HashSet<_> = submissions
-            .iter()
-            .filter_map(|sent| sent.token.as_ref())
-            .collect();
-        self.outbox
-            .sending
-            .retain(|intent| !tokens.contains(&intent.token));
+        self.outbox.mark_sent(submissions);
         Ok(())
+    }
+
+    /// With no ledger, one entry would make every other file look new, so none is made.
+    fn enter_in_ledger(&mut self, submissions: &[Submission]) {
+        let Some(ledger) = &mut self.file.ledger else {
+            return;
+        };
+        for sent in submissions {
+            if let Some(sha256) = &sent.spec.sha256 {
+                let entry = Entry {
+                    content: Content::Sha256(sha256.clone()),
+                    status: Status::Submitted,
+                    at: sent.at,
+                };
+                ledger.record(&sent.spec.file(), entry);
+            }
+        }
     }
 
     /// Saves the ledger first, since the outbox may have let go of tokens that only it now covers.
-    pub fn save_outbox(&mut self) -> Result<(), Error> {
+    pub fn save_outbox(&mut self) -> Result<()> {
         self.save_ledger()?;
-        self.writable_folder()
-            .map_or(Ok(()), |folder| self.outbox.save(&folder))
+        match self.writable_folder() {
+            Some(folder) => outbox::save(&self.outbox, &folder),
+            None => Ok(()),
+        }
     }
 
-    pub fn save_ledger(&mut self) -> Result<(), Error> {
-        let Some(ledger) = self
-            .file
-            .ledger
-            .as_ref()
-            .filter(|ledger| ledger.is_touched())
-        else {
-            return Ok(());
-        };
-        self.write(&self.project.shared_file, |document| {
-            project_file::write_ledger(ledger, document)
-        })?;
-        self.file.ledger.iter_mut().for_each(Ledger::saved);
+    pub fn save_ledger(&mut self) -> Result<()> {
+        if let Some(ledger) = &self.file.ledger
+            && ledger.needs_saving()
+        {
+            self.edit(&self.project.shared_file, |document| {
+                project_file::write_ledger(ledger, document)
+            })?;
+        }
+        if let Some(ledger) = &mut self.file.ledger {
+            ledger.mark_saved();
+        }
         Ok(())
     }
 
-    /// Saves the settings too.
-    pub fn save_all(&mut self) -> Result<(), Error> {
+    pub fn save_settings_and_ledger(&mut self) -> Result<()> {
         // A ledger that was mended from the backup goes first, or the backup would get the stale one.
         if self.project.is_set_up() {
             self.save_ledger()?;
         }
-        self.write(&self.project.settings_file(), |document| {
+        self.edit(&self.project.settings_file(), |document| {
             self.file.write_settings(document)
         })?;
         self.save_ledger()
     }
 
     /// A missing file starts from its backup, comments and all.
-    fn write(
-        &self,
-        path: &Path,
-        change: impl FnOnce(&mut toml_edit::Table) -> Option<()>,
-    ) -> Result<(), Error> {
+    fn edit(&self, path: &Path, change: impl FnOnce(&mut Document) -> Result<()>) -> Result<()> {
         let Some(folder) = self.writable_folder() else {
             return Ok(());
         };
-        let mut has_ledger = false;
         let backup = self.project.backup_file();
-        let text = toml_file::edited(if path.exists() { path } else { &backup }, |document| {
-            change(document)?;
-            has_ledger = document.contains_key("ledger");
-            Some(())
-        })?;
-        if has_ledger && path == self.project.shared_file {
-            file::replace(&backup, text.as_bytes(), None, Durability::Synced)?;
+        let mut document = Document::open(if path.exists() { path } else { &backup })?;
+        change(&mut document)?;
+        let text = document.text();
+        if document.has("ledger") && path == self.project.shared_file {
+            file::replace(&backup, &text)?;
         }
-        file::replace(path, text.as_bytes(), Some(&folder), Durability::Synced)
+        file::replace_by_way_of(&folder, path, &text)
+    }
+
+    fn writable_folder(&self) -> Option<PathBuf> {
+        self.is_writable().then(|| self.project.state_folder())
     }
 }
 
-/// With no ledger, one entry would make every other file look new, so none is made.
-fn enter(ledger: &mut Option<Ledger>, sent: &Submission) {
-    if let (Some(ledger), Some(sha256)) = (ledger, &sent.order.sha256) {
-        let entry = Entry {
-            content: Content::Sha256(sha256.clone()),
-            status: Status::Submitted,
-            at: sent.at,
-        };
-        ledger.record(&sent.order.host, &sent.order.path, entry);
-    }
-}
-
-/// An editor's old buffer or a copied file can take the ledger back in time, and its jobs would go out again.
-fn restore_from_backup(project: &Project, ledger: &mut Option<Ledger>) -> Result<(), Error> {
-    let backup = project.backup_file();
-    if ledger.is_some() && file::read(&backup)? == file::read(&project.shared_file)? {
-        return Ok(());
-    }
-    let Some(mut backup) = ProjectFile::load_backup(&backup)?.and_then(|backup| backup.ledger)
-    else {
-        return Ok(());
+fn load_project_file(project: &Project) -> Result<ProjectFile> {
+    let settings_file = project.settings_file();
+    let mut file = match ProjectFile::load(&settings_file)? {
+        Some(loaded) => loaded.report_to(&*project.sink),
+        None => ProjectFile {
+            ledger: None,
+            ..backup::load(project)?.unwrap_or_default()
+        },
     };
-    let Some(ledger) = ledger else {
-        view::warn(format!(
-            "{NAME} has lost its ledger; using the copy in the git directory"
-        ));
-        backup.touch_all();
-        *ledger = Some(backup);
-        return Ok(());
-    };
-    for (host, path, entry) in backup
-        .entries()
-        .filter(|(_, _, entry)| entry.status == Status::Submitted)
-    {
-        if ledger
-            .versions(host, path)
-            .iter()
-            .all(|known| known.content != entry.content)
-        {
-            let error = Error::new(
-                ErrorKind::Config,
-                format!("{NAME} lacks entries of files that were submitted; ct keeps them"),
-            );
-            view::warn_of(&error.hint("to offer a file again, use `ct seen --forget PATH`"));
-            ledger.record(host, path, entry.clone());
-        }
+    if settings_file != project.shared_file {
+        let shared = ProjectFile::load(&project.shared_file)?;
+        file.ledger = shared.and_then(|loaded| loaded.report_to(&*project.sink).ledger);
     }
-    Ok(())
+    file.ledger = backup::mend_ledger(project, file.ledger)?;
+    if file.name.is_empty() {
+        let folder_name = project.folder().file_name().unwrap_or_default();
+        file.name = folder_name.to_string_lossy().into_owned();
+    }
+    Ok(file)
 }

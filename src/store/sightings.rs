@@ -1,64 +1,88 @@
 //! The last that ct saw of each job on a host, for when Slurm forgets it and accounting is off.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::VERSION;
-use super::file::{self, Durability};
+use super::{Access, VERSION, file};
 use crate::model::names::Host;
 use crate::model::slurm::job::Job;
 
+/// Of jobs that have left the queue, so many are remembered for each host.
+const MOST_ENDED: usize = 2000;
+
 #[derive(Default, Serialize, Deserialize)]
-pub struct Seen<T = Job> {
+pub struct Sightings {
     version: u32,
     /// This Slurm is 22.05 or newer, so one squeue lists all states.
-    pub lists_all: bool,
-    pub jobs: Vec<T>,
+    #[serde(rename = "lists_all")]
+    pub lists_all_states: bool,
+    /// The newest first.
+    pub jobs: Vec<Job>,
 }
 
-/// Tells whether a save would add anything but later clock readings.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Fingerprint(u64);
+impl Sightings {
+    /// Keeps what is worth keeping of `jobs`.
+    pub fn new(jobs: impl IntoIterator<Item = Job>, lists_all_states: bool) -> Self {
+        let mut seen: Vec<Job> = jobs.into_iter().filter(Job::was_ever_seen).collect();
+        seen.sort_unstable_by(|a, b| (b.submitted_at, &b.id).cmp(&(a.submitted_at, &a.id)));
+        let mut jobs = Vec::new();
+        let mut ended = 0;
+        for job in seen {
+            if !job.state.is_live() {
+                ended += 1;
+            }
+            if job.state.is_live() || ended <= MOST_ENDED {
+                jobs.push(job);
+            }
+        }
+        Self {
+            version: VERSION,
+            lists_all_states,
+            jobs,
+        }
+    }
 
-impl Fingerprint {
-    pub fn of<'a>(jobs: impl IntoIterator<Item = &'a Job>, lists_all: bool) -> Self {
-        let mut hasher = DefaultHasher::new();
-        lists_all.hash(&mut hasher);
-        jobs.into_iter()
-            .for_each(|job| (&job.id, job.state.as_str(), &job.paths.stdout).hash(&mut hasher));
-        Self(hasher.finish())
+    /// Whether the two differ by more than later clock readings.
+    fn differs_from(&self, other: &Self) -> bool {
+        let is_same = |(a, b): (&Job, &Job)| {
+            a.id == b.id && a.state == b.state && a.paths.stdout == b.paths.stdout
+        };
+        self.lists_all_states != other.lists_all_states
+            || self.jobs.len() != other.jobs.len()
+            || !self.jobs.iter().zip(&other.jobs).all(is_same)
     }
 }
 
 /// A cache: when it cannot be read or written, ct knows less and says so.
-pub struct Sightings {
+pub struct SightingsFile {
     path: PathBuf,
+    access: Access,
 }
 
-impl Sightings {
-    pub fn of(state_folder: &Path, host: &Host) -> Self {
+impl SightingsFile {
+    pub fn of(state_folder: &Path, host: &Host, access: Access) -> Self {
         Self {
             path: state_folder.join(".sightings").join(format!("{host}.json")),
+            access,
         }
     }
 
-    pub fn load(&self) -> Seen {
-        let bytes = file::read(&self.path).ok().flatten().unwrap_or_default();
-        serde_json::from_slice::<Seen>(&bytes)
-            .ok()
-            .filter(|seen| seen.version <= VERSION)
-            .unwrap_or_default()
+    pub fn load(&self) -> Sightings {
+        let text = file::read_text(&self.path).unwrap_or_default();
+        match serde_json::from_str::<Sightings>(&text) {
+            Ok(sightings) if sightings.version <= VERSION => sightings,
+            _ => Sightings::default(),
+        }
     }
 
-    pub fn save(&self, jobs: &[&Job], lists_all: bool) {
-        if let Ok(text) = serde_json::to_vec(&Seen {
-            version: VERSION,
-            lists_all,
-            jobs: jobs.to_vec(),
-        }) {
-            let _ = file::replace(&self.path, &text, None, Durability::Cached);
+    /// Saves `new` if it adds to `loaded`.
+    pub fn update(&self, loaded: &Sightings, new: &Sightings) {
+        if self.access == Access::ReadWrite
+            && new.differs_from(loaded)
+            && let Ok(text) = serde_json::to_string(new)
+        {
+            file::replace_cache(&self.path, &text);
         }
     }
 }

@@ -1,70 +1,137 @@
-//! How jobs look in a table and in a sentence.
+//! Lists of jobs, as a table and as JSON.
 
-use std::collections::{BTreeMap, HashMap};
+use std::cmp::Reverse;
 
-use super::json::JobObject;
+use itertools::Itertools;
+use jiff::Timestamp;
+use serde::{Serialize, Serializer};
+
 use super::table::{Fit, Table};
-use super::text::from_now;
-use crate::model::names::Host;
+use super::text::or_empty;
+use super::{Report, Ui};
+use crate::model::error::Result;
+use crate::model::names::{Host, SlurmCluster};
 use crate::model::plan::grid::{self, Point};
-use crate::model::plan::order::Submission;
-use crate::model::slurm::job::Job;
-use crate::model::slurm::reason::{Failure, why_waiting};
+use crate::model::reference::JobRef;
+use crate::model::slurm::job::{Job, State};
+use crate::model::slurm::job_id::JobId;
+use crate::model::track::describe::where_or_why;
 use crate::model::units::brief;
+use crate::monitor::HostJobs;
+use crate::store::history::SweepValues;
 
-/// The jobs that `--each` sent, by host and number.
-pub type Sweeps = HashMap<(Host, u64), Submission>;
+const COLUMNS: [(&str, Fit); 8] = [
+    ("JOB", Fit::Whole),
+    ("USER", Fit::Cut),
+    ("NAME", Fit::Cut),
+    ("VALUES", Fit::Wrap),
+    ("STATE", Fit::State),
+    ("TIME", Fit::Whole),
+    ("GPUS", Fit::Whole),
+    ("WHERE/WHY", Fit::Wrap),
+];
 
-/// A job with its host.
-pub type Row<'a> = (&'a Host, &'a Job);
-
-pub fn rows(hosts: &[(Host, Vec<Job>)]) -> Vec<Row<'_>> {
-    hosts
-        .iter()
-        .flat_map(|(host, jobs)| jobs.iter().map(move |job| (host, job)))
-        .collect()
+pub struct JobList<'a> {
+    pub rows: Vec<Row<'a>>,
+    pub values: &'a SweepValues,
+    pub users: Users,
 }
 
-fn values<'a>(sweeps: &'a Sweeps, (host, job): Row) -> Option<&'a Point> {
-    (!sweeps.is_empty())
-        .then(|| sweeps.get(&(host.clone(), job.id.base)))?
-        .map(|sent| &sent.order.env)
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    pub host: &'a Host,
+    pub job: &'a Job,
 }
 
-pub fn objects<'a>(rows: &[Row<'a>], sweeps: &'a Sweeps) -> Vec<JobObject<'a>> {
-    rows.iter()
-        .map(|&(host, job)| JobObject::new(host, job, values(sweeps, (host, job))))
-        .collect()
+/// Whose jobs a list has.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Users {
+    Own,
+    All,
 }
 
-/// Where it runs, why it waits, how it ended, or why that is not known.
-pub fn note(job: &Job) -> String {
-    if job.state.is_unknown() {
-        let last = job
-            .last_state
-            .as_ref()
-            .map(|state| format!("last seen {state}; "));
-        return last.unwrap_or_default() + job.reason.as_deref().unwrap_or("");
+impl Row<'_> {
+    pub fn reference(&self) -> JobRef {
+        JobRef::new(self.host, &self.job.id)
     }
-    if job.state.is_waiting() {
-        let start = job
-            .started_at
-            .filter(|start| *start > jiff::Timestamp::now());
-        let start = start.map(|start| format!("; starts {}", from_now(start)));
-        return why_waiting(job.reason.as_deref()) + &start.unwrap_or_default();
+}
+
+impl<'a> JobList<'a> {
+    pub fn new(hosts: &'a [HostJobs], values: &'a SweepValues) -> Self {
+        let mut rows = Vec::new();
+        for HostJobs { host, jobs } in hosts {
+            rows.extend(jobs.iter().map(|job| Row { host, job }));
+        }
+        Self {
+            rows,
+            values,
+            users: Users::Own,
+        }
     }
-    if job.state.has_ended() {
-        let parts = [
-            job.telling_exit().map(|exit| exit.to_string()),
-            job.ended_at.map(from_now),
-        ];
-        return parts.into_iter().flatten().collect::<Vec<_>>().join(", ");
+
+    /// Live jobs host by host, the running ones first; then the others, the most recent first.
+    pub fn sort(&mut self) {
+        let hosts: Vec<&Host> = self.rows.iter().map(|row| row.host).dedup().collect();
+        self.rows.sort_by_cached_key(|&Row { host, job }| {
+            let recency = Reverse((job.ended_at.or(job.submitted_at), job.id.number));
+            let place_among_ended = if job.state.is_live() {
+                None
+            } else {
+                Some(recency)
+            };
+            let place_of_host = hosts.iter().position(|known| *known == host);
+            (
+                place_among_ended,
+                place_of_host,
+                job.state.is_waiting(),
+                &job.id,
+            )
+        });
     }
-    job.nodes.clone().unwrap_or_default()
+
+    pub fn table(&self) -> Table {
+        self.table_with_ages(|_| None)
+    }
+
+    /// `age_of` marks the rows of a host that has not answered lately.
+    pub fn table_with_ages(&self, age_of: impl Fn(&Host) -> Option<String>) -> Table {
+        let mut table = Table::new(&COLUMNS);
+        if self.users == Users::Own {
+            table.hide("USER");
+        }
+        if self.rows.iter().all(|row| self.values_of(row).is_none()) {
+            table.hide("VALUES");
+        }
+        for row in &self.rows {
+            let job = row.job;
+            let note = match age_of(row.host) {
+                Some(age) => format!("({age}) {}", where_or_why(job)),
+                None => where_or_why(job),
+            };
+            table.add(&[
+                &row.reference().to_string(),
+                job.user.as_deref().unwrap_or(""),
+                &job.name,
+                &or_empty(self.values_of(row).map(grid::display)),
+                job.state.as_str(),
+                &time_used(job),
+                &or_empty(job.gpus.filter(|count| *count > 0)),
+                &note,
+            ]);
+        }
+        table
+    }
+
+    fn values_of(&self, row: &Row) -> Option<&'a Point> {
+        if self.values.is_empty() {
+            return None;
+        }
+        self.values.get(&row.job.key(row.host))
+    }
 }
 
 /// `3m20s/1h`
-pub fn time(job: &Job) -> String {
+fn time_used(job: &Job) -> String {
     let shown = |seconds: Option<u64>| seconds.map_or("-".to_owned(), brief);
     format!(
         "{}/{}",
@@ -73,84 +140,86 @@ pub fn time(job: &Job) -> String {
     )
 }
 
-pub fn table(rows: &[Row], sweeps: &Sweeps, with_user: bool) -> Table {
-    table_with(rows, sweeps, with_user, |_| None)
-}
-
-/// `age` marks the rows of a host that has not answered lately.
-pub fn table_with(
-    rows: &[Row],
-    sweeps: &Sweeps,
-    with_user: bool,
-    age: impl Fn(&Host) -> Option<String>,
-) -> Table {
-    let with_values = rows.iter().any(|row| values(sweeps, *row).is_some());
-    let columns = [
-        Some(("JOB", Fit::Whole)),
-        with_user.then_some(("USER", Fit::Cut)),
-        Some(("NAME", Fit::Cut)),
-        with_values.then_some(("VALUES", Fit::Wrap)),
-        Some(("STATE", Fit::State)),
-        Some(("TIME", Fit::Whole)),
-        Some(("GPUS", Fit::Whole)),
-        Some(("WHERE/WHY", Fit::Wrap)),
-    ];
-    let mut table = Table::new(columns.into_iter().flatten());
-    for &(host, job) in rows {
-        let cells = [
-            Some(format!("{host}:{}", job.id)),
-            with_user.then(|| job.user.clone().unwrap_or_default()),
-            Some(job.name.clone()),
-            with_values.then(|| {
-                values(sweeps, (host, job))
-                    .map(grid::display)
-                    .unwrap_or_default()
-            }),
-            Some(job.state.to_string()),
-            Some(time(job)),
-            Some(
-                job.gpus
-                    .filter(|count| *count > 0)
-                    .map(|count| count.to_string())
-                    .unwrap_or_default(),
-            ),
-            Some(age(host).map_or_else(|| note(job), |age| format!("({age}) {}", note(job)))),
-        ];
-        table.add(cells.into_iter().flatten());
+impl Report for JobList<'_> {
+    fn print(&self, ui: &Ui) -> Result<()> {
+        ui.table(&self.table())
     }
-    table
 }
 
-/// `2 pending, 1 running`, counting each array task.
-pub fn tally<'a>(jobs: impl IntoIterator<Item = &'a Job>) -> String {
-    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
-    for job in jobs {
-        *counts.entry(job.state.as_str()).or_default() += job.id.count();
+/// The object of every command that reports jobs.
+#[derive(Serialize)]
+pub struct Jobs<T> {
+    pub jobs: Vec<T>,
+}
+
+impl Serialize for JobList<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let objects = self
+            .rows
+            .iter()
+            .map(|row| JobObject::new(row.host, row.job, self.values_of(row)));
+        Jobs {
+            jobs: objects.collect(),
+        }
+        .serialize(serializer)
     }
-    counts
-        .iter()
-        .map(|(state, count)| format!("{count} {}", state.to_lowercase()))
-        .collect::<Vec<_>>()
-        .join(", ")
 }
 
-/// `hpc1:4821 FAILED after 3s: the script exited with status 1`
-pub fn sentence(host: &Host, job: &Job) -> String {
-    let after = job
-        .elapsed_seconds
-        .filter(|_| job.state.has_ended())
-        .map(|seconds| format!(" after {}", brief(seconds)));
-    let detail = match Failure::of(job) {
-        Some(Failure::Cancelled) => String::new(),
-        Some(failure) => format!(": {}", failure.in_words()),
-        None if job.state.has_ended() => String::new(),
-        None if job.state.is_running() => format!(" on {}", note(job)),
-        None => format!(": {}", note(job)),
-    };
-    format!(
-        "{host}:{} {}{}{detail}",
-        job.id,
-        job.state,
-        after.unwrap_or_default()
-    )
+/// A job, with the same fields in every command.
+#[derive(Serialize)]
+pub struct JobObject<'a> {
+    r#ref: JobRef,
+    host: &'a Host,
+    id: &'a JobId,
+    name: &'a str,
+    state: &'a State,
+    last_state: Option<&'a State>,
+    reason: Option<&'a str>,
+    user: Option<&'a str>,
+    cluster: Option<&'a SlurmCluster>,
+    partition: Option<&'a str>,
+    nodes: Option<&'a str>,
+    gpus: Option<u64>,
+    elapsed_seconds: Option<u64>,
+    limit_seconds: Option<u64>,
+    submitted_at: Option<Timestamp>,
+    expected_start_at: Option<Timestamp>,
+    started_at: Option<Timestamp>,
+    ended_at: Option<Timestamp>,
+    exit_code: Option<u32>,
+    signal: Option<u32>,
+    env: &'a Point,
+}
+
+impl<'a> JobObject<'a> {
+    pub fn new(host: &'a Host, job: &'a Job, values: Option<&'a Point>) -> Self {
+        static NO_VALUES: Point = Point::new();
+        let own_exit = job.telling_exit().filter(|exit| exit.signal == 0);
+        Self {
+            r#ref: JobRef::new(host, &job.id),
+            host,
+            id: &job.id,
+            name: &job.name,
+            state: &job.state,
+            last_state: job.last_state.as_ref(),
+            reason: job.reason.as_deref(),
+            user: job.user.as_deref(),
+            cluster: job.cluster.as_ref(),
+            partition: job.partition.as_deref(),
+            nodes: job.nodes.as_deref(),
+            gpus: job.gpus,
+            elapsed_seconds: job.elapsed_seconds,
+            limit_seconds: job.limit_seconds,
+            submitted_at: job.submitted_at,
+            expected_start_at: job.expected_start(),
+            started_at: job.actual_start(),
+            ended_at: job.ended_at,
+            exit_code: own_exit.map(|exit| exit.code),
+            signal: job
+                .exit
+                .map(|exit| exit.signal)
+                .filter(|signal| *signal > 0),
+            env: values.unwrap_or(&NO_VALUES),
+        }
+    }
 }

@@ -1,109 +1,189 @@
 //! The only code that prints or asks. Data goes to stdout; all else to stderr.
 
+pub mod board;
+pub mod check;
+pub mod clones;
+pub mod files;
+pub mod free;
 pub mod jobs;
 pub mod json;
-pub mod progress;
+pub mod log;
+pub mod plan;
+mod progress;
 pub mod prompt;
-pub mod screen;
+mod screen;
+pub mod sent;
+pub mod show;
 pub mod table;
+pub mod targets;
 pub mod text;
 
 use std::collections::BTreeSet;
 use std::io::{self, IsTerminal, Write};
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
 
-use console::style;
+use console::{StyledObject, Term, style};
+use indicatif::MultiProgress;
+use serde::Serialize;
 
-use crate::model::error::{Error, ErrorKind};
-use table::Stream;
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::names::Host;
+use crate::sink::{Progress, Sink};
+use crate::ssh::Terminal;
+use table::Table;
 
-pub fn stdout_is_terminal() -> bool {
-    io::stdout().is_terminal()
+/// What a command has to say: one value, which is serialized for `--json` and printed for people.
+pub trait Report: Serialize {
+    fn print(&self, ui: &Ui) -> Result<()>;
 }
 
-pub fn can_ask() -> bool {
-    io::stdin().is_terminal() && io::stderr().is_terminal()
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
 }
 
-/// Whether a remote program should get a terminal.
-pub fn is_all_terminal() -> bool {
-    can_ask() && stdout_is_terminal()
+/// The user's terminal, or the pipes that stand in for it.
+#[derive(Default)]
+pub struct Ui {
+    progress_lines: MultiProgress,
+    given_warnings: Mutex<BTreeSet<String>>,
+    has_printed_json: AtomicBool,
 }
 
-/// Writes to stdout as it is: the caller has cleaned it, or it is a log.
-pub fn print(data: impl AsRef<[u8]>) -> Result<(), Error> {
-    let mut stdout = io::stdout().lock();
-    stdout
-        .write_all(data.as_ref())
-        .and_then(|()| stdout.flush())
-        .map_err(cannot_print)
+impl Stream {
+    /// `None` in a pipe.
+    fn columns(self) -> Option<usize> {
+        let terminal = match self {
+            Self::Stdout => Term::stdout(),
+            Self::Stderr => Term::stderr(),
+        };
+        let (_, columns) = terminal.size();
+        terminal.is_term().then_some(columns.into())
+    }
+}
+
+impl Ui {
+    pub fn stdout_is_terminal(&self) -> bool {
+        io::stdout().is_terminal()
+    }
+
+    pub fn can_ask(&self) -> bool {
+        io::stdin().is_terminal() && io::stderr().is_terminal()
+    }
+
+    pub fn terminal(&self) -> Terminal {
+        if !self.can_ask() {
+            Terminal::None
+        } else if self.stdout_is_terminal() {
+            Terminal::Whole
+        } else {
+            Terminal::ForQuestions
+        }
+    }
+
+    /// One line of data.
+    pub fn line(&self, text: &str) -> Result<()> {
+        self.line_to(Stream::Stdout, text)
+    }
+
+    pub fn line_to(&self, stream: Stream, text: &str) -> Result<()> {
+        self.write(stream, &format!("{}\n", text::cell(text)))
+    }
+
+    pub fn table(&self, table: &Table) -> Result<()> {
+        self.table_to(Stream::Stdout, table)
+    }
+
+    /// Prints nothing for a table with no rows.
+    pub fn table_to(&self, stream: Stream, table: &Table) -> Result<()> {
+        if table.is_empty() {
+            return Ok(());
+        }
+        self.write(stream, &table.render(stream.columns(), stream))
+    }
+
+    pub fn error(&self, error: &Error) {
+        self.tell(&explained(style("error:").red(), error));
+    }
+
+    pub fn warn_of_all(&self, warnings: &[Error]) {
+        for warning in warnings {
+            self.warn(warning);
+        }
+    }
+
+    fn write(&self, stream: Stream, text: &str) -> Result<()> {
+        match stream {
+            Stream::Stdout => self.output(text.as_bytes())?,
+            Stream::Stderr => self.tell(text.trim_end_matches('\n')),
+        }
+        Ok(())
+    }
+
+    /// With stderr gone there is no one to tell, and the work must still be recorded.
+    fn tell(&self, text: &str) {
+        let line = format!("{text}\n");
+        let _ = self
+            .progress_lines
+            .suspend(|| io::stderr().write_all(line.as_bytes()));
+    }
+}
+
+impl Sink for Ui {
+    fn note(&self, text: &str) {
+        self.tell(&text::lines(text));
+    }
+
+    /// Each warning is given once, however often its file is read.
+    fn warn(&self, warning: &Error) {
+        let is_new = match self.given_warnings.lock() {
+            Ok(mut given) => given.insert(warning.to_string()),
+            Err(_) => true,
+        };
+        if is_new && warning.kind != ErrorKind::ClosedPipe {
+            self.tell(&explained(style("warning:").yellow(), warning));
+        }
+    }
+
+    fn output(&self, data: &[u8]) -> Result<()> {
+        let mut stdout = io::stdout().lock();
+        stdout.write_all(data).map_err(cannot_print)?;
+        stdout.flush().map_err(cannot_print)
+    }
+
+    fn lines(&self, lines: &[String]) -> Result<()> {
+        let text: String = lines.iter().map(|line| text::cell(line) + "\n").collect();
+        self.progress_lines.suspend(|| self.output(text.as_bytes()))
+    }
+
+    fn progress(&self, host: &Host, message: &str) -> Box<dyn Progress> {
+        Box::new(progress::Line::spinner(&self.progress_lines, host, message))
+    }
+
+    fn transfer_progress(&self, host: &Host, total_bytes: u64) -> Box<dyn Progress> {
+        Box::new(progress::Line::bar(&self.progress_lines, host, total_bytes))
+    }
 }
 
 fn cannot_print(error: io::Error) -> Error {
-    let kind = if error.kind() == io::ErrorKind::BrokenPipe {
-        ErrorKind::ClosedPipe
-    } else {
-        ErrorKind::Local
+    let kind = match error.kind() {
+        io::ErrorKind::BrokenPipe => ErrorKind::ClosedPipe,
+        _ => ErrorKind::Local,
     };
     Error::new(kind, format!("cannot write to stdout: {error}"))
 }
 
-/// One line of data.
-pub fn line(text: impl AsRef<str>) -> Result<(), Error> {
-    print(text::cell(text.as_ref()) + "\n")
-}
-
-pub fn line_to(stream: Stream, text: impl AsRef<str>) -> Result<(), Error> {
-    if stream == Stream::Stdout {
-        return line(text);
-    }
-    tell(&text::cell(text.as_ref()));
-    Ok(())
-}
-
-/// With stderr gone there is no one to tell, and the work must still be recorded.
-fn tell(text: &str) {
-    let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
-}
-
-pub fn note(text: impl AsRef<str>) {
-    tell(&text::lines(text.as_ref()));
-}
-
-pub fn warn(text: impl Into<String>) {
-    warn_of(&Error::new(ErrorKind::Local, text));
-}
-
-/// Each warning is given once, however often its file is read.
-pub fn warn_of(error: &Error) {
-    static GIVEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    if !error.is_silent()
-        && GIVEN
-            .lock()
-            .is_ok_and(|mut given| given.insert(error.to_string()))
-    {
-        tell(&explained(style("warning:").yellow(), error));
-    }
-}
-
-pub fn error(error: &Error) {
-    if !error.is_silent() {
-        tell(&explained(style("error:").red(), error));
-    }
-}
-
-fn explained(label: console::StyledObject<&str>, error: &Error) -> String {
+fn explained(label: StyledObject<&str>, error: &Error) -> String {
     let message = text::lines(&error.to_string()).replace('\n', "\n    ");
-    let hint = error.hint.as_ref().map(|hint| {
-        format!(
+    let mut text = format!("{} {message}", label.bold().for_stderr());
+    if let Some(hint) = &error.hint {
+        text += &format!(
             "\n  {} {}",
             style("hint:").cyan().for_stderr(),
             text::cell(hint)
-        )
-    });
-    format!(
-        "{} {message}{}",
-        label.bold().for_stderr(),
-        hint.unwrap_or_default()
-    )
+        );
+    }
+    text
 }

@@ -1,79 +1,72 @@
 //! Lines on stderr that change while ct works. Without a terminal they are not drawn.
 
+use std::io::{self, Write};
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::text;
-
-pub struct Progress {
-    lines: MultiProgress,
-}
+use crate::model::names::Host;
+use crate::sink::Progress;
 
 pub struct Line {
     bar: ProgressBar,
-}
-
-impl Progress {
-    pub fn new() -> Self {
-        Self {
-            lines: MultiProgress::new(),
-        }
-    }
-
-    fn add(&self, label: &str, template: &str, bar: ProgressBar) -> Line {
-        let style = ProgressStyle::with_template(template)
-            .unwrap_or_else(|_| ProgressStyle::default_spinner());
-        let bar = self
-            .lines
-            .add(bar.with_style(style).with_prefix(text::cell(label)));
-        if !bar.is_hidden() {
-            bar.enable_steady_tick(Duration::from_millis(100));
-        }
-        Line { bar }
-    }
-
-    pub fn line(&self, label: impl ToString, message: &str) -> Line {
-        let bar = ProgressBar::hidden().with_message(text::cell(message));
-        self.add(&label.to_string(), "{spinner} {prefix}: {wide_msg}", bar)
-    }
-
-    pub fn bytes(&self, label: impl ToString, total: u64) -> Line {
-        let bar = ProgressBar::hidden();
-        bar.set_length(total);
-        self.add(
-            &label.to_string(),
-            "{prefix}: {bar:20} {bytes}/{total_bytes} {bytes_per_sec} {wide_msg}",
-            bar,
-        )
-    }
+    lines: MultiProgress,
 }
 
 impl Line {
-    pub fn say(&self, message: impl AsRef<str>) {
-        self.bar.set_message(text::cell(message.as_ref()));
+    pub fn spinner(lines: &MultiProgress, host: &Host, message: &str) -> Self {
+        let bar = ProgressBar::hidden().with_message(text::cell(message));
+        Self::add(lines, bar, host, "{spinner} {prefix}: {wide_msg}")
     }
 
-    /// Like [`Self::say`], and without a terminal each change is a line of its own.
-    pub fn announce(&self, message: impl AsRef<str>) {
-        if self.bar.is_hidden() && self.bar.message() != text::cell(message.as_ref()) {
-            super::note(format!("{}: {}", self.bar.prefix(), message.as_ref()));
+    pub fn bar(lines: &MultiProgress, host: &Host, total_bytes: u64) -> Self {
+        let bar = ProgressBar::hidden();
+        bar.set_length(total_bytes);
+        Self::add(
+            lines,
+            bar,
+            host,
+            "{prefix}: {bar:20} {bytes}/{total_bytes} {bytes_per_sec} {wide_msg}",
+        )
+    }
+
+    fn add(lines: &MultiProgress, bar: ProgressBar, host: &Host, template: &str) -> Self {
+        let style = ProgressStyle::with_template(template)
+            .unwrap_or_else(|_| ProgressStyle::default_spinner());
+        let bar = lines.add(bar.with_style(style).with_prefix(host.to_string()));
+        if !bar.is_hidden() {
+            bar.enable_steady_tick(Duration::from_millis(100));
         }
-        self.say(message);
+        Self {
+            bar,
+            lines: lines.clone(),
+        }
+    }
+}
+
+impl Progress for Line {
+    fn say(&self, message: &str) {
+        self.bar.set_message(text::cell(message));
     }
 
-    pub fn advance(&self, bytes: usize) {
+    fn announce(&self, message: &str) {
+        let message = text::cell(message);
+        if self.bar.is_hidden() && self.bar.message() != message {
+            let line = format!("{}: {message}\n", self.bar.prefix());
+            let _ = io::stderr().write_all(line.as_bytes());
+        }
+        self.bar.set_message(message);
+    }
+
+    fn advance(&self, bytes: usize) {
         self.bar.inc(bytes as u64);
-    }
-
-    /// A lasting line above the changing ones, also without a terminal.
-    pub fn note(&self, text: impl AsRef<str>) {
-        self.bar.suspend(|| super::note(text));
     }
 }
 
 impl Drop for Line {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
+        self.lines.remove(&self.bar);
     }
 }

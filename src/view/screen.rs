@@ -7,19 +7,35 @@ use rustix::termios::{
     LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcsetattr,
 };
 
-use crate::model::error::Error;
+use super::Ui;
+use crate::model::error::Result;
+use crate::sink::Sink;
 
 /// The alternate screen, no cursor and no line wrap; and back.
 const ENTER: &str = "\x1b[?1049h\x1b[?25l\x1b[?7l";
 const LEAVE: &str = "\x1b[?7h\x1b[?25h\x1b[?1049l";
+const TO_TOP_LEFT: &str = "\x1b[H";
+const ERASE_REST_OF_LINE: &str = "\x1b[K";
+const ERASE_REST_OF_SCREEN: &str = "\x1b[J";
+/// The value that turns a special key off.
+const NO_KEY: u8 = if cfg!(target_os = "linux") { 0 } else { 0xff };
 
-pub struct Screen {
-    saved_modes: Option<Termios>,
-    shown: (String, (usize, usize)),
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Size {
+    pub rows: usize,
+    pub columns: usize,
 }
 
-impl Screen {
-    pub fn enter() -> Result<Self, Error> {
+pub struct Screen<'a> {
+    ui: &'a Ui,
+    /// `None` if stdin is not a terminal.
+    saved_modes: Option<Termios>,
+    shown_frame: String,
+    shown_size: Size,
+}
+
+impl<'a> Screen<'a> {
+    pub fn enter(ui: &'a Ui) -> Result<Self> {
         let saved_modes = tcgetattr(io::stdin()).ok();
         if let Some(mut modes) = saved_modes.clone() {
             modes.local_modes -= LocalModes::ICANON | LocalModes::ECHO;
@@ -27,63 +43,66 @@ impl Screen {
             modes.special_codes[SpecialCodeIndex::VMIN] = 0;
             modes.special_codes[SpecialCodeIndex::VTIME] = 0;
             // Ctrl-Z would leave the shell on this screen.
-            modes.special_codes[SpecialCodeIndex::VSUSP] =
-                if cfg!(target_os = "linux") { 0 } else { 0xff };
+            modes.special_codes[SpecialCodeIndex::VSUSP] = NO_KEY;
             let _ = tcsetattr(io::stdin(), OptionalActions::Now, &modes);
         }
         let screen = Self {
+            ui,
             saved_modes,
-            shown: Default::default(),
+            shown_frame: String::new(),
+            shown_size: Size::default(),
         };
-        super::print(ENTER).map(|()| screen)
+        ui.output(ENTER.as_bytes())?;
+        Ok(screen)
     }
 
-    /// Rows and columns.
-    pub fn size(&self) -> (usize, usize) {
+    pub fn size(&self) -> Size {
         let (rows, columns) = Term::stdout().size();
-        (rows.into(), columns.into())
+        Size {
+            rows: rows.into(),
+            columns: columns.into(),
+        }
     }
 
-    pub fn was_q_pressed(&self) -> bool {
+    /// What has been typed since the last call.
+    pub fn keys(&self) -> Vec<u8> {
+        if self.saved_modes.is_none() {
+            return Vec::new();
+        }
         let mut keys = [0; 64];
-        self.saved_modes.is_some()
-            && io::stdin()
-                .read(&mut keys)
-                .is_ok_and(|count| keys[..count].contains(&b'q'))
+        let count = io::stdin().read(&mut keys).unwrap_or(0);
+        keys[..count].to_vec()
     }
 
     /// Writes over the last frame with no clearing first, which would flicker.
-    pub fn draw(&mut self, lines: &[String]) -> Result<(), Error> {
+    pub fn draw(&mut self, lines: &[String]) -> Result<()> {
         let size = self.size();
-        let lines = lines.iter().take(size.0).map(|line| {
+        let mut frame = TO_TOP_LEFT.to_owned();
+        for (row, line) in lines.iter().take(size.rows).enumerate() {
+            frame += line;
             // Erasing from the last column would take the character in it.
-            format!(
-                "{line}{}",
-                if console::measure_text_width(line) < size.1 {
-                    "\x1b[K"
-                } else {
-                    ""
-                }
-            )
-        });
-        let lines: Vec<_> = lines.collect();
-        let rest = if lines.len() < size.0 {
-            "\r\n\x1b[J"
-        } else {
-            ""
-        };
-        let frame = (format!("\x1b[H{}{rest}", lines.join("\r\n")), size);
-        if frame != self.shown {
-            super::print(&frame.0)?;
-            self.shown = frame;
+            if console::measure_text_width(line) < size.columns {
+                frame += ERASE_REST_OF_LINE;
+            }
+            if row + 1 < size.rows {
+                frame += "\r\n";
+            }
+        }
+        if lines.len() < size.rows {
+            frame += ERASE_REST_OF_SCREEN;
+        }
+        if frame != self.shown_frame || size != self.shown_size {
+            self.ui.output(frame.as_bytes())?;
+            self.shown_frame = frame;
+            self.shown_size = size;
         }
         Ok(())
     }
 }
 
-impl Drop for Screen {
+impl Drop for Screen<'_> {
     fn drop(&mut self) {
-        let _ = super::print(LEAVE);
+        let _ = self.ui.output(LEAVE.as_bytes());
         if let Some(modes) = &self.saved_modes {
             let _ = tcsetattr(io::stdin(), OptionalActions::Flush, modes);
         }

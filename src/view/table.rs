@@ -1,17 +1,28 @@
 //! Tables: fitted to a terminal, and whole in a pipe.
 
-use std::fmt::Write;
-
 use comfy_table::{ColumnConstraint, Width, presets};
-use console::{Style, Term};
+use console::Style;
 
-use super::text;
-use crate::model::error::Error;
+use super::{Stream, text};
 use crate::model::slurm::job::State;
 
 const GAP: usize = 2;
 /// comfy-table's wrapping costs too much time and memory for a whole cluster's queue.
 const MOST_WRAPPED_ROWS: usize = 2000;
+/// Columns first give way down to what reads well, and only then further.
+const READABLE: LeastWidths = LeastWidths {
+    cut: 14,
+    wrapped: 24,
+};
+const SQUEEZED: LeastWidths = LeastWidths {
+    cut: 6,
+    wrapped: 12,
+};
+
+struct LeastWidths {
+    cut: usize,
+    wrapped: usize,
+}
 
 /// What gives way when the terminal is narrow.
 #[derive(Clone, Copy, PartialEq)]
@@ -23,20 +34,183 @@ pub enum Fit {
     Wrap,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Stream {
-    Stdout,
-    Stderr,
+struct Column {
+    title: &'static str,
+    fit: Fit,
+    is_hidden: bool,
 }
 
 pub struct Table {
-    fits: Vec<Fit>,
-    /// The header first.
+    /// Hidden ones too.
+    columns: Vec<Column>,
+    /// The cells of the shown columns.
     rows: Vec<Vec<String>>,
+    has_header: bool,
 }
 
-fn colour(word: &str) -> Style {
-    let state = State::new(word);
+impl Table {
+    pub fn new(columns: &[(&'static str, Fit)]) -> Self {
+        let columns = columns.iter().map(|&(title, fit)| Column {
+            title,
+            fit,
+            is_hidden: false,
+        });
+        Self {
+            columns: columns.collect(),
+            rows: Vec::new(),
+            has_header: true,
+        }
+    }
+
+    /// Before rows are added. They still give a cell for the hidden column.
+    pub fn hide(&mut self, title: &str) {
+        for column in &mut self.columns {
+            column.is_hidden |= column.title == title;
+        }
+    }
+
+    /// For rows that go on from a table that was printed before.
+    pub fn omit_header(&mut self) {
+        self.has_header = false;
+    }
+
+    pub fn add(&mut self, cells: &[&str]) {
+        let mut row = Vec::new();
+        for (cell, column) in cells.iter().zip(&self.columns) {
+            if !column.is_hidden {
+                row.push(text::cell(if cell.is_empty() { "-" } else { cell }));
+            }
+        }
+        self.rows.push(row);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    /// Lines for a terminal of `room` columns, or for a pipe. Only a row's first line starts at the margin.
+    pub fn render(&self, room: Option<usize>, stream: Stream) -> String {
+        let mut widths = self.natural_widths();
+        let Some(room) = room else {
+            let header: Vec<_> = self.shown().map(|column| column.title.to_owned()).collect();
+            return padded(
+                self.has_header
+                    .then_some(&header)
+                    .into_iter()
+                    .chain(&self.rows),
+                &widths,
+            );
+        };
+        self.shrink(&mut widths, room, &READABLE);
+        self.shrink(&mut widths, room, &SQUEEZED);
+        let rows = self.styled_rows(&widths, stream);
+        if rows.len() > MOST_WRAPPED_ROWS {
+            return padded(rows.iter(), &widths);
+        }
+        wrapped(rows, &widths)
+    }
+
+    fn shown(&self) -> impl Iterator<Item = &Column> {
+        self.columns.iter().filter(|column| !column.is_hidden)
+    }
+
+    fn natural_widths(&self) -> Vec<usize> {
+        let mut widths: Vec<_> = self.shown().map(|column| column.title.len()).collect();
+        for row in &self.rows {
+            for (width, cell) in widths.iter_mut().zip(row) {
+                *width = text::width(cell).max(*width);
+            }
+        }
+        widths
+    }
+
+    /// The column with the most to spare gives way, until the table fits or none can.
+    fn shrink(&self, widths: &mut [usize], room: usize, least: &LeastWidths) {
+        let floors: Vec<_> = self
+            .shown()
+            .map(|column| column.least_width(least))
+            .collect();
+        let total = widths.iter().sum::<usize>() + GAP * (widths.len() - 1);
+        for _ in room..total {
+            let spare = |index: &usize| widths[*index].saturating_sub(floors[*index]);
+            match (0..widths.len()).max_by_key(spare) {
+                Some(index) if spare(&index) > 0 => widths[index] -= 1,
+                _ => return,
+            }
+        }
+    }
+
+    fn styled_rows(&self, widths: &[usize], stream: Stream) -> Vec<Vec<String>> {
+        let mut rows = Vec::new();
+        if self.has_header {
+            let titles = self
+                .shown()
+                .map(|column| paint(column.title, Style::new().bold(), stream));
+            rows.push(titles.collect());
+        }
+        for row in &self.rows {
+            let mut cells = Vec::new();
+            for ((cell, column), width) in row.iter().zip(self.shown()).zip(widths) {
+                cells.push(match column.fit {
+                    Fit::Cut => text::cut_middle(cell, *width),
+                    Fit::State => paint(cell, colour_of(cell), stream),
+                    Fit::Whole | Fit::Wrap => cell.clone(),
+                });
+            }
+            rows.push(cells);
+        }
+        rows
+    }
+}
+
+impl Column {
+    fn least_width(&self, least: &LeastWidths) -> usize {
+        match self.fit {
+            Fit::Cut => least.cut.max(self.title.len()),
+            Fit::Wrap => least.wrapped.max(self.title.len()),
+            Fit::Whole | Fit::State => usize::MAX,
+        }
+    }
+}
+
+/// One line for each row.
+fn padded<'a>(rows: impl Iterator<Item = &'a Vec<String>>, widths: &[usize]) -> String {
+    let mut lines = String::new();
+    for row in rows {
+        for (cell, width) in row.iter().zip(widths) {
+            let padding = width.saturating_sub(text::width(cell)) + GAP;
+            lines += cell;
+            lines.extend(std::iter::repeat_n(' ', padding));
+        }
+        lines.truncate(lines.trim_end_matches(' ').len());
+        lines.push('\n');
+    }
+    lines
+}
+
+fn wrapped(rows: Vec<Vec<String>>, widths: &[usize]) -> String {
+    let mut table = comfy_table::Table::new();
+    table.load_style(presets::NOTHING);
+    table.add_rows(rows);
+    for (column, width) in table.column_iter_mut().zip(widths) {
+        let width = u16::try_from(width + GAP).unwrap_or(u16::MAX);
+        column.set_padding((0, GAP as u16));
+        column.set_constraint(ColumnConstraint::Absolute(Width::Fixed(width)));
+    }
+    table.trim_fmt() + "\n"
+}
+
+fn paint(text: &str, style: Style, stream: Stream) -> String {
+    let style = match stream {
+        Stream::Stdout => style.for_stdout(),
+        Stream::Stderr => style.for_stderr(),
+    };
+    style.apply_to(text).to_string()
+}
+
+/// By the cell's first word, which is one of Slurm's states or of ct's own.
+fn colour_of(cell: &str) -> Style {
+    let state = State::new(cell);
     match state.as_str() {
         "RUNNING" | "new" | "ok" | "current" | "updated" => Style::new().green(),
         "COMPLETED" | "submitted" => Style::new().blue(),
@@ -46,146 +220,5 @@ fn colour(word: &str) -> Style {
         _ if state.is_waiting() => Style::new().yellow(),
         _ if state.has_failed() => Style::new().red(),
         _ => Style::new(),
-    }
-}
-
-impl Table {
-    pub fn new<'a>(columns: impl IntoIterator<Item = (&'a str, Fit)>) -> Self {
-        let (header, fits) = columns
-            .into_iter()
-            .map(|(title, fit)| (title.to_owned(), fit))
-            .unzip();
-        Self {
-            fits,
-            rows: vec![header],
-        }
-    }
-
-    pub fn add(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) {
-        let shown = |cell: &str| {
-            if cell.is_empty() {
-                "-".to_owned()
-            } else {
-                text::cell(cell)
-            }
-        };
-        self.rows
-            .push(cells.into_iter().map(|cell| shown(cell.as_ref())).collect());
-    }
-
-    pub fn print(&self) -> Result<(), Error> {
-        self.print_to(Stream::Stdout, true)
-    }
-
-    /// Prints nothing for a table with no rows.
-    pub fn print_to(&self, stream: Stream, with_header: bool) -> Result<(), Error> {
-        let terminal = if stream == Stream::Stdout {
-            Term::stdout()
-        } else {
-            Term::stderr()
-        };
-        let room = terminal.is_term().then(|| terminal.size().1.into());
-        let text = self.render(room, stream);
-        let text = if with_header {
-            &text
-        } else {
-            text.split_once('\n').map_or("", |(_, rows)| rows)
-        };
-        match stream {
-            _ if self.rows.len() == 1 => Ok(()),
-            Stream::Stdout => super::print(text),
-            Stream::Stderr => {
-                super::tell(text.trim_end());
-                Ok(())
-            }
-        }
-    }
-
-    /// The widest column that can give way does, first down to a readable width, then further.
-    fn widths(&self, room: Option<usize>) -> Vec<usize> {
-        let widest = |column: usize| {
-            self.rows
-                .iter()
-                .map(|row| text::width(&row[column]))
-                .max()
-                .unwrap_or(0)
-        };
-        let mut widths: Vec<_> = (0..self.fits.len()).map(widest).collect();
-        let Some(room) = room else { return widths };
-        for (cut, wrapped) in [(14, 24), (6, 12)] {
-            let least = |column: usize| match self.fits[column] {
-                Fit::Cut => cut.max(self.rows[0][column].len()),
-                Fit::Wrap => wrapped.max(self.rows[0][column].len()),
-                Fit::Whole | Fit::State => usize::MAX,
-            };
-            while widths.iter().sum::<usize>() + GAP * (widths.len() - 1) > room {
-                let can_shrink = (0..widths.len()).filter(|&column| widths[column] > least(column));
-                let Some(column) = can_shrink.max_by_key(|&column| widths[column] - least(column))
-                else {
-                    break;
-                };
-                widths[column] -= 1;
-            }
-        }
-        widths
-    }
-
-    /// Lines for a terminal of `room` columns, or for a pipe. Only a row's first line starts at the margin.
-    pub fn render(&self, room: Option<usize>, stream: Stream) -> String {
-        let widths = self.widths(room);
-        let cell = |row: usize, column: usize| {
-            let value = &self.rows[row][column];
-            let style = match self.fits[column] {
-                _ if room.is_none() => return value.clone(),
-                _ if row == 0 => Style::new().bold(),
-                Fit::Cut => return text::cut_middle(value, widths[column]),
-                Fit::State => colour(value),
-                Fit::Whole | Fit::Wrap => return value.clone(),
-            };
-            if stream == Stream::Stderr {
-                style.for_stderr()
-            } else {
-                style
-            }
-            .apply_to(value)
-            .to_string()
-        };
-        if room.is_some() && self.rows.len() <= MOST_WRAPPED_ROWS {
-            let mut table = comfy_table::Table::new();
-            table.load_style(presets::NOTHING);
-            table.add_rows((0..self.rows.len()).map(|row| {
-                (0..widths.len())
-                    .map(|column| cell(row, column))
-                    .collect::<Vec<_>>()
-            }));
-            for (column, width) in table.column_iter_mut().zip(&widths) {
-                let width = Width::Fixed(u16::try_from(width + GAP).unwrap_or(u16::MAX));
-                column
-                    .set_padding((0, GAP as u16))
-                    .set_constraint(ColumnConstraint::Absolute(width));
-            }
-            return table.trim_fmt() + "\n";
-        }
-        let mut lines = String::new();
-        for row in 0..self.rows.len() {
-            for (column, width) in widths.iter().enumerate() {
-                let shown = if self.fits[column] == Fit::Cut {
-                    *width
-                } else {
-                    usize::MAX
-                };
-                let padding =
-                    (width + GAP).saturating_sub(text::width(&self.rows[row][column]).min(shown));
-                let _ = write!(
-                    lines,
-                    "{}{}",
-                    cell(row, column),
-                    " ".repeat(padding.max(GAP))
-                );
-            }
-            lines.truncate(lines.trim_end_matches(' ').len());
-            lines.push('\n');
-        }
-        lines
     }
 }

@@ -1,43 +1,42 @@
 //! Makes text from a cluster or a commit safe to show, and short enough.
 
-use console::measure_text_width;
+use itertools::Itertools;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-
-use crate::model::units::brief;
-
-/// Control characters, and those that reorder or break a line.
-fn drives_terminal(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
 
 /// One line with nothing in it that a terminal would obey.
 pub fn cell(text: &str) -> String {
     if !text.contains(drives_terminal) {
         return text.to_owned();
     }
-    text.chars()
-        .map(|c| {
-            if !drives_terminal(c) {
-                c
-            } else if c.is_whitespace() {
-                ' '
-            } else {
-                '?'
-            }
-        })
-        .collect()
+    text.chars().map(harmless).collect()
 }
 
 pub fn lines(text: &str) -> String {
-    text.lines().map(cell).collect::<Vec<_>>().join("\n")
+    text.lines().map(cell).join("\n")
 }
 
+/// Control characters, and those that reorder or break a line.
+fn drives_terminal(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+fn harmless(character: char) -> char {
+    if !drives_terminal(character) {
+        character
+    } else if character.is_whitespace() {
+        ' '
+    } else {
+        '?'
+    }
+}
+
+/// In a terminal's columns.
 pub fn width(text: &str) -> usize {
-    if text.is_ascii() {
+    if text.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
         text.len()
     } else {
-        measure_text_width(text)
+        console::measure_text_width(text)
     }
 }
 
@@ -46,37 +45,23 @@ pub fn cut_middle(text: &str, room: usize) -> String {
     if width(text) <= room {
         return text.to_owned();
     }
-    let take = |chars: &mut dyn Iterator<Item = char>, mut room: usize| -> Vec<char> {
-        let fits = |c: &char| {
-            room.checked_sub(width(c.encode_utf8(&mut [0; 4])))
-                .inspect(|left| room = *left)
-                .is_some()
-        };
-        chars.take_while(fits).collect()
-    };
-    let start = take(&mut text.chars(), room.saturating_sub(1) / 2);
-    let end = take(&mut text.chars().rev(), room / 2);
-    start
-        .into_iter()
-        .chain(['…'])
-        .chain(end.into_iter().rev())
-        .collect()
+    let start = as_many_as_fit(text.chars(), room.saturating_sub(1) / 2);
+    let end_reversed = as_many_as_fit(text.chars().rev(), room / 2);
+    let end: String = end_reversed.chars().rev().collect();
+    format!("{start}…{end}")
 }
 
-/// `in 2h05m`, `3m ago`.
-pub fn from_now(time: Timestamp) -> String {
-    let rounded = |seconds: u64| {
-        brief(if seconds < 60 {
-            seconds
-        } else {
-            seconds / 60 * 60
-        })
-    };
-    match time.as_second() - Timestamp::now().as_second() {
-        0 => "now".to_owned(),
-        ahead @ 1.. => format!("in {}", rounded(ahead.unsigned_abs())),
-        behind => format!("{} ago", rounded(behind.unsigned_abs())),
+fn as_many_as_fit(characters: impl Iterator<Item = char>, room: usize) -> String {
+    let mut taken = String::new();
+    let mut used = 0;
+    for character in characters {
+        used += width(&character.to_string());
+        if used > room {
+            break;
+        }
+        taken.push(character);
     }
+    taken
 }
 
 pub fn local_time(time: Timestamp, format: &str) -> String {
@@ -89,16 +74,9 @@ pub fn bytes(size: u64) -> String {
     indicatif::HumanBytes(size).to_string()
 }
 
-/// The first few of many.
-pub fn some_of(items: impl IntoIterator<Item = impl ToString>) -> String {
-    const SHOWN: usize = 6;
-    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
-    let shown = items[..items.len().min(SHOWN)].join(", ");
-    if items.len() > SHOWN {
-        format!("{shown} and {} more", items.len() - SHOWN)
-    } else {
-        shown
-    }
+/// A value's text, or nothing.
+pub fn or_empty(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -1,299 +1,133 @@
 //! What a command works with: the environment, the config and the project, each loaded when asked for.
 
-use std::cell::OnceCell;
+mod hosts;
+pub mod local_work;
+mod projects;
+pub mod select;
+
 use std::env;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+pub use projects::Found;
+
 use crate::git::Repo;
-use crate::model::error::{Error, ErrorKind};
-use crate::model::names::Host;
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::names::Branch;
+use crate::model::plan::facts::Origin;
+use crate::remote::{Mode, Runner};
+use crate::sink::Sink;
 use crate::ssh::Ssh;
+use crate::store::Access;
 use crate::store::config::Config;
-use crate::store::history::History;
-use crate::store::project::Project;
-use crate::store::project_file::NAME;
-use crate::store::records::Records;
-use crate::view;
 
 const DEFAULT_TIMEOUT: u64 = 15;
 const LONGEST_TIMEOUT: u64 = 3000;
 
 pub struct Workspace {
-    pub ssh: Ssh,
+    pub runner: Runner,
+    pub sink: Arc<dyn Sink>,
+    pub access: Access,
     pub home: PathBuf,
     pub config_file: PathBuf,
     pub ssh_config_file: PathBuf,
     pub state_folder: PathBuf,
-    /// `-n` or a rehearsal: nothing is written.
-    pub is_dry: bool,
+    /// From `-p`.
     project_name: Option<String>,
-    config: OnceCell<Config>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Found {
-    /// By `-p`, or around the current folder.
-    Chosen,
-    /// As the only registered project.
-    ByDefault,
-}
-
-fn variable(name: &str) -> Option<std::ffi::OsString> {
-    env::var_os(name).filter(|value| !value.is_empty())
+    config: OnceLock<Config>,
 }
 
 impl Workspace {
-    pub fn new(project_name: Option<String>, is_dry_run: bool) -> Result<Self, Error> {
-        let folders = directories::BaseDirs::new();
-        let home = folders.ok_or_else(|| {
-            Error::new(ErrorKind::Local, "you have no home folder").hint("set HOME")
-        })?;
-        let home = home.home_dir().to_owned();
-        // These are the Python ct's places, on macOS too.
-        let path = |name, default| match variable(name).map(PathBuf::from) {
-            Some(path) => path
-                .strip_prefix("~")
-                .map_or(path.clone(), |rest| home.join(rest)),
-            None => home.join::<&str>(default),
+    pub fn new(project_name: Option<String>, access: Access, sink: Arc<dyn Sink>) -> Result<Self> {
+        let Some(folders) = directories::BaseDirs::new() else {
+            return Err(Error::new(ErrorKind::Local, "you have no home folder").hint("set HOME"));
         };
-        let timeout = variable("CT_TIMEOUT")
-            .map_or(Some(DEFAULT_TIMEOUT), |text| text.to_str()?.parse().ok());
-        let timeout = timeout
-            .filter(|seconds| (1..=LONGEST_TIMEOUT).contains(seconds))
-            .ok_or_else(|| {
-                Error::new(
-                    ErrorKind::Usage,
-                    format!("CT_TIMEOUT must be a number of seconds from 1 to {LONGEST_TIMEOUT}"),
-                )
-            })?;
-        let ssh = Ssh::new(
-            variable("CT_SSH").unwrap_or("ssh".into()),
-            home.clone(),
-            Duration::from_secs(timeout),
-        );
+        let home = folders.home_dir().to_owned();
+        let program = variable("CT_SSH").unwrap_or("ssh".into());
+        let mode = if Path::new(&program).ends_with("echo") {
+            Mode::Echo
+        } else {
+            Mode::Run
+        };
+        let runner = Runner {
+            ssh: Ssh::new(program, home.clone(), timeout()?),
+            mode,
+            is_tracing: variable("CT_TRACE").is_some_and(|value| value != "0"),
+            sink: Arc::clone(&sink),
+        };
         Ok(Self {
-            config_file: path("CT_CONFIG", ".config/ct/config.toml"),
-            ssh_config_file: path("CT_SSH_CONFIG", ".ssh/config"),
-            state_folder: path("CT_STATE", ".local/state/ct"),
-            is_dry: is_dry_run || ssh.is_rehearsal(),
-            config: OnceCell::new(),
-            project_name,
-            ssh,
+            runner,
+            sink,
+            access: if mode == Mode::Echo {
+                Access::ReadOnly
+            } else {
+                access
+            },
+            // These are the Python ct's places, on macOS too.
+            config_file: place("CT_CONFIG", &home, ".config/ct/config.toml"),
+            ssh_config_file: place("CT_SSH_CONFIG", &home, ".ssh/config"),
+            state_folder: place("CT_STATE", &home, ".local/state/ct"),
             home,
+            project_name,
+            config: OnceLock::new(),
         })
     }
 
-    pub fn config(&self) -> Result<&Config, Error> {
+    /// `CT_SSH=echo`: every answer from a host is only assumed, so there is nothing to report.
+    pub fn is_echo(&self) -> bool {
+        self.runner.mode == Mode::Echo
+    }
+
+    /// `-n` or `CT_SSH=echo`: nothing is changed.
+    pub fn is_dry_run(&self) -> bool {
+        self.access == Access::ReadOnly
+    }
+
+    pub fn config(&self) -> Result<&Config> {
         if let Some(config) = self.config.get() {
             return Ok(config);
         }
-        let config = Config::load(&self.config_file, &self.home)?;
+        let config = Config::load(&self.config_file, &self.home, &*self.sink)?;
         Ok(self.config.get_or_init(|| config))
     }
 
-    /// The cluster or workstation that `typed` names.
-    pub fn host(&self, typed: &str) -> Result<Host, Error> {
-        let config = self.config()?;
-        let hosts = || config.clusters.iter().chain(&config.workstations);
-        // A project copied from a colleague may have targets that the config lacks.
-        let target = || {
-            Records::read(&self.project().ok()?)
-                .ok()?
-                .file
-                .target(typed)
-                .ok()
-        };
-        hosts()
-            .find(|host| host.as_str() == typed)
-            .cloned()
-            .or_else(target)
-            .ok_or_else(|| {
-                let otherwise = "`ct init` chooses hosts from your ssh config";
-                Error::new(
-                    ErrorKind::NoHost,
-                    format!("{typed} is not one of your hosts"),
-                )
-                .suggesting(typed, hosts().map(Host::as_str), otherwise)
-            })
-    }
-
-    pub fn cluster(&self, typed: &str) -> Result<Host, Error> {
-        let (host, config) = (self.host(typed)?, self.config()?);
-        if config.workstations.contains(&host) && !config.clusters.contains(&host) {
-            return Err(Error::new(
-                ErrorKind::NoHost,
-                format!("{host} is a workstation, not a cluster"),
-            )
-            .hint(format!(
-                "`ct sh {host}` opens a shell there; `ct init` changes its role"
-            )));
+    /// Asks the git remote where `branch` is. `CT_SSH=echo` uses no network, and so takes the last fetch.
+    pub fn fetch_origin(&self, repo: &Repo, branch: &Branch) -> Result<Origin> {
+        if !self.is_echo() {
+            repo.git.fetch(branch, &self.runner.ssh)?;
         }
-        Ok(host)
-    }
-
-    /// The clusters that `typed` names, or with no names all of them.
-    pub fn clusters(&self, typed: &[String]) -> Result<Vec<Host>, Error> {
-        let mut hosts = if typed.is_empty() {
-            self.config()?.clusters.clone()
-        } else {
-            Vec::new()
-        };
-        for host in typed
-            .iter()
-            .flat_map(|names| names.split(','))
-            .map(|name| self.cluster(name))
-        {
-            hosts.extend(Some(host?).filter(|host| !hosts.contains(host)));
-        }
-        if hosts.is_empty() {
-            return Err(
-                Error::new(ErrorKind::Config, "no clusters are set up").hint("run `ct init`")
-            );
-        }
-        Ok(hosts)
-    }
-
-    pub fn project_of(&self, repo: Repo) -> Project {
-        Project::of(repo, &self.state_folder, self.is_dry)
-    }
-
-    fn nearest_folder() -> Option<PathBuf> {
-        env::current_dir()
-            .ok()?
-            .ancestors()
-            .find(|folder| folder.join(NAME).exists())
-            .map(Path::to_owned)
-    }
-
-    fn named_folder(&self) -> Result<Option<&Path>, Error> {
-        let Some(name) = &self.project_name else {
-            return Ok(None);
-        };
-        let projects = &self.config()?.projects;
-        projects
-            .get(name)
-            .map(|folder| Some(folder.as_path()))
-            .ok_or_else(|| {
-                let names = projects.keys().map(String::as_str);
-                Error::new(ErrorKind::Config, format!("there is no project {name}")).suggesting(
-                    name,
-                    names,
-                    "run `ct init .` in its folder",
-                )
-            })
-    }
-
-    pub fn find_project(&self) -> Result<Option<(Project, Found)>, Error> {
-        let open = |folder: &Path| {
-            if !folder.is_dir() {
-                return Err(Error::new(
-                    ErrorKind::Config,
-                    format!("the project's folder {} is gone", folder.display()),
-                )
-                .hint("run `ct init .` where it is now"));
-            }
-            set_up(self.project_of(Repo::discover(folder)?))
-        };
-        if let Some(folder) = self.named_folder()? {
-            return Ok(Some((open(folder)?, Found::Chosen)));
-        }
-        // The repository here comes first: a linked work tree has no .ct.toml of its own.
-        let here = Repo::discover(Path::new("."))
-            .ok()
-            .map(|repo| self.project_of(repo));
-        if let Some(project) =
-            here.filter(|project| project.is_set_up() || project.backup_file().exists())
-        {
-            return Ok(Some((set_up(project)?, Found::Chosen)));
-        }
-        if let Some(folder) = Self::nearest_folder() {
-            return Ok(Some((open(&folder)?, Found::Chosen)));
-        }
-        Ok(
-            match self.config()?.projects.values().collect::<Vec<_>>()[..] {
-                [only] => open(only).ok().map(|project| (project, Found::ByDefault)),
-                _ => None,
-            },
-        )
-    }
-
-    pub fn project(&self) -> Result<Project, Error> {
-        if let Some((project, found)) = self.find_project()? {
-            if found == Found::ByDefault && Repo::discover(Path::new(".")).is_ok() {
-                view::warn(format!(
-                    "this repository is not a ct project; using {}",
-                    project.folder().display()
-                ));
-            }
-            return Ok(project);
-        }
-        let names: Vec<_> = self.config()?.projects.keys().map(String::as_str).collect();
-        let others = if names.len() < 2 {
-            String::new()
-        } else {
-            format!(", or name one with -p: {}", names.join(", "))
-        };
-        Err(
-            Error::new(ErrorKind::Config, "this folder is not in a ct project")
-                .hint(format!("run `ct init .` in its repository{others}")),
-        )
-    }
-
-    /// The project for push and pull, which must not act on one repository from inside another.
-    pub fn project_here(&self) -> Result<Project, Error> {
-        match (self.find_project()?, Repo::discover(Path::new("."))) {
-            (Some((project, Found::ByDefault)), Ok(other)) => {
-                let name = self
-                    .config()?
-                    .projects
-                    .keys()
-                    .next()
-                    .cloned()
-                    .unwrap_or_default();
-                let message = format!(
-                    "{} is another repository than {}",
-                    other.top().display(),
-                    project.folder().display()
-                );
-                Err(Error::new(ErrorKind::Config, message).hint(format!(
-                    "add `-p {name}` for that project, or run `ct init .` here"
-                )))
-            }
-            _ => self.project(),
-        }
-    }
-
-    /// The jobs of every project, since a reference with a host works from any folder.
-    pub fn all_history(&self) -> Result<History, Error> {
-        self.named_folder()?;
-        let mut folders: Vec<_> = self
-            .config()?
-            .projects
-            .values()
-            .filter_map(|folder| folder.canonicalize().ok())
-            .collect();
-        folders.extend(Self::nearest_folder().filter(|folder| !folders.contains(folder)));
-        Ok(History::joined(
-            folders
-                .iter()
-                .filter_map(|folder| Project::history_in(folder).ok()),
-        ))
+        Ok(Origin {
+            branch: branch.clone(),
+            commit: repo.origin_commit(branch)?,
+        })
     }
 }
 
-fn set_up(project: Project) -> Result<Project, Error> {
-    if project.is_set_up() {
-        return Ok(project);
-    }
-    let restores = if project.backup_file().exists() {
-        "restores it, ledger included"
-    } else {
-        "makes it"
+fn variable(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// The path in the variable `name`, or else `default` below `home`.
+fn place(name: &str, home: &Path, default: &str) -> PathBuf {
+    let Some(path) = variable(name).map(PathBuf::from) else {
+        return home.join(default);
     };
-    Err(Error::new(
-        ErrorKind::Config,
-        format!("{} is missing", project.shared_file.display()),
-    )
-    .hint(format!("`ct init .` there {restores}")))
+    match path.strip_prefix("~") {
+        Ok(rest) => home.join(rest),
+        Err(_) => path,
+    }
+}
+
+fn timeout() -> Result<Duration> {
+    let Some(text) = variable("CT_TIMEOUT") else {
+        return Ok(Duration::from_secs(DEFAULT_TIMEOUT));
+    };
+    match text.to_string_lossy().parse() {
+        Ok(seconds @ 1..=LONGEST_TIMEOUT) => Ok(Duration::from_secs(seconds)),
+        _ => Err(Error::usage(format!(
+            "CT_TIMEOUT must be a number of seconds from 1 to {LONGEST_TIMEOUT}"
+        ))),
+    }
 }

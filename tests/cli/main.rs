@@ -2,12 +2,12 @@
 //! use a stand-in for ssh that runs the real scripts on this machine.
 
 mod clones;
+mod dry_run;
 mod files;
 mod init;
 mod lab;
 mod ledger;
 mod prompts;
-mod rehearsal;
 mod repositories;
 mod run;
 mod screens;

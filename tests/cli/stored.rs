@@ -3,6 +3,7 @@
 use crate::support::{World, column};
 
 const PROJECT: &str = "laptop/demo/.ct.toml";
+const OUTBOX: &str = "laptop/demo/.git/ct/outbox.json";
 const CONFIG: &str = "laptop/.config/ct/config.toml";
 
 #[test]
@@ -191,4 +192,79 @@ fn a_setting_below_the_ledger_is_told_where_it_belongs() {
         .ct("new")
         .exits(1)
         .says("belongs at the top");
+}
+
+/// A project in the state in which one of the `formats` samples left `run hpc1 a b c`, today.
+fn interrupted_project(sample: &str) -> World {
+    let world = World::new();
+    world
+        .job("hpc1/a", "")
+        .job("hpc1/b", "")
+        .job("hpc1/c", "")
+        .push();
+    let sample = format!(
+        "{}/tests/fixtures/formats/{sample}",
+        env!("CARGO_MANIFEST_DIR")
+    );
+    world
+        .sh(&format!(
+            "cp {sample}/project.toml .ct.toml && cp {sample}/*.json* .git/ct/"
+        ))
+        .ok();
+    world.sh(&format!(
+        "mkdir ../../hpc1/.ct && cp -R {sample}/receipts ../../hpc1/.ct/"
+    ));
+    let today = jiff::Timestamp::now().strftime("%Y-%m-%d").to_string();
+    world.write(OUTBOX, world.read(OUTBOX).replace("2026-12-25", &today));
+    // The stand-in's sbatch goes on from the two jobs that the sample has.
+    world.write("hpc1/calls", "sbatch --parsable\nsbatch --parsable\n");
+    world
+}
+
+#[test]
+fn a_run_that_format_1_left_unsettled_or_half_sent_is_resumed() {
+    for sample in ["1/unsettled", "1/half-sent"] {
+        let world = interrupted_project(sample);
+        // Another run in between must not end the interrupted one.
+        world.ct("run all -y -t gpu1").ok();
+        world
+            .ct("run hpc1 a b c -y")
+            .ok()
+            .prints_only("hpc1:5001\nhpc1:5002\nhpc1:5003\n");
+        assert_eq!(world.submitted("hpc1"), "c", "{sample}");
+        assert!(world.read(OUTBOX).ends_with(r#""runs":[]}"#));
+        world.ct("new").ok().prints_only("");
+    }
+}
+
+#[test]
+fn an_unknown_send_stays_unknown_in_either_format() {
+    for sample in ["1/unknown", "2"] {
+        let world = interrupted_project(sample);
+        assert_eq!(
+            column(&world.ct("new --json").json()["files"], "status"),
+            "unknown, new"
+        );
+        world
+            .ct("run hpc1 a b c --chain -y")
+            .exits(1)
+            .says("unknown whether a job was made for slurm/hpc1/b.sbatch");
+        assert_eq!(world.submitted("hpc1"), "", "{sample}");
+        world.ct("seen --sent b hpc1:5002").ok();
+        world.replay("hpc1", "captured/hpc1");
+        world.write(
+            "hpc1/replay/squeue-mine",
+            World::fixture("captured/hpc1-squeue-mine").replace("4821", "5002"),
+        );
+        world
+            .ct("run hpc1 a b c --chain -y")
+            .ok()
+            .prints_only("hpc1:5001\nhpc1:5002\nhpc1:5003\n");
+        world.ct("show 5002").ok().prints("after hpc1:5001");
+        assert!(
+            world
+                .read("hpc1/calls")
+                .contains("--dependency=afterok:5002")
+        );
+    }
 }

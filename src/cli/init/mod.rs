@@ -1,12 +1,16 @@
 //! `ct init`
 
+mod clones;
 mod hosts;
 mod project;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use super::Done;
 use super::flags::Answers;
-use crate::model::error::{Done, Error};
+use crate::git::Repo;
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::view::Ui;
 use crate::workspace::Workspace;
 
 /// Choose your hosts, or with a path set up a project
@@ -30,20 +34,34 @@ pub struct Args {
     pub answers: Answers,
 }
 
-pub fn run(workspace: &Workspace, args: &Args) -> Result<Done, Error> {
-    let repo = args.path.as_deref().map(project::repository).transpose()?;
-    let mut clusters = workspace.config()?.clusters.clone();
-    if repo.is_none()
-        || clusters.is_empty()
-        || args.clusters.is_some()
-        || args.workstations.is_some()
-    {
-        let Some(chosen) = hosts::choose(workspace, args)? else {
-            return Ok(Done::default());
-        };
-        clusters = chosen;
+impl Args {
+    fn names_hosts(&self) -> bool {
+        self.clusters.is_some() || self.workstations.is_some()
     }
-    repo.map_or(Ok(Done::default()), |repo| {
-        project::set_up(workspace, repo, &clusters, &args.answers)
-    })
+}
+
+pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
+    let repo = args.path.as_deref().map(repository).transpose()?;
+    let mut clusters = workspace.config()?.clusters.clone();
+    if repo.is_none() || clusters.is_empty() || args.names_hosts() {
+        match hosts::choose(ui, workspace, args)? {
+            Some(chosen) => clusters = chosen,
+            None => return Ok(Done::ok()),
+        }
+    }
+    match repo {
+        Some(repo) => project::set_up(ui, workspace, &args.answers, repo, &clusters),
+        None => Ok(Done::ok()),
+    }
+}
+
+fn repository(path: &Path) -> Result<Repo> {
+    if !path.is_dir() {
+        let error = Error::new(
+            ErrorKind::Local,
+            format!("{} is not a folder", path.display()),
+        );
+        return Err(error.hint("in your repository, run `ct init .`"));
+    }
+    Repo::discover(path)
 }

@@ -1,234 +1,163 @@
-//! `ct init PATH`: a project's targets, their clones and its ledger.
+//! `ct init PATH`: a project's targets, its ledger and its files.
 
-use std::path::Path;
+use jiff::Timestamp;
 
+use super::clones::CloneMaker;
+use crate::cli::Done;
 use crate::cli::flags::Answers;
 use crate::git::Repo;
 use crate::interrupt;
-use crate::model::error::{Done, Error, ErrorKind, or_rehearsed, sift};
+use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::Host;
 use crate::model::plan::ledger::{Ledger, SbatchFile};
-use crate::model::remote_path::RemotePath;
-use crate::model::units::count;
-use crate::remote::setup::{self, Origin};
-use crate::send::local::current_branch;
-use crate::ssh::fan_out::fan_out;
+use crate::model::words::count;
+use crate::remote::setup::Upstream;
+use crate::sink::Sink;
 use crate::store::project_file::{NAME, ProjectFile, Target};
 use crate::store::records::Records;
 use crate::store::{config, ignore};
-use crate::view::progress::Progress;
-use crate::view::{self, prompt};
+use crate::view::Ui;
 use crate::workspace::Workspace;
 
-pub fn repository(path: &Path) -> Result<Repo, Error> {
-    if !path.is_dir() {
-        return Err(Error::new(
-            ErrorKind::Local,
-            format!("{} is not a folder", path.display()),
-        )
-        .hint("in your repository, run `ct init .`"));
-    }
-    Ok(Repo::discover(path)?)
-}
-
 pub fn set_up(
+    ui: &Ui,
     workspace: &Workspace,
+    answers: &Answers,
     repo: Repo,
     clusters: &[Host],
-    answers: &Answers,
-) -> Result<Done, Error> {
-    let (url, branch) = (repo.git.origin_url()?, current_branch(&repo)?);
-    let project = workspace.project_of(repo);
-    let repo = &project.repo;
-    repo.git.fetch(&branch, &workspace.ssh)?;
-    let commit = repo.origin_commit(&branch)?;
-    let files = repo.sbatch_files(&commit)?;
-    let mut records = Records::lock(&project)?;
-
-    let has_folder = |host: &&Host| {
-        repo.top().join("slurm").join(host.as_str()).is_dir()
-            || files.iter().any(|file| file.host == **host)
+) -> Result<Done> {
+    let url = repo.git.origin_url()?;
+    let branch = repo.require_branch()?;
+    let origin = workspace.fetch_origin(&repo, &branch)?;
+    let upstream = Upstream {
+        url,
+        branch,
+        first_commit: repo.git.first_commit(&origin.commit)?,
     };
-    let mut hosts: Vec<Host> = clusters.iter().filter(has_folder).cloned().collect();
-    hosts.extend(
-        records
+    let on_origin = repo.sbatch_files(&origin.commit, ui)?;
+    let project = workspace.project_of(repo);
+    let mut records = Records::lock(&project)?;
+    let hosts = hosts_of_project(ui, &records, clusters, &on_origin)?;
+
+    let mut errors = Vec::new();
+    let maker = CloneMaker {
+        ui,
+        workspace,
+        answers,
+        upstream: &upstream,
+        settings: &records.file,
+    };
+    let clones = maker.find_or_make(&hosts, &mut errors)?;
+    interrupt::check()?;
+    let mut added = Vec::new();
+    for clone in clones {
+        let old = records
             .file
             .targets
-            .keys()
-            .filter(|host| !hosts.contains(host))
-            .cloned()
-            .collect::<Vec<_>>(),
-    );
+            .insert(clone.host.clone(), Target { path: clone.path });
+        if old.is_none() {
+            added.push(clone.host);
+        }
+    }
+    records.file.branch = upstream.branch;
+    let skipped = start_ledger(&mut records.file, &on_origin, &added);
+
+    let marked = format!("{} on origin marked skipped", count(skipped, "sbatch file"));
+    if workspace.is_dry_run() {
+        ui.note(&format!("would write {NAME}, with {marked}"));
+    } else {
+        save(ui, workspace, &mut records)?;
+        let anyway = if skipped > 0 {
+            "; `ct run HOST FILE` sends one anyway"
+        } else {
+            ""
+        };
+        ui.note(&format!("{marked}{anyway}"));
+    }
+    Ok(Done::with_errors(errors))
+}
+
+/// The clusters that have a folder in slurm/, and the targets from before.
+fn hosts_of_project(
+    ui: &Ui,
+    records: &Records,
+    clusters: &[Host],
+    on_origin: &[SbatchFile],
+) -> Result<Vec<Host>> {
+    let slurm_folder = records.project.repo.top().join("slurm");
+    let mut hosts = Vec::new();
+    for host in clusters {
+        if slurm_folder.join(host.as_str()).is_dir()
+            || on_origin.iter().any(|file| file.key.host == *host)
+        {
+            hosts.push(host.clone());
+        }
+    }
+    for target in records.file.targets.keys() {
+        if !hosts.contains(target) {
+            hosts.push(target.clone());
+        }
+    }
     if hosts.is_empty() {
         let example = clusters.first().map_or("CLUSTER", Host::as_str);
-        return Err(Error::new(ErrorKind::Config, "no cluster has a folder in slurm/")
-            .hint(format!("put a cluster's sbatch files in a folder with its ssh name, such as slurm/{example}/")));
+        let hint = format!(
+            "put a cluster's sbatch files in a folder with its ssh name, such as slurm/{example}/"
+        );
+        return Err(Error::new(ErrorKind::Config, "no cluster has a folder in slurm/").hint(hint));
     }
-    for file in files.iter().filter(|file| !hosts.contains(&file.host)) {
-        view::warn(format!(
-            "slurm/{}/ is left out: no cluster of yours has that name",
-            file.host
-        ));
-    }
-
-    let origin = Origin {
-        url: &url,
-        branch: &branch,
-        first_commit: &repo.git.first_commit(&commit)?,
-    };
-    let mut errors = Vec::new();
-    let clones = find_or_make_clones(
-        workspace,
-        &origin,
-        &records.file,
-        &hosts,
-        answers,
-        &mut errors,
-    )?;
-    interrupt::check()?;
-    let added: Vec<Host> = clones
+    for file in on_origin
         .iter()
-        .map(|(host, _)| host.clone())
-        .filter(|host| !records.file.targets.contains_key(host))
-        .collect();
-    records.file.targets.extend(
-        clones
-            .into_iter()
-            .map(|(host, path)| (host, Target { path })),
-    );
-    records.file.branch = branch.clone();
-    let skipped = start_ledger(&mut records.file, &files, &added);
-    if workspace.is_dry {
-        view::note(format!(
-            "would write {NAME}, with {} on origin marked skipped",
-            count(skipped, "sbatch file")
-        ));
-        return Ok(errors.into());
+        .filter(|file| !hosts.contains(&file.key.host))
+    {
+        let message = format!(
+            "slurm/{}/ is left out: no cluster of yours has that name",
+            file.key.host
+        );
+        ui.warn(&Error::warning(message));
     }
-
-    // The ignore line first, so that the file is never there to be added.
-    if ignore::restore_line(repo)? {
-        view::note(format!("added {NAME} to .gitignore"));
-    }
-    ignore::refuse_if_tracked(repo).unwrap_or_else(|error| view::warn_of(&error));
-    records.save_all()?;
-    let (name, folder) = (&records.file.name, project.folder());
-    let other = workspace
-        .config()?
-        .projects
-        .get(name)
-        .filter(|other| other.canonicalize().is_ok_and(|other| other != folder));
-    other.inspect(|other| {
-        view::warn(format!(
-            "`-p {name}` now means this project, not {}",
-            other.display()
-        ))
-    });
-    config::save_project(&workspace.config_file, name, folder)?;
-    view::note(format!("wrote {NAME}: project {name}, branch {branch}"));
-    let anyway = if skipped > 0 {
-        "; `ct run HOST FILE` sends one anyway"
-    } else {
-        ""
-    };
-    view::note(format!(
-        "{} on origin marked skipped{anyway}",
-        count(skipped, "sbatch file")
-    ));
-    Ok(errors.into())
+    Ok(hosts)
 }
 
 /// What is on origin when a target is added is not new. Returns how many files that is.
-fn start_ledger(file: &mut ProjectFile, files: &[SbatchFile], added: &[Host]) -> usize {
-    let is_first = file.ledger.is_none();
-    let ledger = file.ledger.get_or_insert_with(Ledger::started);
-    let is_starting = |host| added.contains(host) || is_first && file.targets.contains_key(host);
-    let old: Vec<_> = files
-        .iter()
-        .filter(|file| is_starting(&file.host) && ledger.standing(file).is_offered())
-        .collect();
-    old.iter()
-        .for_each(|file| ledger.skip(file, jiff::Timestamp::now()));
-    old.len()
-}
-
-fn find_or_make_clones(
-    workspace: &Workspace,
-    origin: &Origin,
-    file: &ProjectFile,
-    hosts: &[Host],
-    answers: &Answers,
-    errors: &mut Vec<Error>,
-) -> Result<Vec<(Host, RemotePath)>, Error> {
-    let (ssh, name, progress) = (&workspace.ssh, &file.name, Progress::new());
-    let usual = [
-        format!("~/{name}"),
-        format!("~/work/{name}"),
-        format!("/scratch/$USER/{name}"),
-    ];
-    let usual: Vec<RemotePath> = usual
-        .iter()
-        .map(|path| path.parse())
-        .collect::<Result<_, _>>()?;
-    let places = |host| file.clone_on(host).map_or(&usual[..], std::slice::from_ref);
-    let found = fan_out(hosts, |host| {
-        let _line = progress.line(host, "looking for a clone");
-        let found = ssh
-            .call(host, &setup::find_script(origin, places(host)))
-            .map(|reply| setup::parse_found(&reply, places(host)));
-        or_rehearsed(found, || None)
-    });
-    interrupt::check()?;
-
-    let (mut clones, mut wanted) = (Vec::new(), Vec::new());
-    for (host, found) in hosts.iter().zip(found) {
-        match found {
-            Ok(Some(path)) => {
-                view::note(format!("{host}: found the clone {path}"));
-                clones.push((host.clone(), path));
-            }
-            Ok(None) => {
-                let mut path = places(host)[0].clone();
-                if !answers.are_given(workspace) {
-                    path = prompt::input(
-                        &format!("{host} has no clone. Path for one"),
-                        &path.to_string(),
-                    )?
-                    .trim()
-                    .parse()?;
-                }
-                if answers.confirm(workspace, &format!("Clone to {host}:{path}?"), true)? {
-                    wanted.push((host, path));
-                }
-            }
-            Err(error) => {
-                let state = if file.targets.contains_key(host) {
-                    "kept as a target"
-                } else {
-                    "no target until you run `ct init .` again"
-                };
-                errors.push(Error {
-                    message: format!("{}\n({state})", error.message),
-                    ..error
-                });
-            }
+fn start_ledger(settings: &mut ProjectFile, on_origin: &[SbatchFile], added: &[Host]) -> usize {
+    let starting: Vec<&Host> = match settings.ledger {
+        Some(_) => added.iter().collect(),
+        None => settings.targets.keys().collect(),
+    };
+    let ledger = settings.ledger.get_or_insert_with(Ledger::started);
+    let mut skipped = 0;
+    for file in on_origin {
+        if starting.contains(&&file.key.host) && ledger.standing(file).is_offered() {
+            ledger.skip(file, Timestamp::now());
+            skipped += 1;
         }
     }
-    let progress = Progress::new();
-    let is_dry_run = answers.dry_run;
-    let made = fan_out(wanted, |(host, path)| {
-        let line = progress.line(host, "cloning");
-        if !is_dry_run {
-            ssh.ask(host, &setup::clone_script(origin, &path), |reply| {
-                setup::parse_cloned(reply, host)
-            })?;
-        }
-        line.note(format!(
-            "{host}: {} to {path}",
-            if is_dry_run { "would clone" } else { "cloned" }
-        ));
-        Ok((host.clone(), path))
-    });
-    clones.extend(sift(made, errors));
-    Ok(clones)
+    skipped
+}
+
+fn save(ui: &Ui, workspace: &Workspace, records: &mut Records) -> Result<()> {
+    let repo = &records.project.repo;
+    // The ignore line first, so that the file is never there to be added.
+    ignore::ensure_line(repo, ui)?;
+    if let Err(warning) = ignore::refuse_if_tracked(repo) {
+        ui.warn(&warning);
+    }
+    records.save_settings_and_ledger()?;
+
+    let name = &records.file.name;
+    let folder = records.project.folder();
+    if let Some(other) = workspace.config()?.projects.get(name)
+        && other.canonicalize().is_ok_and(|other| other != folder)
+    {
+        ui.warn(&Error::warning(format!(
+            "`-p {name}` now means this project, not {}",
+            other.display()
+        )));
+    }
+    config::save_project(&workspace.config_file, name, folder)?;
+    ui.note(&format!(
+        "wrote {NAME}: project {name}, branch {}",
+        records.file.branch
+    ));
+    Ok(())
 }

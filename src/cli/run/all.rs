@@ -1,110 +1,103 @@
-//! `ct run all`: every file that the ledger has not seen.
+//! The question of `ct run all`: every new file, some of them, or none.
 
-use super::Args;
-use crate::model::error::{Done, Error, sift};
+use crate::cli::flags::Answers;
+use crate::cli::sending;
+use crate::model::error::{Error, Result};
 use crate::model::names::Host;
-use crate::model::plan::grid::Point;
-use crate::model::plan::ledger::SbatchFile;
-use crate::model::track::reference::JobRef;
-use crate::model::units::count;
-use crate::send::Dispatch;
-use crate::send::plan::Plan;
-use crate::view::table::Stream;
-use crate::view::{self, prompt, text};
+use crate::model::plan::facts::Facts;
+use crate::model::plan::planner::Plan;
+use crate::model::words::{count, some_of};
+use crate::sink::Sink;
+use crate::view::prompt::{Checklist, Enter, Item};
+use crate::view::{self, Stream, Ui};
 use crate::workspace::Workspace;
 
 /// Above this many files, a stray Enter cancels.
 const MANY: usize = 10;
 
-pub fn run(
-    workspace: &Workspace,
-    args: &Args,
-    mut dispatch: Dispatch,
-    hosts: &[Host],
-    files: &[SbatchFile],
-    after: &[JobRef],
-) -> Result<Done, Error> {
-    dispatch.records.warn_of_folders_without_target(files);
-    let offered = dispatch.records.offered(files, hosts)?;
-    let items: Vec<_> = offered
-        .iter()
-        .map(|file| args.item(&dispatch, file, Point::new(), after))
-        .collect();
-    let items = sift(items, &mut dispatch.errors);
-    let mut plan = Plan::new(items, args.allow_dirty);
-    plan.advance = hosts.iter().cloned().collect();
-    dispatch.trim(&mut plan);
+#[derive(Clone, Copy, PartialEq)]
+enum Answer {
+    All,
+    Subset,
+    Cancel,
+}
 
-    if args.answers.dry_run {
-        return dispatch.rehearse(&plan, &args.afterwards);
+const CHOICES: [(&str, Answer); 3] = [
+    ("Submit all", Answer::All),
+    ("Select a subset", Answer::Subset),
+    ("Cancel", Answer::Cancel),
+];
+
+/// Shows the plan and asks. A subset takes the other files out of `plan`.
+pub fn confirm(
+    ui: &Ui,
+    workspace: &Workspace,
+    answers: &Answers,
+    plan: &mut Plan,
+    facts: &Facts,
+    errors: &[Error],
+) -> Result<bool> {
+    let review = sending::preview(ui, Stream::Stderr, plan, facts)?;
+    let files = plan.jobs_to_send();
+    if files == 0 {
+        tell_of_quiet_hosts(ui, facts, errors);
     }
-    let moves_under_jobs = dispatch.preview(&plan, Stream::Stderr)?;
-    // Only of hosts about which ct has no doubt.
-    let is_quiet = |host: &&Host| {
-        !offered.iter().any(|file| file.host == **host)
-            && !dispatch
-                .errors
-                .iter()
-                .any(|error| error.host.as_ref() == Some(host))
-    };
-    if plan.items.is_empty() && hosts.iter().any(|host| is_quiet(&host)) {
-        view::note(format!(
-            "nothing new for {}",
-            text::some_of(hosts.iter().filter(is_quiet))
-        ));
+    if answers.are_given(workspace) {
+        return Ok(true);
     }
-    let goes_on = match plan.items.len() {
-        _ if args.answers.are_given(workspace) => true,
-        0 => {
-            !moves_under_jobs
-                || !view::can_ask()
-                || prompt::confirm("Move the clones anyway?", true)?
-        }
-        _ => choose(&mut plan, &offered)?,
-    };
-    if goes_on {
-        dispatch.carry_out(&plan, &args.afterwards, true)
+    if files == 0 {
+        let needs_asking = review.moves_under_jobs && ui.can_ask();
+        return if needs_asking {
+            ui.confirm("Move the clones anyway?", Enter::Yes)
+        } else {
+            Ok(true)
+        };
+    }
+    let first = if files > MANY {
+        Answer::Cancel
     } else {
-        dispatch.cancel(&args.afterwards)
+        Answer::All
+    };
+    match ui.choose(&format!("Submit {}", count(files, "file")), &CHOICES, first)? {
+        Some(Answer::All) => Ok(true),
+        Some(Answer::Subset) => choose_subset(ui, plan, facts),
+        Some(Answer::Cancel) | None => Ok(false),
     }
 }
 
-/// Returns `false` for cancel. Files left out of a subset become skipped.
-fn choose(plan: &mut Plan, offered: &[&SbatchFile]) -> Result<bool, Error> {
-    let total = plan.items.len();
-    let choices = ["Submit all", "Select a subset", "Cancel"];
-    match prompt::choose(
-        &format!("Submit {}", count(total, "file")),
-        &choices,
-        if total > MANY { 2 } else { 0 },
-    )? {
-        Some(0) => Ok(true),
-        Some(1) => {
-            let items: Vec<_> = plan
-                .items
-                .iter()
-                .map(|item| (format!("{}  {}", item.order.path, item.status), false))
-                .collect();
-            let Some(ticked) =
-                prompt::checklist("Submit which? The others are marked skipped", &items, "")?
-            else {
-                return Ok(false);
-            };
-            let all = std::mem::take(&mut plan.items).into_iter().enumerate();
-            for (position, item) in all {
-                if ticked.contains(&position) {
-                    plan.items.push(item);
-                } else {
-                    plan.skipped.extend(
-                        offered
-                            .iter()
-                            .find(|file| file.path == item.order.path)
-                            .map(|file| (*file).clone()),
-                    );
-                }
-            }
-            Ok(true)
+/// Only of hosts about which ct has no doubt.
+fn tell_of_quiet_hosts(ui: &Ui, facts: &Facts, errors: &[Error]) {
+    let mut quiet: Vec<&Host> = Vec::new();
+    for host in facts.surveys.keys() {
+        let has_new_files = !facts.offered(std::slice::from_ref(host)).is_empty();
+        if !has_new_files && !errors.iter().any(|error| error.is_about(host)) {
+            quiet.push(host);
         }
-        _ => Ok(false),
     }
+    if !quiet.is_empty() {
+        ui.note(&format!("nothing new for {}", some_of(quiet)));
+    }
+}
+
+fn choose_subset(ui: &Ui, plan: &mut Plan, facts: &Facts) -> Result<bool> {
+    let mut items = Vec::new();
+    for step in plan.run.unsent() {
+        let label = format!("{}  {}", step.spec.path, view::plan::status(plan, step));
+        items.push(Item {
+            value: step.id,
+            label,
+            is_ticked: false,
+        });
+    }
+    let question = "Submit which? The others are marked skipped";
+    let Some(chosen) = ui.checklist(&Checklist {
+        question,
+        items,
+        without_terminal: "",
+    })?
+    else {
+        return Ok(false);
+    };
+    plan.keep_only(&chosen.into_iter().collect(), facts);
+    Ok(true)
 }

@@ -2,22 +2,23 @@
 
 mod all;
 mod check;
-mod named;
+mod files;
 
-use super::flags::{Answers, Overrides};
-use crate::model::error::{Done, Error, ErrorKind};
-use crate::model::names::{Branch, Host, ObjectId};
-use crate::model::plan::grid::{self, Axis, Point};
-use crate::model::plan::ledger::{SbatchFile, Standing, Status};
-use crate::model::plan::order::Order;
-use crate::model::track::reference::JobRef;
-use crate::monitor::resolve;
-use crate::remote::send::Place;
-use crate::send::plan::Item;
-use crate::send::{Afterwards, Contact, Dispatch};
-use crate::store::project_file::ProjectFile;
+use itertools::Itertools;
+
+use super::flags::{Afterwards, Answers, Overrides};
+use super::{Done, sending};
+use crate::model::error::{Error, Result, closest};
+use crate::model::names::{Branch, Host};
+use crate::model::plan::grid::{self, Axis};
+use crate::model::plan::planner;
+use crate::model::plan::request::{JobSettings, NamedFiles, Pinning, Request, Work};
+use crate::send::Contact;
 use crate::store::records::Records;
-use crate::workspace::Workspace;
+use crate::view::Ui;
+use crate::view::files::warn_of_folders_without_target;
+use crate::workspace::{Workspace, select};
+use files::FileFinder;
 
 /// Start sbatch files: all new ones, or some on one cluster
 #[derive(clap::Args)]
@@ -76,10 +77,93 @@ pub struct Args {
 }
 
 /// What the positional words ask for.
-enum Request {
-    All(Vec<Host>),
-    /// On one host, or for `--check` on any that has the files.
-    Named(Vec<Host>, Vec<String>),
+struct Choice {
+    /// Named files are for one host, or under `--check` for any that has them.
+    hosts: Vec<Host>,
+    files: Files,
+}
+
+enum Files {
+    /// `ct run all`
+    New,
+    /// With no names, the user is asked.
+    Named(Vec<String>),
+}
+
+pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
+    args.validate()?;
+    let project = workspace.project()?;
+    let settings = args.job_settings(workspace)?;
+    let mut records = Records::lock(&project)?;
+    let choice = args.choice(workspace, &records)?;
+
+    let mut surveyed = sending::survey(
+        ui,
+        workspace,
+        &mut records,
+        &choice.hosts,
+        args.branch.as_ref(),
+        args.contact(),
+    )?;
+    sending::mind_local_work(
+        ui,
+        workspace,
+        &args.answers,
+        &project.repo,
+        &mut surveyed.origin,
+    )?;
+    let on_origin = project.repo.sbatch_files(&surveyed.origin.commit, ui)?;
+    let facts = surveyed.facts(&records, &on_origin);
+    let finder = FileFinder {
+        records: &records,
+        facts: &facts,
+        hosts: &choice.hosts,
+    };
+    if args.check {
+        return check::run(ui, workspace, args, &finder, &choice.files);
+    }
+
+    let work = match &choice.files {
+        Files::New => {
+            warn_of_folders_without_target(ui, &on_origin, &records);
+            Work::NewFiles {
+                hosts: choice.hosts.clone(),
+                settings,
+            }
+        }
+        Files::Named(names) => {
+            let Some(files) = finder.named_or_ticked(ui, workspace, names)? else {
+                return sending::cancel(ui, &args.afterwards, surveyed.errors);
+            };
+            let points = grid::points(&args.each, files.len())?;
+            Work::NamedFiles(NamedFiles {
+                files,
+                points,
+                is_chain: args.chain,
+                settings,
+            })
+        }
+    };
+    let request = Request {
+        work,
+        options: args.overrides.options(),
+        allows_dirty: args.allow_dirty,
+    };
+    let mut plan = planner::plan(&request, &facts)?;
+    sending::tell_of_omissions(ui, &plan);
+
+    let errors = surveyed.errors_with(&plan);
+    if args.answers.dry_run {
+        return sending::show_only(ui, &plan, &facts, &args.afterwards, errors);
+    }
+    let is_agreed = match choice.files {
+        Files::New => all::confirm(ui, workspace, &args.answers, &mut plan, &facts, &errors)?,
+        Files::Named(_) => sending::confirm(ui, workspace, &args.answers, &plan, &facts)?,
+    };
+    if !is_agreed {
+        return sending::cancel(ui, &args.afterwards, errors);
+    }
+    sending::carry_out(ui, workspace, records, surveyed, &plan, &args.afterwards)
 }
 
 impl Args {
@@ -87,156 +171,105 @@ impl Args {
         self.target.as_deref() == Some("all")
     }
 
-    fn validate(&self) -> Result<(), Error> {
-        let usage =
-            |message: &str, hint: &str| Err(Error::new(ErrorKind::Usage, message).hint(hint));
-        match self.is_all() {
-            true if !self.files.is_empty() => usage(
-                "`run all` takes no files",
-                "name the cluster: `ct run HOST FILE...`",
-            ),
-            true if self.chain || !self.each.is_empty() => usage(
-                "--each and --chain need named files",
-                "write `ct run HOST FILE...`",
-            ),
-            false if !self.targets.is_empty() => usage(
-                "-t goes with `run all`",
-                "write `ct run all -t a,b`, or `ct run HOST`",
-            ),
-            _ => grid::points(&self.each, self.files.len().max(1)).map(drop),
+    fn validate(&self) -> Result<()> {
+        if self.is_all() && !self.files.is_empty() {
+            return Err(Error::usage("`run all` takes no files")
+                .hint("name the cluster: `ct run HOST FILE...`"));
+        }
+        if self.is_all() && (self.chain || !self.each.is_empty()) {
+            return Err(Error::usage("--each and --chain need named files")
+                .hint("write `ct run HOST FILE...`"));
+        }
+        if !self.is_all() && !self.targets.is_empty() {
+            return Err(Error::usage("-t goes with `run all`")
+                .hint("write `ct run all -t a,b`, or `ct run HOST`"));
+        }
+        grid::points(&self.each, self.files.len().max(1))?;
+        Ok(())
+    }
+
+    fn job_settings(&self, workspace: &Workspace) -> Result<JobSettings> {
+        let pinning = if self.pin {
+            Pinning::Always
+        } else if self.no_pin {
+            Pinning::Never
+        } else {
+            Pinning::AsConfigured
+        };
+        Ok(JobSettings {
+            args: self.args.clone(),
+            after: select::jobs(workspace, &self.after)?,
+            pinning,
+        })
+    }
+
+    fn contact(&self) -> Contact {
+        if self.check || self.answers.dry_run {
+            Contact::None
+        } else if self.answers.yes {
+            Contact::SurveyThenSend
+        } else {
+            Contact::Survey
         }
     }
 
-    fn request(&self, workspace: &Workspace, file: &ProjectFile) -> Result<Request, Error> {
-        let hosts = file.select(&self.targets)?;
+    fn choice(&self, workspace: &Workspace, records: &Records) -> Result<Choice> {
+        let targets = records.file.select(&self.targets)?;
         if self.is_all() {
-            return Ok(Request::All(hosts));
+            records.ledger()?;
+            return Ok(Choice {
+                hosts: targets,
+                files: Files::New,
+            });
         }
         let words: Vec<String> = self.target.iter().chain(&self.files).cloned().collect();
-        let is_cluster = |word: &String| {
-            workspace
-                .config()
-                .is_ok_and(|config| config.clusters.iter().any(|host| host.as_str() == word))
+        if let Some(first) = words.first()
+            && names_a_host(workspace, first, &targets)?
+        {
+            let host = records.file.target(first)?;
+            return Ok(Choice {
+                hosts: vec![host],
+                files: Files::Named(self.files.clone()),
+            });
+        }
+        let hosts = if targets.len() == 1 || self.check {
+            targets
+        } else {
+            vec![host_of_file(words.first(), records, &targets)?]
         };
-        match self.target.as_ref().map(|word| (word, file.target(word))) {
-            Some((_, Ok(host))) => Ok(Request::Named(vec![host], self.files.clone())),
-            Some((word, Err(error))) if is_cluster(word) => Err(error),
-            _ if hosts.len() == 1 || self.check => Ok(Request::Named(hosts, words)),
-            Some((word, Err(error))) => match word
-                .strip_prefix("slurm/")
-                .and_then(|path| path.split_once('/'))
-            {
-                // A whole path names its cluster.
-                Some((folder, _)) => Ok(Request::Named(vec![file.target(folder)?], words)),
-                None if error.hint.as_ref().is_some_and(|hint| hint.ends_with('?')) => Err(error),
-                None => Err(error.hint(format!(
-                    "name the cluster first, as in `ct run {} {word}`",
-                    hosts[0]
-                ))),
-            },
-            None => {
-                let hosts: Vec<_> = hosts.iter().map(Host::as_str).collect();
-                Err(Error::new(ErrorKind::Usage, "which cluster?").hint(format!(
-                    "write `ct run all`, or name one of {}",
-                    hosts.join(", ")
-                )))
-            }
-        }
-    }
-
-    fn order(
-        &self,
-        file: &SbatchFile,
-        code: (&Branch, &ObjectId),
-        is_pinned: bool,
-        env: Point,
-    ) -> Order {
-        Order {
-            host: file.host.clone(),
-            path: file.path.clone(),
-            commit: code.1.clone(),
-            sha256: Some(file.sha256.clone()),
-            branch: Some(code.0.clone()),
-            pinned: is_pinned,
-            options: self.overrides.options(),
-            args: self.args.clone(),
-            env,
-        }
-    }
-
-    fn item(
-        &self,
-        dispatch: &Dispatch,
-        file: &SbatchFile,
-        env: Point,
-        after: &[JobRef],
-    ) -> Result<Item, Error> {
-        if let Some(parent) = after.iter().find(|parent| parent.host != file.host) {
-            return Err(Error::new(
-                ErrorKind::Dependency,
-                format!("{} cannot wait for {parent} on another cluster", file.path),
-            )
-            .hint(format!(
-                "run `ct wait {parent} && ct run {} ...`",
-                file.host
-            ))
-            .on(&file.host));
-        }
-        let is_pinned = self.pin || dispatch.records.file.pin && !self.no_pin;
-        let order = self.order(file, (&dispatch.branch, &dispatch.commit), is_pinned, env);
-        let status = match dispatch.records.standing(file) {
-            Ok(Standing::Seen(Status::Submitted)) => "ran before".to_owned(),
-            Ok(Standing::Seen(Status::Skipped)) => "skipped before".to_owned(),
-            standing => standing
-                .map(|standing| standing.to_string())
-                .unwrap_or_default(),
-        };
-        let mut item = dispatch.item(
-            order,
-            if is_pinned {
-                Place::Pinned
-            } else {
-                Place::Advanced
-            },
-            status,
-        )?;
-        item.after = after.iter().map(|parent| parent.id.clone()).collect();
-        Ok(item)
+        Ok(Choice {
+            hosts,
+            files: Files::Named(words),
+        })
     }
 }
 
-pub fn run(workspace: &Workspace, args: &Args) -> Result<Done, Error> {
-    args.validate()?;
-    let project = workspace.project()?;
-    let after = if args.after.is_empty() {
-        Vec::new()
-    } else {
-        resolve::references(workspace, &args.after)?
+fn names_a_host(workspace: &Workspace, word: &str, targets: &[Host]) -> Result<bool> {
+    let mut hosts = targets.iter().chain(&workspace.config()?.clusters);
+    Ok(hosts.any(|host| host.as_str() == word))
+}
+
+/// Among several targets, only a whole path names its cluster.
+fn host_of_file(word: Option<&String>, records: &Records, targets: &[Host]) -> Result<Host> {
+    let Some(word) = word else {
+        let hint = format!(
+            "write `ct run all`, or name one of {}",
+            targets.iter().join(", ")
+        );
+        return Err(Error::usage("which cluster?").hint(hint));
     };
-    let records = Records::lock(&project)?;
-    let request = args.request(workspace, &records.file)?;
-    let hosts = match &request {
-        Request::All(hosts) => records.ledger().map(|_| hosts)?,
-        Request::Named(hosts, _) => hosts,
-    };
-    let contact = match args.answers.yes {
-        _ if args.check || args.answers.dry_run => Contact::None,
-        true => Contact::SurveyThenSend,
-        false => Contact::Survey,
-    };
-    let mut dispatch = Dispatch::begin(workspace, records, hosts, args.branch.as_ref(), contact)?;
-    dispatch.mind_local_work(args.answers.are_given(workspace))?;
-    let files = project.repo.sbatch_files(&dispatch.commit)?;
-    match &request {
-        _ if args.check => check::run(workspace, args, &dispatch, &request, &files),
-        Request::All(hosts) => all::run(workspace, args, dispatch, hosts, &files, &after),
-        Request::Named(hosts, names) => named::run(
-            workspace,
-            args,
-            dispatch,
-            (&hosts[0], names),
-            &files,
-            &after,
-        ),
+    if let Some((folder, _)) = word
+        .strip_prefix("slurm/")
+        .and_then(|path| path.split_once('/'))
+    {
+        return records.file.target(folder);
+    }
+    let is_slip_for_host = closest(word, targets.iter().map(Host::as_str)).is_some();
+    match records.file.target(word) {
+        Err(error) if !is_slip_for_host => Err(error.hint(format!(
+            "name the cluster first, as in `ct run {} {word}`",
+            targets[0]
+        ))),
+        other => other,
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use crate::model::error::{Error, ErrorKind};
+use crate::model::error::Error;
 
 pub const MOST_JOBS: usize = 1000;
 
@@ -20,12 +20,7 @@ impl FromStr for Axis {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let refuse = |why: &str| {
-            Error::new(
-                ErrorKind::Usage,
-                format!("{why}; write it as in LR=1e-3,1e-4"),
-            )
-        };
+        let refuse = |why: &str| Error::usage(format!("{why}; write it as in LR=1e-3,1e-4"));
         let (name, values) = text.split_once('=').ok_or_else(|| refuse("it has no ="))?;
         if !is_variable(name) {
             return Err(refuse("the name is not that of an environment variable"));
@@ -63,17 +58,13 @@ pub fn points(axes: &[Axis], files: usize) -> Result<Vec<Point>, Error> {
         .fold(files, |jobs, axis| jobs.saturating_mul(axis.values.len()));
     if jobs > MOST_JOBS && !axes.is_empty() {
         let message = format!("--each would send {jobs} jobs, and the limit is {MOST_JOBS}");
-        return Err(
-            Error::new(ErrorKind::Usage, message).hint("split the sweep, or use a job array")
-        );
+        return Err(Error::usage(message).hint("split the sweep, or use a job array"));
     }
     let mut points = vec![Point::new()];
     for Axis { name, values } in axes {
         if points.iter().any(|point| point.contains_key(name)) {
-            return Err(
-                Error::new(ErrorKind::Usage, format!("--each names {name} twice"))
-                    .hint(format!("give all its values at once: --each {name}=A,B")),
-            );
+            return Err(Error::usage(format!("--each names {name} twice"))
+                .hint(format!("give all its values at once: --each {name}=A,B")));
         }
         let with = |point: &Point, value: &String| {
             let mut point = point.clone();

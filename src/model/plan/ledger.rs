@@ -8,14 +8,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::model::error::{Error, ErrorKind};
-use crate::model::names::{Host, ObjectId, RepoPath, Sha256};
+use crate::model::names::{FileKey, Host, ObjectId, RepoPath, Sha256};
 use crate::model::stored_as_text;
 
 /// An sbatch file as a commit has it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SbatchFile {
-    pub host: Host,
-    pub path: RepoPath,
+    pub key: FileKey,
     pub blob: ObjectId,
     pub sha256: Sha256,
 }
@@ -30,7 +29,7 @@ pub enum Content {
 impl Content {
     pub fn short(&self) -> &str {
         match self {
-            Self::Sha256(sha256) => &sha256.as_str()[..7],
+            Self::Sha256(sha256) => sha256.short(),
             Self::Blob(blob) => blob.short(),
         }
     }
@@ -148,7 +147,7 @@ pub struct Ledger {
     files: BTreeMap<Host, BTreeMap<RepoPath, Vec<Entry>>>,
     /// A save rewrites only these, so the rest of the file stays as its user left it.
     #[serde(skip)]
-    touched: BTreeSet<(Host, RepoPath)>,
+    touched: BTreeSet<FileKey>,
     /// No file has this ledger yet, so it needs a save even if it is empty.
     #[serde(skip)]
     is_unsaved: bool,
@@ -163,38 +162,37 @@ impl Ledger {
     }
 
     /// Oldest first.
-    pub fn versions(&self, host: &Host, path: &RepoPath) -> &[Entry] {
-        self.files
-            .get(host)
-            .and_then(|files| files.get(path))
-            .map_or(&[], Vec::as_slice)
+    pub fn versions(&self, file: &FileKey) -> &[Entry] {
+        match self
+            .files
+            .get(&file.host)
+            .and_then(|paths| paths.get(&file.path))
+        {
+            Some(versions) => versions,
+            None => &[],
+        }
     }
 
     pub fn standing(&self, file: &SbatchFile) -> Standing {
-        let versions = self.versions(&file.host, &file.path);
-        match (
-            versions.iter().rfind(|entry| entry.content.is_of(file)),
-            versions.last(),
-        ) {
-            (Some(entry), _) => Standing::Seen(entry.status),
-            (None, Some(last)) => Standing::Changed {
+        let versions = self.versions(&file.key);
+        if let Some(entry) = versions.iter().rfind(|entry| entry.content.is_of(file)) {
+            return Standing::Seen(entry.status);
+        }
+        match versions.last() {
+            Some(last) => Standing::Changed {
                 was: last.content.clone(),
             },
-            (None, None) => Standing::New,
+            None => Standing::New,
         }
     }
 
     /// Keeps one entry per content.
-    pub fn record(&mut self, host: &Host, path: &RepoPath, entry: Entry) {
-        let versions = self
-            .files
-            .entry(host.clone())
-            .or_default()
-            .entry(path.clone())
-            .or_default();
+    pub fn record(&mut self, file: &FileKey, entry: Entry) {
+        let paths = self.files.entry(file.host.clone()).or_default();
+        let versions = paths.entry(file.path.clone()).or_default();
         versions.retain(|old| old.content != entry.content);
         versions.push(entry);
-        self.touched.insert((host.clone(), path.clone()));
+        self.touched.insert(file.clone());
     }
 
     pub fn skip(&mut self, file: &SbatchFile, at: Timestamp) {
@@ -203,37 +201,41 @@ impl Ledger {
             status: Status::Skipped,
             at,
         };
-        self.record(&file.host, &file.path, entry);
+        self.record(&file.key, entry);
     }
 
-    pub fn forget(&mut self, host: &Host, path: &RepoPath) {
-        if self
-            .files
-            .get_mut(host)
-            .and_then(|files| files.remove(path))
-            .is_some()
-        {
-            self.touched.insert((host.clone(), path.clone()));
+    pub fn forget(&mut self, file: &FileKey) {
+        if let Some(paths) = self.files.get_mut(&file.host) {
+            paths.remove(&file.path);
+            self.touched.insert(file.clone());
         }
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = (&Host, &RepoPath, &Entry)> {
-        self.files.iter().flat_map(|(host, files)| {
-            files
-                .iter()
-                .flat_map(move |(path, versions)| versions.iter().map(move |e| (host, path, e)))
-        })
+    /// The files that have an entry.
+    pub fn files(&self) -> Vec<FileKey> {
+        let mut files = Vec::new();
+        for (host, paths) in &self.files {
+            for (path, versions) in paths {
+                if !versions.is_empty() {
+                    files.push(FileKey {
+                        host: host.clone(),
+                        path: path.clone(),
+                    });
+                }
+            }
+        }
+        files
     }
 
-    pub fn touched(&self) -> &BTreeSet<(Host, RepoPath)> {
+    pub fn touched(&self) -> &BTreeSet<FileKey> {
         &self.touched
     }
 
-    pub fn is_touched(&self) -> bool {
+    pub fn needs_saving(&self) -> bool {
         self.is_unsaved || !self.touched.is_empty()
     }
 
-    pub fn saved(&mut self) {
+    pub fn mark_saved(&mut self) {
         self.is_unsaved = false;
         self.touched.clear();
     }
@@ -241,10 +243,7 @@ impl Ledger {
     /// For a ledger that is about to be saved to a file that does not have it.
     pub fn touch_all(&mut self) {
         self.is_unsaved = true;
-        self.touched = self
-            .entries()
-            .map(|(host, path, _)| (host.clone(), path.clone()))
-            .collect();
+        self.touched = self.files().into_iter().collect();
     }
 }
 
@@ -254,8 +253,10 @@ mod tests {
 
     fn file(content: &str) -> SbatchFile {
         SbatchFile {
-            host: "hpc1".parse().unwrap(),
-            path: "slurm/hpc1/a.sbatch".parse().unwrap(),
+            key: FileKey {
+                host: "hpc1".parse().unwrap(),
+                path: "slurm/hpc1/a.sbatch".parse().unwrap(),
+            },
             blob: "abcd".parse().unwrap(),
             sha256: Sha256::of(content.as_bytes()),
         }
@@ -281,8 +282,7 @@ mod tests {
     fn an_imported_blob_id_still_matches() {
         let (mut ledger, file) = (Ledger::default(), file("one"));
         ledger.record(
-            &file.host,
-            &file.path,
+            &file.key,
             "git:abcd submitted 2026-01-01T00:00:00Z".parse().unwrap(),
         );
         assert_eq!(ledger.standing(&file), Standing::Seen(Status::Submitted));

@@ -1,6 +1,26 @@
 //! What is sent, and what became of it.
+//!
+//! A [`request::Request`] and the [`facts::Facts`] give a [`planner::Plan`], which holds a
+//! [`run::Run`] of steps. Each step gets an [`attempt::Attempt`], sbatch's [`receipt::Receipt`]
+//! decides its [`judge::Fate`], and a job that sbatch took is a [`submission::Submission`].
 
+pub mod attempt;
+pub mod dependency;
+pub mod facts;
 pub mod grid;
+pub mod judge;
 pub mod ledger;
-pub mod order;
+pub mod outbox;
+pub mod planner;
 pub mod receipt;
+pub mod request;
+mod rerun;
+mod resume;
+pub mod review;
+pub mod run;
+#[cfg(test)]
+pub mod samples;
+pub mod spec;
+pub mod submission;
+#[cfg(test)]
+mod tests;

@@ -1,11 +1,11 @@
-//! What a call of sbatch proves, and how a job is found when it proves nothing.
+//! What a call of sbatch proves.
 
 use std::collections::HashSet;
 
+use itertools::Itertools;
+
 use crate::model::names::SlurmCluster;
-use crate::model::plan::order::Intent;
-use crate::model::slurm::job::Job;
-use crate::model::slurm::job_id::number;
+use crate::model::slurm::job_id::{JobNumber, digits};
 
 /// After these words the controller may have the job, or may yet get to it.
 pub const DOUBTFUL_WORDS: [&str; 5] = [
@@ -34,7 +34,7 @@ pub enum Receipt {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
     Submitted {
-        id: u64,
+        number: JobNumber,
         cluster: Option<SlurmCluster>,
         site_message: String,
     },
@@ -49,7 +49,7 @@ impl Receipt {
         let reply = file
             .strip_suffix('\n')
             .and_then(|whole| whole.rsplit_once("\nexit "));
-        match reply.and_then(|(text, status)| Some((text, number(status)?))) {
+        match reply.and_then(|(text, status)| Some((text, digits(status)?))) {
             Some((text, status)) => Self::Reply {
                 status,
                 text: text.trim().to_owned(),
@@ -62,76 +62,62 @@ impl Receipt {
 
     /// What the receipt says by itself. Only `Submitted` and `NotSent` need no look at the queue.
     pub fn verdict(&self) -> Verdict {
-        let (status, text) = match self {
-            Self::Void => return Verdict::NotSent,
-            Self::Open { why } => return Verdict::Unknown(why.clone()),
-            Self::Reply { status, text } => (*status, text),
-        };
-        let ids: HashSet<_> = text.lines().filter_map(job_in_line).collect();
-        let was_stopped = (124..255).contains(&status) && !(126..=127).contains(&status);
-        let is_doubtful = was_stopped || DOUBTFUL_WORDS.iter().any(|words| text.contains(words));
-        match ids.iter().next().cloned() {
-            Some((id, cluster)) if status == 0 && ids.len() == 1 => {
-                let others: Vec<_> = text
-                    .lines()
-                    .filter(|line| job_in_line(line).is_none())
-                    .collect();
-                Verdict::Submitted {
-                    id,
-                    cluster,
-                    site_message: others.join("\n").trim().to_owned(),
-                }
-            }
-            None if status != 0 && !is_doubtful => Verdict::Refused(text.clone()),
-            // `#SBATCH --test-only`
-            None if status == 0 && text.contains(" to start at ") => Verdict::Refused(text.clone()),
-            _ if text.is_empty() => Verdict::Unknown(format!(
-                "sbatch ended with status {status} and gave no job id"
-            )),
-            _ => Verdict::Unknown(text.clone()),
+        match self {
+            Self::Void => Verdict::NotSent,
+            Self::Open { why } => Verdict::Unknown(why.clone()),
+            Self::Reply { status, text } => verdict_of_reply(*status, text),
         }
     }
 }
 
+fn verdict_of_reply(status: i32, text: &str) -> Verdict {
+    let jobs: HashSet<_> = text.lines().filter_map(job_in_line).collect();
+    if jobs.is_empty() && is_refusal(status, text) {
+        return Verdict::Refused(text.to_owned());
+    }
+    if status == 0
+        && let Ok((number, cluster)) = jobs.into_iter().exactly_one()
+    {
+        let other_lines = text
+            .lines()
+            .filter(|line| job_in_line(line).is_none())
+            .join("\n");
+        return Verdict::Submitted {
+            number,
+            cluster,
+            site_message: other_lines.trim().to_owned(),
+        };
+    }
+    if text.is_empty() {
+        return Verdict::Unknown(format!(
+            "sbatch ended with status {status} and gave no job id"
+        ));
+    }
+    Verdict::Unknown(text.to_owned())
+}
+
+fn is_refusal(status: i32, text: &str) -> bool {
+    match status {
+        // `#SBATCH --test-only`
+        0 => text.contains(" to start at "),
+        // Stopped by timeout(1) or a signal, at any point.
+        124 | 125 | 128..=254 => false,
+        _ => !DOUBTFUL_WORDS.iter().any(|words| text.contains(words)),
+    }
+}
+
 /// `ID`, `ID;CLUSTER`, or what a wrapper that drops `--parsable` prints.
-fn job_in_line(line: &str) -> Option<(u64, Option<SlurmCluster>)> {
+fn job_in_line(line: &str) -> Option<(JobNumber, Option<SlurmCluster>)> {
     let line = line.trim();
     let line = line.strip_prefix("Submitted batch job ").unwrap_or(line);
     match line
         .split_once(';')
         .or_else(|| line.split_once(" on cluster "))
     {
-        Some((id, cluster)) => Some((number(id)?, Some(cluster.parse().ok()?))),
-        None => Some((number(line)?, None)),
+        Some((id, cluster)) => Some((JobNumber::parse(id)?, Some(cluster.parse().ok()?))),
+        None => Some((JobNumber::parse(line)?, None)),
     }
 }
-
-/// The one job in `jobs` that only `intent` can have made, leaving out the ids in `taken`.
-pub fn find_lost<'a>(
-    intent: &Intent,
-    jobs: &'a [Job],
-    taken: &HashSet<u64>,
-) -> Result<Option<&'a Job>, Ambiguous> {
-    // The controller's clock may be a little behind the login node's.
-    const CLOCK_DIFFERENCE: i64 = 5;
-    let earliest = intent.not_before.as_second() - CLOCK_DIFFERENCE;
-    let mut candidates = jobs.iter().filter(|job| {
-        job.paths.has_script_of(&intent.traces.paths)
-            && job.submitted_at.is_none_or(|at| at.as_second() >= earliest)
-            && !intent.lookalikes.contains(&job.id.base)
-            && !taken.contains(&job.id.base)
-    });
-    let Some(first) = candidates.next() else {
-        return Ok(None);
-    };
-    if candidates.all(|job| job.id.base == first.id.base) {
-        Ok(Some(first))
-    } else {
-        Err(Ambiguous)
-    }
-}
-
-pub struct Ambiguous;
 
 #[cfg(test)]
 mod tests {
@@ -166,12 +152,12 @@ mod tests {
         ] {
             let shown = match Receipt::parse(file).verdict() {
                 Verdict::Submitted {
-                    id,
+                    number,
                     cluster,
                     site_message,
                 } => {
                     format!(
-                        "{id} {}{site_message}",
+                        "{number} {}{site_message}",
                         cluster.map(|c| c.to_string()).unwrap_or_default()
                     )
                 }

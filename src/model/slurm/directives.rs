@@ -1,13 +1,17 @@
 //! The few `#SBATCH` directives that ct must know before sbatch reads them.
 
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
 use crate::model::slurm::job_id::Tasks;
-use crate::model::slurm::log_pattern::{Piece, log_folders};
+use crate::model::slurm::log_pattern::{log_folders, needs_job_id};
 use crate::model::slurm::sbatch_option::SbatchOption;
 
 /// Slurm's default `max_script_size`.
 pub const LARGEST_SCRIPT: usize = 4 << 20;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Directives {
     pub name: Option<String>,
     pub output: Option<String>,
@@ -19,8 +23,42 @@ pub struct Directives {
     pub clusters: Option<String>,
     pub holds: bool,
     pub waits: bool,
-    /// How to mend a file that sbatch is bound to refuse.
-    pub mend: Option<&'static str>,
+    pub flaw: Option<Flaw>,
+}
+
+/// Something in a file for which sbatch is bound to refuse it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Flaw {
+    ByteOrderMark,
+    WindowsLineEnds,
+    NoInterpreter,
+}
+
+impl Flaw {
+    fn of(script: &str) -> Option<Self> {
+        if script.starts_with('\u{feff}') {
+            Some(Self::ByteOrderMark)
+        } else if script.contains("\r\n") {
+            Some(Self::WindowsLineEnds)
+        } else if !script.starts_with("#!") {
+            Some(Self::NoInterpreter)
+        } else {
+            None
+        }
+    }
+
+    pub fn remedy(self) -> &'static str {
+        match self {
+            Self::ByteOrderMark => {
+                "the file starts with a byte order mark: save it as UTF-8 without one"
+            }
+            Self::WindowsLineEnds => {
+                "the file has Windows line ends (CRLF): save it with LF, for example with dos2unix"
+            }
+            Self::NoInterpreter => "make #!/bin/bash the file's first line",
+        }
+    }
 }
 
 /// The lines that sbatch scans: those before the first command.
@@ -40,7 +78,7 @@ impl Directives {
             .take_while(|word| !matches!(word.as_str(), "hetjob" | "packjob"))
             .chain(overrides.iter().map(SbatchOption::to_string));
         let mut found = Self {
-            mend: mend(script),
+            flaw: Flaw::of(script),
             ..Self::default()
         };
         while let Some(word) = words.next() {
@@ -64,13 +102,21 @@ impl Directives {
         found
     }
 
+    /// The file name patterns of `--output` and `--error`, each once.
+    pub fn log_patterns(&self) -> impl Iterator<Item = &str> {
+        self.output
+            .iter()
+            .chain(&self.error)
+            .map(String::as_str)
+            .dedup()
+    }
+
     /// Whether a log folder is named after the job's id, so that the job must wait for it to be made.
     pub fn needs_hold(&self) -> bool {
-        let patterns = [&self.output, &self.error].into_iter().flatten();
-        let mut pieces = patterns
-            .flat_map(|pattern| log_folders(pattern, "", self.array.as_ref()))
-            .flatten();
-        !self.holds && pieces.any(|piece| matches!(piece, Piece::JobId(_)))
+        let mut folders = self
+            .log_patterns()
+            .flat_map(|pattern| log_folders(pattern, "", self.array.as_ref()));
+        !self.holds && folders.any(|folder| needs_job_id(&folder))
     }
 }
 
@@ -100,18 +146,6 @@ fn recognise(word: &str) -> Option<(&'static str, Option<&str>)> {
         let value = word.strip_prefix(letter?)?;
         Some((name, Some(value).filter(|value| !value.is_empty())))
     })
-}
-
-fn mend(script: &str) -> Option<&'static str> {
-    if script.starts_with('\u{feff}') {
-        Some("the file starts with a byte order mark: save it as UTF-8 without one")
-    } else if script.contains("\r\n") {
-        Some("the file has Windows line ends (CRLF): save it with LF, for example with dos2unix")
-    } else if !script.starts_with("#!") {
-        Some("make #!/bin/bash the file's first line")
-    } else {
-        None
-    }
 }
 
 #[cfg(test)]

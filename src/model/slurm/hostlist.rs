@@ -1,6 +1,6 @@
 //! Slurm's host list expressions: `node[01-03,7],gpu1`.
 
-use crate::model::slurm::job_id::number;
+use crate::model::slurm::job_id::digits;
 
 /// Well above the node count of the largest clusters.
 pub const MOST_NODES: usize = 200_000;
@@ -48,7 +48,7 @@ fn labels(ranges: &str, room: usize) -> Option<Vec<String>> {
     let mut labels = Vec::new();
     for range in ranges.split(',') {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
-        let (width, first, last) = (first.len(), number::<u32>(first)?, number::<u32>(last)?);
+        let (width, first, last) = (first.len(), digits::<u32>(first)?, digits::<u32>(last)?);
         if labels.len() + last.checked_sub(first)? as usize >= room || width > 20 {
             return None;
         }

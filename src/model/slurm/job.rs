@@ -5,8 +5,10 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::names::SlurmCluster;
-use crate::model::slurm::job_id::{JobId, Part, number};
+use crate::model::names::{Host, SlurmCluster};
+use crate::model::reference::JobKey;
+use crate::model::slurm::hostlist;
+use crate::model::slurm::job_id::{JobId, JobNumber, Part, digits};
 
 /// Slurm's own word. One that ct has never heard of is kept as it is, and counts as live.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -101,11 +103,11 @@ impl Exit {
     pub fn parse(text: &str) -> Option<Self> {
         if let Some((code, signal)) = text.split_once(':') {
             return Some(Self {
-                code: number(code)?,
-                signal: number(signal)?,
+                code: digits(code)?,
+                signal: digits(signal)?,
             });
         }
-        let status: u32 = number(text).filter(|status| *status <= 0xffff)?;
+        let status: u32 = digits(text).filter(|status| *status <= 0xffff)?;
         Some(match status & 0x7f {
             0 => Self {
                 code: status >> 8,
@@ -136,12 +138,17 @@ pub struct Paths {
 }
 
 impl Paths {
-    pub fn or(self, other: &Self) -> Self {
-        Self {
-            script: self.script.or_else(|| other.script.clone()),
-            workdir: self.workdir.or_else(|| other.workdir.clone()),
-            stdout: self.stdout.or_else(|| other.stdout.clone()),
-            stderr: self.stderr.or_else(|| other.stderr.clone()),
+    /// Takes from `other` the paths that are not known here.
+    pub fn fill_from(&mut self, other: &Self) {
+        for (own, known) in [
+            (&mut self.script, &other.script),
+            (&mut self.workdir, &other.workdir),
+            (&mut self.stdout, &other.stdout),
+            (&mut self.stderr, &other.stderr),
+        ] {
+            if own.is_none() {
+                own.clone_from(known);
+            }
         }
     }
 
@@ -169,7 +176,7 @@ impl Paths {
 pub struct Job {
     pub id: JobId,
     /// The plain number that each array task has besides `BASE_INDEX`.
-    pub raw_id: Option<u64>,
+    pub raw_id: Option<JobNumber>,
     pub cluster: Option<SlurmCluster>,
     pub name: String,
     pub state: State,
@@ -194,6 +201,53 @@ pub struct Job {
 }
 
 impl Job {
+    pub fn key(&self, host: &Host) -> JobKey {
+        JobKey {
+            host: host.clone(),
+            cluster: self.cluster.clone(),
+            number: self.id.number,
+        }
+    }
+
+    /// The number for the commands that refuse `4826_0`.
+    pub fn raw_number(&self) -> JobNumber {
+        self.raw_id.unwrap_or(self.id.number)
+    }
+
+    /// The node that runs the batch script.
+    pub fn first_node(&self) -> Option<String> {
+        hostlist::expand(self.nodes.as_ref()?)?.into_iter().next()
+    }
+
+    pub fn expected_start(&self) -> Option<Timestamp> {
+        if self.state.is_waiting() {
+            self.started_at
+        } else {
+            None
+        }
+    }
+
+    /// Slurm gives a start time to a job that was cancelled while it waited, too.
+    pub fn actual_start(&self) -> Option<Timestamp> {
+        if self.nodes.is_some() && !self.state.is_waiting() {
+            self.started_at
+        } else {
+            None
+        }
+    }
+
+    /// `false` for a row that comes from the history alone.
+    pub fn was_ever_seen(&self) -> bool {
+        !self.state.is_unknown() || self.last_state.is_some()
+    }
+
+    pub fn in_state(self, state: &str) -> Self {
+        Self {
+            state: State::new(state),
+            ..self
+        }
+    }
+
     /// A log of the right name that is there before the start belongs to another job.
     pub fn may_have_written(&self) -> bool {
         let never_ran = self.state.is_waiting() || self.state.has_ended() && self.nodes.is_none();
@@ -209,7 +263,7 @@ impl Job {
 
     /// This row, cut down to the part that `id` asks for.
     pub fn narrowed_to(&self, id: &JobId) -> Option<Self> {
-        let is_raw_id = id.part == Part::Whole && self.raw_id == Some(id.base);
+        let is_raw_id = id.part == Part::Whole && self.raw_id == Some(id.number);
         let id = id
             .overlap(&self.id)
             .or_else(|| is_raw_id.then(|| self.id.clone()))?;

@@ -4,15 +4,35 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
-use crate::model::error::{Error, ErrorKind};
+use serde::{Deserialize, Serialize};
+
+use crate::model::error::Error;
 use crate::model::stored_as_text;
 
 /// Slurm's own ceiling on `MaxArraySize`.
 const HIGHEST_TASK: u32 = 4_000_000;
 
+/// The `123` that all parts of an array or a heterogeneous job share.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
+)]
+pub struct JobNumber(pub u64);
+
+impl JobNumber {
+    pub fn parse(text: &str) -> Option<Self> {
+        digits(text).map(Self)
+    }
+}
+
+impl fmt::Display for JobNumber {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(out)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct JobId {
-    pub base: u64,
+    pub number: JobNumber,
     pub part: Part,
 }
 
@@ -44,10 +64,11 @@ struct Span {
 }
 
 /// Digits only: `str::parse` would take a leading `+`.
-pub fn number<T: FromStr>(text: &str) -> Option<T> {
-    text.bytes()
-        .all(|byte| byte.is_ascii_digit())
-        .then(|| text.parse().ok())?
+pub fn digits<T: FromStr>(text: &str) -> Option<T> {
+    if !text.bytes().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    text.parse().ok()
 }
 
 impl Tasks {
@@ -85,16 +106,16 @@ impl Tasks {
 
     fn parse(text: &str) -> Option<Self> {
         let (list, throttle) = match text.split_once('%') {
-            Some((list, throttle)) => (list, Some(number(throttle)?)),
+            Some((list, throttle)) => (list, Some(digits(throttle)?)),
             None => (text, None),
         };
         let span = |text: &str| {
             let (range, stride) = text.split_once(':').unwrap_or((text, "1"));
             let (first, last) = range.split_once('-').unwrap_or((range, range));
             let span = Span {
-                first: number(first)?,
-                last: number(last)?,
-                stride: number(stride)?,
+                first: digits(first)?,
+                last: digits(last)?,
+                stride: digits(stride)?,
             };
             (span.first <= span.last && span.last <= HIGHEST_TASK && span.stride > 0)
                 .then_some(span)
@@ -112,12 +133,8 @@ impl FromStr for Tasks {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        Self::parse(text).ok_or_else(|| {
-            Error::new(
-                ErrorKind::Usage,
-                format!("{text:?} is not a list of array tasks"),
-            )
-        })
+        Self::parse(text)
+            .ok_or_else(|| Error::usage(format!("{text:?} is not a list of array tasks")))
     }
 }
 
@@ -138,20 +155,27 @@ impl fmt::Display for Tasks {
 }
 
 impl JobId {
-    pub fn whole(base: u64) -> Self {
+    pub fn whole(number: JobNumber) -> Self {
         Self {
-            base,
+            number,
             part: Part::Whole,
         }
     }
 
-    /// These tasks of the array `base`; `None` if there are none.
-    pub fn of_tasks(base: u64, indexes: &BTreeSet<u32>) -> Option<Self> {
+    pub fn task(number: JobNumber, index: u32) -> Self {
+        Self {
+            number,
+            part: Part::Task(index),
+        }
+    }
+
+    /// These tasks of the array `number`; `None` if there are none.
+    pub fn of_tasks(number: JobNumber, indexes: &BTreeSet<u32>) -> Option<Self> {
         let part = match indexes.len() {
             1 => Part::Task(*indexes.first()?),
             _ => Part::Tasks(Tasks::from_indexes(indexes)?),
         };
-        Some(Self { base, part })
+        Some(Self { number, part })
     }
 
     /// The array indexes that this id spells out.
@@ -177,33 +201,33 @@ impl JobId {
 
     /// The part of `row` that this id asks for.
     pub fn overlap(&self, row: &Self) -> Option<Self> {
-        if self.base != row.base {
+        if self.number != row.number {
             return None;
         }
         if self.part == Part::Whole || self == row {
             return Some(row.clone());
         }
-        Self::of_tasks(self.base, &(&self.tasks() & &row.tasks()))
+        Self::of_tasks(self.number, &(&self.tasks() & &row.tasks()))
     }
 
     /// The same jobs with no throttle or stride, which scancel refuses.
     pub fn plain(&self) -> Self {
-        Self::of_tasks(self.base, &self.tasks()).unwrap_or_else(|| self.clone())
+        Self::of_tasks(self.number, &self.tasks()).unwrap_or_else(|| self.clone())
     }
 
     fn parse(text: &str) -> Option<Self> {
-        let (base, rest) = text.split_at(text.find(['_', '+']).unwrap_or(text.len()));
+        let (number, rest) = text.split_at(text.find(['_', '+']).unwrap_or(text.len()));
         let part = if rest.is_empty() || rest == "_*" {
             Part::Whole
         } else if let Some(list) = rest.strip_prefix("_[") {
             Part::Tasks(Tasks::parse(list.strip_suffix(']')?)?)
         } else if let Some(index) = rest.strip_prefix('_') {
-            Part::Task(number(index).filter(|index| *index <= HIGHEST_TASK)?)
+            Part::Task(digits(index).filter(|index| *index <= HIGHEST_TASK)?)
         } else {
-            Part::Component(number(rest.strip_prefix('+')?)?)
+            Part::Component(digits(rest.strip_prefix('+')?)?)
         };
         Some(Self {
-            base: number(base)?,
+            number: JobNumber::parse(number)?,
             part,
         })
     }
@@ -213,19 +237,18 @@ impl FromStr for JobId {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        Self::parse(text)
-            .ok_or_else(|| Error::new(ErrorKind::Usage, format!("{text:?} is not a job id")))
+        Self::parse(text).ok_or_else(|| Error::usage(format!("{text:?} is not a job id")))
     }
 }
 
 impl fmt::Display for JobId {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let base = self.base;
+        let number = self.number;
         match &self.part {
-            Part::Whole => write!(out, "{base}"),
-            Part::Task(index) => write!(out, "{base}_{index}"),
-            Part::Tasks(tasks) => write!(out, "{base}_[{tasks}]"),
-            Part::Component(offset) => write!(out, "{base}+{offset}"),
+            Part::Whole => write!(out, "{number}"),
+            Part::Task(index) => write!(out, "{number}_{index}"),
+            Part::Tasks(tasks) => write!(out, "{number}_[{tasks}]"),
+            Part::Component(offset) => write!(out, "{number}+{offset}"),
         }
     }
 }

@@ -62,9 +62,9 @@ pub fn log_path(job: &Job, pattern: Option<&str>) -> Option<Vec<Piece>> {
         Part::Task(index) => Some(u64::from(index)),
         _ => None,
     };
-    let raw_id = job.raw_id.or(match job.id.part {
-        Part::Whole => Some(job.id.base),
-        Part::Component(offset) => job.id.base.checked_add(offset.into()),
+    let raw_id = job.raw_id.map(|number| number.0).or(match job.id.part {
+        Part::Whole => Some(job.id.number.0),
+        Part::Component(offset) => job.id.number.0.checked_add(offset.into()),
         Part::Task(_) | Part::Tasks(_) => None,
     });
     let pattern = pattern.unwrap_or(if task.is_some() {
@@ -73,7 +73,7 @@ pub fn log_path(job: &Job, pattern: Option<&str>) -> Option<Vec<Piece>> {
         "slurm-%j.out"
     });
     let mut pieces = expand(pattern, |letter, width| match letter {
-        'A' if task.is_some() => padded(job.id.base, width),
+        'A' if task.is_some() => padded(job.id.number.0, width),
         'A' | 'j' | 'J' => raw_id.map_or(Piece::JobId(width), |id| padded(id, width)),
         'a' => padded(task.unwrap_or(NO_TASK), width),
         'b' => padded(task.unwrap_or(NO_TASK) % 10, width),
@@ -84,7 +84,7 @@ pub fn log_path(job: &Job, pattern: Option<&str>) -> Option<Vec<Piece>> {
         _ => Piece::Anything,
     });
     // A wildcard for a task's own number would match the logs of other jobs.
-    if pieces.iter().any(|piece| matches!(piece, Piece::JobId(_))) {
+    if needs_job_id(&pieces) {
         return None;
     }
     if !pattern.starts_with('/') {
@@ -97,6 +97,10 @@ pub fn log_path(job: &Job, pattern: Option<&str>) -> Option<Vec<Piece>> {
         pieces.splice(0..0, [start, Piece::Text("/".to_owned())]);
     }
     Some(pieces)
+}
+
+pub fn needs_job_id(path: &[Piece]) -> bool {
+    path.iter().any(|piece| matches!(piece, Piece::JobId(_)))
 }
 
 /// Whether no other job can have a log by this pattern.
@@ -171,6 +175,7 @@ pub fn display(pieces: &[Piece]) -> String {
 mod tests {
     use super::*;
     use crate::model::slurm::job::Paths;
+    use crate::model::slurm::job_id::JobNumber;
 
     #[test]
     fn every_pattern_expands() {
@@ -185,7 +190,7 @@ mod tests {
         ] {
             let job = Job {
                 id: id.parse().unwrap(),
-                raw_id: Some(43),
+                raw_id: Some(JobNumber(43)),
                 name: "train".to_owned(),
                 user: Some("me".to_owned()),
                 paths: Paths {

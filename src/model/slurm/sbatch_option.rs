@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::model::error::{Error, ErrorKind};
+use crate::model::error::Error;
 use crate::model::stored_as_text;
 
 /// One word that sbatch cannot take for the name of a script.
@@ -31,6 +31,15 @@ impl SbatchOption {
             .collect()
     }
 
+    /// Whether a value is in the same word: `--qos=high`, `-pgpu`.
+    pub fn has_value(&self) -> bool {
+        if self.0.starts_with("--") {
+            self.0.contains('=')
+        } else {
+            self.0.len() > 2
+        }
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -40,7 +49,7 @@ impl FromStr for SbatchOption {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let refuse = |why: &str| Err(Error::new(ErrorKind::Usage, format!("{text:?} {why}")));
+        let refuse = |why: &str| Err(Error::usage(format!("{text:?} {why}")));
         let name = text.split(['=', ' ']).next().unwrap_or(text);
         if !name.starts_with('-') || name.trim_start_matches('-').is_empty() {
             return refuse("is not an option; write it as in --sbatch=--qos=high");

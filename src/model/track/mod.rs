@@ -1,4 +1,7 @@
-//! Jobs after they are sent: how they are named, and what state they are in.
+//! Jobs after they are sent: how they are selected, and what state they are in.
 
-pub mod merge;
-pub mod reference;
+pub mod cancel;
+pub mod describe;
+pub mod diagnosis;
+pub mod reconcile;
+pub mod selector;

@@ -1,0 +1,104 @@
+//! The hosts, jobs and files that an argument can be completed to.
+
+use std::ffi::OsString;
+
+use clap::Arg;
+
+use crate::ssh;
+use crate::store::config::Config;
+use crate::store::records::Records;
+use crate::workspace::Workspace;
+
+const RECENT_JOBS: usize = 20;
+
+pub struct Values<'a> {
+    pub workspace: &'a Workspace,
+    pub config: &'a Config,
+    /// `None` outside a project.
+    pub records: Option<&'a Records<'a>>,
+    /// The command line so far.
+    pub words: &'a [OsString],
+}
+
+impl Values<'_> {
+    pub fn is_typed(&self, word: &str) -> bool {
+        self.words.iter().any(|typed| typed == word)
+    }
+
+    pub fn projects(&self) -> Vec<String> {
+        texts(self.config.projects.keys())
+    }
+
+    /// By the name that the argument's help gives its value.
+    pub fn for_argument(&self, command: &str, arg: &Arg) -> Option<Vec<String>> {
+        let value_name = arg.get_value_names()?.first()?.as_str();
+        let clusters = texts(&self.config.clusters);
+        let hosts = texts(self.config.hosts());
+        Some(match (command, value_name) {
+            ("st", "CLUSTER") => [clusters, texts(["all"])].concat(),
+            (_, "CLUSTER") => clusters,
+            ("sh", "HOST") => [hosts, self.jobs()].concat(),
+            (_, "HOST") => hosts,
+            (_, "HOST:PATH") => hosts.iter().map(|host| format!("{host}:")).collect(),
+            (_, "ALIAS") => self.aliases()?,
+            (_, "TARGET") => [self.targets(), texts(["all"])].concat(),
+            (_, "TARGETS") => self.targets(),
+            ("kill", "REF") if self.is_typed("--all") => clusters,
+            (_, "REF") => self.jobs(),
+            ("seen", "PATH") => self.ledger_paths()?,
+            ("run", "FILES") => self.sbatch_files()?,
+            _ => return None,
+        })
+    }
+
+    fn aliases(&self) -> Option<Vec<String>> {
+        let hosts = ssh::config::hosts(&self.workspace.ssh_config_file, &self.workspace.home);
+        Some(texts(hosts.ok()?))
+    }
+
+    fn targets(&self) -> Vec<String> {
+        match self.records {
+            Some(records) => texts(records.file.targets.keys()),
+            None => Vec::new(),
+        }
+    }
+
+    fn jobs(&self) -> Vec<String> {
+        let mut jobs = Vec::new();
+        if let Some(records) = self.records {
+            let recent = records.history.all().iter().rev().take(RECENT_JOBS);
+            jobs = texts(recent.map(|sent| sent.reference()));
+        }
+        jobs.push("last".to_owned());
+        jobs
+    }
+
+    fn ledger_paths(&self) -> Option<Vec<String>> {
+        let files = self.records?.file.ledger.as_ref()?.files();
+        Some(texts(files.iter().map(|file| &file.path)))
+    }
+
+    /// Of the host that was typed: by their paths once the word starts like one, or else by their names.
+    fn sbatch_files(&self) -> Option<Vec<String>> {
+        let records = self.records?;
+        let repo = &records.project.repo;
+        let commit = repo.origin_commit(&records.file.branch).ok()?;
+        let wants_paths = self.words.last()?.to_string_lossy().starts_with("slurm/");
+        let mut names = Vec::new();
+        for file in repo.sbatch_files(&commit, &*self.workspace.sink).ok()? {
+            if self.is_typed(file.key.host.as_str()) {
+                let folder = if wants_paths {
+                    String::new()
+                } else {
+                    format!("slurm/{}/", file.key.host)
+                };
+                names.push(file.key.path.as_str().strip_prefix(&folder)?.to_owned());
+            }
+        }
+        Some(names)
+    }
+}
+
+fn texts(items: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
+    items.into_iter().map(|item| item.to_string()).collect()
+}

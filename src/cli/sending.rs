@@ -1,0 +1,256 @@
+//! What run, rerun and sync show and ask on their way through [`crate::send`].
+
+use super::flags::{Afterwards, Answers};
+use super::{Done, log};
+use crate::git::Repo;
+use crate::interrupt;
+use crate::model::error::{Error, Result};
+use crate::model::names::{Branch, Host};
+use crate::model::plan::facts::{Facts, Origin};
+use crate::model::plan::judge::Accepted;
+use crate::model::plan::planner::Plan;
+use crate::model::plan::review::Review;
+use crate::model::reference::JobRef;
+use crate::model::words::count;
+use crate::monitor::logs::Streams;
+use crate::monitor::{HostJobs, Tracking, wait};
+use crate::send::{self, Contact, Surveyed};
+use crate::sink::Sink;
+use crate::store::records::Records;
+use crate::view::jobs::JobList;
+use crate::view::plan::Planned;
+use crate::view::prompt::Enter;
+use crate::view::sent::SentJobs;
+use crate::view::{self, Report, Stream, Ui};
+use crate::workspace::{Workspace, local_work};
+
+/// A new job's log is shown whole, even if it waited its turn behind another's.
+const ALL_LINES: u32 = 1_000_000_000;
+
+/// Surveys `hosts`, and says what came to light about earlier runs.
+pub fn survey(
+    ui: &Ui,
+    workspace: &Workspace,
+    records: &mut Records,
+    hosts: &[Host],
+    branch: Option<&Branch>,
+    contact: Contact,
+) -> Result<Surveyed> {
+    let branch = branch.unwrap_or(&records.file.branch).clone();
+    let mut surveyed = send::survey(workspace, records, hosts, &branch, contact)?;
+    for Accepted { submission, .. } in &surveyed.recovered {
+        ui.note(&format!(
+            "an interrupted run had sent {} as {}",
+            submission.spec.label(),
+            submission.reference()
+        ));
+    }
+    // A dry run has not tried to settle them, so they are no failure of its own.
+    if workspace.is_dry_run() {
+        ui.warn_of_all(&surveyed.unknown);
+    } else {
+        surveyed.errors.append(&mut surveyed.unknown);
+    }
+    Ok(surveyed)
+}
+
+/// Warns of local work that the clusters will not see, and offers to push it, which moves `origin`.
+pub fn mind_local_work(
+    ui: &Ui,
+    workspace: &Workspace,
+    answers: &Answers,
+    repo: &Repo,
+    origin: &mut Origin,
+) -> Result<()> {
+    if let Some(warning) = local_work::other_branch(repo, &origin.branch) {
+        ui.warn(&warning);
+    }
+    let Some(warning) = local_work::unpushed(repo, origin) else {
+        return Ok(());
+    };
+    ui.warn(&warning);
+    // -y never pushes.
+    if !answers.are_given(workspace)
+        && ui.confirm("Commit and push everything first?", Enter::Yes)?
+    {
+        local_work::push(repo, local_work::DEFAULT_MESSAGE, ui)?;
+        origin.commit = repo.origin_commit(&origin.branch)?;
+    }
+    Ok(())
+}
+
+/// Says what the planner left out, and why.
+pub fn tell_of_omissions(ui: &Ui, plan: &Plan) {
+    ui.warn_of_all(&plan.warnings);
+    if let Some(note) = view::plan::resumed(plan) {
+        ui.note(&note);
+    }
+}
+
+/// Shows the commit, the jobs and the warnings.
+pub fn preview(ui: &Ui, stream: Stream, plan: &Plan, facts: &Facts) -> Result<Review> {
+    view::plan::print(ui, stream, plan, facts)?;
+    let review = Review::of_plan(plan, facts);
+    ui.warn_of_all(&review.warnings);
+    Ok(review)
+}
+
+/// For jobs that the user named: shows them, and asks.
+pub fn confirm(
+    ui: &Ui,
+    workspace: &Workspace,
+    answers: &Answers,
+    plan: &Plan,
+    facts: &Facts,
+) -> Result<bool> {
+    if plan.jobs_to_send() == 0 {
+        return Ok(true);
+    }
+    preview(ui, Stream::Stderr, plan, facts)?;
+    answers.confirm(
+        ui,
+        workspace,
+        &format!("Submit {}?", count(plan.jobs_to_send(), "job")),
+        Enter::Yes,
+    )
+}
+
+/// The end of `-n`.
+pub fn show_only(
+    ui: &Ui,
+    plan: &Plan,
+    facts: &Facts,
+    afterwards: &Afterwards,
+    errors: Vec<Error>,
+) -> Result<Done> {
+    if afterwards.json {
+        ui.json(Planned::of(plan), &errors)?;
+    } else {
+        preview(ui, Stream::Stdout, plan, facts)?;
+        ui.line(&view::plan::summary(plan))?;
+    }
+    Ok(Done::with_errors(errors))
+}
+
+pub fn cancel(ui: &Ui, afterwards: &Afterwards, errors: Vec<Error>) -> Result<Done> {
+    ui.note("cancelled; nothing was sent");
+    if afterwards.json {
+        ui.json(SentJobs(&[]), &errors)?;
+    }
+    Ok(Done::with_errors(errors))
+}
+
+/// Sends the plan, shows what came of it, and lets go of the project's lock before any waiting.
+pub fn carry_out(
+    ui: &Ui,
+    workspace: &Workspace,
+    mut records: Records,
+    mut surveyed: Surveyed,
+    plan: &Plan,
+    afterwards: &Afterwards,
+) -> Result<Done> {
+    let outcome = send::send(workspace, &mut records, &mut surveyed, plan)?;
+    let mut errors = [surveyed.errors_with(plan), outcome.errors()].concat();
+    if workspace.is_echo() {
+        return Ok(Done::with_errors(errors));
+    }
+    for report in outcome.reports() {
+        view::sent::print_host(ui, &report, &surveyed);
+    }
+    // None of these may keep the others from happening.
+    if !afterwards.json {
+        errors.extend(SentJobs(&outcome.jobs).print(ui).err());
+    }
+    errors.extend(send::close(&mut records, &surveyed, &outcome).err());
+    errors.extend(interrupt::check().err());
+    errors.dedup();
+    drop(records);
+    finish(
+        ui,
+        workspace,
+        afterwards,
+        outcome.jobs,
+        Done::with_errors(errors),
+    )
+}
+
+/// `-f`, `--wait` and `--json`.
+fn finish(
+    ui: &Ui,
+    workspace: &Workspace,
+    afterwards: &Afterwards,
+    mut jobs: Vec<Accepted>,
+    mut done: Done,
+) -> Result<Done> {
+    if (afterwards.wait || afterwards.follow) && !interrupt::requested() {
+        // Said now as well, since the end may be hours away.
+        ui.warn_of_all(&done.errors);
+        let tracking = Tracking::new(workspace)?;
+        let references: Vec<_> = jobs.iter().map(|job| job.submission.reference()).collect();
+        if afterwards.follow {
+            done.add(follow_each(ui, &tracking, &references));
+        }
+        if afterwards.wait {
+            let waited = wait::until_ended(&tracking, &references, None);
+            if !afterwards.json {
+                print_results(ui, &tracking, &waited.hosts)?;
+            }
+            jobs = with_results(jobs, &waited.hosts);
+            let has_succeeded = waited.have_all_completed();
+            done.add(Done::with_errors(waited.errors).failing_unless(has_succeeded));
+        }
+    }
+    if interrupt::requested() && !jobs.is_empty() {
+        ui.note("the jobs that were sent go on; `ct st` shows them");
+    }
+    if afterwards.json {
+        ui.json(SentJobs(&jobs), &done.errors)?;
+    }
+    Ok(done)
+}
+
+fn follow_each(ui: &Ui, tracking: &Tracking, references: &[JobRef]) -> Done {
+    let mut done = Done::ok();
+    for reference in references {
+        match log::follow(ui, tracking, reference, Streams::Both, ALL_LINES) {
+            Ok(followed) => done.add(followed),
+            Err(error) => done.errors.push(error),
+        }
+    }
+    done
+}
+
+/// In a pipe, stdout has the references alone.
+fn print_results(ui: &Ui, tracking: &Tracking, hosts: &[HostJobs]) -> Result<()> {
+    let stream = if ui.stdout_is_terminal() {
+        Stream::Stdout
+    } else {
+        Stream::Stderr
+    };
+    let values = tracking.history.sweep_values();
+    ui.table_to(stream, &JobList::new(hosts, &values).table())
+}
+
+/// Each job becomes the rows that the wait ended with, if it has any.
+fn with_results(jobs: Vec<Accepted>, results: &[HostJobs]) -> Vec<Accepted> {
+    let mut updated = Vec::new();
+    for sent in jobs {
+        let on_host = results
+            .iter()
+            .filter(|result| result.host == sent.submission.spec.host);
+        let rows = on_host.flat_map(|result| &result.jobs);
+        let own: Vec<_> = rows
+            .filter(|row| row.id.number == sent.job.id.number)
+            .collect();
+        for &row in &own {
+            updated.push(Accepted {
+                job: row.clone(),
+                ..sent.clone()
+            });
+        }
+        if own.is_empty() {
+            updated.push(sent);
+        }
+    }
+    updated
+}

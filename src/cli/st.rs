@@ -1,0 +1,252 @@
+//! `ct st`
+
+use std::collections::BTreeSet;
+use std::ops::ControlFlow::{Break, Continue};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use super::Done;
+use super::flags::{self, Format};
+use crate::interrupt;
+use crate::model::error::{Error, Result, successes};
+use crate::model::names::Host;
+use crate::model::slurm::job_id::JobNumber;
+use crate::model::track::describe::tally;
+use crate::model::track::reconcile::AccountingStatus;
+use crate::model::words::some_of;
+use crate::monitor::listing::{Listing, Scope};
+use crate::monitor::{HostJobs, Monitor, Pace, Subject, Tracking};
+use crate::sink::Sink;
+use crate::ssh::fan_out::{fan_out, in_waves};
+use crate::store::history::{History, SweepValues};
+use crate::store::records::Records;
+use crate::view::Ui;
+use crate::view::board::Board;
+use crate::view::jobs::{JobList, Users};
+use crate::workspace::Workspace;
+
+/// `-a` lists so many of the project's jobs on each cluster, the newest ones.
+const MOST_PROJECT_JOBS: usize = 5000;
+
+/// Show your jobs, or with `all` everyone's
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  ct st                  your jobs on all clusters
+  ct st hpc1 gpu1 -a     on these two, with the ones that ended
+  ct st all hpc1         the jobs of all users
+  ct st -w               redraw every 5 seconds; q or Ctrl-C ends it")]
+pub struct Args {
+    /// `all` for every user's jobs, then clusters [default: all clusters]
+    #[arg(value_name = "CLUSTER")]
+    words: Vec<String>,
+    /// Add ended jobs: this project's, and your others of the last 24 hours
+    #[arg(short, long)]
+    all: bool,
+    /// Keep the list up to date
+    #[arg(short, long, conflicts_with = "json")]
+    watch: bool,
+    /// Seconds between updates
+    #[arg(long, value_name = "SECONDS", default_value = "5", requires = "watch", value_parser = interval)]
+    interval: Duration,
+    #[command(flatten)]
+    pub format: Format,
+}
+
+fn interval(text: &str) -> Result<Duration, &'static str> {
+    let interval = flags::duration(text)?;
+    if interval < Duration::from_millis(100) {
+        return Err("that would flood Slurm's controller; sites like 5 or more");
+    }
+    Ok(interval)
+}
+
+/// What one host is asked for.
+struct Query {
+    host: Host,
+    scope: Scope,
+}
+
+pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
+    let users = if args.words.iter().any(|word| word == "all") {
+        Users::All
+    } else {
+        Users::Own
+    };
+    if users == Users::All && args.all {
+        return Err(Error::usage("`st all` cannot add ended jobs")
+            .hint("write `ct st -a` for yours, or `ct st all`"));
+    }
+    let queries = queries(ui, workspace, args, users)?;
+    let tracking = Tracking::new(workspace)?;
+    if args.watch && !workspace.is_echo() {
+        watch(ui, &tracking, queries, users, args.interval)?;
+        return Ok(Done::ok());
+    }
+    let values = match users {
+        Users::Own => tracking.history.sweep_values(),
+        Users::All => SweepValues::new(),
+    };
+    let mut errors = Vec::new();
+    if workspace.is_echo() {
+        successes(
+            fan_out(&queries, |query| ask(ui, &tracking, query)),
+            &mut errors,
+        );
+    } else if args.format.json {
+        let answers = successes(
+            fan_out(&queries, |query| ask(ui, &tracking, query)),
+            &mut errors,
+        );
+        ui.json(sorted_list(&answers, &values, users), &errors)?;
+    } else {
+        let mut printer = WavePrinter {
+            ui,
+            users,
+            values,
+            has_printed_rows: false,
+            idle: Vec::new(),
+        };
+        in_waves(
+            &queries,
+            |query| ask(ui, &tracking, query),
+            |wave| printer.print(&successes(wave, &mut errors)),
+        )?;
+        printer.finish();
+    }
+    Ok(Done::with_errors(errors))
+}
+
+fn queries(ui: &Ui, workspace: &Workspace, args: &Args, users: Users) -> Result<Vec<Query>> {
+    let names: Vec<_> = args
+        .words
+        .iter()
+        .filter(|word| *word != "all")
+        .cloned()
+        .collect();
+    let hosts = workspace.clusters(&names)?;
+    let mut history = History::default();
+    if args.all
+        && let Some(found) = workspace.find_project()?
+    {
+        history = Records::read(&found.project)?.history;
+    }
+    let mut queries = Vec::new();
+    for host in hosts {
+        let scope = match users {
+            Users::All => Scope::Everyone,
+            Users::Own if args.all => Scope::WithEnded(newest_jobs(ui, &history, &host)),
+            Users::Own => Scope::Live,
+        };
+        queries.push(Query { host, scope });
+    }
+    Ok(queries)
+}
+
+fn newest_jobs(ui: &Ui, history: &History, host: &Host) -> BTreeSet<JobNumber> {
+    let mut numbers = BTreeSet::new();
+    for sent in history
+        .all()
+        .iter()
+        .rev()
+        .filter(|sent| sent.spec.host == *host)
+    {
+        if numbers.len() == MOST_PROJECT_JOBS {
+            let message = format!("only this project's newest {MOST_PROJECT_JOBS} jobs are listed");
+            ui.warn(&Error::warning(message).on(host));
+            break;
+        }
+        numbers.insert(sent.id.number);
+    }
+    numbers
+}
+
+fn ask(ui: &Ui, tracking: &Tracking, query: &Query) -> Result<HostJobs> {
+    let host = &query.host;
+    let mut tracker = tracking.tracker(host);
+    let jobs = query.scope.jobs(&mut tracker)?;
+    if let AccountingStatus::Unavailable(cause) = &tracker.accounting {
+        ui.note(&format!(
+            "{host}: {cause}, so only ended jobs that ct has seen are listed"
+        ));
+    }
+    Ok(HostJobs {
+        host: host.clone(),
+        jobs,
+    })
+}
+
+fn sorted_list<'a>(answers: &'a [HostJobs], values: &'a SweepValues, users: Users) -> JobList<'a> {
+    let mut list = JobList::new(answers, values);
+    list.users = users;
+    list.sort();
+    list
+}
+
+/// Prints the quick hosts' rows without waiting for the slow ones.
+struct WavePrinter<'a> {
+    ui: &'a Ui,
+    users: Users,
+    values: SweepValues,
+    has_printed_rows: bool,
+    idle: Vec<Host>,
+}
+
+impl WavePrinter<'_> {
+    fn print(&mut self, answers: &[HostJobs]) -> Result<()> {
+        let mut table = sorted_list(answers, &self.values, self.users).table();
+        if self.has_printed_rows {
+            table.omit_header();
+        }
+        self.ui.table(&table)?;
+        self.has_printed_rows |= !table.is_empty();
+        for HostJobs { host, jobs } in answers {
+            if jobs.is_empty() {
+                self.idle.push(host.clone());
+            } else if self.users == Users::All {
+                self.ui.note(&format!("{host}: {}", tally(jobs)));
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(self) {
+        if !self.idle.is_empty() && (!self.has_printed_rows || self.users == Users::All) {
+            self.ui.note(&format!("no jobs on {}", some_of(&self.idle)));
+        }
+    }
+}
+
+/// Each host has a monitor on a thread of its own, so that a slow one holds up nothing.
+fn watch(
+    ui: &Ui,
+    tracking: &Tracking,
+    queries: Vec<Query>,
+    users: Users,
+    interval: Duration,
+) -> Result<()> {
+    let hosts: Vec<_> = queries.iter().map(|query| query.host.clone()).collect();
+    let (sender, updates) = mpsc::channel();
+    let mut board = Board::new(ui, tracking.workspace, &hosts, updates, users, interval);
+    std::thread::scope(|threads| {
+        for Query { host, scope } in queries {
+            let sender = sender.clone();
+            let subject = Subject::Listing(Listing::new(scope));
+            let mut monitor = Monitor::new(tracking.tracker(&host), subject, Pace::Every(interval));
+            threads.spawn(move || {
+                monitor.watch(|_, status| match sender.send(status.clone()) {
+                    Ok(()) => Ok(Continue(())),
+                    Err(_) => Ok(Break(())),
+                })
+            });
+        }
+        let shown = if ui.stdout_is_terminal() {
+            board.show_on_screen()
+        } else {
+            board.show_in_pipe()
+        };
+        // Stops the monitors, also in the middle of a call.
+        interrupt::request();
+        shown
+    })
+}

@@ -1,0 +1,128 @@
+//! `ct sync --reset`
+
+use super::Synced;
+use crate::cli::flags::Answers;
+use crate::model::error::Result;
+use crate::model::names::Host;
+use crate::model::plan::review::Review;
+use crate::remote::reset::{CloneCommit, RecentCommits, Reset};
+use crate::send::Surveyed;
+use crate::sink::Sink;
+use crate::ssh::fan_out::fan_out;
+use crate::store::records::Records;
+use crate::view::prompt::Enter;
+use crate::view::{Ui, text};
+use crate::workspace::Workspace;
+
+pub struct Resetter<'a> {
+    pub ui: &'a Ui,
+    pub workspace: &'a Workspace,
+    pub answers: &'a Answers,
+    pub records: &'a Records<'a>,
+    pub surveyed: &'a Surveyed,
+}
+
+impl Resetter<'_> {
+    /// Leaves in `synced.to_move` only the clones that have nothing to set aside.
+    pub fn reset_where_needed(&self, synced: &mut Synced) -> Result<()> {
+        let hosts: Vec<Host> = synced.to_move.iter().cloned().collect();
+        let mut agreed = Vec::new();
+        for (host, commits) in hosts.iter().zip(self.own_commits(&hosts)?) {
+            let losses = match commits {
+                Ok(commits) => self.describe_losses(host, &commits),
+                Err(error) => {
+                    synced.to_move.remove(host);
+                    synced.errors.push(error);
+                    continue;
+                }
+            };
+            // Under CT_SSH=echo each clone is assumed to be clean, but the user wants to see a reset.
+            if losses.is_empty() && !self.workspace.is_echo() {
+                continue;
+            }
+            synced.to_move.remove(host);
+            if !self.confirm(host, &losses)? {
+                synced.leave_alone(host);
+            } else if !self.answers.dry_run {
+                agreed.push(host);
+            }
+        }
+        self.reset(&agreed, synced);
+        Ok(())
+    }
+
+    /// For each host, the commits of its clone that origin lacks.
+    fn own_commits(&self, hosts: &[Host]) -> Result<Vec<Result<Vec<CloneCommit>>>> {
+        let origin = &self.surveyed.origin;
+        let on_origin = self.records.project.repo.git.ancestry(&origin.commit)?;
+        let runner = &self.workspace.runner;
+        let settings = &self.records.file;
+        Ok(fan_out(hosts, |host| {
+            let mut commits = runner.run(
+                host,
+                &RecentCommits {
+                    path: settings.clone_on(host)?,
+                    origin,
+                },
+            )?;
+            commits.retain(|commit| !on_origin.contains(&commit.id));
+            Ok(commits)
+        }))
+    }
+
+    fn describe_losses(&self, host: &Host, commits: &[CloneCommit]) -> Vec<String> {
+        let mut losses = Vec::new();
+        for commit in commits {
+            losses.push(format!("commit {} {}", commit.id.short(), commit.subject));
+        }
+        for path in &self.surveyed.surveys[host].position.edited {
+            losses.push(format!("edits in {path}"));
+        }
+        losses
+    }
+
+    fn confirm(&self, host: &Host, losses: &[String]) -> Result<bool> {
+        let origin = &self.surveyed.origin;
+        if !losses.is_empty() {
+            self.ui.note(&format!(
+                "{host}: a reset would set aside\n  {}",
+                losses.join("\n  ")
+            ));
+        }
+        self.ui
+            .warn_of_all(&Review::of_move(host, &self.surveyed.surveys[host], origin).warnings);
+        let question = format!("Reset {host} to {}?", origin.commit.short());
+        self.answers
+            .confirm(self.ui, self.workspace, &question, Enter::No)
+    }
+
+    fn reset(&self, hosts: &[&Host], synced: &mut Synced) {
+        let time = text::local_time(jiff::Timestamp::now(), "%Y%m%d-%H%M%S%.3f");
+        let saved_ref = &format!("refs/ct/saved/{time}");
+        let origin = &self.surveyed.origin;
+        let runner = &self.workspace.runner;
+        let settings = &self.records.file;
+        let results = fan_out(hosts, |host| {
+            runner.run(
+                host,
+                &Reset {
+                    path: settings.clone_on(host)?,
+                    origin,
+                    saved_ref,
+                },
+            )
+        });
+        for (&host, result) in hosts.iter().zip(results) {
+            match result {
+                Ok(()) if self.workspace.is_echo() => {}
+                Ok(()) => {
+                    self.ui
+                        .note(&format!("{host}: what was set aside is under {saved_ref}"));
+                    synced.reset.insert(host.clone());
+                }
+                Err(error) => synced.errors.push(error),
+            }
+        }
+        synced.saved_ref = saved_ref.clone();
+    }
+}

@@ -1,0 +1,142 @@
+//! One call of sbatch for one step: what ct writes down first, so that it can find the job whatever happens.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::facts::{Survey, pin_of};
+use super::run::{Place, Run, Step, StepId, StepState};
+use super::submission::{Submission, Traces};
+use crate::model::error::{Error, ErrorKind};
+use crate::model::names::{Host, SlurmCluster, Token};
+use crate::model::slurm::job_id::{JobId, JobNumber};
+use crate::model::words::{pasteable, some_of};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Attempt {
+    pub token: Token,
+    pub at: Timestamp,
+    #[serde(flatten)]
+    pub traces: Traces,
+    /// The `--clusters` of the job, where a lost one has to be looked for.
+    pub clusters: BTreeSet<SlurmCluster>,
+    /// The cluster's clock before the send.
+    pub not_before: Timestamp,
+    /// Jobs from the same script that were in the queue before the send.
+    pub lookalikes: BTreeSet<JobNumber>,
+    /// ct adds `--hold`, and its script releases the job once it has made the log folders.
+    pub is_held_for_folders: bool,
+}
+
+/// A step that is on its way, with its attempt.
+#[derive(Clone, Copy)]
+pub struct Sending<'a> {
+    pub step: &'a Step,
+    pub attempt: &'a Attempt,
+}
+
+/// Gives each unsent step of `run` a token.
+pub fn begin_attempts(run: &mut Run, surveys: &BTreeMap<Host, Survey>, at: Timestamp) {
+    let mut tokens: HashMap<StepId, Token> = HashMap::new();
+    for step in run.steps.iter_mut().filter(|step| step.is_unsent()) {
+        let Some(survey) = surveys.get(&step.spec.host) else {
+            continue;
+        };
+        let mut attempt = Attempt::new(step, survey, at);
+        attempt.traces.follows = step
+            .needed_steps()
+            .find_map(|parent| tokens.get(&parent).cloned());
+        tokens.insert(step.id, attempt.token.clone());
+        step.state = StepState::Sending(Box::new(attempt));
+    }
+}
+
+impl Attempt {
+    fn new(step: &Step, survey: &Survey, at: Timestamp) -> Self {
+        let mut folder = survey.folder.clone();
+        if step.place == Place::Pin {
+            folder = format!("{folder}/{}", pin_of(&step.spec.commit));
+        }
+        let mut traces = Traces::of(&step.spec.path, &step.directives, &folder);
+        traces.after = step.needed_jobs().cloned().collect();
+        Self {
+            token: Token::random(),
+            at,
+            clusters: clusters_of(step, survey),
+            not_before: survey.clock,
+            lookalikes: lookalikes(&traces, survey),
+            is_held_for_folders: step.directives.needs_hold(),
+            traces,
+        }
+    }
+}
+
+fn clusters_of(step: &Step, survey: &Survey) -> BTreeSet<SlurmCluster> {
+    let own = step.directives.clusters.as_deref().unwrap_or("");
+    let names = own.split(',').chain(survey.site_clusters.split(','));
+    names.filter_map(|name| name.parse().ok()).collect()
+}
+
+/// Older ones are ruled out by their time, which keeps a sweep's outbox small.
+fn lookalikes(traces: &Traces, survey: &Survey) -> BTreeSet<JobNumber> {
+    let earliest = survey.clock.as_second() - 10;
+    let mut numbers = BTreeSet::new();
+    for job in survey.listed_jobs() {
+        let is_recent = job.submitted_at.is_none_or(|at| at.as_second() >= earliest);
+        if is_recent && job.paths.has_script_of(&traces.paths) {
+            numbers.insert(job.id.number);
+        }
+    }
+    numbers
+}
+
+impl<'a> Sending<'a> {
+    pub fn host(&self) -> &'a Host {
+        &self.step.spec.host
+    }
+
+    pub fn token(&self) -> &'a Token {
+        &self.attempt.token
+    }
+
+    /// The history's line for the job that this attempt made.
+    pub fn submission(&self, number: JobNumber, cluster: Option<SlurmCluster>) -> Submission {
+        Submission {
+            id: JobId::whole(number),
+            cluster,
+            token: Some(self.attempt.token.clone()),
+            at: self.attempt.at,
+            spec: self.step.spec.clone(),
+            traces: self.attempt.traces.clone(),
+        }
+    }
+}
+
+/// The Slurm clusters that any of `batch` may go to, besides the host's own.
+pub fn named_clusters(batch: &[Sending]) -> BTreeSet<SlurmCluster> {
+    batch
+        .iter()
+        .flat_map(|sending| sending.attempt.clusters.clone())
+        .collect()
+}
+
+/// Says what to check, and how to settle it. `unknown` are of one host; `None` if there are none.
+pub fn unknown_error(unknown: &[Sending], why: &str) -> Option<Error> {
+    let first = unknown.first()?;
+    let host = first.host();
+    let path = pasteable(&first.step.spec.path);
+    let files = some_of(unknown.iter().map(|sending| sending.step.spec.label()));
+    let hint = format!(
+        "ct asks again at the next `ct run` or `ct sync`, and sends nothing by guess. \
+         Or look with `ct st -a {host}`: if the job is there, `ct seen --sent {path} {host}:ID`; \
+         if not, `ct seen --forget {path}`"
+    );
+    let message = format!("it is unknown whether a job was made for {files}");
+    Some(
+        Error::new(ErrorKind::Unknown, message)
+            .quoting(why)
+            .hint(hint)
+            .on(host),
+    )
+}

@@ -1,0 +1,114 @@
+//! Turns what a step needs into the job ids for sbatch's `--dependency`.
+
+use std::collections::HashMap;
+
+use super::run::{Need, Step};
+use crate::model::reference::JobRef;
+use crate::model::slurm::job::Job;
+use crate::model::slurm::job_id::JobId;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Readiness {
+    /// It can be sent, to start once these jobs have succeeded.
+    After(Vec<JobId>),
+    /// A step that it needs has no job id yet.
+    NotYet,
+    /// It must not be sent, for this reason.
+    Never(String),
+}
+
+/// What is known of each need so far.
+pub type Parents = HashMap<Need, Readiness>;
+
+impl Readiness {
+    pub fn of_step(step: &Step, parents: &Parents) -> Self {
+        let mut after = Vec::new();
+        for need in &step.needs {
+            match parents.get(need) {
+                Some(Self::After(ids)) => after.extend_from_slice(ids),
+                Some(other) => return other.clone(),
+                None => return Self::parent_was_not_sent(),
+            }
+        }
+        // Slurm cannot mix "any of" with "all of", and 19.05 would make the whole list "any of".
+        let is_any_of = step
+            .directives
+            .dependency
+            .as_ref()
+            .is_some_and(|own| own.contains('?'));
+        if is_any_of && !after.is_empty() {
+            return Self::Never(
+                "its own --dependency has a ?, which cannot be combined with another".to_owned(),
+            );
+        }
+        Self::After(after)
+    }
+
+    pub fn parent_was_not_sent() -> Self {
+        Self::Never("the job before it in the chain was not sent".to_owned())
+    }
+
+    /// For the child of a job that has these rows. Slurm drops a dependency on a job that it has
+    /// forgotten, so only the live part of the parent is named.
+    pub fn after_job(parent: &JobRef, rows: &[Job]) -> Self {
+        if rows.is_empty() {
+            return Self::Never(format!("there is no job {parent} to run after"));
+        }
+        let mut live = Vec::new();
+        for row in rows.iter().filter(|row| !row.state.has_completed()) {
+            if !row.state.is_live() {
+                let reference = JobRef::new(&parent.host, &row.id);
+                return Self::Never(format!(
+                    "it was to run after {reference}, whose state is {}",
+                    row.state
+                ));
+            }
+            live.push(row);
+        }
+        let number = parent.id.number;
+        if parent.id.is_array() {
+            let tasks = live.iter().flat_map(|row| row.id.tasks());
+            return Self::After(tasks.map(|index| JobId::task(number, index)).collect());
+        }
+        if live.is_empty() {
+            return Self::After(Vec::new());
+        }
+        Self::After(vec![JobId::whole(number)])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+
+    use super::*;
+    use crate::model::plan::samples::jobs;
+
+    #[test]
+    fn a_child_waits_only_for_what_is_live_and_never_follows_a_failure() {
+        for (parent, rows, expected) in [
+            ("h:1", "1=RUNNING", "1"),
+            ("h:1", "1=COMPLETED", ""),
+            ("h:1", "1_1=COMPLETED 1_[2-3]=PENDING", "1"),
+            ("h:1_[1-3]", "1_1=COMPLETED 1_[2-3]=PENDING", "1_2 1_3"),
+            (
+                "h:1",
+                "1_1=RUNNING 1_2=FAILED",
+                "it was to run after h:1_2, whose state is FAILED",
+            ),
+            (
+                "h:1",
+                "1=UNKNOWN",
+                "it was to run after h:1, whose state is UNKNOWN",
+            ),
+            ("h:1", "", "there is no job h:1 to run after"),
+        ] {
+            let shown = match Readiness::after_job(&parent.parse().unwrap(), &jobs(rows)) {
+                Readiness::After(ids) => ids.iter().join(" "),
+                Readiness::Never(why) => why,
+                Readiness::NotYet => "not yet".to_owned(),
+            };
+            assert_eq!(shown, expected, "{parent} {rows}");
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! What is known when a run is planned: origin, the clones, and what ct has sent before.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use super::ledger::{Ledger, SbatchFile, Standing};
+use super::outbox::Outbox;
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::names::{Branch, Host, ObjectId, RepoPath};
+use crate::model::slurm::job::Job;
+use crate::model::words::first_of;
+
+/// Where the pins are, relative to the clone.
+pub const PINS: &str = ".ct/pins";
+
+pub struct Facts<'a> {
+    pub origin: &'a Origin,
+    /// The sbatch files of origin's commit.
+    pub files: &'a [SbatchFile],
+    pub commits: &'a dyn Commits,
+    /// One for each host that answered.
+    pub surveys: &'a BTreeMap<Host, Survey>,
+    pub ledger: Option<&'a Ledger>,
+    pub outbox: &'a Outbox,
+    /// `pin = true` in `.ct.toml`.
+    pub pins_by_default: bool,
+    pub now: Timestamp,
+}
+
+/// The tip of a branch on the git remote.
+#[derive(Clone)]
+pub struct Origin {
+    pub branch: Branch,
+    pub commit: ObjectId,
+}
+
+/// Commits never change, so what the planner reads from them is as good as a value that it was given.
+pub trait Commits {
+    /// The text that sbatch will read for `path` at `commit`, through any links.
+    fn script(&self, commit: &ObjectId, path: &RepoPath) -> Result<String>;
+
+    fn subject(&self, commit: &ObjectId) -> String;
+
+    /// Whether `commit` is `tip` or comes before it.
+    fn is_ancestor(&self, commit: &ObjectId, tip: &ObjectId) -> bool;
+}
+
+/// What a look at one host's clone and queue showed.
+#[derive(Clone, Debug)]
+pub struct Survey {
+    /// The clone's absolute path with no links in it, as Slurm reports it.
+    pub folder: String,
+    pub position: Position,
+    pub has_submodules: bool,
+    pub clock: Timestamp,
+    /// The clusters to which the login environment sends every job, with commas between.
+    pub site_clusters: String,
+    pub queue: Result<Vec<Job>>,
+    /// The commits of the pins that no job was sent to for a week.
+    pub idle_pins: Vec<ObjectId>,
+}
+
+/// Where a clone is.
+#[derive(Clone, Debug, Default)]
+pub struct Position {
+    /// `None` before its first commit.
+    pub head: Option<ObjectId>,
+    pub branch: Option<Branch>,
+    /// Tracked files with edits.
+    pub edited: Vec<String>,
+}
+
+/// Where `commit` is pinned, relative to the clone.
+pub fn pin_of(commit: &ObjectId) -> String {
+    format!("{PINS}/{:.12}", commit.as_str())
+}
+
+impl Facts<'_> {
+    /// `None` in a project that has no ledger.
+    pub fn standing(&self, file: &SbatchFile) -> Option<Standing> {
+        Some(self.outbox.standing(file, self.ledger?))
+    }
+
+    /// The new and changed files for `hosts`.
+    pub fn offered(&self, hosts: &[Host]) -> Vec<&SbatchFile> {
+        let mut offered = Vec::new();
+        for file in self
+            .files
+            .iter()
+            .filter(|file| hosts.contains(&file.key.host))
+        {
+            if self
+                .standing(file)
+                .is_some_and(|standing| standing.is_offered())
+            {
+                offered.push(file);
+            }
+        }
+        offered
+    }
+}
+
+impl Position {
+    pub fn is_at(&self, origin: &Origin) -> bool {
+        self.head.as_ref() == Some(&origin.commit) && self.branch.as_ref() == Some(&origin.branch)
+    }
+
+    /// `None` if no tracked file is edited.
+    pub fn dirty_error(&self, host: &Host) -> Option<Error> {
+        if self.edited.is_empty() {
+            return None;
+        }
+        let hint =
+            format!("`ct sync --reset {host}` sets the edits aside; --allow-dirty runs with them");
+        Some(edited_files_error(&self.edited).hint(hint).on(host))
+    }
+}
+
+pub fn edited_files_error(edited: &[String]) -> Error {
+    Error::new(
+        ErrorKind::Dirty,
+        format!(
+            "tracked files are edited in the clone: {}",
+            first_of(10, edited)
+        ),
+    )
+}
+
+impl Survey {
+    /// None if the queue could not be read.
+    pub fn listed_jobs(&self) -> &[Job] {
+        self.queue.as_deref().unwrap_or_default()
+    }
+
+    fn live_jobs(&self) -> impl Iterator<Item = &Job> {
+        self.listed_jobs().iter().filter(|job| job.state.is_live())
+    }
+
+    /// The jobs that would see new code if the clone moved.
+    pub fn exposed_jobs(&self) -> Vec<&Job> {
+        let pins = format!("{}/{PINS}", self.folder);
+        let in_clone = self
+            .live_jobs()
+            .filter(|job| job.paths.are_under(&self.folder));
+        in_clone.filter(|job| !job.paths.are_under(&pins)).collect()
+    }
+
+    /// The idle pins that the queue shows to have no live job, relative to the clone.
+    pub fn unused_pins(&self) -> Vec<String> {
+        let shows_all_folders =
+            self.queue.is_ok() && self.live_jobs().all(|job| job.paths.workdir.is_some());
+        if !shows_all_folders {
+            return Vec::new();
+        }
+        let mut unused = Vec::new();
+        for pin in self.idle_pins.iter().map(pin_of) {
+            let folder = format!("{}/{pin}", self.folder);
+            if !self.live_jobs().any(|job| job.paths.are_under(&folder)) {
+                unused.push(pin);
+            }
+        }
+        unused
+    }
+}

@@ -1,0 +1,240 @@
+//! From a request and the facts to a run. Nothing here asks, prints, sends or saves.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use jiff::Timestamp;
+
+use super::facts::Facts;
+use super::grid::Point;
+use super::ledger::{SbatchFile, Standing};
+use super::request::{JobSettings, NamedFiles, Pinning, Request, Work};
+use super::rerun::add_reruns;
+use super::resume::resume;
+use super::run::{Need, Place, Run, Step, StepId};
+use super::spec::JobSpec;
+use crate::model::error::{Error, ErrorKind, Result, Warning};
+use crate::model::names::{FileKey, Host};
+use crate::model::reference::JobRef;
+use crate::model::slurm::directives::Directives;
+
+pub struct Plan {
+    /// A step that is already sent comes from an interrupted run.
+    pub run: Run,
+    /// Hosts to fast-forward even if they get no job.
+    pub advance: BTreeSet<Host>,
+    /// Offered and not chosen.
+    pub skipped: Vec<SbatchFile>,
+    pub allows_dirty: bool,
+    /// Jobs of earlier runs that the survey brought to light count as this run's, since their files
+    /// would have been new.
+    pub claims_recovered: bool,
+    /// What the ledger says of each file in the run.
+    pub standings: HashMap<FileKey, Standing>,
+    /// Why a file, a job or a host was left out.
+    pub errors: Vec<Error>,
+    pub warnings: Vec<Warning>,
+}
+
+/// Fails only if the request as a whole cannot be met.
+pub fn plan(request: &Request, facts: &Facts) -> Result<Plan> {
+    let mut plan = Plan::empty(facts.now);
+    plan.allows_dirty = request.allows_dirty;
+    let mut planner = FilePlanner {
+        request,
+        facts,
+        plan: &mut plan,
+    };
+    match &request.work {
+        Work::NewFiles { hosts, settings } => planner.add_new_files(hosts, settings),
+        Work::NamedFiles(named) => planner.add_named_files(named)?,
+        Work::Rerun { jobs, commit } => {
+            add_reruns(&mut plan, jobs, *commit, &request.options, facts)
+        }
+    }
+    leave_out_the_impossible(&mut plan, facts);
+    // For new files the ledger does this: a file that was sent is not new.
+    if !matches!(request.work, Work::NewFiles { .. }) {
+        resume(&mut plan.run, facts);
+    }
+    Ok(plan)
+}
+
+impl Plan {
+    /// For `ct sync`.
+    pub fn only_advancing(hosts: BTreeSet<Host>) -> Self {
+        Self {
+            advance: hosts,
+            ..Self::empty(Timestamp::default())
+        }
+    }
+
+    fn empty(now: Timestamp) -> Self {
+        Self {
+            run: Run::new(now),
+            claims_recovered: false,
+            advance: BTreeSet::new(),
+            skipped: Vec::new(),
+            allows_dirty: false,
+            standings: HashMap::new(),
+            errors: Vec::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    pub fn jobs_to_send(&self) -> usize {
+        self.run.unsent().count()
+    }
+
+    /// Keeps the `chosen` steps. The files of the others will be marked skipped.
+    pub fn keep_only(&mut self, chosen: &HashSet<StepId>, facts: &Facts) {
+        let mut left_out = HashSet::new();
+        for step in self
+            .run
+            .steps
+            .extract_if(.., |step| !chosen.contains(&step.id))
+        {
+            left_out.insert(step.spec.file());
+        }
+        let files = facts
+            .files
+            .iter()
+            .filter(|file| left_out.contains(&file.key));
+        self.skipped.extend(files.cloned());
+    }
+
+    pub(super) fn add_step(
+        &mut self,
+        spec: JobSpec,
+        place: Place,
+        facts: &Facts,
+    ) -> Result<&mut Step> {
+        let script = facts
+            .commits
+            .script(&spec.commit, &spec.path)
+            .map_err(|error| error.on(&spec.host))?;
+        let directives = Directives::read(&script, &spec.options);
+        Ok(self.run.add(spec, place, directives))
+    }
+}
+
+struct FilePlanner<'a> {
+    request: &'a Request,
+    facts: &'a Facts<'a>,
+    plan: &'a mut Plan,
+}
+
+impl FilePlanner<'_> {
+    /// A file that cannot be sent costs only itself.
+    fn add_new_files(&mut self, hosts: &[Host], settings: &JobSettings) {
+        self.plan.claims_recovered = true;
+        self.plan.advance = hosts.iter().cloned().collect();
+        for file in self.facts.offered(hosts) {
+            if let Err(error) = self.add_file(file, &Point::new(), settings, None) {
+                self.plan.errors.push(error);
+            }
+        }
+    }
+
+    /// File by file, so that each link of a chain goes out for all points in one call.
+    fn add_named_files(&mut self, named: &NamedFiles) -> Result<()> {
+        let mut previous_links: HashMap<&Point, StepId> = HashMap::new();
+        for file in &named.files {
+            for point in &named.points {
+                let parent = previous_links.get(point).copied();
+                let step = self.add_file(file, point, &named.settings, parent)?;
+                if named.is_chain {
+                    previous_links.insert(point, step);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// In a chain only the first link waits for the jobs of `--after`; the others have a `parent`.
+    fn add_file(
+        &mut self,
+        file: &SbatchFile,
+        point: &Point,
+        settings: &JobSettings,
+        parent: Option<StepId>,
+    ) -> Result<StepId> {
+        let needs = match parent {
+            Some(parent) => vec![Need::Step(parent)],
+            None => needs_of(&file.key, &settings.after)?,
+        };
+        let is_pinned = match settings.pinning {
+            Pinning::AsConfigured => self.facts.pins_by_default,
+            Pinning::Always => true,
+            Pinning::Never => false,
+        };
+        let spec = JobSpec {
+            host: file.key.host.clone(),
+            path: file.key.path.clone(),
+            commit: self.facts.origin.commit.clone(),
+            sha256: Some(file.sha256.clone()),
+            branch: Some(self.facts.origin.branch.clone()),
+            pinned: is_pinned,
+            options: self.request.options.clone(),
+            args: settings.args.clone(),
+            env: point.clone(),
+        };
+        if let Some(standing) = self.facts.standing(file) {
+            self.plan.standings.insert(file.key.clone(), standing);
+        }
+        let place = if is_pinned {
+            Place::Pin
+        } else {
+            Place::MovedClone
+        };
+        let step = self.plan.add_step(spec, place, self.facts)?;
+        step.needs = needs;
+        Ok(step.id)
+    }
+}
+
+fn needs_of(file: &FileKey, after: &[JobRef]) -> Result<Vec<Need>> {
+    let mut needs = Vec::new();
+    for parent in after {
+        if parent.host != file.host {
+            let message = format!("{} cannot wait for {parent} on another cluster", file.path);
+            let hint = format!("run `ct wait {parent} && ct run {} ...`", file.host);
+            return Err(Error::new(ErrorKind::Dependency, message)
+                .hint(hint)
+                .on(&file.host));
+        }
+        needs.push(Need::Job(parent.id.clone()));
+    }
+    Ok(needs)
+}
+
+/// Takes out what cannot or must not be sent, before anyone is asked about it.
+fn leave_out_the_impossible(plan: &mut Plan, facts: &Facts) {
+    let mut usable_hosts = BTreeSet::new();
+    for (host, survey) in facts.surveys {
+        let runs_in_clone = plan
+            .run
+            .steps
+            .iter()
+            .any(|step| step.spec.host == *host && step.place != Place::Pin);
+        match survey.position.dirty_error(host) {
+            Some(error) if runs_in_clone && !plan.allows_dirty => plan.errors.push(error),
+            _ => {
+                usable_hosts.insert(host);
+            }
+        }
+    }
+    plan.advance.retain(|host| usable_hosts.contains(host));
+    plan.run
+        .steps
+        .retain(|step| usable_hosts.contains(&step.spec.host));
+
+    // The survey has already reported these as unknown.
+    let unsettled: HashSet<_> = facts
+        .outbox
+        .sending()
+        .map(|sending| sending.step.spec.digest())
+        .collect();
+    plan.run
+        .steps
+        .retain(|step| !unsettled.contains(&step.spec.digest()));
+}

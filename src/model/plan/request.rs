@@ -1,0 +1,74 @@
+//! What the user asks to send.
+
+use super::grid::Point;
+use super::ledger::SbatchFile;
+use super::submission::Submission;
+use crate::model::names::Host;
+use crate::model::reference::JobRef;
+use crate::model::slurm::job::Job;
+use crate::model::slurm::job_id::JobId;
+use crate::model::slurm::sbatch_option::SbatchOption;
+
+pub struct Request {
+    pub work: Work,
+    /// For sbatch, from the command line.
+    pub options: Vec<SbatchOption>,
+    pub allows_dirty: bool,
+}
+
+pub enum Work {
+    /// `ct run all`: every file for these hosts that the ledger has not seen.
+    NewFiles {
+        hosts: Vec<Host>,
+        settings: JobSettings,
+    },
+    /// `ct run HOST FILE...`: these files, whether or not they ran before.
+    NamedFiles(NamedFiles),
+    /// `ct rerun`
+    Rerun {
+        jobs: Vec<PastJob>,
+        commit: RerunCommit,
+    },
+}
+
+pub struct NamedFiles {
+    pub files: Vec<SbatchFile>,
+    /// Each file is sent once for each of these.
+    pub points: Vec<Point>,
+    /// Each file waits for the one before it.
+    pub is_chain: bool,
+    pub settings: JobSettings,
+}
+
+/// What `ct run` gives each of its jobs.
+#[derive(Clone, Default)]
+pub struct JobSettings {
+    pub args: Vec<String>,
+    pub after: Vec<JobRef>,
+    pub pinning: Pinning,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Pinning {
+    #[default]
+    AsConfigured,
+    Always,
+    Never,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum RerunCommit {
+    Same,
+    Latest,
+}
+
+/// A job to be sent again, with what is known of it.
+pub struct PastJob {
+    /// As the user named it, which may be some tasks of an array.
+    pub reference: JobRef,
+    pub submission: Submission,
+    /// The jobs that it was to run after.
+    pub parents: Vec<JobId>,
+    /// Its present state, task by task.
+    pub rows: Vec<Job>,
+}

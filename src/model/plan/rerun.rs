@@ -1,0 +1,220 @@
+//! The steps that send jobs again.
+
+use std::collections::BTreeSet;
+
+use super::facts::Facts;
+use super::planner::Plan;
+use super::request::{PastJob, RerunCommit};
+use super::run::{Need, Place, StepId};
+use super::spec::JobSpec;
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::reference::JobRef;
+use crate::model::slurm::job_id::Tasks;
+use crate::model::slurm::sbatch_option::SbatchOption;
+use crate::model::track::describe::{sentence, tally};
+
+/// `jobs` has parents before their children, and whole arrays before tasks of them.
+pub(super) fn add_reruns(
+    plan: &mut Plan,
+    jobs: &[PastJob],
+    commit: RerunCommit,
+    options: &[SbatchOption],
+    facts: &Facts,
+) {
+    let mut planner = RerunPlanner {
+        plan,
+        commit,
+        options,
+        facts,
+    };
+    for job in jobs {
+        if let Err(error) = planner.add(job) {
+            planner.plan.errors.push(error.on(&job.reference.host));
+        }
+    }
+}
+
+struct RerunPlanner<'a> {
+    plan: &'a mut Plan,
+    commit: RerunCommit,
+    options: &'a [SbatchOption],
+    facts: &'a Facts<'a>,
+}
+
+impl RerunPlanner<'_> {
+    fn add(&mut self, job: &PastJob) -> Result<()> {
+        let tasks = self.tasks_to_send(job)?;
+        let spec = self.spec_for(job, tasks)?;
+        let digest = spec.digest();
+        if self
+            .plan
+            .run
+            .steps
+            .iter()
+            .any(|step| step.spec.digest() == digest)
+        {
+            self.warn(format!(
+                "{} is left out, since it is the same job as another one here",
+                job.reference
+            ));
+            return Ok(());
+        }
+        let place = match self.commit {
+            _ if spec.pinned => Place::Pin,
+            RerunCommit::Latest => Place::MovedClone,
+            RerunCommit::Same => Place::UnmovedClone,
+        };
+        let parent = self.parent_step(job);
+        let step = self.plan.add_step(spec, place, self.facts)?;
+        step.needs = parent.into_iter().map(Need::Step).collect();
+        step.repeats = Some(job.reference.clone());
+        Ok(())
+    }
+
+    fn spec_for(&self, job: &PastJob, tasks: Option<Tasks>) -> Result<JobSpec> {
+        let mut spec = job.submission.spec.clone();
+        spec.branch = Some(self.facts.origin.branch.clone());
+        spec.pinned |= self.facts.pins_by_default;
+        if let Some(tasks) = tasks {
+            spec.options.push(SbatchOption::long("array", tasks));
+        }
+        spec.options.extend_from_slice(self.options);
+        spec.options = SbatchOption::without_overridden(spec.options);
+        match self.commit {
+            RerunCommit::Latest => self.at_latest_commit(spec),
+            RerunCommit::Same => self.at_same_commit(spec, &job.reference),
+        }
+    }
+
+    fn at_latest_commit(&self, mut spec: JobSpec) -> Result<JobSpec> {
+        let origin = self.facts.origin;
+        let Some(file) = self
+            .facts
+            .files
+            .iter()
+            .find(|file| file.key.path == spec.path)
+        else {
+            let message = format!("origin/{} no longer has {}", origin.branch, spec.path);
+            return Err(Error::new(ErrorKind::NoFile, message).hint("leave out --latest"));
+        };
+        spec.commit = origin.commit.clone();
+        spec.sha256 = Some(file.sha256.clone());
+        Ok(spec)
+    }
+
+    /// A clone never moves back, so a commit that it has left is pinned.
+    fn at_same_commit(&self, mut spec: JobSpec, reference: &JobRef) -> Result<JobSpec> {
+        let origin = self.facts.origin;
+        if !self.facts.commits.is_ancestor(&spec.commit, &origin.commit) {
+            let commit = spec.commit.short();
+            let message = format!(
+                "{reference} ran commit {commit}, which is no longer on origin/{}",
+                origin.branch
+            );
+            return Err(Error::new(ErrorKind::Origin, message)
+                .hint("--latest takes origin's present commit"));
+        }
+        let survey = self.facts.surveys.get(&spec.host);
+        let head = survey.and_then(|survey| survey.position.head.as_ref());
+        spec.pinned |= *head.unwrap_or(&origin.commit) != spec.commit;
+        Ok(spec)
+    }
+
+    /// A job follows its parent again if that is rerun with it. Any other dependency is dropped.
+    fn parent_step(&mut self, job: &PastJob) -> Option<StepId> {
+        let child = &job.reference;
+        let parents: Vec<_> = job
+            .parents
+            .iter()
+            .map(|id| JobRef::new(&child.host, id))
+            .collect();
+        let mut steps = self.plan.run.steps.iter();
+        let kept = steps.rfind(|step| parents.iter().any(|parent| step.is_rerun_of(parent)));
+        for parent in &parents {
+            if !kept.is_some_and(|step| step.is_rerun_of(parent)) {
+                let message = format!("{child} ran after {parent}, and will not wait for it now");
+                let hint = format!("`ct rerun {parent} {child}` keeps their order");
+                self.plan.warnings.push(Error::warning(message).hint(hint));
+            }
+        }
+        kept.map(|step| step.id)
+    }
+
+    /// For an array, the tasks that were named, or else those that failed. `None` for any other job.
+    fn tasks_to_send(&mut self, job: &PastJob) -> Result<Option<Tasks>> {
+        let mut indexes = if job.reference.id.is_array() {
+            self.named_tasks(job)?
+        } else if job.rows.iter().any(|row| row.id.is_array()) {
+            self.failed_tasks(job)?
+        } else {
+            self.warn_of_live_rows(job);
+            return Ok(None);
+        };
+        for step in self
+            .plan
+            .run
+            .steps
+            .iter()
+            .filter(|step| step.is_rerun_of(&job.reference))
+        {
+            for index in step.directives.array.iter().flat_map(Tasks::indexes) {
+                indexes.remove(&index);
+            }
+        }
+        let Some(tasks) = Tasks::from_indexes(&indexes) else {
+            let message = format!("{} is named twice, and is sent once", job.reference);
+            return Err(Error::new(ErrorKind::NoJob, message));
+        };
+        Ok(Some(
+            tasks.throttled_like(job.submission.traces.array.as_ref()),
+        ))
+    }
+
+    fn named_tasks(&mut self, job: &PastJob) -> Result<BTreeSet<u32>> {
+        self.warn_of_live_rows(job);
+        let indexes: BTreeSet<_> = job.rows.iter().flat_map(|row| row.id.tasks()).collect();
+        if indexes.is_empty() {
+            let message = format!("there is no task {}", job.reference);
+            return Err(Error::new(ErrorKind::NoJob, message).hint("`ct st -a` lists your jobs"));
+        }
+        Ok(indexes)
+    }
+
+    fn failed_tasks(&mut self, job: &PastJob) -> Result<BTreeSet<u32>> {
+        let reference = &job.reference;
+        let mut indexes = BTreeSet::new();
+        for row in &job.rows {
+            if row.state.has_failed() {
+                indexes.extend(row.id.tasks());
+            } else if row.state.is_unknown() {
+                let state = sentence(&reference.host, row);
+                self.warn(format!(
+                    "left out, since ct does not know that it failed: {state}"
+                ));
+            }
+        }
+        if indexes.is_empty() {
+            let message = format!(
+                "no task of {reference} is known to have failed ({})",
+                tally(&job.rows)
+            );
+            let hint = format!("name tasks to send them anyway: `ct rerun '{reference}_[1-3]'`");
+            return Err(Error::new(ErrorKind::NoJob, message).hint(hint));
+        }
+        Ok(indexes)
+    }
+
+    fn warn_of_live_rows(&mut self, job: &PastJob) {
+        let host = &job.reference.host;
+        for row in job.rows.iter().filter(|row| row.state.is_live()) {
+            self.warn(format!(
+                "{host}:{} is still {}, so there will be two of it",
+                row.id, row.state
+            ));
+        }
+    }
+
+    fn warn(&mut self, message: String) {
+        self.plan.warnings.push(Error::warning(message));
+    }
+}

@@ -1,0 +1,57 @@
+//! Repeating an interrupted run sends only the rest.
+
+use std::collections::HashMap;
+
+use super::facts::Facts;
+use super::run::{Need, Run, Step};
+use crate::model::reference::JobKey;
+use crate::model::slurm::job::State;
+use crate::model::slurm::job_id::JobId;
+
+/// Marks the steps of `run` that a stored run has sent, and points their children at the jobs.
+pub(super) fn resume(run: &mut Run, facts: &Facts) {
+    let sent_before = facts.outbox.sent_steps(facts.now);
+    let mut jobs_of_steps = HashMap::new();
+    for step in &mut run.steps {
+        for need in &mut step.needs {
+            if let Need::Step(parent) = need
+                && let Some(&number) = jobs_of_steps.get(parent)
+            {
+                *need = Need::Job(JobId::whole(number));
+            }
+        }
+        if let Some(earlier) = sent_before.get(&step.spec.digest())
+            && let Some(job) = earlier.sent_as()
+            && still_counts(earlier, job, step, facts)
+        {
+            jobs_of_steps.insert(step.id, job.number);
+            step.spec = earlier.spec.clone();
+            step.state = earlier.state.clone();
+        }
+    }
+}
+
+/// Whether `job`, which `earlier` became, is what `step` asks for.
+fn still_counts(earlier: &Step, job: &JobKey, step: &Step, facts: &Facts) -> bool {
+    if step.is_rerun_of(&job.reference()) || earlier.spec.branch != step.spec.branch {
+        return false;
+    }
+    let states = states_in_queue(job, facts);
+    if states.iter().any(|state| state.is_cancelled()) {
+        return false;
+    }
+    // New code is most likely a fix, so the old job counts only if it is known to be well.
+    let is_well = !states.is_empty() && !states.iter().any(|state| state.has_failed());
+    earlier.spec.commit == step.spec.commit || is_well
+}
+
+fn states_in_queue<'a>(job: &JobKey, facts: &Facts<'a>) -> Vec<&'a State> {
+    let Some(survey) = facts.surveys.get(&job.host) else {
+        return Vec::new();
+    };
+    let rows = survey
+        .listed_jobs()
+        .iter()
+        .filter(|row| row.id.number == job.number);
+    rows.map(|row| &row.state).collect()
+}

@@ -1,0 +1,114 @@
+//! What the user should know about a plan before agreeing to it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::facts::{Facts, Origin, Survey};
+use super::planner::Plan;
+use super::run::{Place, Step};
+use crate::model::error::{Error, Warning};
+use crate::model::names::{FileKey, Host};
+use crate::model::reference::JobRef;
+use crate::model::slurm::log_pattern;
+use crate::model::words::{count, some_of};
+
+#[derive(Default)]
+pub struct Review {
+    pub warnings: Vec<Warning>,
+    /// A clone would move while jobs that use it wait or run.
+    pub moves_under_jobs: bool,
+}
+
+impl Review {
+    pub fn of_plan(plan: &Plan, facts: &Facts) -> Self {
+        let mut review = Self {
+            warnings: shared_logs(plan),
+            moves_under_jobs: false,
+        };
+        review
+            .warnings
+            .extend(plan.run.unsent().filter_map(escape_from_pin));
+        let mut moving: BTreeSet<&Host> = plan.advance.iter().collect();
+        for step in plan
+            .run
+            .unsent()
+            .filter(|step| step.place == Place::MovedClone)
+        {
+            moving.insert(&step.spec.host);
+        }
+        for (host, survey) in facts
+            .surveys
+            .iter()
+            .filter(|(host, _)| moving.contains(host))
+        {
+            review.add_move(host, survey, facts.origin);
+        }
+        review
+    }
+
+    /// Of fast-forwarding one clone.
+    pub fn of_move(host: &Host, survey: &Survey, origin: &Origin) -> Self {
+        let mut review = Self::default();
+        review.add_move(host, survey, origin);
+        review
+    }
+
+    fn add_move(&mut self, host: &Host, survey: &Survey, origin: &Origin) {
+        if survey.position.head.as_ref() == Some(&origin.commit) {
+            return;
+        }
+        if let Err(error) = &survey.queue {
+            let message = format!(
+                "jobs in this clone, if there are any, will see the new code; {}",
+                error.message
+            );
+            self.warnings.push(Error::warning(message).on(host));
+        }
+        let jobs = survey.exposed_jobs();
+        if jobs.is_empty() {
+            return;
+        }
+        let references = some_of(jobs.iter().map(|job| JobRef::new(host, &job.id)));
+        let message = format!(
+            "pending or running jobs will see the new code when the clone moves: {references}"
+        );
+        self.warnings.push(
+            Error::warning(message)
+                .hint("jobs sent with `ct run --pin` keep their commit")
+                .on(host),
+        );
+        self.moves_under_jobs = true;
+    }
+}
+
+fn escape_from_pin(step: &Step) -> Option<Warning> {
+    let folder = step.directives.chdir.as_ref()?;
+    let leaves_the_pin = folder.starts_with(['/', '~']) || folder.contains("..");
+    if !step.spec.pinned || !leaves_the_pin {
+        return None;
+    }
+    let path = &step.spec.path;
+    Some(Error::warning(format!(
+        "{path} runs in {folder} by --chdir, so only the script itself is pinned"
+    )))
+}
+
+/// The points of a sweep write over each other's log unless its name has the job's id.
+fn shared_logs(plan: &Plan) -> Vec<Warning> {
+    let mut writers: BTreeMap<(FileKey, &str), usize> = BTreeMap::new();
+    for step in plan.run.unsent() {
+        for pattern in step.directives.log_patterns() {
+            if pattern != "/dev/null" && !log_pattern::is_unique(Some(pattern), false) {
+                *writers.entry((step.spec.file(), pattern)).or_default() += 1;
+            }
+        }
+    }
+    let mut warnings = Vec::new();
+    for ((file, pattern), jobs) in writers {
+        if jobs > 1 {
+            let message = format!("{} would share the log file {pattern}", count(jobs, "job"));
+            let hint = "put %j in its name, as in --sbatch=--output=%x-%j.out";
+            warnings.push(Error::warning(message).hint(hint).on(&file.host));
+        }
+    }
+    warnings
+}

@@ -1,0 +1,145 @@
+//! A run: the jobs that one command sends. It is stored until it has ended.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::attempt::{Attempt, Sending};
+use super::spec::JobSpec;
+use crate::model::reference::{JobKey, JobRef};
+use crate::model::slurm::directives::Directives;
+use crate::model::slurm::job_id::JobId;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Run {
+    pub started_at: Timestamp,
+    /// In the order in which they are sent. A step needs only steps before it.
+    pub steps: Vec<Step>,
+    /// It had more steps to send than it lists, since format 1 kept only their digests.
+    #[serde(default)]
+    pub has_unlisted_steps: bool,
+}
+
+/// One job of a run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Step {
+    pub id: StepId,
+    pub spec: JobSpec,
+    pub place: Place,
+    pub directives: Directives,
+    /// What must succeed before its job may start.
+    pub needs: Vec<Need>,
+    /// For a rerun, the job that it repeats.
+    pub repeats: Option<JobRef>,
+    pub state: StepState,
+}
+
+/// Names a step within its run, also after others have been taken out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct StepId(pub usize);
+
+/// Where a job runs.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Place {
+    /// In the clone, which is fast-forwarded first.
+    MovedClone,
+    /// In the clone, which must be at the commit already.
+    UnmovedClone,
+    Pin,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Need {
+    /// A job that the step's host has already.
+    Job(JobId),
+    /// The job that an earlier step will become.
+    Step(StepId),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepState {
+    Unsent,
+    /// sbatch may have been called, and ct does not know yet what came of it.
+    Sending(Box<Attempt>),
+    Sent(JobKey),
+}
+
+impl Run {
+    pub fn new(started_at: Timestamp) -> Self {
+        Self {
+            started_at,
+            steps: Vec::new(),
+            has_unlisted_steps: false,
+        }
+    }
+
+    /// Adds a step that needs nothing yet.
+    pub fn add(&mut self, spec: JobSpec, place: Place, directives: Directives) -> &mut Step {
+        let id = StepId(self.steps.last().map_or(0, |last| last.id.0 + 1));
+        let position = self.steps.len();
+        self.steps.push(Step {
+            id,
+            spec,
+            place,
+            directives,
+            needs: Vec::new(),
+            repeats: None,
+            state: StepState::Unsent,
+        });
+        &mut self.steps[position]
+    }
+
+    pub fn unsent(&self) -> impl Iterator<Item = &Step> {
+        self.steps.iter().filter(|step| step.is_unsent())
+    }
+
+    pub fn sending(&self) -> impl Iterator<Item = Sending<'_>> {
+        self.steps.iter().filter_map(Step::sending)
+    }
+}
+
+impl Step {
+    pub fn is_unsent(&self) -> bool {
+        matches!(self.state, StepState::Unsent)
+    }
+
+    pub fn sending(&self) -> Option<Sending<'_>> {
+        match &self.state {
+            StepState::Sending(attempt) => Some(Sending {
+                step: self,
+                attempt,
+            }),
+            _ => None,
+        }
+    }
+
+    pub fn sent_as(&self) -> Option<&JobKey> {
+        match &self.state {
+            StepState::Sent(job) => Some(job),
+            _ => None,
+        }
+    }
+
+    pub fn needed_jobs(&self) -> impl Iterator<Item = &JobId> {
+        self.needs.iter().filter_map(|need| match need {
+            Need::Job(id) => Some(id),
+            Need::Step(_) => None,
+        })
+    }
+
+    pub fn needed_steps(&self) -> impl Iterator<Item = StepId> {
+        self.needs.iter().filter_map(|need| match need {
+            Need::Job(_) => None,
+            Need::Step(id) => Some(*id),
+        })
+    }
+
+    /// Whether this is a rerun of `job`, or of a part of it.
+    pub fn is_rerun_of(&self, job: &JobRef) -> bool {
+        self.repeats
+            .as_ref()
+            .is_some_and(|own| own.host == job.host && own.id.number == job.id.number)
+    }
+}

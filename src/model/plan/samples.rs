@@ -1,0 +1,101 @@
+//! Small values for the tests' tables.
+
+use jiff::Timestamp;
+
+use super::facts::{Origin, Position, Survey};
+use super::ledger::SbatchFile;
+use super::spec::JobSpec;
+use super::submission::{Submission, Traces};
+use crate::model::names::{FileKey, Sha256};
+use crate::model::slurm::directives::Directives;
+use crate::model::slurm::job::{Job, State};
+use crate::model::slurm::job_id::{JobId, Part};
+
+pub fn now() -> Timestamp {
+    "2026-06-01T00:00:00Z".parse().unwrap()
+}
+
+pub fn origin() -> Origin {
+    Origin {
+        branch: "main".parse().unwrap(),
+        commit: "c2c2".parse().unwrap(),
+    }
+}
+
+/// `1=RUNNING 2_[1-3]=PENDING`
+pub fn jobs(rows: &str) -> Vec<Job> {
+    let mut jobs = Vec::new();
+    for row in rows.split_whitespace() {
+        let (id, state) = row.split_once('=').unwrap();
+        jobs.push(Job {
+            id: id.parse().unwrap(),
+            state: State::new(state),
+            ..Job::default()
+        });
+    }
+    jobs
+}
+
+/// `a` is `slurm/h/a.sbatch` on the host `h`, and `g/a` is on `g`.
+pub fn file(name: &str) -> SbatchFile {
+    let (host, name) = name.split_once('/').unwrap_or(("h", name));
+    let path = format!("slurm/{host}/{name}.sbatch");
+    SbatchFile {
+        key: FileKey {
+            host: host.parse().unwrap(),
+            path: path.parse().unwrap(),
+        },
+        blob: "b10b".parse().unwrap(),
+        sha256: Sha256::of(name.as_bytes()),
+    }
+}
+
+/// A clean clone at origin's commit.
+pub fn survey() -> Survey {
+    Survey {
+        folder: "/demo".to_owned(),
+        position: Position {
+            head: Some(origin().commit),
+            branch: Some(origin().branch),
+            edited: Vec::new(),
+        },
+        has_submodules: false,
+        clock: now(),
+        site_clusters: String::new(),
+        queue: Ok(Vec::new()),
+        idle_pins: Vec::new(),
+    }
+}
+
+pub fn spec(name: &str) -> JobSpec {
+    let file = file(name);
+    JobSpec {
+        host: file.key.host,
+        path: file.key.path,
+        commit: origin().commit,
+        sha256: Some(file.sha256),
+        branch: Some(origin().branch),
+        pinned: false,
+        options: Vec::new(),
+        args: Vec::new(),
+        env: Default::default(),
+    }
+}
+
+/// With `7_[1-5]` as its id, an array.
+pub fn submission(id: &str, name: &str) -> Submission {
+    let id: JobId = id.parse().unwrap();
+    let spec = spec(name);
+    let mut traces = Traces::of(&spec.path, &Directives::default(), "/demo");
+    if let Part::Tasks(tasks) = id.part {
+        traces.array = Some(tasks);
+    }
+    Submission {
+        id: JobId::whole(id.number),
+        cluster: None,
+        token: None,
+        at: now(),
+        spec,
+        traces,
+    }
+}

@@ -1,0 +1,61 @@
+//! What a job is made from.
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::grid::{self, Point};
+use crate::model::names::{Branch, FileKey, Host, ObjectId, RepoPath, Sha256};
+use crate::model::slurm::sbatch_option::SbatchOption;
+
+/// All that it takes to send a job, and to send it again. It is stored, and `-n --json` prints it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JobSpec {
+    pub host: Host,
+    pub path: RepoPath,
+    pub commit: ObjectId,
+    /// The Python ct recorded neither the file's SHA-256 nor the branch.
+    pub sha256: Option<Sha256>,
+    pub branch: Option<Branch>,
+    #[serde(default)]
+    pub pinned: bool,
+    #[serde(default)]
+    pub options: Vec<SbatchOption>,
+    #[serde(default)]
+    pub args: Vec<String>,
+    #[serde(default)]
+    pub env: Point,
+}
+
+/// Equal for two specs that a user would call the same job, whatever else was committed between.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+pub struct SpecDigest(Sha256);
+
+impl JobSpec {
+    pub fn file(&self) -> FileKey {
+        FileKey {
+            host: self.host.clone(),
+            path: self.path.clone(),
+        }
+    }
+
+    /// Format 1 stored these, so the recipe must not change.
+    pub fn digest(&self) -> SpecDigest {
+        let parts = [
+            self.host.as_str(),
+            self.path.as_str(),
+            self.sha256.as_ref().map_or("", Sha256::as_str),
+            &self.options.iter().join("\0"),
+            &self.args.join("\0"),
+            &grid::display(&self.env),
+        ];
+        SpecDigest(Sha256::of(parts.join("\0\0").as_bytes()))
+    }
+
+    /// The file, and the values that tell this job from others of its sweep.
+    pub fn label(&self) -> String {
+        if self.env.is_empty() {
+            return self.path.to_string();
+        }
+        format!("{} {}", self.path, grid::display(&self.env))
+    }
+}

@@ -1,0 +1,100 @@
+//! A job that sbatch took: one line of the project's history.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::spec::JobSpec;
+use crate::model::names::{RepoPath, SlurmCluster, Token};
+use crate::model::reference::{JobKey, JobRef};
+use crate::model::slurm::directives::Directives;
+use crate::model::slurm::job::{Job, Paths};
+use crate::model::slurm::job_id::{JobId, Part, Tasks};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Submission {
+    pub id: JobId,
+    pub cluster: Option<SlurmCluster>,
+    /// `None` for a job from the Python ct.
+    pub token: Option<Token>,
+    pub at: Timestamp,
+    #[serde(flatten)]
+    pub spec: JobSpec,
+    #[serde(flatten)]
+    pub traces: Traces,
+}
+
+/// What ct needs to find a job, its parents and its logs once Slurm has forgotten it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Traces {
+    pub name: String,
+    pub array: Option<Tasks>,
+    pub paths: Paths,
+    /// The jobs that it was to wait for.
+    pub after: Vec<JobId>,
+    /// In a chain, the token of the job before it.
+    pub follows: Option<Token>,
+}
+
+impl Submission {
+    pub fn key(&self) -> JobKey {
+        JobKey {
+            host: self.spec.host.clone(),
+            cluster: self.cluster.clone(),
+            number: self.id.number,
+        }
+    }
+
+    pub fn reference(&self) -> JobRef {
+        JobRef::new(&self.spec.host, &self.id)
+    }
+
+    /// The job as ct knows it with no word from Slurm.
+    pub fn as_job(&self) -> Job {
+        let part = match &self.traces.array {
+            Some(tasks) => Part::Tasks(tasks.clone()),
+            None => Part::Whole,
+        };
+        Job {
+            id: JobId {
+                number: self.id.number,
+                part,
+            },
+            cluster: self.cluster.clone(),
+            name: self.traces.name.clone(),
+            submitted_at: Some(self.at),
+            paths: self.traces.paths.clone(),
+            ..Job::default()
+        }
+    }
+
+    /// Job ids wrap around, so Slurm may know an older job by this one's number.
+    pub fn is_later_than(&self, job: &Job) -> bool {
+        const CLOCK_DIFFERENCE: i64 = 24 * 3600;
+        job.submitted_at
+            .is_some_and(|at| at.as_second() < self.at.as_second() - CLOCK_DIFFERENCE)
+    }
+}
+
+impl Traces {
+    /// What sbatch will make of the script at `path` when it is called in `folder`.
+    pub fn of(path: &RepoPath, directives: &Directives, folder: &str) -> Self {
+        let workdir = match &directives.chdir {
+            Some(chdir) if chdir.starts_with('/') => chdir.clone(),
+            Some(chdir) => format!("{folder}/{chdir}"),
+            None => folder.to_owned(),
+        };
+        let name = directives.name.as_deref().unwrap_or(path.file_name());
+        Self {
+            name: name.to_owned(),
+            array: directives.array.clone(),
+            paths: Paths {
+                script: Some(format!("{folder}/{path}")),
+                workdir: Some(workdir),
+                stdout: directives.output.clone(),
+                stderr: directives.error.clone(),
+            },
+            ..Self::default()
+        }
+    }
+}

@@ -1,0 +1,261 @@
+//! Joins what the queue, accounting and ct's memory say, so that each job or task has one row.
+
+use std::collections::{BTreeSet, HashMap};
+
+use crate::model::names::SlurmCluster;
+use crate::model::plan::submission::Submission;
+use crate::model::slurm::job::Job;
+use crate::model::slurm::job_id::{JobId, JobNumber, Part};
+
+/// What accounting had to say.
+#[derive(Clone, Debug, Default)]
+pub struct Accounting {
+    pub jobs: Vec<Job>,
+    pub status: AccountingStatus,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum AccountingStatus {
+    #[default]
+    NotAsked,
+    Answered,
+    /// With the cause in words: `accounting is off`.
+    Unavailable(String),
+}
+
+impl AccountingStatus {
+    /// For a job that has left the queue with no result.
+    fn why_unknown(&self) -> String {
+        match self {
+            Self::NotAsked => "Slurm has forgotten it".to_owned(),
+            Self::Answered => {
+                "Slurm has forgotten it, and accounting has no result for it".to_owned()
+            }
+            Self::Unavailable(cause) => format!("Slurm has forgotten it, and {cause}"),
+        }
+    }
+}
+
+/// The rows of one host's jobs. The queue is the present, so it wins. Of the other three, most
+/// trusted first, only a final state still holds: a job that was live there and has left the
+/// queue is unknown.
+pub fn reconcile(
+    queue: &[Job],
+    accounting: &Accounting,
+    remembered: &[Job],
+    sent: &[&Submission],
+) -> Vec<Job> {
+    let sent_as: HashMap<JobNumber, &Submission> =
+        sent.iter().map(|sent| (sent.id.number, *sent)).collect();
+    let mut past = [&accounting.jobs[..], remembered].concat();
+    past.retain(|job| {
+        !sent_as
+            .get(&job.id.number)
+            .is_some_and(|sent| sent.is_later_than(job))
+    });
+    past.extend(sent.iter().map(|sent| sent.as_job()));
+    let (ended, without_result): (Vec<_>, Vec<_>) =
+        past.into_iter().partition(|job| job.state.has_ended());
+
+    let mut rows = Rows::default();
+    for job in queue.iter().cloned().chain(ended) {
+        rows.add(job);
+    }
+    let why = accounting.status.why_unknown();
+    for job in without_result {
+        rows.add(job.lost_from_sight(&why));
+    }
+    for job in &mut rows.jobs {
+        if let Some(sent) = sent_as.get(&job.id.number) {
+            job.paths.fill_from(&sent.traces.paths);
+        }
+    }
+    rows.jobs
+}
+
+/// One row for each job or task, from the first of `jobs` that has it.
+pub fn first_of_each(jobs: impl IntoIterator<Item = Job>) -> Vec<Job> {
+    let mut rows = Rows::default();
+    for job in jobs {
+        rows.add(job);
+    }
+    rows.jobs
+}
+
+#[derive(Default)]
+struct Rows {
+    jobs: Vec<Job>,
+    listed: HashMap<(Option<SlurmCluster>, JobNumber), Listed>,
+}
+
+/// The parts of one job that already have a row.
+#[derive(Default)]
+struct Listed {
+    is_whole: bool,
+    tasks: BTreeSet<u32>,
+    components: BTreeSet<u32>,
+    positions: HashMap<Part, usize>,
+}
+
+impl Rows {
+    fn add(&mut self, job: Job) {
+        let listed = self
+            .listed
+            .entry((job.cluster.clone(), job.id.number))
+            .or_default();
+        if let Some(id) = listed.claim(&job.id) {
+            listed.positions.insert(id.part.clone(), self.jobs.len());
+            self.jobs.push(Job { id, ..job });
+        } else if let Some(&position) = listed.positions.get(&job.id.part) {
+            complete(&mut self.jobs[position], &job);
+        }
+    }
+}
+
+impl Listed {
+    /// Claims `id`, and returns the part of it that had no row yet.
+    fn claim(&mut self, id: &JobId) -> Option<JobId> {
+        if self.is_whole {
+            return None;
+        }
+        let is_new = match id.part {
+            Part::Task(_) | Part::Tasks(_) => return self.claim_tasks(id),
+            Part::Component(offset) => self.components.insert(offset),
+            Part::Whole => {
+                self.is_whole = self.tasks.is_empty() && self.components.is_empty();
+                self.is_whole
+            }
+        };
+        is_new.then(|| id.clone())
+    }
+
+    fn claim_tasks(&mut self, id: &JobId) -> Option<JobId> {
+        let asked = id.tasks();
+        let mut new = BTreeSet::new();
+        for &index in &asked {
+            if self.tasks.insert(index) {
+                new.insert(index);
+            }
+        }
+        // Slurm's own spelling has the throttle.
+        if new.len() == asked.len() {
+            return Some(id.clone());
+        }
+        JobId::of_tasks(id.number, &new)
+    }
+}
+
+/// An earlier sighting may know what accounting does not: log paths, GPUs and the signal.
+fn complete(row: &mut Job, earlier: &Job) {
+    if row.state == earlier.state {
+        row.exit = row.telling_exit().or(earlier.exit).or(row.exit);
+    }
+    row.gpus = row.gpus.or(earlier.gpus);
+    row.paths.fill_from(&earlier.paths);
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+
+    use super::*;
+    use crate::model::plan::samples::{jobs, submission};
+
+    fn answered(rows: &str) -> Accounting {
+        Accounting {
+            jobs: jobs(rows),
+            status: AccountingStatus::Answered,
+        }
+    }
+
+    #[test]
+    fn each_task_gets_the_best_known_state() {
+        // The queue, accounting, what ct remembers, what it sent, and the result.
+        for (queue, accounting, remembered, sent, expected) in [
+            ("1=PENDING", "1=FAILED", "", "", "1=PENDING"),
+            ("", "1=RUNNING", "1=COMPLETED", "", "1=COMPLETED"),
+            ("", "1=FAILED", "1=CANCELLED", "", "1=FAILED"),
+            ("", "1=RUNNING", "", "", "1=UNKNOWN"),
+            ("", "", "", "1", "1=UNKNOWN"),
+            (
+                "1_3=RUNNING",
+                "1_1=FAILED",
+                "",
+                "1_[1-5]",
+                "1_3=RUNNING 1_1=FAILED 1_[2,4-5]=UNKNOWN",
+            ),
+            (
+                "1_[1-9%2]=PENDING",
+                "",
+                "1=UNKNOWN 1_[1-9]=PENDING",
+                "",
+                "1_[1-9%2]=PENDING",
+            ),
+            (
+                "1+0=RUNNING 1+1=RUNNING",
+                "",
+                "",
+                "1",
+                "1+0=RUNNING 1+1=RUNNING",
+            ),
+        ] {
+            let sent: Vec<_> = sent
+                .split_whitespace()
+                .map(|id| submission(id, "a"))
+                .collect();
+            let rows = reconcile(
+                &jobs(queue),
+                &answered(accounting),
+                &jobs(remembered),
+                &Vec::from_iter(&sent),
+            );
+            let shown = rows
+                .iter()
+                .map(|job| format!("{}={}", job.id, job.state))
+                .join(" ");
+            assert_eq!(shown, expected);
+        }
+    }
+
+    #[test]
+    fn an_unknown_job_says_why_and_what_it_last_was() {
+        for (status, expected) in [
+            (AccountingStatus::NotAsked, "Slurm has forgotten it"),
+            (
+                AccountingStatus::Answered,
+                "Slurm has forgotten it, and accounting has no result for it",
+            ),
+            (
+                AccountingStatus::Unavailable("it is off".into()),
+                "Slurm has forgotten it, and it is off",
+            ),
+        ] {
+            let accounting = Accounting {
+                jobs: Vec::new(),
+                status,
+            };
+            let rows = reconcile(&[], &accounting, &jobs("1=RUNNING"), &[]);
+            assert_eq!(rows[0].reason.as_deref(), Some(expected));
+            assert_eq!(rows[0].last_state.as_ref().unwrap().as_str(), "RUNNING");
+        }
+    }
+
+    #[test]
+    fn an_older_job_of_the_same_number_lends_no_result() {
+        let mut accounting = answered("1=COMPLETED");
+        accounting.jobs[0].submitted_at = Some(jiff::Timestamp::UNIX_EPOCH);
+        let rows = reconcile(&[], &accounting, &[], &[&submission("1", "a")]);
+        assert!(rows[0].state.is_unknown());
+    }
+
+    #[test]
+    fn the_history_fills_in_the_paths() {
+        let rows = reconcile(
+            &[],
+            &answered("1_2=FAILED"),
+            &[],
+            &[&submission("1_[2]", "a")],
+        );
+        assert_eq!(rows[0].paths.workdir.as_deref(), Some("/demo"));
+    }
+}

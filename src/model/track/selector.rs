@@ -1,0 +1,116 @@
+//! What a word on the command line stands for: a job, the last job, or a host.
+
+use std::str::FromStr;
+
+use crate::model::error::{Error, Result};
+use crate::model::names::Host;
+use crate::model::reference::JobRef;
+use crate::model::slurm::job_id::JobId;
+
+/// A selection as typed, before the project's history fills in the rest.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Selector {
+    /// `hpc1:4821`
+    Job(JobRef),
+    /// `4821`, on whichever host the project sent it to.
+    Id(JobId),
+    /// `last`
+    Last,
+    /// `hpc1`
+    Host(Host),
+}
+
+impl FromStr for Selector {
+    type Err = Error;
+
+    fn from_str(word: &str) -> Result<Self> {
+        if word == "last" {
+            return Ok(Self::Last);
+        }
+        if let Ok(id) = word.parse() {
+            return Ok(Self::Id(id));
+        }
+        if let Ok(reference) = word.parse() {
+            return Ok(Self::Job(reference));
+        }
+        word.parse().map(Self::Host).map_err(|_| not_a_job(word))
+    }
+}
+
+impl Selector {
+    /// Also reads `hpc1 4821 4822`: a host before an id applies to the ids that follow.
+    pub fn parse_all(words: &[String]) -> Result<Vec<Self>> {
+        let parsed: Vec<Self> = words
+            .iter()
+            .map(|word| word.parse())
+            .collect::<Result<_>>()?;
+        let mut selectors = Vec::new();
+        let mut current_host = None;
+        for (position, selector) in parsed.iter().enumerate() {
+            let id_follows = matches!(parsed.get(position + 1), Some(Self::Id(_)));
+            match (selector, current_host) {
+                (Self::Host(host), _) if id_follows => current_host = Some(host),
+                (Self::Id(id), Some(host)) => selectors.push(Self::Job(JobRef::new(host, id))),
+                _ => selectors.push(selector.clone()),
+            }
+        }
+        Ok(selectors)
+    }
+
+    /// Splits `hpc1:PATH`, `hpc1:4821:PATH` or `last:PATH` into the selector and the path.
+    pub fn split_off(text: &str) -> Option<(Self, &str)> {
+        let (first, rest) = text.split_once(':')?;
+        if first == "last" {
+            return Some((Self::Last, rest));
+        }
+        let host = first.parse().ok()?;
+        if let Some((id, path)) = rest.split_once(':')
+            && let Ok(id) = id.parse()
+        {
+            return Some((Self::Job(JobRef { host, id }), path));
+        }
+        Some((Self::Host(host), rest))
+    }
+
+    pub fn needs_history(&self) -> bool {
+        matches!(self, Self::Id(_) | Self::Last)
+    }
+}
+
+pub fn not_a_job(word: &str) -> Error {
+    Error::usage(format!("{word:?} is not a job reference"))
+        .hint("write HOST:ID, HOST ID, a job number or last; `ct st` lists references")
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+
+    use super::*;
+
+    fn show(selector: Selector) -> String {
+        match selector {
+            Selector::Job(reference) => reference.to_string(),
+            Selector::Id(id) => format!("?:{id}"),
+            Selector::Last => "last".to_owned(),
+            Selector::Host(host) => format!("{host}:?"),
+        }
+    }
+
+    #[test]
+    fn every_form_parses() {
+        for (line, expected) in [
+            ("a:1_[0-8:2] 2 last", Some("a:1_[0-8:2] ?:2 last")),
+            ("a 1 2 b 3_[0-8:2]", Some("a:1 a:2 b:3_[0-8:2]")),
+            ("a b 1", Some("a:? b:1")),
+            ("a:", None),
+            (":1", None),
+            ("a:x", None),
+            ("a:-1", None),
+        ] {
+            let words: Vec<String> = line.split(' ').map(String::from).collect();
+            let shown = Selector::parse_all(&words).map(|all| all.into_iter().map(show).join(" "));
+            assert_eq!(shown.ok().as_deref(), expected, "{line}");
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! All that can be learnt about one job.
+
+use std::time::Duration;
+
+use super::Tracking;
+use super::logs::{LogKind, Logs, Streams, complete_patterns};
+use crate::model::error::{Error, Result};
+use crate::model::names::Host;
+use crate::model::plan::spec::JobSpec;
+use crate::model::reference::JobRef;
+use crate::model::slurm::job::Job;
+use crate::remote::Runner;
+use crate::remote::accounting::PeakMemory;
+use crate::ssh::fan_out::side_by_side;
+
+const LAST_LINES: u32 = 10;
+/// One line of a progress bar can be megabytes.
+const MOST_TAIL_BYTES: usize = 16 << 10;
+
+pub struct Inspection {
+    pub reference: JobRef,
+    pub rows: Vec<Job>,
+    /// The job itself, or of an array the task most in need of an explanation.
+    pub focus: Job,
+    /// `None` for a job that ct did not send.
+    pub spec: Option<JobSpec>,
+    pub parents: Vec<JobRef>,
+    /// Of `focus`.
+    pub extras: Extras,
+    /// Why some of the extras are missing.
+    pub errors: Vec<Error>,
+}
+
+/// What takes a call of its own to learn.
+#[derive(Default)]
+pub struct Extras {
+    pub peak_memory_bytes: Option<u64>,
+    pub tail: Tail,
+}
+
+#[derive(Default)]
+pub struct Tail {
+    pub stdout_path: Option<String>,
+    pub stderr_path: Option<String>,
+    /// Of stderr if that has any, or else of stdout.
+    pub last_lines: Vec<String>,
+}
+
+pub fn inspect(tracking: &Tracking, reference: &JobRef) -> Result<Inspection> {
+    let host = &reference.host;
+    let mut rows = tracking.tracker(host).job(&reference.id)?;
+    complete_patterns(tracking, host, &mut rows)?;
+    let focus = rows
+        .iter()
+        .min_by_key(|job| dullness(job))
+        .cloned()
+        .unwrap_or_default();
+    let sent = tracking.history.find(host, focus.id.number);
+    let parents = sent
+        .map(|sent| tracking.history.parents(sent))
+        .unwrap_or_default();
+
+    let runner = &tracking.workspace.runner;
+    let (memory, tail) = side_by_side(
+        || peak_memory(runner, host, &focus),
+        || read_tail(runner, host, &focus),
+    );
+    let mut extras = Extras::default();
+    let mut errors = Vec::new();
+    match memory {
+        Ok(bytes) => extras.peak_memory_bytes = bytes,
+        Err(error) => errors.push(error),
+    }
+    match tail {
+        Ok(tail) => extras.tail = tail,
+        Err(error) => errors.push(error),
+    }
+    Ok(Inspection {
+        reference: reference.clone(),
+        rows,
+        focus,
+        spec: sent.map(|sent| sent.spec.clone()),
+        parents: parents.iter().map(|id| JobRef::new(host, id)).collect(),
+        extras,
+        errors,
+    })
+}
+
+fn dullness(job: &Job) -> u8 {
+    match &job.state {
+        state if state.has_failed() => 0,
+        state if state.is_running() => 1,
+        state if state.has_completed() => 3,
+        _ => 2,
+    }
+}
+
+fn peak_memory(runner: &Runner, host: &Host, job: &Job) -> Result<Option<u64>> {
+    match job.nodes {
+        Some(_) => runner.run(host, &PeakMemory(job)),
+        None => Ok(None),
+    }
+}
+
+fn read_tail(runner: &Runner, host: &Host, job: &Job) -> Result<Tail> {
+    let mut logs = Logs::new(runner, host, Streams::Both, LAST_LINES);
+    logs.update(std::slice::from_ref(job));
+    let mut stdout = Vec::new();
+    let mut stderr = Vec::new();
+    logs.read(Duration::ZERO, |log, data| {
+        let tail = match log.name.kind {
+            LogKind::Stdout => &mut stdout,
+            LogKind::Stderr => &mut stderr,
+        };
+        tail.extend_from_slice(data);
+        tail.drain(..tail.len().saturating_sub(MOST_TAIL_BYTES));
+        Ok(())
+    })?;
+    let path_of = |kind| {
+        logs.all
+            .iter()
+            .find(|log| log.name.kind == kind)
+            .map(|log| log.path())
+    };
+    let text = String::from_utf8_lossy(if stderr.is_empty() { &stdout } else { &stderr });
+    Ok(Tail {
+        stdout_path: path_of(LogKind::Stdout),
+        stderr_path: path_of(LogKind::Stderr).or(path_of(LogKind::Stdout)),
+        last_lines: text.lines().map(as_last_shown).collect(),
+    })
+}
+
+/// Of a progress bar, its last state.
+fn as_last_shown(line: &str) -> String {
+    let last = line.trim_end().rsplit('\r').next().unwrap_or(line);
+    console::strip_ansi_codes(last).into_owned()
+}

@@ -1,0 +1,147 @@
+//! The one place that decides whether an operation is run or shown.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::Operation;
+use super::doctor::Probe;
+use super::interactive::Session;
+use crate::model::error::Result;
+use crate::model::names::Host;
+use crate::sink::Sink;
+use crate::ssh::frame::{Event, Listener};
+use crate::ssh::reply::Reply;
+use crate::ssh::script::Script;
+use crate::ssh::{CallOptions, Login, Logout, Opened, Ssh};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Run,
+    /// `CT_SSH=echo`: print the commands, run nothing, and go on as if all were well.
+    Echo,
+}
+
+#[derive(Clone)]
+pub struct Runner {
+    pub ssh: Ssh,
+    pub mode: Mode,
+    /// `CT_TRACE=1`: print each whole script, and how long it took.
+    pub is_tracing: bool,
+    pub sink: Arc<dyn Sink>,
+}
+
+impl Runner {
+    pub fn run<O: Operation>(&self, host: &Host, operation: &O) -> Result<O::Answer> {
+        self.run_with(host, operation, CallOptions::default(), |_| {})
+    }
+
+    /// `on_section` hears the name of each section as it begins.
+    pub fn run_with<O: Operation>(
+        &self,
+        host: &Host,
+        operation: &O,
+        options: CallOptions,
+        mut on_section: impl FnMut(&str),
+    ) -> Result<O::Answer> {
+        let script = operation.script();
+        let run = || {
+            let mut reply = Reply::default();
+            let ended = self.ssh.call(host, &script, options, &mut |event| {
+                if let Event::Open { name, .. } = event {
+                    on_section(name);
+                }
+                reply.take(event)
+            });
+            let answer = match ended {
+                Ok(()) => operation.parse(&reply, host),
+                Err(cause) => operation.parse_cut(&reply, host, cause),
+            };
+            answer.map_err(|error| error.on(host))
+        };
+        self.run_or_show(host, &script, run, || operation.assumed_answer())
+    }
+
+    /// For logs and files, which `listener` takes as they come.
+    pub fn stream(&self, host: &Host, script: &Script, listener: &mut Listener) -> Result<()> {
+        let run = || {
+            self.ssh
+                .call(host, script, CallOptions::default(), listener)
+        };
+        self.run_or_show(host, script, run, || ())
+    }
+
+    /// Runs a session on the user's own streams, and returns its exit status.
+    pub fn attach(&self, host: &Host, session: &Session) -> Result<u8> {
+        let Session {
+            script,
+            terminal,
+            greetings,
+        } = session;
+        let run = || {
+            self.ssh
+                .attach(host, script, *terminal, *greetings, Arc::clone(&self.sink))
+        };
+        self.run_or_show(host, script, run, || 0)
+    }
+
+    pub fn login(&self, host: &Host) -> Result<Login> {
+        self.run_or_show(
+            host,
+            &Probe.script(),
+            || self.ssh.login(host),
+            || Login::New,
+        )
+    }
+
+    pub fn logout(&self, host: &Host) -> Result<Logout> {
+        match self.mode {
+            Mode::Run => self.ssh.logout(host),
+            Mode::Echo => {
+                self.sink.lines(&[format!("{host}: ssh -O exit {host}")])?;
+                Ok(Logout::Closed)
+            }
+        }
+    }
+
+    /// Opens the session for a later operation, if that can be done.
+    pub fn open(&self, host: &Host) -> Option<Opened> {
+        match self.mode {
+            Mode::Run => self.ssh.open(host),
+            Mode::Echo => None,
+        }
+    }
+
+    /// Prints what a person would type in place of `script`.
+    pub fn show(&self, host: &Host, script: &Script) -> Result<()> {
+        let commands = script.commands_by_hand().iter();
+        let lines: Vec<_> = commands
+            .map(|command| format!("{host}: {command}"))
+            .collect();
+        self.sink.lines(&lines)
+    }
+
+    fn run_or_show<T>(
+        &self,
+        host: &Host,
+        script: &Script,
+        run: impl FnOnce() -> Result<T>,
+        assume: impl FnOnce() -> T,
+    ) -> Result<T> {
+        if self.is_tracing {
+            let text = script.text(self.ssh.timeout());
+            self.sink.note(&format!("# ---- on {host} ----\n{text}"));
+        }
+        if self.mode == Mode::Echo {
+            self.show(host, script)?;
+            return Ok(assume());
+        }
+        let started = Instant::now();
+        let result = run();
+        if self.is_tracing {
+            let milliseconds = started.elapsed().as_millis();
+            self.sink
+                .note(&format!("# ---- {host} took {milliseconds} ms ----"));
+        }
+        result
+    }
+}

@@ -1,0 +1,289 @@
+//! One host's share of a run: as few calls as its jobs allow, and never a blind retry.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+
+use super::recover::recover;
+use crate::interrupt;
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::names::{Host, Token};
+use crate::model::plan::attempt::Sending;
+use crate::model::plan::dependency::{Parents, Readiness};
+use crate::model::plan::facts::Origin;
+use crate::model::plan::judge::{Fate, Fates, Judge};
+use crate::model::plan::run::{Need, Place, Step};
+use crate::model::reference::JobRef;
+use crate::model::remote_path::RemotePath;
+use crate::monitor::Tracking;
+use crate::remote::sbatch::Sbatch;
+use crate::remote::send::{Code, SendJobs, Tidying, is_job_section};
+use crate::sink::Progress;
+use crate::ssh::frame::garbled;
+use crate::ssh::{CallOptions, Opened, Patience};
+use crate::workspace::Workspace;
+
+/// What one host is to get.
+pub struct Share<'a> {
+    pub host: &'a Host,
+    pub clone: &'a RemotePath,
+    pub origin: &'a Origin,
+    pub laptop: &'a Token,
+    pub steps: Vec<Sending<'a>>,
+    /// The clone is fast-forwarded even if no job needs that.
+    pub must_advance: bool,
+    pub allows_dirty: bool,
+    pub tidying: Tidying,
+    pub judge: Judge,
+    pub session: Option<Opened>,
+}
+
+/// What came of a share.
+#[derive(Default)]
+pub struct Delivery {
+    /// Every step has one.
+    pub fates: Fates,
+    pub errors: Vec<Error>,
+    pub folder_complaints: BTreeSet<String>,
+    /// The clone was brought to origin's commit.
+    pub has_advanced: bool,
+    /// Each step had its turn.
+    pub is_finished: bool,
+}
+
+pub fn deliver(workspace: &Workspace, share: Share) -> Delivery {
+    let mut sender = Sender {
+        workspace,
+        progress: workspace.sink.progress(share.host, "connecting"),
+        share,
+        parents: Parents::new(),
+        delivery: Delivery::default(),
+    };
+    if let Err(error) = sender.send_all() {
+        sender.delivery.errors.push(error);
+    }
+    for sending in &sender.share.steps {
+        sender
+            .delivery
+            .fates
+            .entry(sending.token().clone())
+            .or_insert(Fate::NotSent);
+    }
+    sender.delivery
+}
+
+struct Sender<'a> {
+    workspace: &'a Workspace,
+    progress: Box<dyn Progress>,
+    share: Share<'a>,
+    parents: Parents,
+    delivery: Delivery,
+}
+
+impl<'a> Sender<'a> {
+    fn send_all(&mut self) -> Result<()> {
+        let mut waiting = self.share.steps.clone();
+        let jobs_move_the_clone = waiting
+            .iter()
+            .any(|sending| sending.step.place == Place::MovedClone);
+        if self.share.must_advance && !jobs_move_the_clone {
+            self.advance_clone()?;
+        }
+        self.look_up_parents()?;
+        while let Some(first) = waiting.first() {
+            interrupt::check()?;
+            let code = self.code_of(first.step);
+            let ready = self.next_batch(&waiting, &code);
+            self.submit(&code, &ready)?;
+            // The later jobs wait until the user has settled this one.
+            if self
+                .delivery
+                .fates
+                .values()
+                .any(|fate| matches!(fate, Fate::Unknown(_)))
+            {
+                return Ok(());
+            }
+            waiting.retain(|sending| !self.delivery.fates.contains_key(sending.token()));
+        }
+        self.delivery.is_finished = true;
+        Ok(())
+    }
+
+    fn advance_clone(&mut self) -> Result<()> {
+        let Origin { branch, commit } = self.share.origin;
+        let code = Code {
+            clone: self.share.clone,
+            branch,
+            commit,
+            place: Place::MovedClone,
+            refuses_edits: false,
+        };
+        self.call(&code, &SendJobs::without_jobs(&code))
+    }
+
+    /// Slurm drops a dependency on a job that it has forgotten, so this is asked just before the send.
+    fn look_up_parents(&mut self) -> Result<()> {
+        let steps = self.share.steps.iter().map(|sending| sending.step);
+        for step in steps.clone() {
+            self.parents.insert(Need::Step(step.id), Readiness::NotYet);
+        }
+        let ids: Vec<_> = steps
+            .flat_map(Step::needed_jobs)
+            .unique()
+            .cloned()
+            .collect();
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let tracking = Tracking::new(self.workspace)?;
+        for lookup in tracking.tracker(self.share.host).find_at_once(&ids)? {
+            let readiness =
+                Readiness::after_job(&JobRef::new(self.share.host, &lookup.id), &lookup.rows);
+            self.parents.insert(Need::Job(lookup.id), readiness);
+        }
+        Ok(())
+    }
+
+    fn code_of(&self, step: &'a Step) -> Code<'a> {
+        Code {
+            clone: self.share.clone,
+            branch: &self.share.origin.branch,
+            commit: &step.spec.commit,
+            place: step.place,
+            refuses_edits: !self.share.allows_dirty,
+        }
+    }
+
+    /// One call takes the next jobs that run from the same code and whose parents have their ids.
+    fn next_batch(&mut self, waiting: &[Sending<'a>], code: &Code) -> Vec<Sbatch<'a>> {
+        let mut ready = Vec::new();
+        for &sending in waiting {
+            let step = sending.step;
+            if step.spec.commit != *code.commit || step.place != code.place {
+                break;
+            }
+            match Readiness::of_step(step, &self.parents) {
+                Readiness::After(after) => ready.push(Sbatch { sending, after }),
+                Readiness::NotYet => break,
+                Readiness::Never(why) => {
+                    let message = format!("{} was not sent: {why}", step.spec.label());
+                    self.delivery
+                        .errors
+                        .push(Error::new(ErrorKind::Dependency, message).on(self.share.host));
+                    self.set_fate(sending, Fate::NotSent);
+                }
+            }
+        }
+        ready
+    }
+
+    /// Sends as many of `ready` as fit in one call.
+    fn submit(&mut self, code: &Code, ready: &[Sbatch<'a>]) -> Result<()> {
+        let Some(first) = ready.first() else {
+            return Ok(());
+        };
+        let tidying = std::mem::take(&mut self.share.tidying);
+        let operation = SendJobs::new(code, self.share.laptop, ready, &tidying);
+        if operation.batch.is_empty() {
+            let message = format!(
+                "the arguments of {} are too long to send",
+                first.sending.step.spec.path
+            );
+            return Err(Error::new(ErrorKind::Sbatch, message)
+                .hint("put them in a committed file")
+                .on(self.share.host));
+        }
+        self.call(code, &operation)
+    }
+
+    /// Gives a fate to each job that the call reached, and to all that it carried if it was cut short.
+    fn call(&mut self, code: &Code, operation: &SendJobs<'a>) -> Result<()> {
+        self.progress.say("updating the clone");
+        let options = CallOptions {
+            opened: self.share.session.take(),
+            patience: Patience::Usual,
+        };
+        let mut begun = self.delivery.fates.len();
+        let answer =
+            self.workspace
+                .runner
+                .run_with(self.share.host, operation, options, |section| {
+                    if is_job_section(section) {
+                        begun += 1;
+                        self.progress.say(&format!("submitting job {begun}"));
+                    }
+                })?;
+        self.delivery.has_advanced |= code.place == Place::MovedClone && answer.was_ready;
+        self.delivery
+            .folder_complaints
+            .extend(answer.folder_complaints);
+
+        let mut fates = self.share.judge.judge(&operation.batch, &answer.evidence);
+        let mut doubtful = operation.batch.clone();
+        doubtful.retain(|sending| match fates.get(sending.token()) {
+            Some(Fate::Unknown(_)) => true,
+            // After a cut, the script may be running on, and the queue was not read.
+            Some(Fate::Refused(_)) | None => answer.cut.is_some(),
+            Some(Fate::Submitted(_) | Fate::NotSent) => false,
+        });
+        self.clear_up(&doubtful, &mut fates);
+        for &sending in &operation.batch {
+            if let Some(fate) = fates.remove(sending.token()) {
+                self.set_fate(sending, fate);
+            }
+        }
+        if let Some(error) = answer.error.or(answer.cut) {
+            return Err(error);
+        }
+        self.check_progress(operation)
+    }
+
+    /// Asks at once about attempts that a call left in doubt.
+    fn clear_up(&mut self, doubtful: &[Sending], fates: &mut Fates) {
+        if doubtful.is_empty() {
+            return;
+        }
+        self.progress.say("finding out what was sent");
+        let patience = if interrupt::requested() {
+            Patience::LastWord
+        } else {
+            Patience::Usual
+        };
+        let runner = &self.workspace.runner;
+        // If this fails too, the attempts are unknown, which says all that its error could.
+        let _ = recover(
+            runner,
+            self.share.laptop,
+            doubtful,
+            patience,
+            &mut self.share.judge,
+            fates,
+        );
+        for sending in doubtful {
+            let why = "the link was lost before the answer came".to_owned();
+            fates
+                .entry(sending.token().clone())
+                .or_insert(Fate::Unknown(why));
+        }
+    }
+
+    /// A call that reached none of its jobs and gave no cause must not be made again and again.
+    fn check_progress(&self, operation: &SendJobs) -> Result<()> {
+        match operation.batch.first() {
+            Some(first) if !self.delivery.fates.contains_key(first.token()) => {
+                Err(garbled("it ends before the first job").on(self.share.host))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn set_fate(&mut self, sending: Sending, fate: Fate) {
+        let readiness = match fate.accepted() {
+            Some(accepted) => Readiness::After(vec![accepted.submission.id.clone()]),
+            None => Readiness::parent_was_not_sent(),
+        };
+        self.parents.insert(Need::Step(sending.step.id), readiness);
+        self.delivery.fates.insert(sending.token().clone(), fate);
+    }
+}

@@ -1,0 +1,162 @@
+//! What a send did, host by host.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::deliver::Delivery;
+use crate::model::error::{Error, ErrorKind, Warning};
+use crate::model::names::{Host, RepoPath};
+use crate::model::plan::attempt::{Sending, unknown_error};
+use crate::model::plan::judge::{Accepted, Fate};
+use crate::model::plan::run::Run;
+use crate::model::slurm::directives::Flaw;
+use crate::model::words::some_of;
+
+pub struct Outcome {
+    /// The jobs that the command answers for: those of the run that it resumed, then its own.
+    pub jobs: Vec<Accepted>,
+    /// As it was saved before the first call.
+    pub(super) run: Run,
+    /// One for each host that had something to do.
+    pub(super) deliveries: BTreeMap<Host, Delivery>,
+    /// Why the jobs could not be written to the history or the ledger.
+    pub(super) recording_error: Option<Error>,
+}
+
+pub struct HostReport<'a> {
+    pub host: &'a Host,
+    pub has_advanced: bool,
+    pub sent: usize,
+    /// The labels of the steps that sbatch never got.
+    pub unsent: Vec<String>,
+    /// Each step had its turn.
+    pub is_finished: bool,
+    /// The lines that sbatch printed besides the ids.
+    pub site_messages: BTreeSet<&'a str>,
+    pub warnings: Vec<Warning>,
+    pub errors: Vec<Error>,
+}
+
+/// The points of a sweep are refused alike, and are named together.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Refusal<'a> {
+    path: &'a RepoPath,
+    words: &'a str,
+    flaw: Option<Flaw>,
+}
+
+impl Outcome {
+    /// Adds the jobs that sbatch has just taken, in the order of the plan.
+    pub(super) fn add_new_jobs(&mut self) {
+        let accepted = self
+            .run
+            .sending()
+            .filter_map(|sending| self.fate(sending)?.accepted());
+        let new_jobs: Vec<_> = accepted.cloned().collect();
+        self.jobs.extend(new_jobs);
+    }
+
+    pub fn reports(&self) -> Vec<HostReport<'_>> {
+        self.deliveries
+            .iter()
+            .map(|(host, delivery)| self.report(host, delivery))
+            .collect()
+    }
+
+    pub fn errors(&self) -> Vec<Error> {
+        let of_hosts = self.reports().into_iter().flat_map(|report| report.errors);
+        self.recording_error
+            .iter()
+            .cloned()
+            .chain(of_hosts)
+            .collect()
+    }
+
+    /// Whether the clone is now known to be at origin's commit.
+    pub fn has_advanced(&self, host: &Host) -> bool {
+        self.deliveries
+            .get(host)
+            .is_some_and(|delivery| delivery.has_advanced)
+    }
+
+    pub(super) fn is_finished_on(&self, host: &Host) -> bool {
+        self.recording_error.is_none()
+            && self
+                .deliveries
+                .get(host)
+                .is_none_or(|delivery| delivery.is_finished)
+    }
+
+    fn fate(&self, sending: Sending) -> Option<&Fate> {
+        self.deliveries
+            .get(sending.host())?
+            .fates
+            .get(sending.token())
+    }
+
+    fn report<'a>(&'a self, host: &'a Host, delivery: &Delivery) -> HostReport<'a> {
+        let mut report = HostReport {
+            host,
+            has_advanced: delivery.has_advanced,
+            sent: 0,
+            unsent: Vec::new(),
+            is_finished: self.is_finished_on(host),
+            site_messages: BTreeSet::new(),
+            warnings: Vec::new(),
+            errors: Vec::new(),
+        };
+        let mut refused: BTreeMap<Refusal, Vec<String>> = BTreeMap::new();
+        let mut unknown = Vec::new();
+        let mut why_unknown = "";
+        for sending in self.run.sending().filter(|sending| sending.host() == host) {
+            let step = sending.step;
+            match self.fate(sending) {
+                Some(Fate::Submitted(accepted)) => {
+                    report.sent += 1;
+                    report.site_messages.extend(accepted.site_message.lines());
+                    report
+                        .errors
+                        .extend(accepted.still_held_error(sending.attempt));
+                }
+                Some(Fate::Refused(words)) => {
+                    let refusal = Refusal {
+                        path: &step.spec.path,
+                        words,
+                        flaw: step.directives.flaw,
+                    };
+                    refused.entry(refusal).or_default().push(step.spec.label());
+                }
+                Some(Fate::Unknown(why)) => {
+                    unknown.push(sending);
+                    why_unknown = why;
+                }
+                Some(Fate::NotSent) | None => report.unsent.push(step.spec.label()),
+            }
+        }
+        for (refusal, labels) in refused {
+            report.errors.push(refusal.error(&labels).on(host));
+        }
+        report.errors.extend_from_slice(&delivery.errors);
+        report.errors.extend(unknown_error(&unknown, why_unknown));
+        for words in &delivery.folder_complaints {
+            report
+                .warnings
+                .push(Error::warning(format!("cannot make a log folder: {words}")).on(host));
+        }
+        report
+    }
+}
+
+impl Refusal<'_> {
+    fn error(&self, labels: &[String]) -> Error {
+        let remedy = self.flaw.map_or(
+            "mend the file or the options that sbatch names",
+            Flaw::remedy,
+        );
+        Error::new(
+            ErrorKind::Sbatch,
+            format!("sbatch refused {}", some_of(labels)),
+        )
+        .quoting(self.words)
+        .hint(format!("{remedy}, then push and run again"))
+    }
+}

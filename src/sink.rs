@@ -1,0 +1,31 @@
+//! How the layers below the commands tell the user something while they work. They never print.
+
+use crate::model::error::{Error, Result};
+use crate::model::names::Host;
+
+pub trait Sink: Send + Sync {
+    fn note(&self, text: &str);
+
+    fn warn(&self, warning: &Error);
+
+    /// Data for stdout, as it is.
+    fn output(&self, data: &[u8]) -> Result<()>;
+
+    /// Lines of data, with no other thread's between them.
+    fn lines(&self, lines: &[String]) -> Result<()>;
+
+    /// A line that says what is being done on `host`, until it is dropped.
+    fn progress(&self, host: &Host, message: &str) -> Box<dyn Progress>;
+
+    /// The same, with a bar that fills as `total_bytes` are copied.
+    fn transfer_progress(&self, host: &Host, total_bytes: u64) -> Box<dyn Progress>;
+}
+
+pub trait Progress: Send + Sync {
+    fn say(&self, message: &str);
+
+    /// Like [`Self::say`], and where no line can be redrawn each change is a line of its own.
+    fn announce(&self, message: &str);
+
+    fn advance(&self, bytes: usize);
+}

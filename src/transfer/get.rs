@@ -1,0 +1,190 @@
+//! Decides which files `ct get` copies, and where to.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+
+use itertools::Itertools;
+
+use crate::model::error::{Error, ErrorKind, Result, Warning, successes};
+use crate::model::names::Host;
+use crate::model::remote_path::RemotePath;
+use crate::model::slurm::job_id::JobId;
+use crate::model::words::some_of;
+use crate::monitor::Tracking;
+use crate::remote::files::{Base, ListFiles, RemoteFile};
+use crate::ssh::fan_out::fan_out;
+use crate::store::download::{Destination, LocalFile, Placement, Refusal};
+
+/// What one argument of `ct get` names.
+pub struct Source {
+    pub host: Host,
+    /// The pattern starts in this job's folder.
+    pub job: Option<JobId>,
+    pub pattern: RemotePath,
+    /// The clone, or home on a host that has none.
+    pub folder: RemotePath,
+}
+
+pub struct HostFiles {
+    pub host: Host,
+    pub files: Vec<RemoteFile>,
+}
+
+pub struct FileCopy {
+    pub host: Host,
+    pub file: RemoteFile,
+    pub to: PathBuf,
+}
+
+#[derive(Default)]
+pub struct CopyPlan {
+    /// Host by host.
+    pub copies: Vec<FileCopy>,
+    pub unchanged: usize,
+    pub warnings: Vec<Warning>,
+    pub errors: Vec<Error>,
+    /// Which remote file each local path is for.
+    claims: HashMap<PathBuf, String>,
+}
+
+/// The files that `sources` name. A source that names none adds to `errors`.
+pub fn list(tracking: &Tracking, sources: &[Source], errors: &mut Vec<Error>) -> Vec<HostFiles> {
+    let hosts: Vec<&Host> = sources
+        .iter()
+        .map(|source| &source.host)
+        .sorted()
+        .dedup()
+        .collect();
+    // One host's sources in turn, since sshd allows few sessions.
+    let results = fan_out(&hosts, |host| {
+        let own = sources.iter().filter(|source| source.host == **host);
+        own.map(|source| list_source(tracking, source))
+            .collect_vec()
+    });
+    let mut listed = Vec::new();
+    for (host, results) in hosts.into_iter().zip(results) {
+        let files = successes(results, errors).into_iter().flatten().collect();
+        listed.push(HostFiles {
+            host: host.clone(),
+            files,
+        });
+    }
+    listed
+}
+
+fn list_source(tracking: &Tracking, source: &Source) -> Result<Vec<RemoteFile>> {
+    let Source { host, pattern, .. } = source;
+    let base = base_of(tracking, source)?;
+    let mut listing = tracking.workspace.runner.run(
+        host,
+        &ListFiles {
+            base: &base,
+            pattern,
+        },
+    )?;
+    if let Some(words) = &listing.complaint {
+        let warning = Error::warning(format!("part of {pattern} cannot be read"));
+        tracking
+            .workspace
+            .sink
+            .warn(&warning.quoting(words).on(host));
+    }
+    if listing.files.is_empty() {
+        let error = Error::new(
+            ErrorKind::NoFile,
+            format!("no file matches {pattern} in {base}"),
+        );
+        return Err(error.hint(where_else(tracking, source)).on(host));
+    }
+    listing.files.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(listing.files)
+}
+
+fn base_of(tracking: &Tracking, source: &Source) -> Result<Base> {
+    if let Some(id) = &source.job {
+        let rows = tracking.tracker(&source.host).job(id)?;
+        if let Some(folder) = rows.into_iter().find_map(|job| job.paths.workdir)
+            && folder.starts_with('/')
+        {
+            return Ok(Base::Exact(folder));
+        }
+    }
+    Ok(Base::Configured(source.folder.clone()))
+}
+
+fn where_else(tracking: &Tracking, source: &Source) -> String {
+    let Source { host, pattern, .. } = source;
+    if pattern.to_string().parse::<JobId>().is_ok() {
+        return format!("for a job's folder, write {host}:{pattern}:PATH");
+    }
+    let mut history = tracking.history.all().iter();
+    match history.rfind(|sent| sent.spec.host == *host && sent.spec.pinned) {
+        Some(sent) if source.job.is_none() => {
+            format!(
+                "a pinned job has a folder of its own: `ct get {}:{pattern}`",
+                sent.reference()
+            )
+        }
+        _ => format!("`ct sh {host} -- ls` shows what is there"),
+    }
+}
+
+impl CopyPlan {
+    pub fn new(listed: Vec<HostFiles>, destination: &mut Destination) -> Result<Self> {
+        let mut plan = Self::default();
+        for HostFiles { host, files } in listed {
+            let mut refused: BTreeMap<Refusal, Vec<String>> = BTreeMap::new();
+            for file in files {
+                match destination.place(&file.name)? {
+                    Placement::At(to) => plan.add(FileCopy {
+                        host: host.clone(),
+                        file,
+                        to,
+                    }),
+                    Placement::Refused(why) => refused.entry(why).or_default().push(file.name),
+                }
+            }
+            for (why, names) in refused {
+                let message = format!("not copied, since {}: {}", why.in_words(), some_of(names));
+                plan.errors.push(
+                    Error::new(ErrorKind::Local, message)
+                        .hint("choose another folder with -o DIR")
+                        .on(&host),
+                );
+            }
+        }
+        Ok(plan)
+    }
+
+    fn add(&mut self, copy: FileCopy) {
+        let FileCopy { host, file, to } = &copy;
+        let source = format!("{host}:{}", file.path);
+        if let Some(other) = self.claims.get(to) {
+            if *other != source {
+                let message = format!(
+                    "{} was not copied: {other} goes to the same place",
+                    file.name
+                );
+                let hint = "get each into its own folder with -o DIR";
+                self.errors
+                    .push(Error::new(ErrorKind::Local, message).hint(hint).on(host));
+            }
+            return;
+        }
+        self.claims.insert(to.clone(), source);
+        if let Some(here) = LocalFile::at(to) {
+            if here.is_copy_of(file.size, file.modified) {
+                self.unchanged += 1;
+                return;
+            }
+            if here.modified > file.modified {
+                let message = format!(
+                    "{} is newer here, and the copy from {host} replaces it",
+                    file.name
+                );
+                self.warnings.push(Error::warning(message));
+            }
+        }
+        self.copies.push(copy);
+    }
+}

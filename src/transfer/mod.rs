@@ -1,0 +1,5 @@
+//! Bytes between a cluster and this computer: files, and the connections of a tunnel.
+
+pub mod copy;
+pub mod get;
+pub mod tunnel;

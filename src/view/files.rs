@@ -1,0 +1,190 @@
+//! Sbatch files as `ct new` and `ct seen` list them.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::{Serialize, Serializer};
+
+use super::table::{Fit, Table};
+use super::{Report, Ui};
+use crate::model::error::{Error, Result};
+use crate::model::names::{FileKey, Host, ObjectId, RepoPath, Sha256};
+use crate::model::plan::attempt::{Sending, unknown_error};
+use crate::model::plan::ledger::{Content, Entry, SbatchFile, Standing};
+use crate::sink::Sink;
+use crate::store::records::Records;
+
+/// The files on origin that have not been sent or skipped.
+#[derive(Serialize)]
+pub struct NewFiles<'a> {
+    files: Vec<NewFile<'a>>,
+}
+
+#[derive(Serialize)]
+struct NewFile<'a> {
+    host: &'a Host,
+    path: &'a RepoPath,
+    #[serde(serialize_with = "as_word")]
+    status: Standing,
+    sha256: &'a Sha256,
+}
+
+fn as_word<S: Serializer>(standing: &Standing, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(standing.word())
+}
+
+impl<'a> NewFiles<'a> {
+    pub fn among(on_origin: &'a [SbatchFile], records: &Records) -> Result<Self> {
+        let mut files = Vec::new();
+        for file in on_origin {
+            let FileKey { host, path } = &file.key;
+            let status = records.standing(file)?;
+            if records.file.targets.contains_key(host) && !matches!(status, Standing::Seen(_)) {
+                files.push(NewFile {
+                    host,
+                    path,
+                    status,
+                    sha256: &file.sha256,
+                });
+            }
+        }
+        Ok(Self { files })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.files.is_empty()
+    }
+}
+
+impl Report for NewFiles<'_> {
+    fn print(&self, ui: &Ui) -> Result<()> {
+        let mut table = Table::new(&[
+            ("HOST", Fit::Whole),
+            ("FILE", Fit::Cut),
+            ("STATUS", Fit::State),
+        ]);
+        for file in &self.files {
+            table.add(&[
+                file.host.as_str(),
+                file.path.as_str(),
+                &file.status.to_string(),
+            ]);
+        }
+        ui.table(&table)
+    }
+}
+
+/// The ledger's entries, then the attempts that are not settled.
+#[derive(Serialize)]
+pub struct SeenFiles<'a> {
+    files: Vec<SeenFile<'a>>,
+}
+
+#[derive(Serialize)]
+struct SeenFile<'a> {
+    host: Host,
+    path: RepoPath,
+    status: &'static str,
+    sha256: Option<&'a Sha256>,
+    blob: Option<&'a ObjectId>,
+    recorded_at: String,
+}
+
+impl<'a> SeenFiles<'a> {
+    pub fn of(records: &'a Records) -> Result<Self> {
+        let ledger = records.ledger()?;
+        let mut files = Vec::new();
+        for file in ledger.files() {
+            for entry in ledger.versions(&file) {
+                files.push(SeenFile::of_entry(file.clone(), entry));
+            }
+        }
+        files.extend(records.outbox.sending().map(SeenFile::of_attempt));
+        Ok(Self { files })
+    }
+}
+
+impl<'a> SeenFile<'a> {
+    fn of_entry(file: FileKey, entry: &'a Entry) -> Self {
+        let mut row = Self::new(file, entry.status.as_str(), entry.at);
+        match &entry.content {
+            Content::Sha256(sha256) => row.sha256 = Some(sha256),
+            Content::Blob(blob) => row.blob = Some(blob),
+        }
+        row
+    }
+
+    fn of_attempt(sending: Sending<'a>) -> Self {
+        let spec = &sending.step.spec;
+        let mut row = Self::new(spec.file(), Standing::Unknown.word(), sending.attempt.at);
+        row.sha256 = spec.sha256.as_ref();
+        row
+    }
+
+    fn new(file: FileKey, status: &'static str, at: Timestamp) -> Self {
+        Self {
+            host: file.host,
+            path: file.path,
+            status,
+            sha256: None,
+            blob: None,
+            recorded_at: format!("{at:.0}"),
+        }
+    }
+}
+
+impl Report for SeenFiles<'_> {
+    fn print(&self, ui: &Ui) -> Result<()> {
+        let mut table = Table::new(&[
+            ("HOST", Fit::Whole),
+            ("FILE", Fit::Cut),
+            ("STATUS", Fit::State),
+            ("SHA-256", Fit::Whole),
+            ("WHEN", Fit::Whole),
+        ]);
+        for file in &self.files {
+            let digest = file.sha256.map_or("", Sha256::short);
+            table.add(&[
+                file.host.as_str(),
+                file.path.as_str(),
+                file.status,
+                digest,
+                &file.recorded_at,
+            ]);
+        }
+        if table.is_empty() {
+            ui.note("the ledger is empty");
+        }
+        ui.table(&table)
+    }
+}
+
+pub fn warn_of_folders_without_target(ui: &Ui, files: &[SbatchFile], records: &Records) {
+    let hosts: BTreeSet<_> = files.iter().map(|file| &file.key.host).collect();
+    for host in hosts {
+        if !records.file.targets.contains_key(host) {
+            let warning = Error::warning(format!(
+                "slurm/{host}/ has sbatch files, and is not a target"
+            ));
+            ui.warn(&warning.hint("if it is one of your clusters, `ct init .` adds it"));
+        }
+    }
+}
+
+/// For commands that show the ledger and contact no cluster.
+pub fn warn_of_unknown(ui: &Ui, records: &Records) {
+    if !records.outbox.is_settled() && records.is_locked_elsewhere() {
+        ui.note("another ct is sending now, so the files marked unknown may be on their way");
+        return;
+    }
+    let hosts: BTreeSet<_> = records
+        .outbox
+        .sending()
+        .map(|sending| sending.host())
+        .collect();
+    for host in hosts {
+        if let Some(warning) = unknown_error(&records.outbox.sending_to(host), "") {
+            ui.warn(&warning);
+        }
+    }
+}

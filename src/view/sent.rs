@@ -1,0 +1,88 @@
+//! What a run did.
+
+use serde::{Serialize, Serializer};
+
+use super::jobs::{JobObject, Jobs};
+use super::table::{Fit, Table};
+use super::{Report, Ui};
+use crate::model::error::Result;
+use crate::model::names::{ObjectId, RepoPath};
+use crate::model::plan::judge::Accepted;
+use crate::model::words::{count, some_of};
+use crate::send::{HostReport, Surveyed};
+use crate::sink::Sink;
+
+/// A line for the host, after what the site and ct have to say about it.
+pub fn print_host(ui: &Ui, report: &HostReport, surveyed: &Surveyed) {
+    let host = report.host;
+    for line in &report.site_messages {
+        ui.note(&format!("{host} says: {line}"));
+    }
+    ui.warn_of_all(&report.warnings);
+    let mut parts = Vec::new();
+    if report.has_advanced && surveyed.was_behind(host) {
+        parts.push(format!("moved to {}", surveyed.origin.commit.short()));
+    }
+    if report.sent > 0 {
+        parts.push(format!("sent {}", count(report.sent, "job")));
+    }
+    if !report.unsent.is_empty() {
+        parts.push(format!("not sent: {}", some_of(&report.unsent)));
+    }
+    if !parts.is_empty() {
+        ui.note(&format!("{host}: {}", parts.join(", ")));
+    }
+    if report.sent > 0 && !report.unsent.is_empty() && !report.is_finished {
+        ui.note(&format!(
+            "{host}: the same command again sends only the rest"
+        ));
+    }
+}
+
+/// The jobs that a command answers for.
+pub struct SentJobs<'a>(pub &'a [Accepted]);
+
+#[derive(Serialize)]
+struct SentObject<'a> {
+    #[serde(flatten)]
+    job: JobObject<'a>,
+    path: &'a RepoPath,
+    commit: &'a ObjectId,
+}
+
+impl Report for SentJobs<'_> {
+    /// In a pipe just the references, so that `ct kill $(ct run all -y)` works.
+    fn print(&self, ui: &Ui) -> Result<()> {
+        let submissions = self.0.iter().map(|accepted| &accepted.submission);
+        if !ui.stdout_is_terminal() {
+            let references: Vec<_> = submissions
+                .map(|sent| sent.reference().to_string())
+                .collect();
+            return ui.lines(&references);
+        }
+        let mut table = Table::new(&[("JOB", Fit::Whole), ("FILE", Fit::Cut)]);
+        for sent in submissions {
+            table.add(&[&sent.reference().to_string(), &sent.spec.label()]);
+        }
+        ui.table(&table)
+    }
+}
+
+impl Serialize for SentJobs<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut jobs = Vec::new();
+        for Accepted {
+            submission, job, ..
+        } in self.0
+        {
+            let spec = &submission.spec;
+            let job = JobObject::new(&spec.host, job, Some(&spec.env));
+            jobs.push(SentObject {
+                job,
+                path: &spec.path,
+                commit: &spec.commit,
+            });
+        }
+        Jobs { jobs }.serialize(serializer)
+    }
+}

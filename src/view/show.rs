@@ -1,0 +1,195 @@
+//! `ct show`: one job, why it waits or failed, and what to try.
+
+use itertools::Itertools;
+use jiff::Timestamp;
+use serde::{Serialize, Serializer};
+
+use super::jobs::{JobObject, Jobs};
+use super::text::{self, or_empty};
+use super::{Report, Ui};
+use crate::model::error::Result;
+use crate::model::names::ObjectId;
+use crate::model::plan::grid;
+use crate::model::reference::JobRef;
+use crate::model::slurm::job::Job;
+use crate::model::slurm::sbatch_option::SbatchOption;
+use crate::model::track::describe::tally;
+use crate::model::track::diagnosis::Diagnosis;
+use crate::model::units::{brief, from_now};
+use crate::model::words::arguments;
+use crate::monitor::inspect::{Extras, Inspection};
+
+#[derive(Serialize)]
+struct Details<'a> {
+    #[serde(flatten)]
+    job: JobObject<'a>,
+    path: Option<&'a str>,
+    commit: Option<&'a ObjectId>,
+    pinned: bool,
+    options: &'a [SbatchOption],
+    args: &'a [String],
+    after: &'a [JobRef],
+    workdir: Option<&'a str>,
+    why: Option<String>,
+    memory_bytes: Option<u64>,
+    peak_memory_bytes: Option<u64>,
+    stdout_path: Option<&'a str>,
+    stderr_path: Option<&'a str>,
+    last_lines: &'a [String],
+    next: Option<String>,
+}
+
+impl<'a> Details<'a> {
+    fn new(inspection: &'a Inspection, job: &'a Job, extras: &'a Extras) -> Self {
+        let spec = inspection.spec.as_ref();
+        let diagnosis = Diagnosis {
+            reference: &inspection.reference,
+            job,
+            last_lines: &extras.tail.last_lines,
+            can_rerun: spec.is_some(),
+            parents: &inspection.parents,
+        };
+        Self {
+            job: JobObject::new(&inspection.reference.host, job, spec.map(|spec| &spec.env)),
+            path: spec
+                .map(|spec| spec.path.as_str())
+                .or(job.paths.script.as_deref()),
+            commit: spec.map(|spec| &spec.commit),
+            pinned: spec.is_some_and(|spec| spec.pinned),
+            options: spec.map_or(&[], |spec| &spec.options),
+            args: spec.map_or(&[], |spec| &spec.args),
+            after: &inspection.parents,
+            workdir: job.paths.workdir.as_deref(),
+            why: diagnosis.why(),
+            memory_bytes: job.memory_bytes,
+            peak_memory_bytes: extras.peak_memory_bytes,
+            stdout_path: extras.tail.stdout_path.as_deref(),
+            stderr_path: extras.tail.stderr_path.as_deref(),
+            last_lines: &extras.tail.last_lines,
+            next: diagnosis.next_command(),
+        }
+    }
+}
+
+impl Serialize for Inspection {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let no_extras = Extras::default();
+        let mut jobs = Vec::new();
+        for job in &self.rows {
+            let extras = if job.id == self.focus.id {
+                &self.extras
+            } else {
+                &no_extras
+            };
+            jobs.push(Details::new(self, job, extras));
+        }
+        Jobs { jobs }.serialize(serializer)
+    }
+}
+
+impl Report for Inspection {
+    fn print(&self, ui: &Ui) -> Result<()> {
+        let details = Details::new(self, &self.focus, &self.extras);
+        let mut sheet = Sheet::default();
+        sheet.add_state(self, &details);
+        sheet.add_making(self, &details);
+        sheet.add_use(&self.focus, &details);
+        sheet.add_logs(&details);
+        sheet.add("next", or_empty(details.next));
+        for line in sheet.lines {
+            ui.line(&line)?;
+        }
+        Ok(())
+    }
+}
+
+/// Labelled lines. One with no value is left out.
+#[derive(Default)]
+struct Sheet {
+    lines: Vec<String>,
+}
+
+impl Sheet {
+    fn add(&mut self, label: &str, value: String) {
+        if !value.is_empty() {
+            self.lines.push(format!("{label:<10} {value}"));
+        }
+    }
+
+    fn add_state(&mut self, inspection: &Inspection, details: &Details) {
+        let job = &inspection.focus;
+        self.add("job", format!("{}  {}", inspection.reference, job.name));
+        if inspection.rows.len() > 1 {
+            self.add(
+                "tasks",
+                format!("{}; below is {}", tally(&inspection.rows), job.id),
+            );
+        }
+        match job.telling_exit() {
+            Some(exit) => self.add("state", format!("{}, {exit}", job.state)),
+            None => self.add("state", job.state.to_string()),
+        }
+        self.add("why", or_empty(details.why.as_ref()));
+    }
+
+    fn add_making(&mut self, inspection: &Inspection, details: &Details) {
+        self.add("script", or_empty(details.path));
+        if let Some(spec) = &inspection.spec {
+            let pinned = if spec.pinned { ", pinned" } else { "" };
+            self.add("commit", format!("{}{pinned}", spec.commit.short()));
+            self.add("options", spec.options.iter().join(" "));
+            self.add("arguments", arguments(&spec.args));
+            self.add("values", grid::display(&spec.env));
+        }
+        self.add("after", details.after.iter().join(" "));
+    }
+
+    fn add_use(&mut self, job: &Job, details: &Details) {
+        self.add("partition", or_empty(job.partition.as_ref()));
+        self.add("nodes", or_empty(job.nodes.as_ref()));
+        self.add("gpus", or_empty(job.gpus.filter(|count| *count > 0)));
+        self.add(
+            "starts",
+            or_empty(job.expected_start().map(date_and_distance)),
+        );
+        self.add("ended", or_empty(job.ended_at.map(date_and_distance)));
+        self.add(
+            "time",
+            used_of_asked(job.elapsed_seconds, job.limit_seconds, brief),
+        );
+        self.add(
+            "memory",
+            used_of_asked(details.peak_memory_bytes, job.memory_bytes, text::bytes),
+        );
+    }
+
+    fn add_logs(&mut self, details: &Details) {
+        self.add("folder", or_empty(details.workdir));
+        self.add("stdout", or_empty(details.stdout_path));
+        if details.stderr_path != details.stdout_path {
+            self.add("stderr", or_empty(details.stderr_path));
+        }
+        if !details.last_lines.is_empty() {
+            self.lines.push("last lines".to_owned());
+        }
+        for line in details.last_lines {
+            self.lines.push(format!("  | {line}"));
+        }
+    }
+}
+
+fn date_and_distance(time: Timestamp) -> String {
+    format!(
+        "{} ({})",
+        text::local_time(time, "%Y-%m-%d %H:%M"),
+        from_now(time)
+    )
+}
+
+fn used_of_asked(used: Option<u64>, asked: Option<u64>, in_words: fn(u64) -> String) -> String {
+    match (used.map(in_words), asked.map(in_words)) {
+        (Some(used), Some(asked)) => format!("{used} of {asked}"),
+        (None, Some(asked)) => format!("{asked} asked; use not recorded"),
+        (used, None) => used.unwrap_or_default(),
+    }
+}

@@ -1,0 +1,82 @@
+//! `ct targets`: the health of each host.
+
+use serde::Serialize;
+
+use super::json::word_for;
+use super::table::{Fit, Table};
+use super::text::or_empty;
+use super::{Report, Ui};
+use crate::model::error::{ErrorKind, Result};
+use crate::model::names::{Host, ObjectId};
+use crate::model::remote_path::RemotePath;
+use crate::model::words::count;
+
+#[derive(Serialize)]
+pub struct Targets<'a> {
+    pub hosts: Vec<TargetRow<'a>>,
+}
+
+#[derive(Serialize)]
+pub struct TargetRow<'a> {
+    pub host: &'a Host,
+    pub status: TargetStatus,
+    pub reachable: bool,
+    pub slurm_version: Option<String>,
+    pub path: Option<&'a RemotePath>,
+    pub head: Option<ObjectId>,
+    /// In commits.
+    pub behind: Option<usize>,
+    pub reads_origin: Option<bool>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TargetStatus {
+    Ok,
+    Behind,
+    /// With the kind of the first error.
+    #[serde(untagged)]
+    Failed(ErrorKind),
+}
+
+impl Report for Targets<'_> {
+    fn print(&self, ui: &Ui) -> Result<()> {
+        let mut table = Table::new(&[
+            ("HOST", Fit::Whole),
+            ("STATUS", Fit::State),
+            ("SLURM", Fit::Whole),
+            ("CLONE", Fit::Cut),
+            ("HEAD", Fit::Wrap),
+            ("ORIGIN", Fit::Whole),
+        ]);
+        if self.hosts.iter().all(|row| row.path.is_none()) {
+            for title in ["CLONE", "HEAD", "ORIGIN"] {
+                table.hide(title);
+            }
+        }
+        for row in &self.hosts {
+            let origin = match row.reads_origin {
+                Some(true) => "readable",
+                Some(false) => "unreadable",
+                None => "",
+            };
+            table.add(&[
+                row.host.as_str(),
+                &word_for(row.status),
+                row.slurm_version.as_deref().unwrap_or(""),
+                &or_empty(row.path),
+                &head_in_words(row),
+                origin,
+            ]);
+        }
+        ui.table(&table)
+    }
+}
+
+fn head_in_words(row: &TargetRow) -> String {
+    let head = row.head.as_ref().map_or("", ObjectId::short);
+    match row.behind {
+        Some(commits @ 1..) => format!("{head}, {} behind", count(commits, "commit")),
+        _ => head.to_owned(),
+    }
+}

@@ -1,0 +1,66 @@
+//! The laptop's side of a run: work that origin does not have, and pushing it.
+
+use crate::git::Repo;
+use crate::model::error::{Error, Result, Warning};
+use crate::model::names::Branch;
+use crate::model::plan::facts::Origin;
+use crate::model::words::count;
+use crate::sink::Sink;
+use crate::store::ignore;
+
+pub const DEFAULT_MESSAGE: &str = "ct push";
+
+/// Commits everything and pushes it, with `.ct.toml` kept out.
+pub fn push(repo: &Repo, message: &str, sink: &dyn Sink) -> Result<()> {
+    let branch = repo.require_branch()?;
+    ignore::ensure_line(repo, sink)?;
+    ignore::refuse_if_tracked(repo)?;
+    let has_committed = repo.git.commit_all(message)?;
+    repo.git.push(&branch)?;
+    let done = if has_committed {
+        "committed and pushed"
+    } else {
+        "nothing to commit; pushed"
+    };
+    let head = repo.commit("HEAD");
+    sink.note(&format!(
+        "{done} {branch} at {}",
+        head.as_ref().map_or("", |head| head.short())
+    ));
+    Ok(())
+}
+
+/// `None` if the user is on the branch that the clusters run.
+pub fn other_branch(repo: &Repo, branch: &Branch) -> Option<Warning> {
+    let here = match repo.branch() {
+        Some(here) if here == *branch => return None,
+        Some(here) => format!("branch {here}"),
+        None => "a detached HEAD".to_owned(),
+    };
+    Some(Error::warning(format!(
+        "you are on {here}, and the clusters run origin/{branch}"
+    )))
+}
+
+/// `None` unless the user is on origin's branch, and has work on it that origin lacks.
+pub fn unpushed(repo: &Repo, origin: &Origin) -> Option<Warning> {
+    if repo.branch()? != origin.branch {
+        return None;
+    }
+    let mut parts = Vec::new();
+    if let Some(head) = repo.commit("HEAD")
+        && let Some(ahead @ 1..) = repo.git.commits_between(&origin.commit, &head)
+    {
+        parts.push(format!("{} not pushed", count(ahead, "commit")));
+    }
+    if repo.git.has_sbatch_edits() {
+        parts.push("uncommitted changes in slurm/".to_owned());
+    }
+    if parts.is_empty() {
+        return None;
+    }
+    Some(Error::warning(format!(
+        "{}; clusters see only origin",
+        parts.join(" and ")
+    )))
+}
