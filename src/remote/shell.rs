@@ -67,7 +67,7 @@ pub fn log_path(pieces: &[Piece], style: Style) -> Word {
     let mut word = Word::default();
     for run in pieces.chunk_by(|a, b| matches!((a, b), (Piece::Text(_), Piece::Text(_)))) {
         word.push(&match (&run[0], style) {
-            (Piece::Text(_), _) => Word::text(log_pattern::display(run)),
+            (Piece::Text(_), _) => text_after(&word, &log_pattern::display(run)),
             (Piece::Folder(path), _) => folder(path, style),
             (Piece::Anything, _) => Word::code("*"),
             (Piece::User, Style::Script) => Word::code("\"${LOGNAME:-$(id -un)}\""),
@@ -79,4 +79,16 @@ pub fn log_path(pieces: &[Piece], style: Style) -> Word {
         });
     }
     word
+}
+
+/// `text` as the next part of a path, with no doubled slash and no empty quotes.
+fn text_after(start: &Word, mut text: &str) -> Word {
+    if start.to_string().ends_with('/') {
+        text = text.trim_start_matches('/');
+    }
+    if text.is_empty() {
+        Word::default()
+    } else {
+        Word::text(text)
+    }
 }
