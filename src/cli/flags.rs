@@ -22,7 +22,7 @@ pub struct Answers {
 impl Answers {
     /// A dry run asks nothing, since nothing hangs on the answer.
     pub fn are_given(&self, workspace: &Workspace) -> bool {
-        self.yes || workspace.is_dry_run()
+        self.yes || workspace.is_read_only()
     }
 
     pub fn confirm(

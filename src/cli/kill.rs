@@ -6,7 +6,7 @@ use crate::interrupt;
 use crate::model::error::{Error, Result, successes};
 use crate::model::reference;
 use crate::model::words::{count, some_of};
-use crate::monitor::{HostJobs, Targets, Tracking};
+use crate::monitor::{HostJobs, JobsToCancel, Tracking};
 use crate::sink::Sink;
 use crate::ssh::fan_out::fan_out;
 use crate::view::jobs::JobList;
@@ -44,20 +44,20 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let tracking = Tracking::new(workspace)?;
     let found = if args.all {
         fan_out(workspace.clusters(&args.references)?, |host| {
-            Targets::all_live(tracking.tracker(&host))
+            JobsToCancel::all_live(tracking.tracker(&host))
         })
     } else {
         fan_out(reference::by_host(&references), |named| {
-            Targets::named(tracking.tracker(&named.host), &named.ids)
+            JobsToCancel::named(tracking.tracker(&named.host), &named.ids)
         })
     };
     interrupt::check()?;
     let mut errors = Vec::new();
-    let targets = successes(found, &mut errors);
-    errors.extend(targets.iter().flat_map(|targets| targets.errors.clone()));
+    let chosen = successes(found, &mut errors);
+    errors.extend(chosen.iter().flat_map(|on_host| on_host.errors.clone()));
 
     let values = tracking.history.sweep_values();
-    let mut jobs: Vec<HostJobs> = targets.iter().map(Targets::jobs).collect();
+    let mut jobs: Vec<HostJobs> = chosen.iter().map(JobsToCancel::jobs).collect();
     let is_agreed = !args.all
         || confirm_all(
             ui,
@@ -67,12 +67,13 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
             &JobList::new(&jobs, &values),
         )?;
     if is_agreed && !args.answers.dry_run {
-        jobs = cancel(targets, &mut errors);
+        jobs = cancel(chosen, &mut errors);
     }
-    if !workspace.is_echo() {
-        report(ui, args, &JobList::new(&jobs, &values), &errors)?;
+    if workspace.is_echo() {
+        return Ok(Done::with_errors(errors));
     }
-    Ok(Done::with_errors(errors))
+    let printed = report(ui, args, &JobList::new(&jobs, &values), &errors);
+    Ok(Done::with_errors(errors).after(printed))
 }
 
 fn confirm_all(
@@ -104,10 +105,10 @@ fn confirm_all(
 }
 
 /// Returns each job as it is afterwards.
-fn cancel(mut targets: Vec<Targets>, errors: &mut Vec<Error>) -> Vec<HostJobs> {
-    targets.retain(|targets| !targets.is_empty());
+fn cancel(mut chosen: Vec<JobsToCancel>, errors: &mut Vec<Error>) -> Vec<HostJobs> {
+    chosen.retain(|on_host| !on_host.is_empty());
     let mut jobs = Vec::new();
-    for cancellation in successes(fan_out(targets, Targets::cancel), errors) {
+    for cancellation in successes(fan_out(chosen, JobsToCancel::cancel), errors) {
         errors.extend(cancellation.errors);
         jobs.push(cancellation.jobs);
     }

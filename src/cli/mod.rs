@@ -115,6 +115,13 @@ impl Done {
         self
     }
 
+    /// Adds a failure to print. Returning that alone would hide the command's own errors, and a
+    /// closed pipe would turn them into success.
+    fn after(mut self, printed: Result<()>) -> Self {
+        self.errors.extend(printed.err());
+        self
+    }
+
     fn add(&mut self, other: Self) {
         self.errors.extend(other.errors);
         self.status = self.status.max(other.status);

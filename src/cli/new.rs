@@ -24,7 +24,7 @@ pub struct Args {
 pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let project = workspace.project()?;
     let records = Records::read(&project)?;
-    records.ledger()?;
+    records.require_ledger()?;
     let branch = args.branch.as_ref().unwrap_or(&records.file.branch);
     let origin = workspace.fetch_origin(&project.repo, branch)?;
     let on_origin = project.repo.sbatch_files(&origin.commit, ui)?;

@@ -39,7 +39,7 @@ pub fn run(ui: &Ui, workspace: &Workspace) -> Result<Done> {
         commit.short(),
         count(behind.unwrap_or(0), "commit")
     );
-    if workspace.is_dry_run() {
+    if workspace.is_read_only() {
         ui.line(&format!("would fast-forward {change}"))?;
     } else {
         repo.git.fast_forward(&commit)?;

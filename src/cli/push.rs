@@ -28,7 +28,7 @@ pub struct Args {
 
 pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let repo = workspace.project_here()?.repo;
-    if workspace.is_dry_run() {
+    if workspace.is_read_only() {
         show_only(ui, &repo, &args.message)?;
     } else {
         local_work::push(&repo, &args.message, ui)?;

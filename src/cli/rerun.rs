@@ -94,10 +94,16 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
 
     let errors = surveyed.errors_with(&plan);
     if args.answers.dry_run {
-        return sending::show_only(ui, &plan, &facts, &args.afterwards, errors);
+        return Ok(sending::show_only(
+            ui,
+            &plan,
+            &facts,
+            &args.afterwards,
+            errors,
+        ));
     }
     if !sending::confirm(ui, workspace, &args.answers, &plan, &facts)? {
-        return sending::cancel(ui, &args.afterwards, errors);
+        return Ok(sending::cancel(ui, &args.afterwards, errors));
     }
     sending::carry_out(ui, workspace, records, surveyed, &plan, &args.afterwards)
 }

@@ -77,7 +77,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         changes.push(forget(&mut records, name)?);
     }
     records.save_outbox()?;
-    let prefix = if workspace.is_dry_run() {
+    let prefix = if workspace.is_read_only() {
         "would be done: "
     } else {
         ""
@@ -116,8 +116,8 @@ fn reset(ui: &Ui, workspace: &Workspace, records: &mut Records) -> Result<String
 fn forget(records: &mut Records, name: &str) -> Result<String> {
     let mut known: BTreeSet<_> = records
         .outbox
-        .sending()
-        .map(|sending| sending.step.spec.file())
+        .unsettled()
+        .map(|open| open.step.spec.file())
         .collect();
     if let Some(ledger) = &records.file.ledger {
         known.extend(ledger.files());
@@ -125,7 +125,7 @@ fn forget(records: &mut Records, name: &str) -> Result<String> {
     let file = find(records, name, &known, "in the ledger")?;
     records
         .outbox
-        .mark_unsent(|sending| sending.step.spec.file() == file);
+        .mark_unsent(|open| open.step.spec.file() == file);
     if let Some(ledger) = &mut records.file.ledger {
         ledger.forget(&file);
     }
@@ -134,23 +134,16 @@ fn forget(records: &mut Records, name: &str) -> Result<String> {
 
 fn settle(records: &mut Records, known: &KnownJob) -> Result<String> {
     let job = &known.job;
-    let unsettled = records.outbox.sending_to(&job.host);
-    let files = unsettled
-        .iter()
-        .map(|sending| sending.step.spec.file())
-        .collect();
+    let unsettled = records.outbox.unsettled_on(&job.host);
+    let files = unsettled.iter().map(|open| open.step.spec.file()).collect();
     let file = find(
         records,
         known.file_name,
         &files,
         &format!("an unknown send to {}", job.host),
     )?;
-    if let Some(sending) = unsettled
-        .iter()
-        .find(|sending| sending.step.spec.file() == file)
-    {
-        let submission =
-            sending.submission(job.id.number, sending.attempt.clusters.first().cloned());
+    if let Some(open) = unsettled.iter().find(|open| open.step.spec.file() == file) {
+        let submission = open.submission(job.id.number, open.attempt.clusters.first().cloned());
         records.record(&[submission])?;
     }
     Ok(format!("recorded {} as {job}", file.path))

@@ -4,7 +4,7 @@ use super::flags::{Afterwards, Answers};
 use super::{Done, log};
 use crate::git::Repo;
 use crate::interrupt;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Branch, Host};
 use crate::model::plan::facts::{Facts, Origin};
 use crate::model::plan::judge::Accepted;
@@ -37,7 +37,7 @@ pub fn survey(
     contact: Contact,
 ) -> Result<Surveyed> {
     let branch = branch.unwrap_or(&records.file.branch).clone();
-    let mut surveyed = send::survey(workspace, records, hosts, &branch, contact)?;
+    let surveyed = send::survey(workspace, records, hosts, &branch, contact)?;
     for Accepted { submission, .. } in &surveyed.recovered {
         ui.note(&format!(
             "an interrupted run had sent {} as {}",
@@ -45,12 +45,7 @@ pub fn survey(
             submission.reference()
         ));
     }
-    // A dry run has not tried to settle them, so they are no failure of its own.
-    if workspace.is_dry_run() {
-        ui.warn_of_all(&surveyed.unknown);
-    } else {
-        surveyed.errors.append(&mut surveyed.unknown);
-    }
+
     Ok(surveyed)
 }
 
@@ -122,22 +117,18 @@ pub fn show_only(
     facts: &Facts,
     afterwards: &Afterwards,
     errors: Vec<Error>,
-) -> Result<Done> {
-    if afterwards.json {
-        ui.json(Planned::of(plan), &errors)?;
+) -> Done {
+    let printed = if afterwards.json {
+        ui.json(Planned::of(plan), &errors)
     } else {
-        preview(ui, Stream::Stdout, plan, facts)?;
-        ui.line(&view::plan::summary(plan))?;
-    }
-    Ok(Done::with_errors(errors))
+        preview(ui, Stream::Stdout, plan, facts).and_then(|_| ui.line(&view::plan::summary(plan)))
+    };
+    Done::with_errors(errors).after(printed)
 }
 
-pub fn cancel(ui: &Ui, afterwards: &Afterwards, errors: Vec<Error>) -> Result<Done> {
+pub fn cancel(ui: &Ui, afterwards: &Afterwards, errors: Vec<Error>) -> Done {
     ui.note("cancelled; nothing was sent");
-    if afterwards.json {
-        ui.json(SentJobs(&[]), &errors)?;
-    }
-    Ok(Done::with_errors(errors))
+    finish_with_json(ui, afterwards, &[], Done::with_errors(errors))
 }
 
 /// Sends the plan, shows what came of it, and lets go of the project's lock before any waiting.
@@ -162,51 +153,74 @@ pub fn carry_out(
         errors.extend(SentJobs(&outcome.jobs).print(ui).err());
     }
     errors.extend(send::close(&mut records, &surveyed, &outcome).err());
-    errors.extend(interrupt::check().err());
-    errors.dedup();
+    if !errors
+        .iter()
+        .any(|error| error.kind == ErrorKind::Interrupted)
+    {
+        errors.extend(interrupt::check().err());
+    }
     drop(records);
-    finish(
+    Ok(finish(
         ui,
         workspace,
         afterwards,
         outcome.jobs,
         Done::with_errors(errors),
-    )
+    ))
 }
 
-/// `-f`, `--wait` and `--json`.
+/// `-f`, `--wait` and `--json`. The jobs exist, so no failure here may hide them.
 fn finish(
     ui: &Ui,
     workspace: &Workspace,
     afterwards: &Afterwards,
     mut jobs: Vec<Accepted>,
     mut done: Done,
-) -> Result<Done> {
+) -> Done {
     if (afterwards.wait || afterwards.follow) && !interrupt::requested() {
         // Said now as well, since the end may be hours away.
         ui.warn_of_all(&done.errors);
-        let tracking = Tracking::new(workspace)?;
-        let references: Vec<_> = jobs.iter().map(|job| job.submission.reference()).collect();
-        if afterwards.follow {
-            done.add(follow_each(ui, &tracking, &references));
-        }
-        if afterwards.wait {
-            let waited = wait::until_ended(&tracking, &references, None);
-            if !afterwards.json {
-                print_results(ui, &tracking, &waited.hosts)?;
-            }
-            jobs = with_results(jobs, &waited.hosts);
-            let has_succeeded = waited.have_all_completed();
-            done.add(Done::with_errors(waited.errors).failing_unless(has_succeeded));
+        match Tracking::new(workspace) {
+            Ok(tracking) => done.add(stay_with(ui, &tracking, afterwards, &mut jobs)),
+            Err(error) => done.errors.push(error),
         }
     }
     if interrupt::requested() && !jobs.is_empty() {
         ui.note("the jobs that were sent go on; `ct st` shows them");
     }
-    if afterwards.json {
-        ui.json(SentJobs(&jobs), &done.errors)?;
+    finish_with_json(ui, afterwards, &jobs, done)
+}
+
+fn finish_with_json(ui: &Ui, afterwards: &Afterwards, jobs: &[Accepted], done: Done) -> Done {
+    if !afterwards.json {
+        return done;
     }
-    Ok(done)
+    let printed = ui.json(SentJobs(jobs), &done.errors);
+    done.after(printed)
+}
+
+/// Follows the jobs or waits for them. Waiting puts their results in `jobs`.
+fn stay_with(
+    ui: &Ui,
+    tracking: &Tracking,
+    afterwards: &Afterwards,
+    jobs: &mut Vec<Accepted>,
+) -> Done {
+    let references: Vec<_> = jobs.iter().map(|job| job.submission.reference()).collect();
+    let mut done = Done::ok();
+    if afterwards.follow {
+        done = follow_each(ui, tracking, &references);
+    }
+    if afterwards.wait {
+        let waited = wait::until_ended(tracking, &references, None);
+        if !afterwards.json {
+            done = done.after(print_results(ui, tracking, &waited.hosts));
+        }
+        *jobs = with_results(jobs, &waited.hosts);
+        let has_succeeded = waited.have_all_completed();
+        done.add(Done::with_errors(waited.errors).failing_unless(has_succeeded));
+    }
+    done
 }
 
 fn follow_each(ui: &Ui, tracking: &Tracking, references: &[JobRef]) -> Done {
@@ -232,7 +246,7 @@ fn print_results(ui: &Ui, tracking: &Tracking, hosts: &[HostJobs]) -> Result<()>
 }
 
 /// Each job becomes the rows that the wait ended with, if it has any.
-fn with_results(jobs: Vec<Accepted>, results: &[HostJobs]) -> Vec<Accepted> {
+fn with_results(jobs: &[Accepted], results: &[HostJobs]) -> Vec<Accepted> {
     let mut updated = Vec::new();
     for sent in jobs {
         let on_host = results
@@ -249,7 +263,7 @@ fn with_results(jobs: Vec<Accepted>, results: &[HostJobs]) -> Vec<Accepted> {
             });
         }
         if own.is_empty() {
-            updated.push(sent);
+            updated.push(sent.clone());
         }
     }
     updated

@@ -22,8 +22,9 @@ pub struct Args {
 pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let reference = select::one_job(workspace, &args.reference)?;
     let inspection = inspect(&Tracking::new(workspace)?, &reference)?;
-    if !workspace.is_echo() {
-        args.format.show(ui, &inspection, &inspection.errors)?;
+    if workspace.is_echo() {
+        return Ok(Done::ok());
     }
-    Ok(Done::with_errors(inspection.errors))
+    let printed = args.format.show(ui, &inspection, &inspection.errors);
+    Ok(Done::with_errors(inspection.errors).after(printed))
 }

@@ -74,8 +74,8 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         row.path = expected_clone(settings, host).map(|clone| clone.path);
         rows.push(row);
     }
-    args.format.show(ui, &Targets { hosts: rows }, &errors)?;
-    Ok(Done::with_errors(errors))
+    let printed = args.format.show(ui, &Targets { hosts: rows }, &errors);
+    Ok(Done::with_errors(errors).after(printed))
 }
 
 /// In a project its targets; elsewhere the other clusters too.

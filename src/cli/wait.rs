@@ -42,7 +42,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let waited = wait::until_ended(&tracking, &references, args.timeout);
     let values = tracking.history.sweep_values();
     let list = JobList::new(&waited.hosts, &values);
-    args.format.show(ui, &list, &waited.errors)?;
+    let printed = args.format.show(ui, &list, &waited.errors);
     if !args.format.json
         && let Some(failed) = list.rows.iter().find(|row| row.job.state.has_failed())
     {
@@ -52,5 +52,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         ));
     }
     let has_succeeded = waited.have_all_completed();
-    Ok(Done::with_errors(waited.errors).failing_unless(has_succeeded))
+    Ok(Done::with_errors(waited.errors)
+        .failing_unless(has_succeeded)
+        .after(printed))
 }

@@ -13,7 +13,7 @@ use crate::remote::cancel::Cancel;
 use crate::remote::queue::Filter;
 
 /// One host's live jobs that are to be stopped.
-pub struct Targets<'a> {
+pub struct JobsToCancel<'a> {
     tracker: Tracker<'a>,
     jobs: Vec<Job>,
     /// One for each reference that is unknown or has ended.
@@ -27,7 +27,7 @@ pub struct Cancellation {
     pub errors: Vec<Error>,
 }
 
-impl<'a> Targets<'a> {
+impl<'a> JobsToCancel<'a> {
     pub fn all_live(mut tracker: Tracker<'a>) -> Result<Self> {
         let jobs = tracker.live()?;
         Ok(Self {

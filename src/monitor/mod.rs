@@ -9,7 +9,7 @@ mod poll;
 mod tracker;
 pub mod wait;
 
-pub use cancel::Targets;
+pub use cancel::JobsToCancel;
 pub use poll::{Event, Monitor, Pace, Status, Subject};
 pub use tracker::Tracker;
 

@@ -6,7 +6,7 @@ use super::queue::{self, Filter};
 use super::{Operation, accounting, slurm};
 use crate::model::error::{Error, Result};
 use crate::model::names::{Host, Token};
-use crate::model::plan::attempt::{Sending, named_clusters};
+use crate::model::plan::attempt::{OpenAttempt, named_clusters};
 use crate::model::plan::judge::Evidence;
 use crate::model::plan::receipt::Receipt;
 use crate::model::slurm::job::{Job, Paths};
@@ -29,7 +29,7 @@ pub(super) fn use_receipts(script: &mut Script, laptop: &Token) {
 
 pub struct Recover<'a> {
     pub laptop: &'a Token,
-    pub batch: &'a [Sending<'a>],
+    pub batch: &'a [OpenAttempt<'a>],
     /// After Ctrl-C it neither waits for a sender nor asks accounting.
     pub patience: Patience,
 }
@@ -53,7 +53,7 @@ impl Operation for Recover<'_> {
             Patience::Usual => "$((timeout * 2 / 3))",
             Patience::LastWord => "1",
         };
-        let tokens = words(self.batch.iter().map(Sending::token));
+        let tokens = words(self.batch.iter().map(OpenAttempt::token));
         script.line(format!("recover {seconds_to_wait} {tokens}"));
         script.by_hand(format!("cat ~/.ct/receipts/{}/*", self.laptop));
         queue::add(&mut script, Filter::Mine, &named_clusters(self.batch));
@@ -101,12 +101,7 @@ impl Operation for Recover<'_> {
 impl Recover<'_> {
     /// Only the submit line, kept since 21.08, names the script of a job that Slurm has forgotten.
     fn ask_for_submit_lines(&self, script: &mut Script) {
-        let Some(oldest) = self
-            .batch
-            .iter()
-            .map(|sending| sending.attempt.not_before)
-            .min()
-        else {
+        let Some(oldest) = self.batch.iter().map(|open| open.attempt.not_before).min() else {
             return;
         };
         let hours = format!("$((($(date +%s) - {}) / 3600 + 2))", oldest.as_second());
@@ -117,7 +112,7 @@ impl Recover<'_> {
     /// The queue, and accounting's jobs for the scripts of the batch.
     fn jobs(&self, reply: &Reply) -> Result<Vec<Job>> {
         let mut jobs = queue::parse(reply)?;
-        let attempts = self.batch.iter().map(|sending| sending.attempt);
+        let attempts = self.batch.iter().map(|open| open.attempt);
         let scripts: BTreeSet<_> = attempts
             .filter_map(|attempt| attempt.traces.paths.script.as_ref())
             .collect();

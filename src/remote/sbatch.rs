@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::model::plan::attempt::Sending;
+use crate::model::plan::attempt::OpenAttempt;
 use crate::model::slurm::job_id::{JobId, JobNumber};
 use crate::model::slurm::log_pattern::{Piece, log_folders};
 use crate::ssh::word::{Word, words};
@@ -13,7 +13,7 @@ pub(super) const ASSUMED_JOB: JobNumber = JobNumber(0);
 /// A job that is ready to go.
 #[derive(Clone)]
 pub struct Sbatch<'a> {
-    pub sending: Sending<'a>,
+    pub open: OpenAttempt<'a>,
     /// The jobs that must succeed first.
     pub after: Vec<JobId>,
 }
@@ -26,14 +26,14 @@ impl Sbatch<'_> {
     }
 
     pub(super) fn command_by_hand(&self) -> String {
-        match self.sending.step.directives.chdir {
+        match self.open.step.directives.chdir {
             Some(_) => self.command(),
             None => self.command_with(""),
         }
     }
 
     fn command_with(&self, folder: &str) -> String {
-        let spec = &self.sending.step.spec;
+        let spec = &self.open.step.spec;
         let mut command = Vec::new();
         if !spec.env.is_empty() {
             // `--export` would split a value at its commas.
@@ -52,7 +52,7 @@ impl Sbatch<'_> {
     }
 
     fn options(&self) -> Vec<String> {
-        let own = &self.sending.step.spec.options;
+        let own = &self.open.step.spec.options;
         let mut options: Vec<_> = own.iter().map(ToString::to_string).collect();
         // An option that lacks its value takes the next word, which must not be the script's path.
         let may_lack_value = own.last().is_some_and(|last| !last.has_value());
@@ -65,7 +65,7 @@ impl Sbatch<'_> {
             options.push(format!("--dependency={dependency}"));
             options.push("--kill-on-invalid-dep=yes".to_owned());
         }
-        if self.sending.attempt.is_held_for_folders {
+        if self.open.attempt.is_held_for_folders {
             options.push("--hold".to_owned());
         }
         options
@@ -74,7 +74,7 @@ impl Sbatch<'_> {
     /// The script's own `--export` with a sweep's names added. The last mention of a variable
     /// wins, so the sweep's values beat any in the script's list.
     fn export_list(&self) -> Option<String> {
-        let step = self.sending.step;
+        let step = self.open.step;
         let names = step.spec.env.keys().join(",");
         match step.directives.export.as_deref()? {
             _ if names.is_empty() => None,
@@ -90,7 +90,7 @@ impl Sbatch<'_> {
             return None;
         }
         let parents = self.after.iter().map(parent_in_words).join(":");
-        match &self.sending.step.directives.dependency {
+        match &self.open.step.directives.dependency {
             Some(own) => Some(format!("{own},afterok:{parents}")),
             None => Some(format!("afterok:{parents}")),
         }
@@ -98,8 +98,8 @@ impl Sbatch<'_> {
 
     /// Slurm does not make them, and a job without its log folder dies at once.
     pub(super) fn log_folders(&self) -> Vec<Vec<Piece>> {
-        let directives = &self.sending.step.directives;
-        let name = &self.sending.attempt.traces.name;
+        let directives = &self.open.step.directives;
+        let name = &self.open.attempt.traces.name;
         let mut folders = Vec::new();
         for pattern in directives.log_patterns() {
             for mut folder in log_folders(pattern, name, directives.array.as_ref()) {

@@ -10,7 +10,7 @@ use super::shell::{self, Style};
 use super::{Operation, clone, recovery, slurm};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Branch, Host, ObjectId, Token};
-use crate::model::plan::attempt::{Sending, named_clusters};
+use crate::model::plan::attempt::{OpenAttempt, named_clusters};
 use crate::model::plan::facts::pin_of;
 use crate::model::plan::judge::Evidence;
 use crate::model::plan::receipt::{DOUBTFUL_WORDS, Receipt};
@@ -28,7 +28,10 @@ const BRIEFLY: &str = "$((timeout / 3 + 1)) end_timely";
 /// Room for the lines that follow the jobs.
 const CLOSING_BYTES: usize = 4 << 10;
 const MOST_PINS_THINNED: usize = 20;
-/// The status of a job's section if another sender has its token.
+/// The status of a job's section if sbatch was called, and if its token could not be written.
+const SBATCH_CALLED: i32 = 0;
+const TOKEN_UNWRITABLE: i32 = 1;
+/// The same if another sender has its token.
 const TOKEN_TAKEN: i32 = 2;
 
 /// The code that the jobs of one call run.
@@ -51,7 +54,7 @@ pub struct Tidying {
 pub struct SendJobs<'a> {
     script: Script,
     /// The jobs that fitted.
-    pub batch: Vec<Sending<'a>>,
+    pub batch: Vec<OpenAttempt<'a>>,
 }
 
 pub struct SendAnswer {
@@ -143,7 +146,7 @@ fn prepare_to_submit(script: &mut Script, laptop: &Token, jobs: &[Sbatch]) {
     script.line("section receipts can_keep_receipts || finish");
     let variables: BTreeSet<_> = jobs
         .iter()
-        .flat_map(|job| job.sending.step.spec.env.keys())
+        .flat_map(|job| job.open.step.spec.env.keys())
         .collect();
     if !variables.is_empty() {
         script.line(format!(
@@ -153,7 +156,7 @@ fn prepare_to_submit(script: &mut Script, laptop: &Token, jobs: &[Sbatch]) {
     }
 }
 
-fn add_jobs<'a>(script: &mut Script, jobs: &[Sbatch<'a>]) -> Vec<Sending<'a>> {
+fn add_jobs<'a>(script: &mut Script, jobs: &[Sbatch<'a>]) -> Vec<OpenAttempt<'a>> {
     let mut made_folders = BTreeSet::new();
     let mut batch = Vec::new();
     for job in jobs {
@@ -172,7 +175,7 @@ fn add_jobs<'a>(script: &mut Script, jobs: &[Sbatch<'a>]) -> Vec<Sending<'a>> {
             break;
         }
         made_folders.extend(early);
-        batch.push(job.sending);
+        batch.push(job.open);
     }
     batch
 }
@@ -198,12 +201,12 @@ impl Lines {
 
     /// `late_folders` are named after the job's id.
     fn submit(&mut self, job: &Sbatch, late_folders: &[Vec<Piece>]) {
-        let manner = if job.sending.step.directives.waits {
+        let manner = if job.open.step.directives.waits {
             BRIEFLY
         } else {
             PATIENTLY
         };
-        let token = Word::text(job.sending.token());
+        let token = Word::text(job.open.token());
         self.code.push(format!(
             "submit {token} {manner} {} || return",
             job.command()
@@ -217,7 +220,7 @@ impl Lines {
             self.by_hand
                 .push(format!("mkdir -p {}", paths(late_folders, Style::ByHand)));
         }
-        if job.sending.attempt.is_held_for_folders {
+        if job.open.attempt.is_held_for_folders {
             self.code.push("release".to_owned());
             self.by_hand.push("scontrol release JOB_ID".to_owned());
         }
@@ -292,12 +295,12 @@ impl Operation for SendJobs<'_> {
 
     fn assumed_answer(&self) -> SendAnswer {
         let mut receipts = HashMap::new();
-        for sending in &self.batch {
+        for open in &self.batch {
             let receipt = Receipt::Reply {
                 status: 0,
                 text: ASSUMED_JOB.to_string(),
             };
-            receipts.insert(sending.token().clone(), receipt);
+            receipts.insert(open.token().clone(), receipt);
         }
         SendAnswer {
             was_ready: true,
@@ -317,8 +320,8 @@ fn receipts(reply: &Reply) -> HashMap<Token, Receipt> {
     let mut receipts = HashMap::new();
     for section in reply.all("job") {
         let receipt = match section.status {
-            0 => Receipt::parse(&section.output),
-            1 => Receipt::Void,
+            SBATCH_CALLED => Receipt::parse(&section.output),
+            TOKEN_UNWRITABLE => Receipt::Void,
             _ => Receipt::Open {
                 why: "another sender holds its token".to_owned(),
             },

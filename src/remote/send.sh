@@ -28,13 +28,19 @@ submit() {
     sbatch_status=$?
     printf '%s\nexit %s\n' "$reply" "$sbatch_status" 2>/dev/null >>"$receipt"
     is_kept=$?
-    # As in Receipt::verdict, which has the last word: one id, however often it is printed.
+    read_job_id
+}
+
+# Sets $job_id and $job_cluster if $reply has one id, however often it is printed. This only
+# steers the batch: Receipt::verdict has the last word.
+read_job_id() {
     local rest=$reply id_line=$'(^|\n)(Submitted batch job )?([0-9]+)((;| on cluster )([^\n]+))?(\n|$)'
     while [[ $rest =~ $id_line ]]; do
-        if [ "${job_id:=${BASH_REMATCH[3]}}" != "${BASH_REMATCH[3]}" ]; then
+        if [ -n "$job_id" ] && [ "$job_id" != "${BASH_REMATCH[3]}" ]; then
             job_id=
-            break
+            return
         fi
+        job_id=${BASH_REMATCH[3]}
         job_cluster=${BASH_REMATCH[6]}
         rest=${rest/"${BASH_REMATCH[0]}"/$'\n'}
     done
@@ -47,16 +53,22 @@ release() {
 
 # Fails, which ends the batch, unless the job was plainly taken or plainly refused.
 report() {
-    local words
     printf '%s\nexit %s\n' "$reply" "$sbatch_status"
     if [ "$is_kept" -ne 0 ]; then
         close_section 0 "cannot write $receipt"
         return 1
     fi
     close_section 0
+    is_plain_answer
+}
+
+# sbatch gave one id, or failed in one of its two usual ways and gave none.
+is_plain_answer() {
+    local words
     for words in "${doubtful[@]}"; do [[ $reply != *"$words"* ]] || return; done
-    case $sbatch_status:$job_id in
-    0:?* | 1: | 255:) ;;
+    case $sbatch_status in
+    0) [ -n "$job_id" ] ;;
+    1 | 255) [ -z "$job_id" ] ;;
     *) return 1 ;;
     esac
 }

@@ -8,10 +8,10 @@ use super::recover::recover;
 use crate::interrupt;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Host, Token};
-use crate::model::plan::attempt::Sending;
+use crate::model::plan::attempt::OpenAttempt;
 use crate::model::plan::dependency::{Parents, Readiness};
 use crate::model::plan::facts::Origin;
-use crate::model::plan::judge::{Fate, Fates, Judge};
+use crate::model::plan::judge::{Evidence, Fate, Fates, Judge};
 use crate::model::plan::run::{Need, Place, Step};
 use crate::model::reference::JobRef;
 use crate::model::remote_path::RemotePath;
@@ -29,7 +29,7 @@ pub struct Share<'a> {
     pub clone: &'a RemotePath,
     pub origin: &'a Origin,
     pub laptop: &'a Token,
-    pub steps: Vec<Sending<'a>>,
+    pub steps: Vec<OpenAttempt<'a>>,
     /// The clone is fast-forwarded even if no job needs that.
     pub must_advance: bool,
     pub allows_dirty: bool,
@@ -62,11 +62,11 @@ pub fn deliver(workspace: &Workspace, share: Share) -> Delivery {
     if let Err(error) = sender.send_all() {
         sender.delivery.errors.push(error);
     }
-    for sending in &sender.share.steps {
+    for open in &sender.share.steps {
         sender
             .delivery
             .fates
-            .entry(sending.token().clone())
+            .entry(open.token().clone())
             .or_insert(Fate::NotSent);
     }
     sender.delivery
@@ -85,16 +85,17 @@ impl<'a> Sender<'a> {
         let mut waiting = self.share.steps.clone();
         let jobs_move_the_clone = waiting
             .iter()
-            .any(|sending| sending.step.place == Place::MovedClone);
+            .any(|open| open.step.place == Place::MovedClone);
         if self.share.must_advance && !jobs_move_the_clone {
             self.advance_clone()?;
         }
         self.look_up_parents()?;
         while let Some(first) = waiting.first() {
             interrupt::check()?;
-            let code = self.code_of(first.step);
-            let ready = self.next_batch(&waiting, &code);
-            self.submit(&code, &ready)?;
+            match Readiness::of_step(first.step, &self.parents) {
+                Readiness::Never(why) => self.leave_out(*first, &why),
+                _ => self.submit(&self.next_batch(&waiting))?,
+            }
             // The later jobs wait until the user has settled this one.
             if self
                 .delivery
@@ -104,7 +105,7 @@ impl<'a> Sender<'a> {
             {
                 return Ok(());
             }
-            waiting.retain(|sending| !self.delivery.fates.contains_key(sending.token()));
+            waiting.retain(|open| !self.delivery.fates.contains_key(open.token()));
         }
         self.delivery.is_finished = true;
         Ok(())
@@ -124,7 +125,7 @@ impl<'a> Sender<'a> {
 
     /// Slurm drops a dependency on a job that it has forgotten, so this is asked just before the send.
     fn look_up_parents(&mut self) -> Result<()> {
-        let steps = self.share.steps.iter().map(|sending| sending.step);
+        let steps = self.share.steps.iter().map(|open| open.step);
         for step in steps.clone() {
             self.parents.insert(Need::Step(step.id), Readiness::NotYet);
         }
@@ -156,39 +157,41 @@ impl<'a> Sender<'a> {
     }
 
     /// One call takes the next jobs that run from the same code and whose parents have their ids.
-    fn next_batch(&mut self, waiting: &[Sending<'a>], code: &Code) -> Vec<Sbatch<'a>> {
+    fn next_batch(&self, waiting: &[OpenAttempt<'a>]) -> Vec<Sbatch<'a>> {
+        let first = waiting[0].step;
         let mut ready = Vec::new();
-        for &sending in waiting {
-            let step = sending.step;
-            if step.spec.commit != *code.commit || step.place != code.place {
+        for &open in waiting {
+            if open.step.spec.commit != first.spec.commit || open.step.place != first.place {
                 break;
             }
-            match Readiness::of_step(step, &self.parents) {
-                Readiness::After(after) => ready.push(Sbatch { sending, after }),
+            match Readiness::of_step(open.step, &self.parents) {
+                Readiness::After(after) => ready.push(Sbatch { open, after }),
                 Readiness::NotYet => break,
-                Readiness::Never(why) => {
-                    let message = format!("{} was not sent: {why}", step.spec.label());
-                    self.delivery
-                        .errors
-                        .push(Error::new(ErrorKind::Dependency, message).on(self.share.host));
-                    self.set_fate(sending, Fate::NotSent);
-                }
+                Readiness::Never(_) => {}
             }
         }
         ready
     }
 
+    fn leave_out(&mut self, open: OpenAttempt, why: &str) {
+        let message = format!("{} was not sent: {why}", open.step.spec.label());
+        let error = Error::new(ErrorKind::Dependency, message);
+        self.delivery.errors.push(error.on(self.share.host));
+        self.set_fate(open, Fate::NotSent);
+    }
+
     /// Sends as many of `ready` as fit in one call.
-    fn submit(&mut self, code: &Code, ready: &[Sbatch<'a>]) -> Result<()> {
+    fn submit(&mut self, ready: &[Sbatch<'a>]) -> Result<()> {
         let Some(first) = ready.first() else {
-            return Ok(());
+            return Err(garbled("a job's parent has no id").on(self.share.host));
         };
+        let code = &self.code_of(first.open.step);
         let tidying = std::mem::take(&mut self.share.tidying);
         let operation = SendJobs::new(code, self.share.laptop, ready, &tidying);
         if operation.batch.is_empty() {
             let message = format!(
                 "the arguments of {} are too long to send",
-                first.sending.step.spec.path
+                first.open.step.spec.path
             );
             return Err(Error::new(ErrorKind::Sbatch, message)
                 .hint("put them in a committed file")
@@ -219,28 +222,27 @@ impl<'a> Sender<'a> {
             .folder_complaints
             .extend(answer.folder_complaints);
 
-        let mut fates = self.share.judge.judge(&operation.batch, &answer.evidence);
-        let mut doubtful = operation.batch.clone();
-        doubtful.retain(|sending| match fates.get(sending.token()) {
-            Some(Fate::Unknown(_)) => true,
-            // After a cut, the script may be running on, and the queue was not read.
-            Some(Fate::Refused(_)) | None => answer.cut.is_some(),
-            Some(Fate::Submitted(_) | Fate::NotSent) => false,
-        });
-        self.clear_up(&doubtful, &mut fates);
-        for &sending in &operation.batch {
-            if let Some(fate) = fates.remove(sending.token()) {
-                self.set_fate(sending, fate);
-            }
-        }
+        self.record_fates(&operation.batch, &answer.evidence, answer.cut.is_some());
         if let Some(error) = answer.error.or(answer.cut) {
             return Err(error);
         }
-        self.check_progress(operation)
+        self.require_first_fate(operation)
+    }
+
+    fn record_fates(&mut self, batch: &[OpenAttempt], evidence: &Evidence, was_cut: bool) {
+        let mut fates = self.share.judge.judge(batch, evidence);
+        let mut doubtful = batch.to_vec();
+        doubtful.retain(|open| is_in_doubt(fates.get(open.token()), was_cut));
+        self.clear_up(&doubtful, &mut fates);
+        for &open in batch {
+            if let Some(fate) = fates.remove(open.token()) {
+                self.set_fate(open, fate);
+            }
+        }
     }
 
     /// Asks at once about attempts that a call left in doubt.
-    fn clear_up(&mut self, doubtful: &[Sending], fates: &mut Fates) {
+    fn clear_up(&mut self, doubtful: &[OpenAttempt], fates: &mut Fates) {
         if doubtful.is_empty() {
             return;
         }
@@ -260,16 +262,16 @@ impl<'a> Sender<'a> {
             &mut self.share.judge,
             fates,
         );
-        for sending in doubtful {
+        for open in doubtful {
             let why = "the link was lost before the answer came".to_owned();
             fates
-                .entry(sending.token().clone())
+                .entry(open.token().clone())
                 .or_insert(Fate::Unknown(why));
         }
     }
 
     /// A call that reached none of its jobs and gave no cause must not be made again and again.
-    fn check_progress(&self, operation: &SendJobs) -> Result<()> {
+    fn require_first_fate(&self, operation: &SendJobs) -> Result<()> {
         match operation.batch.first() {
             Some(first) if !self.delivery.fates.contains_key(first.token()) => {
                 Err(garbled("it ends before the first job").on(self.share.host))
@@ -278,12 +280,21 @@ impl<'a> Sender<'a> {
         }
     }
 
-    fn set_fate(&mut self, sending: Sending, fate: Fate) {
+    fn set_fate(&mut self, open: OpenAttempt, fate: Fate) {
         let readiness = match fate.accepted() {
             Some(accepted) => Readiness::After(vec![accepted.submission.id.clone()]),
             None => Readiness::parent_was_not_sent(),
         };
-        self.parents.insert(Need::Step(sending.step.id), readiness);
-        self.delivery.fates.insert(sending.token().clone(), fate);
+        self.parents.insert(Need::Step(open.step.id), readiness);
+        self.delivery.fates.insert(open.token().clone(), fate);
+    }
+}
+
+fn is_in_doubt(fate: Option<&Fate>, was_cut: bool) -> bool {
+    match fate {
+        Some(Fate::Unknown(_)) => true,
+        // After a cut, the script may be running on, and the queue was not read.
+        Some(Fate::Refused(_)) | None => was_cut,
+        Some(Fate::Submitted(_) | Fate::NotSent) => false,
     }
 }

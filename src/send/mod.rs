@@ -19,7 +19,7 @@ pub use survey::{Contact, Surveyed, survey};
 use crate::interrupt;
 use crate::model::error::Result;
 use crate::model::names::Host;
-use crate::model::plan::attempt::{Sending, begin_attempts};
+use crate::model::plan::attempt::{OpenAttempt, begin_attempts};
 use crate::model::plan::facts::{Survey, pin_of};
 use crate::model::plan::judge::{Accepted, Fate, Fates};
 use crate::model::plan::planner::Plan;
@@ -48,10 +48,7 @@ pub fn send(
 
     let mut shares = Vec::new();
     for (host, survey) in &surveyed.surveys {
-        let steps: Vec<_> = run
-            .sending()
-            .filter(|sending| sending.host() == host)
-            .collect();
+        let steps: Vec<_> = run.unsettled().filter(|open| open.host() == host).collect();
         // A submodule can be behind in a clone that is not.
         let may_be_behind = surveyed.was_behind(host) || survey.has_submodules;
         let must_advance = plan.advance.contains(host) && may_be_behind;
@@ -116,7 +113,7 @@ fn save_before_sending(
             ledger.skip(file, now);
         }
     }
-    if run.sending().next().is_none() {
+    if run.unsettled().next().is_none() {
         return records.save_ledger();
     }
     records.outbox.runs.push(run.clone());
@@ -127,14 +124,14 @@ fn save_before_sending(
 fn settle<'a>(records: &mut Records, fates_by_host: impl Iterator<Item = &'a Fates>) -> Result<()> {
     let fates: BTreeMap<_, &Fate> = fates_by_host.flatten().collect();
     let mut submissions = Vec::new();
-    for sending in records.outbox.sending() {
-        if let Some(Fate::Submitted(accepted)) = fates.get(sending.token()) {
+    for open in records.outbox.unsettled() {
+        if let Some(Fate::Submitted(accepted)) = fates.get(open.token()) {
             submissions.push(accepted.submission.clone());
         }
     }
-    records.outbox.mark_unsent(|sending| {
+    records.outbox.mark_unsent(|open| {
         fates
-            .get(sending.token())
+            .get(open.token())
             .is_some_and(|fate| fate.made_no_job())
     });
     records.record(&submissions)
@@ -151,10 +148,10 @@ fn earlier_jobs(plan: &Plan, surveyed: &Surveyed, history: &History) -> Vec<Acce
         .collect()
 }
 
-fn pins_to_thin(survey: &Survey, steps: &[Sending]) -> Vec<String> {
+fn pins_to_thin(survey: &Survey, steps: &[OpenAttempt]) -> Vec<String> {
     let needed: BTreeSet<_> = steps
         .iter()
-        .map(|sending| pin_of(&sending.step.spec.commit))
+        .map(|open| pin_of(&open.step.spec.commit))
         .collect();
     let mut pins = survey.unused_pins();
     pins.retain(|pin| !needed.contains(pin));

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::deliver::Delivery;
 use crate::model::error::{Error, ErrorKind, Warning};
 use crate::model::names::{Host, RepoPath};
-use crate::model::plan::attempt::{Sending, unknown_error};
+use crate::model::plan::attempt::{OpenAttempt, unknown_error};
 use crate::model::plan::judge::{Accepted, Fate};
 use crate::model::plan::run::Run;
 use crate::model::slurm::directives::Flaw;
@@ -49,8 +49,8 @@ impl Outcome {
     pub(super) fn add_new_jobs(&mut self) {
         let accepted = self
             .run
-            .sending()
-            .filter_map(|sending| self.fate(sending)?.accepted());
+            .unsettled()
+            .filter_map(|open| self.fate(open)?.accepted());
         let new_jobs: Vec<_> = accepted.cloned().collect();
         self.jobs.extend(new_jobs);
     }
@@ -86,11 +86,8 @@ impl Outcome {
                 .is_none_or(|delivery| delivery.is_finished)
     }
 
-    fn fate(&self, sending: Sending) -> Option<&Fate> {
-        self.deliveries
-            .get(sending.host())?
-            .fates
-            .get(sending.token())
+    fn fate(&self, open: OpenAttempt) -> Option<&Fate> {
+        self.deliveries.get(open.host())?.fates.get(open.token())
     }
 
     fn report<'a>(&'a self, host: &'a Host, delivery: &Delivery) -> HostReport<'a> {
@@ -107,15 +104,15 @@ impl Outcome {
         let mut refused: BTreeMap<Refusal, Vec<String>> = BTreeMap::new();
         let mut unknown = Vec::new();
         let mut why_unknown = "";
-        for sending in self.run.sending().filter(|sending| sending.host() == host) {
-            let step = sending.step;
-            match self.fate(sending) {
+        for open in self.run.unsettled().filter(|open| open.host() == host) {
+            let step = open.step;
+            match self.fate(open) {
                 Some(Fate::Submitted(accepted)) => {
                     report.sent += 1;
                     report.site_messages.extend(accepted.site_message.lines());
                     report
                         .errors
-                        .extend(accepted.still_held_error(sending.attempt));
+                        .extend(accepted.still_held_error(open.attempt));
                 }
                 Some(Fate::Refused(words)) => {
                     let refusal = Refusal {
@@ -126,7 +123,7 @@ impl Outcome {
                     refused.entry(refusal).or_default().push(step.spec.label());
                 }
                 Some(Fate::Unknown(why)) => {
-                    unknown.push(sending);
+                    unknown.push(open);
                     why_unknown = why;
                 }
                 Some(Fate::NotSent) | None => report.unsent.push(step.spec.label()),

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::model::error::Result;
 use crate::model::names::{Host, Token};
-use crate::model::plan::attempt::Sending;
+use crate::model::plan::attempt::OpenAttempt;
 use crate::model::plan::judge::{Fates, Judge};
 use crate::remote::Runner;
 use crate::remote::recovery::{Recover, TOKENS_A_CALL};
@@ -12,13 +12,9 @@ use crate::ssh::{CallOptions, Patience};
 use crate::store::history::History;
 
 /// A judge that knows the jobs which the history accounts for. Older ones are ruled out by their time.
-pub fn judge_for(history: &History, host: &Host, batch: &[Sending]) -> Judge {
+pub fn judge_for(history: &History, host: &Host, batch: &[OpenAttempt]) -> Judge {
     let mut accounted_for = HashSet::new();
-    if let Some(oldest) = batch
-        .iter()
-        .map(|sending| sending.attempt.at.as_second())
-        .min()
-    {
+    if let Some(oldest) = batch.iter().map(|open| open.attempt.at.as_second()).min() {
         for sent in history.all() {
             if sent.spec.host == *host && sent.at.as_second() >= oldest - 60 {
                 accounted_for.insert(sent.id.number);
@@ -33,7 +29,7 @@ pub fn judge_for(history: &History, host: &Host, batch: &[Sending]) -> Judge {
 pub fn recover(
     runner: &Runner,
     laptop: &Token,
-    unsettled: &[Sending],
+    unsettled: &[OpenAttempt],
     patience: Patience,
     judge: &mut Judge,
     fates: &mut Fates,

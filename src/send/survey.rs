@@ -30,8 +30,8 @@ const LONGEST_JOB: SignedDuration = SignedDuration::from_hours(30 * 24);
 /// How much of the clusters a command looks at before it plans.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Contact {
-    /// Each clone is assumed to be fine.
-    None,
+    /// No host is asked, and each gets the survey of a clone on which all is well.
+    Assume,
     Survey,
     /// A send will follow with no question between, so its session is opened during the survey.
     SurveyThenSend,
@@ -39,13 +39,11 @@ pub enum Contact {
 
 pub struct Surveyed {
     pub origin: Origin,
-    /// One for each host that answered.
+    /// One for each host that answered, or is assumed to have.
     pub surveys: BTreeMap<Host, Survey>,
     /// Jobs that an earlier run had sent without learning of it.
     pub recovered: Vec<Accepted>,
     pub errors: Vec<Error>,
-    /// One for each host that still has attempts whose fate is unknown.
-    pub unknown: Vec<Error>,
     pub(super) sessions: HashMap<Host, Opened>,
 }
 
@@ -103,7 +101,7 @@ pub fn survey(
         surveys: BTreeMap::new(),
         recovered: Vec::new(),
         errors: Vec::new(),
-        unknown: Vec::new(),
+
         sessions: HashMap::new(),
     };
     let mut fates = Fates::new();
@@ -120,10 +118,17 @@ pub fn survey(
         fates.extend(visit.fates);
     }
     settle_recovered(records, &fates, &mut surveyed)?;
-    surveyed.unknown = hosts
+    for error in hosts
         .iter()
         .filter_map(|host| still_unknown(&records.outbox, host, &fates))
-        .collect();
+    {
+        // A command that may not settle them has not failed to.
+        if records.is_writable() {
+            surveyed.errors.push(error);
+        } else {
+            workspace.sink.warn(&error);
+        }
+    }
     Ok(surveyed)
 }
 
@@ -131,11 +136,11 @@ fn settle_recovered(records: &mut Records, fates: &Fates, surveyed: &mut Surveye
     if fates.is_empty() {
         return Ok(());
     }
-    for sending in records.outbox.sending() {
-        if let Some(Fate::Submitted(accepted)) = fates.get(sending.token()) {
+    for open in records.outbox.unsettled() {
+        if let Some(Fate::Submitted(accepted)) = fates.get(open.token()) {
             surveyed
                 .errors
-                .extend(accepted.still_held_error(sending.attempt));
+                .extend(accepted.still_held_error(open.attempt));
             surveyed.recovered.push((**accepted).clone());
         }
     }
@@ -144,10 +149,10 @@ fn settle_recovered(records: &mut Records, fates: &Fates, surveyed: &mut Surveye
 }
 
 fn still_unknown(outbox: &Outbox, host: &Host, fates: &Fates) -> Option<Error> {
-    let unknown = outbox.sending_to(host);
+    let unknown = outbox.unsettled_on(host);
     let why = unknown
         .iter()
-        .find_map(|sending| match fates.get(sending.token()) {
+        .find_map(|open| match fates.get(open.token()) {
             Some(Fate::Unknown(why)) => Some(why.as_str()),
             _ => None,
         });
@@ -176,7 +181,7 @@ impl Surveyor<'_> {
     fn visit(&self, host: &Host) -> Visit {
         let mut fates = Fates::new();
         let (survey, session) = match self.contact {
-            Contact::None => (
+            Contact::Assume => (
                 self.operation(host).map(|survey| survey.assumed_answer()),
                 None,
             ),
@@ -196,7 +201,7 @@ impl Surveyor<'_> {
     fn look(&self, host: &Host, fates: &mut Fates) -> Result<Survey> {
         let _progress = self.workspace.sink.progress(host, "looking at the clone");
         let runner = &self.workspace.runner;
-        let unsettled = self.outbox.sending_to(host);
+        let unsettled = self.outbox.unsettled_on(host);
         if self.can_settle && !unsettled.is_empty() {
             let mut judge = judge_for(self.history, host, &unsettled);
             recover(

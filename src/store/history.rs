@@ -104,13 +104,14 @@ impl History {
     /// The jobs that `sent` was to run after.
     pub fn parents(&self, sent: &Submission) -> Vec<JobId> {
         let mut parents = sent.traces.after.clone();
-        if let Some(token) = &sent.traces.follows
-            && let Some(link) = self
-                .all()
-                .iter()
-                .find(|other| other.token.as_ref() == Some(token))
-        {
-            parents.push(link.id.clone());
+        for other in self.all() {
+            if other
+                .token
+                .as_ref()
+                .is_some_and(|token| sent.traces.follows.contains(token))
+            {
+                parents.push(other.id.clone());
+            }
         }
         parents
     }

@@ -71,8 +71,8 @@ impl<'a> Records<'a> {
         }
         let tokens: HashSet<_> = self
             .outbox
-            .sending()
-            .map(|sending| Some(sending.token()))
+            .unsettled()
+            .map(|open| Some(open.token()))
             .collect();
         let history = self.history.all().iter();
         let recorded: Vec<_> = history
@@ -120,7 +120,7 @@ impl<'a> Records<'a> {
         self.lock.is_none() && Lock::is_taken(&self.project.state_folder())
     }
 
-    pub fn ledger(&self) -> Result<&Ledger> {
+    pub fn require_ledger(&self) -> Result<&Ledger> {
         self.file.ledger.as_ref().ok_or_else(|| {
             let message = format!("{NAME} has no ledger, so ct cannot tell which files are new");
             Error::new(ErrorKind::Config, message)
@@ -129,7 +129,7 @@ impl<'a> Records<'a> {
     }
 
     pub fn standing(&self, file: &SbatchFile) -> Result<Standing> {
-        Ok(self.outbox.standing(file, self.ledger()?))
+        Ok(self.outbox.standing(file, self.require_ledger()?))
     }
 
     /// Writes the history, then the ledger. The outbox follows when it is next saved.

@@ -9,7 +9,7 @@ use super::table::{Fit, Table};
 use super::{Report, Ui};
 use crate::model::error::{Error, Result};
 use crate::model::names::{FileKey, Host, ObjectId, RepoPath, Sha256};
-use crate::model::plan::attempt::{Sending, unknown_error};
+use crate::model::plan::attempt::{OpenAttempt, unknown_error};
 use crate::model::plan::ledger::{Content, Entry, SbatchFile, Standing};
 use crate::sink::Sink;
 use crate::store::records::Records;
@@ -92,14 +92,14 @@ struct SeenFile<'a> {
 
 impl<'a> SeenFiles<'a> {
     pub fn of(records: &'a Records) -> Result<Self> {
-        let ledger = records.ledger()?;
+        let ledger = records.require_ledger()?;
         let mut files = Vec::new();
         for file in ledger.files() {
             for entry in ledger.versions(&file) {
                 files.push(SeenFile::of_entry(file.clone(), entry));
             }
         }
-        files.extend(records.outbox.sending().map(SeenFile::of_attempt));
+        files.extend(records.outbox.unsettled().map(SeenFile::of_attempt));
         Ok(Self { files })
     }
 }
@@ -114,9 +114,9 @@ impl<'a> SeenFile<'a> {
         row
     }
 
-    fn of_attempt(sending: Sending<'a>) -> Self {
-        let spec = &sending.step.spec;
-        let mut row = Self::new(spec.file(), Standing::Unknown.word(), sending.attempt.at);
+    fn of_attempt(open: OpenAttempt<'a>) -> Self {
+        let spec = &open.step.spec;
+        let mut row = Self::new(spec.file(), Standing::Unknown.word(), open.attempt.at);
         row.sha256 = spec.sha256.as_ref();
         row
     }
@@ -177,13 +177,9 @@ pub fn warn_of_unknown(ui: &Ui, records: &Records) {
         ui.note("another ct is sending now, so the files marked unknown may be on their way");
         return;
     }
-    let hosts: BTreeSet<_> = records
-        .outbox
-        .sending()
-        .map(|sending| sending.host())
-        .collect();
+    let hosts: BTreeSet<_> = records.outbox.unsettled().map(|open| open.host()).collect();
     for host in hosts {
-        if let Some(warning) = unknown_error(&records.outbox.sending_to(host), "") {
+        if let Some(warning) = unknown_error(&records.outbox.unsettled_on(host), "") {
             ui.warn(&warning);
         }
     }

@@ -129,6 +129,7 @@ fn details(step: &Step) -> String {
             Need::Step(_) => "chained".to_owned(),
         });
     }
+    words.dedup();
     if !spec.args.is_empty() {
         words.push(format!("-- {}", arguments(&spec.args)));
     }

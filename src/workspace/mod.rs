@@ -80,8 +80,8 @@ impl Workspace {
         self.runner.mode == Mode::Echo
     }
 
-    /// `-n` or `CT_SSH=echo`: nothing is changed.
-    pub fn is_dry_run(&self) -> bool {
+    /// In a dry run, under `--check` and during completion, nothing is changed.
+    pub fn is_read_only(&self) -> bool {
         self.access == Access::ReadOnly
     }
 

@@ -352,3 +352,26 @@ fn a_wrapper_s_refusal_is_not_believed_without_the_queue() {
     world.ct("run hpc1 train -y").exits(1).says("unknown");
     world.remove("hpc1/bin/squeue").ct("sync").ok();
 }
+
+#[test]
+fn a_closed_pipe_hides_no_failure() {
+    let world = World::new();
+    world.wrap(
+        "hpc1",
+        "sbatch",
+        "echo 'sbatch: error: invalid partition' >&2; exit 1",
+    );
+    for args in ["run hpc1 train -y --json", "run hpc1 train --check"] {
+        world
+            .sh(&format!("{{ ct {args}; echo \"status $?\" >&2; }} | true"))
+            .says("status 1");
+    }
+}
+
+#[test]
+fn check_says_which_flags_it_leaves_out() {
+    World::new()
+        .ct("run hpc1 train --check --each A=1,2")
+        .ok()
+        .says("each file alone");
+}

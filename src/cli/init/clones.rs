@@ -112,7 +112,7 @@ impl CloneMaker<'_> {
                 },
             )?;
         }
-        let verb = if self.workspace.is_dry_run() {
+        let verb = if self.workspace.is_read_only() {
             "would clone"
         } else {
             "cloned"

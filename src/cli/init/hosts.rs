@@ -56,11 +56,11 @@ pub fn choose(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Option<Vec<
             "no cluster was chosen; in the checklist, space ticks one",
         ));
     }
-    if !workspace.is_dry_run() {
+    if !workspace.is_read_only() {
         config::save_hosts(&workspace.config_file, &clusters, &workstations)?;
     }
     check(ui, workspace, &clusters, &workstations)?;
-    let verb = if workspace.is_dry_run() {
+    let verb = if workspace.is_read_only() {
         "would write"
     } else {
         "wrote"

@@ -63,7 +63,7 @@ pub fn set_up(
     let skipped = start_ledger(&mut records.file, &on_origin, &added);
 
     let marked = format!("{} on origin marked skipped", count(skipped, "sbatch file"));
-    if workspace.is_dry_run() {
+    if workspace.is_read_only() {
         ui.note(&format!("would write {NAME}, with {marked}"));
     } else {
         save(ui, workspace, &mut records)?;

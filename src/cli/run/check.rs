@@ -3,7 +3,7 @@
 use super::files::FileFinder;
 use super::{Args, Files};
 use crate::cli::Done;
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 use crate::send::check::check;
 use crate::sink::Sink;
 use crate::view::check::Checks;
@@ -24,9 +24,14 @@ pub fn run(
             .into_iter()
             .cloned()
             .collect(),
-        Files::Named(names) if names.is_empty() => finder.all(),
+        Files::Unnamed => finder.all(),
         Files::Named(names) => finder.named(names)?,
     };
+    if !args.each.is_empty() || args.chain || !args.after.is_empty() {
+        ui.warn(&Error::warning(
+            "--check asks about each file alone, without --each, --chain and --after",
+        ));
+    }
     let commit = &finder.facts.origin.commit;
     let mut errors = Vec::new();
     let checked = check(
@@ -41,12 +46,14 @@ pub fn run(
         return Ok(Done::with_errors(errors));
     }
     let report = Checks::new(checked);
-    if args.afterwards.json {
-        ui.json(&report, &errors)?;
-    } else if files.is_empty() {
+    if files.is_empty() && !args.afterwards.json {
         ui.note("nothing to check");
-    } else {
-        report.print(ui)?;
     }
-    Ok(Done::with_errors(errors).failing_unless(!report.has_refusal()))
+    let printed = if args.afterwards.json {
+        ui.json(&report, &errors)
+    } else {
+        report.print(ui)
+    };
+    let done = Done::with_errors(errors).failing_unless(!report.has_refusal());
+    Ok(done.after(printed))
 }

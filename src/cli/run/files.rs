@@ -48,17 +48,12 @@ impl FileFinder<'_> {
         Ok(files)
     }
 
-    /// With no names, asks. Returns `None` if the user ticks nothing.
-    pub fn named_or_ticked(
-        &self,
-        ui: &Ui,
-        workspace: &Workspace,
-        names: &[String],
-    ) -> Result<Option<Vec<SbatchFile>>> {
+    /// Returns `None` if the user ticks nothing.
+    pub fn ticked(&self, ui: &Ui, workspace: &Workspace) -> Result<Option<Vec<SbatchFile>>> {
         let host = &self.hosts[0];
         // A host that did not answer gets its error, and no checklist.
-        if !names.is_empty() || !self.facts.surveys.contains_key(host) {
-            return self.named(names).map(Some);
+        if !self.facts.surveys.contains_key(host) {
+            return Ok(Some(Vec::new()));
         }
         let files = self.all();
         if files.is_empty() {

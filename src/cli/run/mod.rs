@@ -86,7 +86,8 @@ struct Choice {
 enum Files {
     /// `ct run all`
     New,
-    /// With no names, the user is asked.
+    /// `ct run HOST`
+    Unnamed,
     Named(Vec<String>),
 }
 
@@ -123,26 +124,8 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         return check::run(ui, workspace, args, &finder, &choice.files);
     }
 
-    let work = match &choice.files {
-        Files::New => {
-            warn_of_folders_without_target(ui, &on_origin, &records);
-            Work::NewFiles {
-                hosts: choice.hosts.clone(),
-                settings,
-            }
-        }
-        Files::Named(names) => {
-            let Some(files) = finder.named_or_ticked(ui, workspace, names)? else {
-                return sending::cancel(ui, &args.afterwards, surveyed.errors);
-            };
-            let points = grid::points(&args.each, files.len())?;
-            Work::NamedFiles(NamedFiles {
-                files,
-                points,
-                is_chain: args.chain,
-                settings,
-            })
-        }
+    let Some(work) = work_for(ui, workspace, args, &finder, &choice, settings)? else {
+        return Ok(sending::cancel(ui, &args.afterwards, surveyed.errors));
     };
     let request = Request {
         work,
@@ -154,16 +137,61 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
 
     let errors = surveyed.errors_with(&plan);
     if args.answers.dry_run {
-        return sending::show_only(ui, &plan, &facts, &args.afterwards, errors);
+        return Ok(sending::show_only(
+            ui,
+            &plan,
+            &facts,
+            &args.afterwards,
+            errors,
+        ));
     }
     let is_agreed = match choice.files {
         Files::New => all::confirm(ui, workspace, &args.answers, &mut plan, &facts, &errors)?,
-        Files::Named(_) => sending::confirm(ui, workspace, &args.answers, &plan, &facts)?,
+        _ => sending::confirm(ui, workspace, &args.answers, &plan, &facts)?,
     };
     if !is_agreed {
-        return sending::cancel(ui, &args.afterwards, errors);
+        return Ok(sending::cancel(ui, &args.afterwards, errors));
     }
     sending::carry_out(ui, workspace, records, surveyed, &plan, &args.afterwards)
+}
+
+/// `None` if the user ticks no file.
+fn work_for(
+    ui: &Ui,
+    workspace: &Workspace,
+    args: &Args,
+    finder: &FileFinder,
+    choice: &Choice,
+    settings: JobSettings,
+) -> Result<Option<Work>> {
+    let files = match &choice.files {
+        Files::New => {
+            warn_of_folders_without_target(ui, finder.facts.files, finder.records);
+            let hosts = choice.hosts.clone();
+            return Ok(Some(Work::NewFiles { hosts, settings }));
+        }
+        Files::Named(names) => finder.named(names)?,
+        Files::Unnamed => match finder.ticked(ui, workspace)? {
+            Some(files) => files,
+            None => return Ok(None),
+        },
+    };
+    Ok(Some(Work::NamedFiles(NamedFiles {
+        points: grid::points(&args.each, files.len())?,
+        files,
+        is_chain: args.chain,
+        settings,
+    })))
+}
+
+impl Files {
+    fn of(names: Vec<String>) -> Self {
+        if names.is_empty() {
+            Self::Unnamed
+        } else {
+            Self::Named(names)
+        }
+    }
 }
 
 impl Args {
@@ -184,8 +212,7 @@ impl Args {
             return Err(Error::usage("-t goes with `run all`")
                 .hint("write `ct run all -t a,b`, or `ct run HOST`"));
         }
-        grid::points(&self.each, self.files.len().max(1))?;
-        Ok(())
+        grid::check(&self.each, self.files.len().max(1))
     }
 
     fn job_settings(&self, workspace: &Workspace) -> Result<JobSettings> {
@@ -205,7 +232,7 @@ impl Args {
 
     fn contact(&self) -> Contact {
         if self.check || self.answers.dry_run {
-            Contact::None
+            Contact::Assume
         } else if self.answers.yes {
             Contact::SurveyThenSend
         } else {
@@ -216,7 +243,7 @@ impl Args {
     fn choice(&self, workspace: &Workspace, records: &Records) -> Result<Choice> {
         let targets = records.file.select(&self.targets)?;
         if self.is_all() {
-            records.ledger()?;
+            records.require_ledger()?;
             return Ok(Choice {
                 hosts: targets,
                 files: Files::New,
@@ -229,7 +256,7 @@ impl Args {
             let host = records.file.target(first)?;
             return Ok(Choice {
                 hosts: vec![host],
-                files: Files::Named(self.files.clone()),
+                files: Files::of(self.files.clone()),
             });
         }
         let hosts = if targets.len() == 1 || self.check {
@@ -239,7 +266,7 @@ impl Args {
         };
         Ok(Choice {
             hosts,
-            files: Files::Named(words),
+            files: Files::of(words),
         })
     }
 }

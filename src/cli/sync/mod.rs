@@ -94,18 +94,19 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     if !args.answers.dry_run {
         fast_forward(workspace, &mut records, &mut surveyed, &mut synced)?;
     }
-    if !workspace.is_echo() {
-        let rows = hosts
-            .iter()
-            .map(|host| row(host, &surveyed, &synced))
-            .collect();
-        let report = Clones {
-            hosts: rows,
-            origin_commit: &surveyed.origin.commit,
-        };
-        args.format.show(ui, &report, &synced.errors)?;
+    if workspace.is_echo() {
+        return Ok(Done::with_errors(synced.errors));
     }
-    Ok(Done::with_errors(synced.errors))
+    let rows = hosts
+        .iter()
+        .map(|host| row(host, &surveyed, &synced))
+        .collect();
+    let report = Clones {
+        hosts: rows,
+        origin_commit: &surveyed.origin.commit,
+    };
+    let printed = args.format.show(ui, &report, &synced.errors);
+    Ok(Done::with_errors(synced.errors).after(printed))
 }
 
 fn warn_of_edits(ui: &Ui, surveyed: &Surveyed) {

@@ -29,9 +29,9 @@ pub struct Attempt {
     pub is_held_for_folders: bool,
 }
 
-/// A step that is on its way, with its attempt.
+/// An attempt that is not settled, with its step.
 #[derive(Clone, Copy)]
-pub struct Sending<'a> {
+pub struct OpenAttempt<'a> {
     pub step: &'a Step,
     pub attempt: &'a Attempt,
 }
@@ -46,7 +46,8 @@ pub fn begin_attempts(run: &mut Run, surveys: &BTreeMap<Host, Survey>, at: Times
         let mut attempt = Attempt::new(step, survey, at);
         attempt.traces.follows = step
             .needed_steps()
-            .find_map(|parent| tokens.get(&parent).cloned());
+            .filter_map(|parent| tokens.get(&parent).cloned())
+            .collect();
         tokens.insert(step.id, attempt.token.clone());
         step.state = StepState::Sending(Box::new(attempt));
     }
@@ -80,7 +81,7 @@ fn clusters_of(step: &Step, survey: &Survey) -> BTreeSet<SlurmCluster> {
 
 /// Older ones are ruled out by their time, which keeps a sweep's outbox small.
 fn lookalikes(traces: &Traces, survey: &Survey) -> BTreeSet<JobNumber> {
-    let earliest = survey.clock.as_second() - 10;
+    let earliest = earliest_submit_second(survey.clock);
     let mut numbers = BTreeSet::new();
     for job in survey.listed_jobs() {
         let is_recent = job.submitted_at.is_none_or(|at| at.as_second() >= earliest);
@@ -91,7 +92,7 @@ fn lookalikes(traces: &Traces, survey: &Survey) -> BTreeSet<JobNumber> {
     numbers
 }
 
-impl<'a> Sending<'a> {
+impl<'a> OpenAttempt<'a> {
     pub fn host(&self) -> &'a Host {
         &self.step.spec.host
     }
@@ -114,19 +115,19 @@ impl<'a> Sending<'a> {
 }
 
 /// The Slurm clusters that any of `batch` may go to, besides the host's own.
-pub fn named_clusters(batch: &[Sending]) -> BTreeSet<SlurmCluster> {
+pub fn named_clusters(batch: &[OpenAttempt]) -> BTreeSet<SlurmCluster> {
     batch
         .iter()
-        .flat_map(|sending| sending.attempt.clusters.clone())
+        .flat_map(|open| open.attempt.clusters.clone())
         .collect()
 }
 
 /// Says what to check, and how to settle it. `unknown` are of one host; `None` if there are none.
-pub fn unknown_error(unknown: &[Sending], why: &str) -> Option<Error> {
+pub fn unknown_error(unknown: &[OpenAttempt], why: &str) -> Option<Error> {
     let first = unknown.first()?;
     let host = first.host();
     let path = pasteable(&first.step.spec.path);
-    let files = some_of(unknown.iter().map(|sending| sending.step.spec.label()));
+    let files = some_of(unknown.iter().map(|open| open.step.spec.label()));
     let hint = format!(
         "ct asks again at the next `ct run` or `ct sync`, and sends nothing by guess. \
          Or look with `ct st -a {host}`: if the job is there, `ct seen --sent {path} {host}:ID`; \
@@ -139,4 +140,10 @@ pub fn unknown_error(unknown: &[Sending], why: &str) -> Option<Error> {
             .hint(hint)
             .on(host),
     )
+}
+
+/// The earliest submit time of a job that is sent after the login node's clock shows `clock`. The
+/// controller's clock may be a little behind.
+pub fn earliest_submit_second(clock: Timestamp) -> i64 {
+    clock.as_second() - 5
 }

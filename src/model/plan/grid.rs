@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
+use itertools::Itertools;
+
 use crate::model::error::Error;
 
 pub const MOST_JOBS: usize = 1000;
@@ -29,12 +31,7 @@ impl FromStr for Axis {
         if values.iter().any(String::is_empty) {
             return Err(refuse("a value is empty"));
         }
-        if values
-            .iter()
-            .collect::<std::collections::HashSet<_>>()
-            .len()
-            < values.len()
-        {
+        if !values.iter().all_unique() {
             return Err(refuse(
                 "a value is there twice, which would send one job twice",
             ));
@@ -51,30 +48,35 @@ pub fn is_variable(name: &str) -> bool {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
-/// Every combination, the last axis changing fastest. With no axes, one empty point.
-pub fn points(axes: &[Axis], files: usize) -> Result<Vec<Point>, Error> {
-    let jobs = axes
-        .iter()
-        .fold(files, |jobs, axis| jobs.saturating_mul(axis.values.len()));
+/// Fails if the grid cannot be sent for so many files.
+pub fn check(axes: &[Axis], files: usize) -> Result<(), Error> {
+    let mut jobs = files;
+    for axis in axes {
+        jobs = jobs.saturating_mul(axis.values.len());
+    }
     if jobs > MOST_JOBS && !axes.is_empty() {
         let message = format!("--each would send {jobs} jobs, and the limit is {MOST_JOBS}");
         return Err(Error::usage(message).hint("split the sweep, or use a job array"));
     }
+    if let Some(name) = axes.iter().map(|axis| &axis.name).duplicates().next() {
+        let hint = format!("give all its values at once: --each {name}=A,B");
+        return Err(Error::usage(format!("--each names {name} twice")).hint(hint));
+    }
+    Ok(())
+}
+
+/// Every combination, the last axis changing fastest. With no axes, one empty point.
+pub fn points(axes: &[Axis], files: usize) -> Result<Vec<Point>, Error> {
+    check(axes, files)?;
     let mut points = vec![Point::new()];
-    for Axis { name, values } in axes {
-        if points.iter().any(|point| point.contains_key(name)) {
-            return Err(Error::usage(format!("--each names {name} twice"))
-                .hint(format!("give all its values at once: --each {name}=A,B")));
-        }
-        let with = |point: &Point, value: &String| {
+    for axis in axes {
+        let mut longer = Vec::new();
+        for (point, value) in points.iter().cartesian_product(&axis.values) {
             let mut point = point.clone();
-            point.insert(name.clone(), value.clone());
-            point
-        };
-        points = points
-            .iter()
-            .flat_map(|p| values.iter().map(move |v| with(p, v)))
-            .collect();
+            point.insert(axis.name.clone(), value.clone());
+            longer.push(point);
+        }
+        points = longer;
     }
     Ok(points)
 }
@@ -84,6 +86,5 @@ pub fn display(point: &Point) -> String {
     point
         .iter()
         .map(|(name, value)| format!("{name}={value}"))
-        .collect::<Vec<_>>()
         .join(" ")
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
-use super::attempt::{Attempt, Sending};
+use super::attempt::{Attempt, OpenAttempt, earliest_submit_second};
 use super::receipt::{Receipt, Verdict};
 use super::submission::Submission;
 use crate::model::error::{Error, ErrorKind, Result};
@@ -23,7 +23,7 @@ pub enum Fate {
     Unknown(String),
 }
 
-/// A job that sbatch took.
+/// A submission, with what else ct learnt as it was made.
 #[derive(Clone)]
 pub struct Accepted {
     pub submission: Submission,
@@ -53,12 +53,12 @@ impl Judge {
     }
 
     /// The fate of each of `batch` that has a receipt.
-    pub fn judge(&mut self, batch: &[Sending], evidence: &Evidence) -> Fates {
+    pub fn judge(&mut self, batch: &[OpenAttempt], evidence: &Evidence) -> Fates {
         let mut verdicts = Vec::new();
         // The newest first, since its lookalikes rule out older jobs.
-        for &sending in batch.iter().rev() {
-            if let Some(receipt) = evidence.receipts.get(sending.token()) {
-                verdicts.push((sending, receipt.verdict()));
+        for &open in batch.iter().rev() {
+            if let Some(receipt) = evidence.receipts.get(open.token()) {
+                verdicts.push((open, receipt.verdict()));
             }
         }
         verdicts.sort_by_key(|(_, verdict)| weakness_of_claim(verdict));
@@ -68,7 +68,7 @@ impl Judge {
             .iter()
             .into_group_map_by(|job| job.id.number);
         let mut fates = Fates::new();
-        for (sending, verdict) in verdicts {
+        for (open, verdict) in verdicts {
             let fate = match verdict {
                 Verdict::NotSent => Fate::NotSent,
                 Verdict::Submitted {
@@ -76,45 +76,43 @@ impl Judge {
                     cluster,
                     site_message,
                 } => {
-                    let row = own_row(sending.attempt, cluster.as_ref(), rows.get(&number));
-                    Fate::submitted(sending.submission(number, cluster), row, site_message)
+                    let row = own_row(open.attempt, cluster.as_ref(), rows.get(&number));
+                    Fate::submitted(open.submission(number, cluster), row, site_message)
                 }
                 Verdict::Unknown(why) => self
-                    .search(sending, &why, evidence)
+                    .search(open, &why, evidence)
                     .unwrap_or_else(|| evidence.unknown(&why)),
                 // A site's wrapper may submit and then fail, so a refusal is looked up too.
                 Verdict::Refused(words) => self
-                    .search(sending, &words, evidence)
+                    .search(open, &words, evidence)
                     .unwrap_or_else(|| evidence.refused(words)),
             };
             if let Fate::Submitted(accepted) = &fate {
                 self.accounted_for.insert(accepted.submission.id.number);
             }
-            fates.insert(sending.token().clone(), fate);
+            fates.insert(open.token().clone(), fate);
         }
         fates
     }
 
     /// Looks for the one job that only this attempt can have made. `None` if there is no such job.
-    fn search(&self, sending: Sending, words: &str, evidence: &Evidence) -> Option<Fate> {
+    fn search(&self, open: OpenAttempt, words: &str, evidence: &Evidence) -> Option<Fate> {
         let mut candidates = evidence
             .listed_jobs()
             .iter()
-            .filter(|job| self.may_come_from(job, sending.attempt));
+            .filter(|job| self.may_come_from(job, open.attempt));
         let job = candidates.next()?;
         if candidates.any(|other| other.id.number != job.id.number) {
             return Some(Fate::Unknown(format!(
                 "{words}; more than one job in the queue could be it"
             )));
         }
-        let submission = sending.submission(job.id.number, job.cluster.clone());
+        let submission = open.submission(job.id.number, job.cluster.clone());
         Some(Fate::submitted(submission, Some(job), String::new()))
     }
 
     fn may_come_from(&self, job: &Job, attempt: &Attempt) -> bool {
-        // The controller's clock may be a little behind the login node's.
-        const CLOCK_DIFFERENCE: i64 = 5;
-        let earliest = attempt.not_before.as_second() - CLOCK_DIFFERENCE;
+        let earliest = earliest_submit_second(attempt.not_before);
         job.paths.has_script_of(&attempt.traces.paths)
             && job.submitted_at.is_none_or(|at| at.as_second() >= earliest)
             && !attempt.lookalikes.contains(&job.id.number)

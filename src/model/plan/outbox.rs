@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::attempt::Sending;
+use super::attempt::OpenAttempt;
 use super::ledger::{Ledger, SbatchFile, Standing};
 use super::run::{Run, Step, StepState};
 use super::spec::SpecDigest;
@@ -31,23 +31,23 @@ impl Outbox {
         }
     }
 
-    pub fn sending(&self) -> impl Iterator<Item = Sending<'_>> {
-        self.runs.iter().flat_map(Run::sending)
+    pub fn unsettled(&self) -> impl Iterator<Item = OpenAttempt<'_>> {
+        self.runs.iter().flat_map(Run::unsettled)
     }
 
-    pub fn sending_to(&self, host: &Host) -> Vec<Sending<'_>> {
-        self.sending()
-            .filter(|sending| sending.host() == host)
+    pub fn unsettled_on(&self, host: &Host) -> Vec<OpenAttempt<'_>> {
+        self.unsettled()
+            .filter(|open| open.host() == host)
             .collect()
     }
 
     pub fn is_settled(&self) -> bool {
-        self.sending().next().is_none()
+        self.unsettled().next().is_none()
     }
 
     /// What the ledger says of `file`, unless it may be on its way.
     pub fn standing(&self, file: &SbatchFile, ledger: &Ledger) -> Standing {
-        for Sending { step, .. } in self.sending() {
+        for OpenAttempt { step, .. } in self.unsettled() {
             if step.spec.sha256.as_ref() == Some(&file.sha256) && step.spec.file() == file.key {
                 return Standing::Unknown;
             }
@@ -88,9 +88,9 @@ impl Outbox {
     }
 
     /// Settles the attempts that are known to have made no job.
-    pub fn mark_unsent(&mut self, made_no_job: impl Fn(Sending) -> bool) {
+    pub fn mark_unsent(&mut self, made_no_job: impl Fn(OpenAttempt) -> bool) {
         for step in self.steps_mut() {
-            if step.sending().is_some_and(&made_no_job) {
+            if step.unsettled().is_some_and(&made_no_job) {
                 step.state = StepState::Unsent;
             }
         }
@@ -104,7 +104,7 @@ impl Outbox {
                 close_on(stored, host, &done);
             }
             if !is_resumable(stored, now) {
-                stored.steps.retain(|step| step.sending().is_some());
+                stored.steps.retain(|step| step.unsettled().is_some());
             }
         }
         self.runs.retain(|stored| !stored.steps.is_empty());
@@ -121,7 +121,7 @@ fn is_resumable(run: &Run, now: Timestamp) -> bool {
 
 /// Takes the `done` steps on `host` out of a stored run, and the rest too if none is left to send.
 fn close_on(stored: &mut Run, host: &Host, done: &HashSet<SpecDigest>) {
-    if stored.sending().any(|sending| sending.host() == host) {
+    if stored.unsettled().any(|open| open.host() == host) {
         return;
     }
     stored

@@ -231,8 +231,8 @@ fn leave_out_the_impossible(plan: &mut Plan, facts: &Facts) {
     // The survey has already reported these as unknown.
     let unsettled: HashSet<_> = facts
         .outbox
-        .sending()
-        .map(|sending| sending.step.spec.digest())
+        .unsettled()
+        .map(|open| open.step.spec.digest())
         .collect();
     plan.run
         .steps

@@ -12,6 +12,7 @@ use crate::model::reference::JobRef;
 use crate::model::slurm::job_id::Tasks;
 use crate::model::slurm::sbatch_option::SbatchOption;
 use crate::model::track::describe::{sentence, tally};
+use crate::model::words::pasteable;
 
 /// `jobs` has parents before their children, and whole arrays before tasks of them.
 pub(super) fn add_reruns(
@@ -64,9 +65,9 @@ impl RerunPlanner<'_> {
             RerunCommit::Latest => Place::MovedClone,
             RerunCommit::Same => Place::UnmovedClone,
         };
-        let parent = self.parent_step(job);
+        let parents = self.parent_steps(job);
         let step = self.plan.add_step(spec, place, self.facts)?;
-        step.needs = parent.into_iter().map(Need::Step).collect();
+        step.needs = parents.into_iter().map(Need::Step).collect();
         step.repeats = Some(job.reference.clone());
         Ok(())
     }
@@ -120,24 +121,26 @@ impl RerunPlanner<'_> {
         Ok(spec)
     }
 
-    /// A job follows its parent again if that is rerun with it. Any other dependency is dropped.
-    fn parent_step(&mut self, job: &PastJob) -> Option<StepId> {
+    /// A job follows each parent again that is rerun with it. Any other dependency is dropped.
+    fn parent_steps(&mut self, job: &PastJob) -> Vec<StepId> {
         let child = &job.reference;
-        let parents: Vec<_> = job
-            .parents
-            .iter()
-            .map(|id| JobRef::new(&child.host, id))
-            .collect();
-        let mut steps = self.plan.run.steps.iter();
-        let kept = steps.rfind(|step| parents.iter().any(|parent| step.is_rerun_of(parent)));
-        for parent in &parents {
-            if !kept.is_some_and(|step| step.is_rerun_of(parent)) {
+        let mut kept = Vec::new();
+        for id in &job.parents {
+            let parent = JobRef::new(&child.host, id);
+            let steps = self.plan.run.steps.iter();
+            let reruns: Vec<_> = steps.filter(|step| step.is_rerun_of(&parent)).collect();
+            if reruns.is_empty() {
                 let message = format!("{child} ran after {parent}, and will not wait for it now");
-                let hint = format!("`ct rerun {parent} {child}` keeps their order");
+                let hint = format!(
+                    "`ct rerun {} {}` keeps their order",
+                    pasteable(&parent),
+                    pasteable(child)
+                );
                 self.plan.warnings.push(Error::warning(message).hint(hint));
             }
+            kept.extend(reruns.iter().map(|step| step.id));
         }
-        kept.map(|step| step.id)
+        kept
     }
 
     /// For an array, the tasks that were named, or else those that failed. `None` for any other job.

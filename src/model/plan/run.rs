@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::attempt::{Attempt, Sending};
+use super::attempt::{Attempt, OpenAttempt};
 use super::spec::JobSpec;
 use crate::model::reference::{JobKey, JobRef};
 use crate::model::slurm::directives::Directives;
@@ -95,8 +95,8 @@ impl Run {
         self.steps.iter().filter(|step| step.is_unsent())
     }
 
-    pub fn sending(&self) -> impl Iterator<Item = Sending<'_>> {
-        self.steps.iter().filter_map(Step::sending)
+    pub fn unsettled(&self) -> impl Iterator<Item = OpenAttempt<'_>> {
+        self.steps.iter().filter_map(Step::unsettled)
     }
 }
 
@@ -105,9 +105,9 @@ impl Step {
         matches!(self.state, StepState::Unsent)
     }
 
-    pub fn sending(&self) -> Option<Sending<'_>> {
+    pub fn unsettled(&self) -> Option<OpenAttempt<'_>> {
         match &self.state {
-            StepState::Sending(attempt) => Some(Sending {
+            StepState::Sending(attempt) => Some(OpenAttempt {
                 step: self,
                 attempt,
             }),

@@ -1,7 +1,7 @@
 //! A job that sbatch took: one line of the project's history.
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::spec::JobSpec;
 use crate::model::names::{RepoPath, SlurmCluster, Token};
@@ -32,8 +32,9 @@ pub struct Traces {
     pub paths: Paths,
     /// The jobs that it was to wait for.
     pub after: Vec<JobId>,
-    /// In a chain, the token of the job before it.
-    pub follows: Option<Token>,
+    /// The tokens of the jobs of its own run that it was to wait for.
+    #[serde(deserialize_with = "one_or_many")]
+    pub follows: Vec<Token>,
 }
 
 impl Submission {
@@ -70,9 +71,9 @@ impl Submission {
 
     /// Job ids wrap around, so Slurm may know an older job by this one's number.
     pub fn is_later_than(&self, job: &Job) -> bool {
-        const CLOCK_DIFFERENCE: i64 = 24 * 3600;
+        const ONE_DAY: i64 = 24 * 3600;
         job.submitted_at
-            .is_some_and(|at| at.as_second() < self.at.as_second() - CLOCK_DIFFERENCE)
+            .is_some_and(|at| at.as_second() < self.at.as_second() - ONE_DAY)
     }
 }
 
@@ -97,4 +98,19 @@ impl Traces {
             ..Self::default()
         }
     }
+}
+
+/// Format 1 has one token or `null` in place of the list.
+fn one_or_many<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Token>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged)]
+    enum Tokens {
+        Many(Vec<Token>),
+        One(Option<Token>),
+    }
+
+    Ok(match Tokens::deserialize(from)? {
+        Tokens::Many(tokens) => tokens,
+        Tokens::One(token) => Vec::from_iter(token),
+    })
 }

@@ -106,7 +106,10 @@ impl Project {
         let mut run = self.plan(work).unwrap().run;
         begin_attempts(&mut run, &self.surveys, now());
         for (number, (step, fate)) in (1..).zip(run.steps.iter_mut().zip(fates.chars())) {
-            let sent = step.sending().unwrap().submission(JobNumber(number), None);
+            let sent = step
+                .unsettled()
+                .unwrap()
+                .submission(JobNumber(number), None);
             match fate {
                 's' => step.state = StepState::Sent(sent.key()),
                 'u' => step.state = StepState::Unsent,
@@ -374,5 +377,22 @@ fn a_rerun_keeps_a_chain_s_order_only_if_it_has_the_parent() {
     assert_eq!(
         alone.warnings[0].message,
         "h:8 ran after h:7, and will not wait for it now"
+    );
+}
+
+#[test]
+fn a_rerun_keeps_every_parent() {
+    let child = PastJob {
+        parents: vec!["7".parse().unwrap(), "8".parse().unwrap()],
+        ..past("h:9", "c", "9=CANCELLED")
+    };
+    let jobs = [
+        past("h:7", "a", "7=FAILED"),
+        past("h:8", "b", "8=FAILED"),
+        child,
+    ];
+    assert_eq!(
+        Project::new().shown(rerun(jobs)),
+        "h/a unmoved, h/b unmoved, h/c unmoved after step 0 after step 1"
     );
 }

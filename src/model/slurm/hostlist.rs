@@ -1,26 +1,42 @@
 //! Slurm's host list expressions: `node[01-03,7],gpu1`.
 
+use itertools::Itertools;
+
 use crate::model::slurm::job_id::digits;
 
 /// Well above the node count of the largest clusters.
 pub const MOST_NODES: usize = 200_000;
 const LONGEST_NAME: usize = 255;
+const WIDEST_LABEL: usize = 20;
 
 /// The names in `list`; `None` if it is malformed or has more than [`MOST_NODES`].
 pub fn expand(list: &str) -> Option<Vec<String>> {
-    let mut inside = false;
-    let between_names = |c: char| {
-        inside = c == '[' || inside && c != ']';
-        c == ',' && !inside
-    };
     let mut names = Vec::new();
-    for expression in list
-        .split(between_names)
-        .filter(|expression| !expression.is_empty())
-    {
+    for expression in split_outside_brackets(list) {
         names.extend(expand_one(expression, MOST_NODES - names.len())?);
     }
     Some(names)
+}
+
+/// The parts between the commas that are not in brackets.
+pub fn split_outside_brackets(list: &str) -> Vec<&str> {
+    let mut parts = Vec::new();
+    let mut start = 0;
+    let mut is_inside = false;
+    for (position, character) in list.char_indices() {
+        match character {
+            '[' => is_inside = true,
+            ']' => is_inside = false,
+            ',' if !is_inside => {
+                parts.push(&list[start..position]);
+                start = position + 1;
+            }
+            _ => {}
+        }
+    }
+    parts.push(&list[start..]);
+    parts.retain(|part| !part.is_empty());
+    parts
 }
 
 fn expand_one(expression: &str, room: usize) -> Option<Vec<String>> {
@@ -34,12 +50,10 @@ fn expand_one(expression: &str, room: usize) -> Option<Vec<String>> {
         if names.len() * labels.len() > room || longest > LONGEST_NAME {
             return None;
         }
-        let extend = |name| {
-            labels
-                .iter()
-                .map(move |label| format!("{name}{prefix}{label}"))
-        };
-        names = names.iter().flat_map(extend).collect();
+        let pairs = names.iter().cartesian_product(&labels);
+        names = pairs
+            .map(|(name, label)| format!("{name}{prefix}{label}"))
+            .collect();
     }
     Some(names)
 }
@@ -48,8 +62,11 @@ fn labels(ranges: &str, room: usize) -> Option<Vec<String>> {
     let mut labels = Vec::new();
     for range in ranges.split(',') {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
-        let (width, first, last) = (first.len(), digits::<u32>(first)?, digits::<u32>(last)?);
-        if labels.len() + last.checked_sub(first)? as usize >= room || width > 20 {
+        let width = first.len();
+        let first: u32 = digits(first)?;
+        let last: u32 = digits(last)?;
+        let count = last.checked_sub(first)? as usize + 1;
+        if labels.len() + count > room || width > WIDEST_LABEL {
             return None;
         }
         labels.extend((first..=last).map(|index| format!("{index:0width$}")));

@@ -35,12 +35,10 @@ fn expand(pattern: &str, field: impl Fn(char, usize) -> Piece) -> Vec<Piece> {
     let mut rest = pattern;
     while let Some((text, after)) = rest.split_once('%') {
         pieces.push(Piece::Text(text.to_owned()));
-        let mut letters = after
-            .trim_start_matches(|c: char| c.is_ascii_digit())
-            .chars();
-        let width = after[..after.len() - letters.as_str().len()]
-            .parse()
-            .unwrap_or(0);
+        let digit_count = after.bytes().take_while(u8::is_ascii_digit).count();
+        let (width, letters) = after.split_at(digit_count);
+        let width = width.parse().unwrap_or(0);
+        let mut letters = letters.chars();
         match letters.next() {
             Some(letter) if "AabJjNnrSstux".contains(letter) => {
                 pieces.push(field(letter, WIDEST_PADDING.min(width)));
