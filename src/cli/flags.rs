@@ -56,6 +56,13 @@ impl Format {
     }
 }
 
+#[derive(clap::Args)]
+pub struct Afresh {
+    /// Send every job, also those that an interrupted try has sent
+    #[arg(long)]
+    pub again: bool,
+}
+
 /// What to do once the jobs are sent.
 #[derive(clap::Args)]
 pub struct Afterwards {

@@ -56,8 +56,8 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let chosen = successes(found, &mut errors);
     errors.extend(chosen.iter().flat_map(|on_host| on_host.errors.clone()));
 
-    let values = tracking.history.sweep_values();
     let mut jobs: Vec<HostJobs> = chosen.iter().map(JobsToCancel::jobs).collect();
+    let values = tracking.sweep_values(&jobs)?;
     let is_agreed = !args.all
         || confirm_all(
             ui,

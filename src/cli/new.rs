@@ -23,11 +23,14 @@ pub struct Args {
 
 pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let project = workspace.project()?;
-    let records = Records::read(&project)?;
+    let mut records = Records::read(&project)?;
     records.require_ledger()?;
-    let branch = args.branch.as_ref().unwrap_or(&records.file.branch);
+    let branch = &args.branch.as_ref().unwrap_or(&records.file.branch).clone();
+    if let Some(warning) = local_work::other_branch(&project.repo, branch) {
+        ui.warn(&warning);
+    }
     let origin = workspace.fetch_origin(&project.repo, branch)?;
-    let on_origin = project.repo.sbatch_files(&origin.commit, ui)?;
+    let on_origin = records.sbatch_files(&origin.commit)?;
 
     let report = NewFiles::among(&on_origin, &records)?;
     args.format.show(ui, &report, &[])?;

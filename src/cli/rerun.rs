@@ -2,16 +2,19 @@
 
 use itertools::Itertools;
 
-use super::flags::{Afterwards, Answers, Overrides};
+use super::flags::{Afresh, Afterwards, Answers, Overrides};
 use super::{Done, sending};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::Branch;
 use crate::model::plan::planner;
 use crate::model::plan::request::{PastJob, Request, RerunCommit, Work};
-use crate::model::reference::JobRef;
+use crate::model::plan::run::CommandKey;
+use crate::model::reference::{self, HostIds, JobRef};
+use crate::model::words::texts;
 use crate::monitor::Tracking;
 use crate::send::{Contact, Surveyed};
 use crate::ssh::fan_out::fan_out;
+use crate::store::history::History;
 use crate::store::records::Records;
 use crate::view::Ui;
 use crate::workspace::{Workspace, select};
@@ -35,6 +38,8 @@ pub struct Args {
     overrides: Overrides,
     #[command(flatten)]
     pub answers: Answers,
+    #[command(flatten)]
+    afresh: Afresh,
     /// Run even if tracked files are edited in the clone
     #[arg(long)]
     allow_dirty: bool,
@@ -43,16 +48,19 @@ pub struct Args {
 }
 
 pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
-    let mut references = select::jobs(workspace, &args.references)?;
-    // Host by host, parents before their children, and whole arrays before tasks of them.
-    references.sort();
-    references.dedup();
+    let meant_now = select::jobs(workspace, &args.references);
     let project = workspace.project()?;
     let mut records = Records::lock(&project)?;
-    let jobs: Vec<PastJob> = references
+    let command = sending::command(ui, &records, args.key(), meant_now, &args.afresh)?;
+    // Host by host, parents before their children, and whole arrays before tasks of them.
+    let references: Vec<_> = command
+        .references
         .iter()
-        .map(|reference| past_job(&records, reference))
-        .try_collect()?;
+        .cloned()
+        .sorted()
+        .dedup()
+        .collect();
+    let jobs = past_jobs(&records.history, &references)?;
     let branch = common_branch(&jobs, &records.file.branch)?;
     let hosts: Vec<_> = references
         .into_iter()
@@ -79,12 +87,14 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
             &mut surveyed.origin,
         )?;
         commit = RerunCommit::Latest;
-        on_origin = project.repo.sbatch_files(&surveyed.origin.commit, ui)?;
+        on_origin = records.sbatch_files(&surveyed.origin.commit)?;
     }
     let jobs = with_present_states(workspace, jobs, &mut surveyed)?;
 
     let request = Request {
         work: Work::Rerun { jobs, commit },
+        command,
+        starts_afresh: args.afresh.again,
         options: args.overrides.options(),
         allows_dirty: args.allow_dirty,
     };
@@ -108,20 +118,40 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     sending::carry_out(ui, workspace, records, surveyed, &plan, &args.afterwards)
 }
 
+impl Args {
+    fn key(&self) -> CommandKey {
+        CommandKey::of(&[
+            texts(["rerun"]),
+            self.references.clone(),
+            texts([self.latest]),
+            texts(self.overrides.options()),
+        ])
+    }
+}
+
 /// With no rows yet.
-fn past_job(records: &Records, reference: &JobRef) -> Result<PastJob> {
-    let Some(submission) = records.history.find(&reference.host, reference.id.number) else {
-        let message =
-            format!("this project did not send {reference}, so ct does not know its script");
-        let hint = "use `ct run HOST FILE`, or name the job's project with -p";
-        return Err(Error::new(ErrorKind::NoJob, message).hint(hint));
-    };
-    Ok(PastJob {
-        reference: reference.clone(),
-        submission: submission.clone(),
-        parents: records.history.parents(submission),
-        rows: Vec::new(),
-    })
+fn past_jobs(history: &History, references: &[JobRef]) -> Result<Vec<PastJob>> {
+    let mut jobs = Vec::new();
+    for HostIds { host, ids } in reference::by_host(references) {
+        let sent = history.find_all(&host, &ids.iter().map(|id| id.number).collect())?;
+        for id in &ids {
+            let reference = JobRef::new(&host, id);
+            let Some(submission) = sent.get(&id.number) else {
+                let message = format!(
+                    "this project did not send {reference}, so ct does not know its script"
+                );
+                let hint = "use `ct run HOST FILE`, or name the job's project with -p";
+                return Err(Error::new(ErrorKind::NoJob, message).hint(hint));
+            };
+            jobs.push(PastJob {
+                reference,
+                submission: submission.clone(),
+                parents: history.parents(submission)?,
+                rows: Vec::new(),
+            });
+        }
+    }
+    Ok(jobs)
 }
 
 fn common_branch(jobs: &[PastJob], default: &Branch) -> Result<Branch> {
@@ -147,6 +177,7 @@ fn with_present_states(
     for result in fan_out(by_host, |on_host| fill_in_rows(&tracking, on_host)) {
         if let Err(error) = result {
             jobs.retain(|job| !error.is_about(&job.reference.host));
+            surveyed.surveys.retain(|host, _| !error.is_about(host));
             surveyed.errors.push(error);
         }
     }

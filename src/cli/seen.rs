@@ -8,7 +8,6 @@ use super::Done;
 use super::flags::{Answers, Format};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{FileKey, ambiguous_name};
-use crate::model::plan::ledger::Ledger;
 use crate::model::reference::JobRef;
 use crate::model::words::count;
 use crate::sink::Sink;
@@ -68,7 +67,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
 
     let mut changes = Vec::new();
     if args.reset {
-        changes.push(reset(ui, workspace, &mut records)?);
+        changes.push(reset(workspace, &mut records)?);
     }
     if let Some(known_job) = known_job {
         changes.push(settle(&mut records, &known_job)?);
@@ -98,17 +97,17 @@ fn list(ui: &Ui, format: &Format, records: &Records) -> Result<()> {
 }
 
 /// This and the two below return what they did, in words.
-fn reset(ui: &Ui, workspace: &Workspace, records: &mut Records) -> Result<String> {
+fn reset(workspace: &Workspace, records: &mut Records) -> Result<String> {
     let repo = &records.project.repo;
     let origin = workspace.fetch_origin(repo, &records.file.branch)?;
-    let mut files = repo.sbatch_files(&origin.commit, ui)?;
+    let mut files = records.sbatch_files(&origin.commit)?;
     files.retain(|file| records.file.targets.contains_key(&file.key.host));
-    let ledger = records.file.ledger.get_or_insert_with(Ledger::started);
+    let ledger = records.ledger_or_new()?;
     for file in &files {
         ledger.skip(file, Timestamp::now());
     }
     Ok(format!(
-        "{} on origin marked skipped",
+        "{} on origin marked skipped, unless submitted",
         count(files.len(), "sbatch file")
     ))
 }
@@ -123,12 +122,7 @@ fn forget(records: &mut Records, name: &str) -> Result<String> {
         known.extend(ledger.files());
     }
     let file = find(records, name, &known, "in the ledger")?;
-    records
-        .outbox
-        .mark_unsent(|open| open.step.spec.file() == file);
-    if let Some(ledger) = &mut records.file.ledger {
-        ledger.forget(&file);
-    }
+    records.forget(&file)?;
     Ok(format!("forgot {}, so it is new again", file.path))
 }
 

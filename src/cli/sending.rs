@@ -1,6 +1,8 @@
 //! What run, rerun and sync show and ask on their way through [`crate::send`].
 
-use super::flags::{Afterwards, Answers};
+use jiff::Timestamp;
+
+use super::flags::{Afresh, Afterwards, Answers};
 use super::{Done, log};
 use crate::git::Repo;
 use crate::interrupt;
@@ -10,8 +12,9 @@ use crate::model::plan::facts::{Facts, Origin};
 use crate::model::plan::judge::Accepted;
 use crate::model::plan::planner::Plan;
 use crate::model::plan::review::Review;
+use crate::model::plan::run::{Command, CommandKey};
 use crate::model::reference::JobRef;
-use crate::model::words::count;
+use crate::model::words::{count, some_of};
 use crate::monitor::logs::Streams;
 use crate::monitor::{HostJobs, Tracking, wait};
 use crate::send::{self, Contact, Surveyed};
@@ -26,6 +29,31 @@ use crate::workspace::{Workspace, local_work};
 
 /// A new job's log is shown whole, even if it waited its turn behind another's.
 const ALL_LINES: u32 = 1_000_000_000;
+
+/// A command that was interrupted keeps what its references meant then, and any other has `meant_now`.
+pub fn command(
+    ui: &Ui,
+    records: &Records,
+    key: CommandKey,
+    meant_now: Result<Vec<JobRef>>,
+    afresh: &Afresh,
+) -> Result<Command> {
+    let interrupted = records
+        .outbox
+        .runs_of(&key, Timestamp::now())
+        .find_map(|run| run.command.clone());
+    let Some(command) = interrupted.filter(|_| !afresh.again) else {
+        let references = meant_now?;
+        return Ok(Command { key, references });
+    };
+    if meant_now.as_ref() != Ok(&command.references) {
+        let jobs = some_of(&command.references);
+        ui.note(&format!(
+            "this command was interrupted, and still means {jobs}; --again starts afresh"
+        ));
+    }
+    Ok(command)
+}
 
 /// Surveys `hosts`, and says what came to light about earlier runs.
 pub fn survey(
@@ -152,7 +180,7 @@ pub fn carry_out(
     if !afterwards.json {
         errors.extend(SentJobs(&outcome.jobs).print(ui).err());
     }
-    errors.extend(send::close(&mut records, &surveyed, &outcome).err());
+    errors.extend(send::close(&mut records, &surveyed, plan, &outcome).err());
     if !errors
         .iter()
         .any(|error| error.kind == ErrorKind::Interrupted)
@@ -241,7 +269,7 @@ fn print_results(ui: &Ui, tracking: &Tracking, hosts: &[HostJobs]) -> Result<()>
     } else {
         Stream::Stderr
     };
-    let values = tracking.history.sweep_values();
+    let values = tracking.sweep_values(hosts)?;
     ui.table_to(stream, &JobList::new(hosts, &values).table())
 }
 
@@ -249,13 +277,10 @@ fn print_results(ui: &Ui, tracking: &Tracking, hosts: &[HostJobs]) -> Result<()>
 fn with_results(jobs: &[Accepted], results: &[HostJobs]) -> Vec<Accepted> {
     let mut updated = Vec::new();
     for sent in jobs {
-        let on_host = results
-            .iter()
-            .filter(|result| result.host == sent.submission.spec.host);
+        let key = sent.submission.key();
+        let on_host = results.iter().filter(|result| result.host == key.host);
         let rows = on_host.flat_map(|result| &result.jobs);
-        let own: Vec<_> = rows
-            .filter(|row| row.id.number == sent.job.id.number)
-            .collect();
+        let own: Vec<_> = rows.filter(|row| row.belongs_to(&key)).collect();
         for &row in &own {
             updated.push(Accepted {
                 job: row.clone(),

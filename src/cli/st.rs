@@ -83,10 +83,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         watch(ui, &tracking, queries, users, args.interval)?;
         return Ok(Done::ok());
     }
-    let values = match users {
-        Users::Own => tracking.history.sweep_values(),
-        Users::All => SweepValues::new(),
-    };
+
     let mut errors = Vec::new();
     if workspace.is_echo() {
         successes(
@@ -98,12 +95,13 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
             fan_out(&queries, |query| ask(ui, &tracking, query)),
             &mut errors,
         );
+        let values = sweep_values(&tracking, &answers, users)?;
         ui.json(sorted_list(&answers, &values, users), &errors)?;
     } else {
         let mut printer = WavePrinter {
             ui,
+            tracking: &tracking,
             users,
-            values,
             has_printed_rows: false,
             idle: Vec::new(),
         };
@@ -129,13 +127,13 @@ fn queries(ui: &Ui, workspace: &Workspace, args: &Args, users: Users) -> Result<
     if args.all
         && let Some(found) = workspace.find_project()?
     {
-        history = Records::read(&found.project)?.history;
+        history = Records::history_of(&found.project)?;
     }
     let mut queries = Vec::new();
     for host in hosts {
         let scope = match users {
             Users::All => Scope::Everyone,
-            Users::Own if args.all => Scope::WithEnded(newest_jobs(ui, &history, &host)),
+            Users::Own if args.all => Scope::WithEnded(newest_jobs(ui, &history, &host)?),
             Users::Own => Scope::Live,
         };
         queries.push(Query { host, scope });
@@ -143,22 +141,21 @@ fn queries(ui: &Ui, workspace: &Workspace, args: &Args, users: Users) -> Result<
     Ok(queries)
 }
 
-fn newest_jobs(ui: &Ui, history: &History, host: &Host) -> BTreeSet<JobNumber> {
-    let mut numbers = BTreeSet::new();
-    for sent in history
-        .all()
-        .iter()
-        .rev()
-        .filter(|sent| sent.spec.host == *host)
-    {
-        if numbers.len() == MOST_PROJECT_JOBS {
-            let message = format!("only this project's newest {MOST_PROJECT_JOBS} jobs are listed");
-            ui.warn(&Error::warning(message).on(host));
-            break;
-        }
-        numbers.insert(sent.id.number);
+fn newest_jobs(ui: &Ui, history: &History, host: &Host) -> Result<BTreeSet<JobNumber>> {
+    let mut newest = history.newest(MOST_PROJECT_JOBS + 1, |sent| sent.host == *host)?;
+    if newest.len() > MOST_PROJECT_JOBS {
+        newest.pop();
+        let message = format!("only this project's newest {MOST_PROJECT_JOBS} jobs are listed");
+        ui.warn(&Error::warning(message).on(host));
     }
-    numbers
+    Ok(newest.iter().map(|sent| sent.id.number).collect())
+}
+
+fn sweep_values(tracking: &Tracking, answers: &[HostJobs], users: Users) -> Result<SweepValues> {
+    match users {
+        Users::Own => tracking.sweep_values(answers),
+        Users::All => Ok(SweepValues::new()),
+    }
 }
 
 fn ask(ui: &Ui, tracking: &Tracking, query: &Query) -> Result<HostJobs> {
@@ -186,15 +183,16 @@ fn sorted_list<'a>(answers: &'a [HostJobs], values: &'a SweepValues, users: User
 /// Prints the quick hosts' rows without waiting for the slow ones.
 struct WavePrinter<'a> {
     ui: &'a Ui,
+    tracking: &'a Tracking<'a>,
     users: Users,
-    values: SweepValues,
     has_printed_rows: bool,
     idle: Vec<Host>,
 }
 
 impl WavePrinter<'_> {
     fn print(&mut self, answers: &[HostJobs]) -> Result<()> {
-        let mut table = sorted_list(answers, &self.values, self.users).table();
+        let values = sweep_values(self.tracking, answers, self.users)?;
+        let mut table = sorted_list(answers, &values, self.users).table();
         if self.has_printed_rows {
             table.omit_header();
         }

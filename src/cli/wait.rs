@@ -40,7 +40,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         return Ok(Done::ok());
     }
     let waited = wait::until_ended(&tracking, &references, args.timeout);
-    let values = tracking.history.sweep_values();
+    let values = tracking.sweep_values(&waited.hosts)?;
     let list = JobList::new(&waited.hosts, &values);
     let printed = args.format.show(ui, &list, &waited.errors);
     if !args.format.json

@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use itertools::Itertools;
+use jiff::Timestamp;
 
 use super::{Repo, SBATCH_FOLDER, TreeFile};
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::names::{FileKey, ObjectId, RepoPath};
+use crate::model::names::{FileKey, ObjectId, RepoPath, Sha256};
 use crate::model::plan::facts::Commits;
 use crate::model::plan::ledger::SbatchFile;
 use crate::model::slurm::directives::LARGEST_SCRIPT;
@@ -22,20 +23,68 @@ impl Repo {
             if file.path.ends_with(b".sbatch")
                 && let Some(key) = key_of(&file.path, sink)
             {
-                found.push((key, file.blob));
+                found.push((key, file));
             }
         }
-        let blobs: Vec<_> = found.iter().map(|(_, blob)| blob).collect();
+        let blobs: Vec<_> = found.iter().map(|(_, file)| &file.blob).collect();
         let hashes = self.hash_blobs(&blobs)?;
         let mut files = Vec::new();
-        for (key, blob) in found {
-            let Some(sha256) = hashes.get(&blob).cloned() else {
+        for (key, listed) in found {
+            let Some(sha256) = hashes.get(&listed.blob).cloned() else {
                 let message = format!("git cannot read {}", key.path);
                 return Err(Error::new(ErrorKind::Git, message).hint("run `git fsck`"));
             };
-            files.push(SbatchFile { key, blob, sha256 });
+            let mut file = SbatchFile {
+                key,
+                blob: listed.blob,
+                sha256,
+                link_sha256: None,
+            };
+            if listed.is_link {
+                self.take_content_of_target(commit, &mut file);
+            }
+            files.push(file);
         }
         Ok(files)
+    }
+
+    /// Of what `path` led to in the last commit up to `tip` that was made by `time`.
+    pub fn sha256_as_of(&self, tip: &ObjectId, time: Timestamp, path: &RepoPath) -> Option<Sha256> {
+        let commit = self.git.last_commit_before(tip, time)?;
+        self.sha256_of(&self.final_blob(&commit, path).ok()?)
+    }
+
+    /// A link that leads nowhere keeps its own text, and is refused when it is sent.
+    fn take_content_of_target(&self, commit: &ObjectId, link: &mut SbatchFile) {
+        link.link_sha256 = Some(link.sha256.clone());
+        if let Ok(blob) = self.final_blob(commit, &link.key.path)
+            && let Some(sha256) = self.sha256_of(&blob)
+        {
+            link.blob = blob;
+            link.sha256 = sha256;
+        }
+    }
+
+    fn sha256_of(&self, blob: &ObjectId) -> Option<Sha256> {
+        self.hash_blobs(&[blob]).ok()?.remove(blob)
+    }
+
+    /// The blob that `path` leads to, through any links.
+    fn final_blob(&self, commit: &ObjectId, path: &RepoPath) -> Result<ObjectId> {
+        let mut current = path.clone();
+        for _ in 0..MOST_LINKS {
+            let file = self
+                .file_at(commit, &current)?
+                .ok_or_else(|| not_in_git(path))?;
+            if !file.is_link {
+                return Ok(file.blob);
+            }
+            let target = self.text_of(&file.blob)?.ok_or_else(|| not_in_git(path))?;
+            current = current
+                .follow_link(&target)
+                .ok_or_else(|| not_in_git(path))?;
+        }
+        Err(not_in_git(path))
     }
 
     /// A path that exists as typed, from the top folder; any other name as it is.
@@ -77,18 +126,17 @@ impl Repo {
 
 impl Commits for Repo {
     fn script(&self, commit: &ObjectId, path: &RepoPath) -> Result<String> {
-        let mut current = path.clone();
-        for _ in 0..MOST_LINKS {
-            let file = self
-                .file_at(commit, &current)?
-                .ok_or_else(|| not_in_git(path))?;
-            let text = self.text_of(&file.blob)?.ok_or_else(|| too_large(path))?;
-            if !file.is_link {
-                return Ok(text);
-            }
-            current = current.follow_link(&text).ok_or_else(|| not_in_git(path))?;
+        let blob = self.final_blob(commit, path)?;
+        self.text_of(&blob)?.ok_or_else(|| too_large(path))
+    }
+
+    /// Looking a path up would read its whole folder again for each file.
+    fn script_of(&self, commit: &ObjectId, file: &SbatchFile) -> Result<String> {
+        let path = &file.key.path;
+        if file.link_sha256.is_some() {
+            return self.script(commit, path);
         }
-        Err(not_in_git(path))
+        self.text_of(&file.blob)?.ok_or_else(|| too_large(path))
     }
 
     fn subject(&self, commit: &ObjectId) -> String {

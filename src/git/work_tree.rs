@@ -5,6 +5,8 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+use jiff::Timestamp;
+
 use super::{Git, SBATCH_FOLDER};
 use crate::model::error::Result;
 use crate::model::names::ObjectId;
@@ -81,6 +83,19 @@ impl Git {
     pub fn ancestry(&self, tip: &ObjectId) -> Result<HashSet<ObjectId>> {
         let listed = self.text(&["rev-list", tip.as_str(), "--"])?;
         listed.lines().map(str::parse).collect()
+    }
+
+    pub fn last_commit_before(&self, tip: &ObjectId, time: Timestamp) -> Option<ObjectId> {
+        let limit = format!("--min-age={}", time.as_second());
+        let args = [
+            "rev-list",
+            "-1",
+            "--first-parent",
+            &limit,
+            tip.as_str(),
+            "--",
+        ];
+        self.text(&args).ok()?.parse().ok()
     }
 
     pub fn first_commit(&self, tip: &ObjectId) -> Result<ObjectId> {

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
 use sha2::Digest as _;
 
 use super::error::{Error, ErrorKind};
@@ -90,7 +91,7 @@ checked_name!(
 );
 
 /// An sbatch file as the ledger knows it: the same path on another host is another file.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct FileKey {
     pub host: Host,
     pub path: RepoPath,

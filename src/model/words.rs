@@ -36,3 +36,7 @@ pub fn pasteable(text: impl ToString) -> String {
 pub fn arguments(args: &[String]) -> String {
     args.iter().map(pasteable).join(" ")
 }
+
+pub fn texts(items: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
+    items.into_iter().map(|item| item.to_string()).collect()
+}

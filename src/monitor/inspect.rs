@@ -55,10 +55,11 @@ pub fn inspect(tracking: &Tracking, reference: &JobRef) -> Result<Inspection> {
         .min_by_key(|job| dullness(job))
         .cloned()
         .unwrap_or_default();
-    let sent = tracking.history.find(host, focus.id.number);
-    let parents = sent
-        .map(|sent| tracking.history.parents(sent))
-        .unwrap_or_default();
+    let sent = tracking.history.find(host, focus.id.number)?;
+    let parents = match &sent {
+        Some(sent) => tracking.history.parents(sent)?,
+        None => Vec::new(),
+    };
 
     let runner = &tracking.workspace.runner;
     let (memory, tail) = side_by_side(
@@ -79,7 +80,7 @@ pub fn inspect(tracking: &Tracking, reference: &JobRef) -> Result<Inspection> {
         reference: reference.clone(),
         rows,
         focus,
-        spec: sent.map(|sent| sent.spec.clone()),
+        spec: sent.map(|sent| sent.spec),
         parents: parents.iter().map(|id| JobRef::new(host, id)).collect(),
         extras,
         errors,

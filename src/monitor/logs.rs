@@ -66,7 +66,7 @@ pub fn complete_patterns(tracking: &Tracking, host: &Host, rows: &mut [Job]) -> 
     let Some(first) = rows.iter().find(|job| job.paths.stdout.is_none()) else {
         return Ok(());
     };
-    if tracking.history.find(host, first.id.number).is_some() {
+    if tracking.history.find(host, first.id.number)?.is_some() {
         return Ok(());
     }
     let patterns = tracking.workspace.runner.run(host, &LogPaths(first))?;

@@ -16,7 +16,7 @@ pub use tracker::Tracker;
 use crate::model::error::Result;
 use crate::model::names::Host;
 use crate::model::slurm::job::Job;
-use crate::store::history::History;
+use crate::store::history::{History, SweepValues};
 use crate::workspace::Workspace;
 
 /// What the trackers of all hosts share.
@@ -42,5 +42,10 @@ impl<'a> Tracking<'a> {
 
     pub fn tracker(&self, host: &Host) -> Tracker<'_> {
         Tracker::new(self, host)
+    }
+
+    pub fn sweep_values(&self, hosts: &[HostJobs]) -> Result<SweepValues> {
+        self.history
+            .sweep_values(hosts.iter().flat_map(|host| &host.jobs))
     }
 }

@@ -41,13 +41,13 @@ enum AskAccounting {
     AtOnceWithLastDay,
 }
 
-struct Question<'a> {
+struct Question {
     filter: Filter,
     ids: Vec<JobId>,
     /// The jobs whose results are wanted even if they have left the queue.
     wanted: BTreeSet<JobKey>,
     /// What the history has of them.
-    sent: Vec<&'a Submission>,
+    sent: Vec<Submission>,
     accounting: AskAccounting,
 }
 
@@ -85,12 +85,12 @@ impl<'a> Tracker<'a> {
 
     /// The user's jobs in the queue, and those in `watched` even if they have left it.
     pub fn mine(&mut self, watched: &BTreeSet<JobNumber>) -> Result<Vec<Job>> {
-        self.look(&self.question(watched, AskAccounting::IfNeeded))
+        self.look(&self.question(watched, AskAccounting::IfNeeded)?)
     }
 
     /// The user's live jobs, the ended ones among `wanted`, and all that ended in the last day.
     pub fn with_ended(&mut self, wanted: &BTreeSet<JobNumber>) -> Result<Vec<Job>> {
-        let mut jobs = self.look(&self.question(wanted, AskAccounting::AtOnceWithLastDay))?;
+        let mut jobs = self.look(&self.question(wanted, AskAccounting::AtOnceWithLastDay)?)?;
         let yesterday = jiff::Timestamp::now().as_second() - 24 * 3600;
         jobs.retain(|job| {
             let is_recent = job.ended_at.is_some_and(|at| at.as_second() >= yesterday);
@@ -137,7 +137,7 @@ impl<'a> Tracker<'a> {
 
     fn find_with(&mut self, ids: &[JobId], accounting: AskAccounting) -> Result<Vec<Lookup>> {
         let numbers = ids.iter().map(|id| id.number).collect();
-        let mut question = self.question(&numbers, accounting);
+        let mut question = self.question(&numbers, accounting)?;
         question.filter = Filter::covering(&question.wanted);
         question.ids = ids.to_vec();
         let mut jobs = self.look(&question)?;
@@ -154,8 +154,12 @@ impl<'a> Tracker<'a> {
     }
 
     /// Asks for all of the user's jobs. Only the history knows which Slurm cluster a number is on.
-    fn question(&self, numbers: &BTreeSet<JobNumber>, accounting: AskAccounting) -> Question<'a> {
-        let sent = self.tracking.history.find_all(&self.host, numbers);
+    fn question(
+        &self,
+        numbers: &BTreeSet<JobNumber>,
+        accounting: AskAccounting,
+    ) -> Result<Question> {
+        let sent = self.tracking.history.find_all(&self.host, numbers)?;
         let mut wanted = BTreeSet::new();
         for &number in numbers {
             let cluster = sent.get(&number).and_then(|sent| sent.cluster.clone());
@@ -165,19 +169,19 @@ impl<'a> Tracker<'a> {
                 number,
             });
         }
-        Question {
+        Ok(Question {
             filter: Filter::Mine,
             ids: Vec::new(),
             wanted,
             sent: sent.into_values().collect(),
             accounting,
-        }
+        })
     }
 
     fn look(&mut self, question: &Question) -> Result<Vec<Job>> {
         let runner = &self.tracking.workspace.runner;
         let stored = self.sightings.load();
-        let answer = runner.run(&self.host, &self.queue_query(question, &stored))?;
+        let answer = runner.run(&self.host, &self.queue_query(question, &stored)?)?;
         let mut queue = answer.jobs;
         question.drop_namesakes(&mut queue);
         let mut remembered = self.recall(&stored);
@@ -210,14 +214,18 @@ impl<'a> Tracker<'a> {
         Ok(rows)
     }
 
-    fn queue_query<'q>(&self, question: &'q Question, stored: &Sightings) -> QueueQuery<'q> {
+    fn queue_query<'q>(
+        &self,
+        question: &'q Question,
+        stored: &Sightings,
+    ) -> Result<QueueQuery<'q>> {
         let mut clusters: BTreeSet<_> = question
             .wanted
             .iter()
             .filter_map(|job| job.cluster.clone())
             .collect();
         if question.filter == Filter::Mine {
-            clusters.extend(self.clusters_with_live_jobs(stored));
+            clusters.extend(self.clusters_with_live_jobs(stored)?);
         }
         let with_last_day = question.accounting == AskAccounting::AtOnceWithLastDay;
         let accounting = match question.accounting {
@@ -227,25 +235,31 @@ impl<'a> Tracker<'a> {
                 with_last_day,
             }),
         };
-        QueueQuery {
+        Ok(QueueQuery {
             filter: question.filter,
             clusters,
             lists_all_states: stored.lists_all_states,
             ids: &question.ids,
             keys: &question.wanted,
             accounting,
-        }
+        })
     }
 
     /// The clusters besides the host's own to which ct sent a job that it has not seen end.
-    fn clusters_with_live_jobs(&self, stored: &Sightings) -> BTreeSet<SlurmCluster> {
+    fn clusters_with_live_jobs(&self, stored: &Sightings) -> Result<BTreeSet<SlurmCluster>> {
         let mut is_live: BTreeMap<JobNumber, bool> = BTreeMap::new();
         for job in &stored.jobs {
             *is_live.entry(job.id.number).or_default() |= job.state.is_live();
         }
-        let sent = self.tracking.history.on_named_clusters(&self.host);
-        let may_be_live = sent.filter(|sent| is_live.get(&sent.id.number) != Some(&false));
-        may_be_live.filter_map(|sent| sent.cluster).collect()
+        let now = jiff::Timestamp::now();
+        let mut clusters = BTreeSet::new();
+        for sent in self.tracking.history.on_named_clusters(&self.host)? {
+            let last_seen_live = is_live.get(&sent.id.number).copied();
+            if last_seen_live.unwrap_or(sent.may_be_live(now)) {
+                clusters.extend(sent.key().cluster);
+            }
+        }
+        Ok(clusters)
     }
 
     /// The rows of the last look, and the file's rows of other jobs.
@@ -284,7 +298,7 @@ impl<'a> Tracker<'a> {
     }
 }
 
-impl Question<'_> {
+impl Question {
     fn wanted_numbers(&self) -> HashSet<JobNumber> {
         self.wanted.iter().map(|job| job.number).collect()
     }

@@ -13,7 +13,7 @@ use crate::model::names::{Branch, Host, ObjectId, Token};
 use crate::model::plan::attempt::{OpenAttempt, named_clusters};
 use crate::model::plan::facts::pin_of;
 use crate::model::plan::judge::Evidence;
-use crate::model::plan::receipt::{DOUBTFUL_WORDS, Receipt};
+use crate::model::plan::receipt::{DOUBTFUL_WORDS, Receipt, SUBMIT_CAP_WORD};
 use crate::model::plan::run::Place;
 use crate::model::remote_path::RemotePath;
 use crate::model::slurm::log_pattern::{Piece, needs_job_id};
@@ -141,7 +141,8 @@ fn prepare_to_submit(script: &mut Script, laptop: &Token, jobs: &[Sbatch]) {
         script.library(library);
     }
     recovery::use_receipts(script, laptop);
-    script.line(format!("doubtful=({})", words(DOUBTFUL_WORDS)));
+    let stop_words = DOUBTFUL_WORDS.into_iter().chain([SUBMIT_CAP_WORD]);
+    script.line(format!("stop_words=({})", words(stop_words)));
     script.line("command -v sbatch >/dev/null || section sbatch exit 127 || finish");
     script.line("section receipts can_keep_receipts || finish");
     let variables: BTreeSet<_> = jobs

@@ -65,7 +65,7 @@ report() {
 # sbatch gave one id, or failed in one of its two usual ways and gave none.
 is_plain_answer() {
     local words
-    for words in "${doubtful[@]}"; do [[ $reply != *"$words"* ]] || return; done
+    for words in "${stop_words[@]}"; do [[ $reply != *"$words"* ]] || return; done
     case $sbatch_status in
     0) [ -n "$job_id" ] ;;
     1 | 255) [ -z "$job_id" ] ;;

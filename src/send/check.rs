@@ -29,7 +29,7 @@ pub fn check(
 ) -> Vec<Checked> {
     let mut candidates = Vec::new();
     for file in files.iter().sorted_by_key(|file| &file.key.host) {
-        match records.project.repo.script(commit, &file.key.path) {
+        match records.project.repo.script_of(commit, file) {
             Ok(text) => candidates.push(Candidate {
                 file: file.key.clone(),
                 text,

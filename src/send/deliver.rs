@@ -96,13 +96,7 @@ impl<'a> Sender<'a> {
                 Readiness::Never(why) => self.leave_out(*first, &why),
                 _ => self.submit(&self.next_batch(&waiting))?,
             }
-            // The later jobs wait until the user has settled this one.
-            if self
-                .delivery
-                .fates
-                .values()
-                .any(|fate| matches!(fate, Fate::Unknown(_)))
-            {
+            if self.delivery.fates.values().any(Fate::stops_the_batch) {
                 return Ok(());
             }
             waiting.retain(|open| !self.delivery.fates.contains_key(open.token()));

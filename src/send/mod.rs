@@ -43,7 +43,9 @@ pub fn send(
     let were_receipts_settled = records.outbox.is_settled();
     let now = whole_second();
     let mut run = plan.run.clone();
+    run.number = records.next_run_number();
     begin_attempts(&mut run, &surveyed.surveys, now);
+    let earlier_jobs = earlier_jobs(plan, surveyed, &records.history)?;
     save_before_sending(records, plan, &run, now)?;
 
     let mut shares = Vec::new();
@@ -66,7 +68,7 @@ pub fn send(
                 unused_pins: pins_to_thin(survey, &steps),
                 may_prune_receipts: were_receipts_settled,
             },
-            judge: recover::judge_for(&records.history, host, &steps),
+            judge: recover::judge_for(&records.history, host)?,
             session: surveyed.sessions.remove(host),
             steps,
         });
@@ -76,7 +78,7 @@ pub fn send(
     });
 
     let mut outcome = Outcome {
-        jobs: earlier_jobs(plan, surveyed, &records.history),
+        jobs: earlier_jobs,
         run,
         deliveries: BTreeMap::from_iter(deliveries),
         recording_error: None,
@@ -89,16 +91,38 @@ pub fn send(
 }
 
 /// The last thing that a run does, after the user has been told: until then, repeating it resumes it.
-pub fn close(records: &mut Records, surveyed: &Surveyed, outcome: &Outcome) -> Result<()> {
+pub fn close(
+    records: &mut Records,
+    surveyed: &Surveyed,
+    plan: &Plan,
+    outcome: &Outcome,
+) -> Result<()> {
     if records.outbox.runs.is_empty() {
         return Ok(());
     }
-    let mut finished: BTreeSet<Host> = surveyed.surveys.keys().cloned().collect();
-    finished.retain(|host| outcome.is_finished_on(host) && !interrupt::requested());
+    let mut finished = BTreeSet::new();
+    if !interrupt::requested() {
+        finished = finished_hosts(surveyed, plan, outcome);
+        if !outcome.was_cut_short() {
+            records.outbox.drop_if_unsent(outcome.run.number);
+        }
+    }
     records
         .outbox
         .close(&outcome.run, &finished, Timestamp::now());
     records.save_outbox()
+}
+
+/// Only the ledger keeps a repeated `run all` from the hosts that are done. Any other command needs
+/// its whole run for that, which therefore ends on all hosts or on none.
+fn finished_hosts(surveyed: &Surveyed, plan: &Plan, outcome: &Outcome) -> BTreeSet<Host> {
+    let mut finished: BTreeSet<Host> = surveyed.surveys.keys().cloned().collect();
+    finished.retain(|host| outcome.is_finished_on(host));
+    let is_whole = finished.len() == surveyed.hosts.len() && !plan.is_partial;
+    if !is_whole && !plan.is_of_new_files {
+        finished.clear();
+    }
+    finished
 }
 
 /// No job is sent before its token is on disk.
@@ -116,6 +140,7 @@ fn save_before_sending(
     if run.unsettled().next().is_none() {
         return records.save_ledger();
     }
+    records.require_outbox()?;
     records.outbox.runs.push(run.clone());
     records.save_outbox()
 }
@@ -137,15 +162,18 @@ fn settle<'a>(records: &mut Records, fates_by_host: impl Iterator<Item = &'a Fat
     records.record(&submissions)
 }
 
-fn earlier_jobs(plan: &Plan, surveyed: &Surveyed, history: &History) -> Vec<Accepted> {
-    if plan.claims_recovered {
-        return surveyed.recovered.clone();
+fn earlier_jobs(plan: &Plan, surveyed: &Surveyed, history: &History) -> Result<Vec<Accepted>> {
+    if plan.is_of_new_files {
+        return Ok(surveyed.recovered.clone());
     }
-    let resumed = plan.run.steps.iter().filter_map(Step::sent_as);
-    let submissions = resumed.filter_map(|job| history.find(&job.host, job.number));
-    submissions
-        .map(|submission| Accepted::new(submission.clone()))
-        .collect()
+    let resumed: Vec<_> = plan.run.steps.iter().filter_map(Step::sent_as).collect();
+    let mut jobs = Vec::new();
+    for on_host in resumed.chunk_by(|a, b| a.host == b.host) {
+        let numbers = on_host.iter().map(|job| job.number).collect();
+        let found = history.find_all(&on_host[0].host, &numbers)?;
+        jobs.extend(found.into_values().map(Accepted::new));
+    }
+    Ok(jobs)
 }
 
 fn pins_to_thin(survey: &Survey, steps: &[OpenAttempt]) -> Vec<String> {

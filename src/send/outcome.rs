@@ -1,12 +1,13 @@
 //! What a send did, host by host.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::deliver::Delivery;
 use crate::model::error::{Error, ErrorKind, Warning};
 use crate::model::names::{Host, RepoPath};
 use crate::model::plan::attempt::{OpenAttempt, unknown_error};
 use crate::model::plan::judge::{Accepted, Fate};
+use crate::model::plan::receipt::SUBMIT_CAP_WORD;
 use crate::model::plan::run::Run;
 use crate::model::slurm::directives::Flaw;
 use crate::model::words::some_of;
@@ -31,7 +32,7 @@ pub struct HostReport<'a> {
     /// Each step had its turn.
     pub is_finished: bool,
     /// The lines that sbatch printed besides the ids.
-    pub site_messages: BTreeSet<&'a str>,
+    pub site_messages: Vec<&'a str>,
     pub warnings: Vec<Warning>,
     pub errors: Vec<Error>,
 }
@@ -86,6 +87,14 @@ impl Outcome {
                 .is_none_or(|delivery| delivery.is_finished)
     }
 
+    /// Whether a lost link or a submit cap stopped it, and not something that the user must mend.
+    pub(super) fn was_cut_short(&self) -> bool {
+        self.deliveries.values().any(|delivery| {
+            delivery.errors.iter().any(Error::may_pass)
+                || delivery.fates.values().any(Fate::stops_the_batch)
+        })
+    }
+
     fn fate(&self, open: OpenAttempt) -> Option<&Fate> {
         self.deliveries.get(open.host())?.fates.get(open.token())
     }
@@ -97,7 +106,7 @@ impl Outcome {
             sent: 0,
             unsent: Vec::new(),
             is_finished: self.is_finished_on(host),
-            site_messages: BTreeSet::new(),
+            site_messages: Vec::new(),
             warnings: Vec::new(),
             errors: Vec::new(),
         };
@@ -109,7 +118,7 @@ impl Outcome {
             match self.fate(open) {
                 Some(Fate::Submitted(accepted)) => {
                     report.sent += 1;
-                    report.site_messages.extend(accepted.site_message.lines());
+                    add_new_lines(&mut report.site_messages, &accepted.site_message);
                     report
                         .errors
                         .extend(accepted.still_held_error(open.attempt));
@@ -145,6 +154,17 @@ impl Outcome {
 
 impl Refusal<'_> {
     fn error(&self, labels: &[String]) -> Error {
+        if self.words.contains(SUBMIT_CAP_WORD) {
+            let message = format!(
+                "the site's limit on queued jobs stopped {}",
+                some_of(labels)
+            );
+            let hint = "wait until some of your jobs have ended; the same command then sends the rest. \
+                        If you have none, check your --account and --qos";
+            return Error::new(ErrorKind::Sbatch, message)
+                .quoting(self.words)
+                .hint(hint);
+        }
         let remedy = self.flaw.map_or(
             "mend the file or the options that sbatch names",
             Flaw::remedy,
@@ -156,4 +176,13 @@ impl Refusal<'_> {
         .quoting(self.words)
         .hint(format!("{remedy}, then push and run again"))
     }
+}
+
+/// A banner comes with every job, and is shown once. A line that it has twice, such as a rule, stays.
+fn add_new_lines<'a>(lines: &mut Vec<&'a str>, message: &'a str) {
+    let new: Vec<_> = message
+        .lines()
+        .filter(|line| !lines.contains(line))
+        .collect();
+    lines.extend(new);
 }

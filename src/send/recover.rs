@@ -1,7 +1,5 @@
 //! Finds out what became of attempts whose replies never came.
 
-use std::collections::HashSet;
-
 use crate::model::error::Result;
 use crate::model::names::{Host, Token};
 use crate::model::plan::attempt::OpenAttempt;
@@ -11,17 +9,15 @@ use crate::remote::recovery::{Recover, TOKENS_A_CALL};
 use crate::ssh::{CallOptions, Patience};
 use crate::store::history::History;
 
-/// A judge that knows the jobs which the history accounts for. Older ones are ruled out by their time.
-pub fn judge_for(history: &History, host: &Host, batch: &[OpenAttempt]) -> Judge {
-    let mut accounted_for = HashSet::new();
-    if let Some(oldest) = batch.iter().map(|open| open.attempt.at.as_second()).min() {
-        for sent in history.all() {
-            if sent.spec.host == *host && sent.at.as_second() >= oldest - 60 {
-                accounted_for.insert(sent.id.number);
-            }
-        }
-    }
-    Judge::new(accounted_for)
+/// Older jobs are ruled out by their time.
+const MOST_ACCOUNTED_FOR: usize = 5000;
+
+/// A judge that knows the jobs which the history accounts for.
+pub fn judge_for(history: &History, host: &Host) -> Result<Judge> {
+    let newest = history.newest(MOST_ACCOUNTED_FOR, |sent| sent.host == *host)?;
+    Ok(Judge::new(
+        newest.iter().map(|sent| sent.id.number).collect(),
+    ))
 }
 
 /// Shuts out any sender of `unsettled`, which are of one host, and adds to `fates` what it had

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::recover::{judge_for, recover};
 use super::settle;
@@ -24,9 +24,6 @@ use crate::store::project_file::ProjectFile;
 use crate::store::records::Records;
 use crate::workspace::Workspace;
 
-/// Jobs on other Slurm clusters behind a host run from the same clone. Few last longer than this.
-const LONGEST_JOB: SignedDuration = SignedDuration::from_hours(30 * 24);
-
 /// How much of the clusters a command looks at before it plans.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Contact {
@@ -39,6 +36,8 @@ pub enum Contact {
 
 pub struct Surveyed {
     pub origin: Origin,
+    /// All that were asked.
+    pub hosts: Vec<Host>,
     /// One for each host that answered, or is assumed to have.
     pub surveys: BTreeMap<Host, Survey>,
     /// Jobs that an earlier run had sent without learning of it.
@@ -98,6 +97,7 @@ pub fn survey(
     interrupt::check()?;
     let mut surveyed = Surveyed {
         origin: origin?,
+        hosts: hosts.to_vec(),
         surveys: BTreeMap::new(),
         recovered: Vec::new(),
         errors: Vec::new(),
@@ -203,7 +203,7 @@ impl Surveyor<'_> {
         let runner = &self.workspace.runner;
         let unsettled = self.outbox.unsettled_on(host);
         if self.can_settle && !unsettled.is_empty() {
-            let mut judge = judge_for(self.history, host, &unsettled);
+            let mut judge = judge_for(self.history, host)?;
             recover(
                 runner,
                 &self.outbox.laptop,
@@ -218,11 +218,11 @@ impl Surveyor<'_> {
 
     fn operation(&self, host: &Host) -> Result<SurveyClone<'_>> {
         let now = Timestamp::now();
-        let elsewhere = self.history.on_named_clusters(host);
-        let recent = elsewhere.filter(|sent| now.duration_since(sent.at) < LONGEST_JOB);
+        let elsewhere = self.history.on_named_clusters(host)?;
+        let recent = elsewhere.iter().filter(|sent| sent.may_be_live(now));
         Ok(SurveyClone {
             path: self.file.clone_on(host)?,
-            clusters: recent.filter_map(|sent| sent.cluster).collect(),
+            clusters: recent.filter_map(|sent| sent.key().cluster).collect(),
         })
     }
 }

@@ -1,12 +1,17 @@
-//! Reads the outbox of format 1, which had attempts and runs in two separate lists.
+//! What format 1 stored in another way: its outbox had attempts and runs in two separate lists,
+//! its history had no forgetting, and its ledger knew a link by the link's own text.
 
 use std::collections::HashMap;
 
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::model::names::Token;
+use super::history::History;
+use crate::git::Repo;
+use crate::model::error::Result;
+use crate::model::names::{ObjectId, Token};
 use crate::model::plan::attempt::Attempt;
+use crate::model::plan::ledger::{Content, Entry, Forgotten, Ledger, SbatchFile};
 use crate::model::plan::outbox::Outbox;
 use crate::model::plan::run::{Place, Run, StepState};
 use crate::model::plan::spec::{JobSpec, SpecDigest};
@@ -38,12 +43,13 @@ struct OldRun {
     digests: Vec<SpecDigest>,
 }
 
-pub fn migrate_outbox(old: OldOutbox, history: &[Submission]) -> Outbox {
+pub fn migrate_outbox(old: OldOutbox, history: &History) -> Result<Outbox> {
     let mut attempts = old.sending;
     let mut runs = Vec::new();
     // The newest first, since an attempt belongs to the last run that had its job.
     for old_run in old.unfinished.iter().rev() {
-        runs.push(migrate_run(old_run, &mut attempts, history));
+        let since = history.after_the_first(old_run.history_length_at_start)?;
+        runs.push(migrate_run(old_run, &mut attempts, &since));
     }
     runs.reverse();
     // An attempt outlives its run's week.
@@ -52,16 +58,18 @@ pub fn migrate_outbox(old: OldOutbox, history: &[Submission]) -> Outbox {
         add_step(&mut run, spec, StepState::Sending(Box::new(attempt)));
         runs.push(run);
     }
-    Outbox {
+    Ok(Outbox {
         laptop: old.laptop,
         runs,
-    }
+    })
 }
 
 /// Takes the run's own attempts out of `attempts`.
-fn migrate_run(old: &OldRun, attempts: &mut Vec<OldAttempt>, history: &[Submission]) -> Run {
-    let since = history.iter().skip(old.history_length_at_start);
-    let sent: HashMap<_, _> = since.map(|sent| (sent.spec.digest(), sent)).collect();
+fn migrate_run(old: &OldRun, attempts: &mut Vec<OldAttempt>, since: &[Submission]) -> Run {
+    let sent: HashMap<_, _> = since
+        .iter()
+        .map(|sent| (sent.spec.digest(), sent))
+        .collect();
     let mut run = Run::new(old.at);
     for digest in &old.digests {
         if let Some(position) = attempts.iter().position(|old| old.spec.digest() == *digest) {
@@ -84,4 +92,34 @@ fn add_step(run: &mut Run, spec: JobSpec, state: StepState) {
         Place::MovedClone
     };
     run.add(spec, place, Directives::default()).state = state;
+}
+
+/// A file was forgotten in the ledger alone, so what the history has besides was forgotten.
+pub fn forgotten_files(ledger: &Ledger, of_history: &Ledger) -> Vec<Forgotten> {
+    let mut forgotten = Vec::new();
+    for (file, entry) in of_history.entries() {
+        if ledger.status_of(&file, &entry.content).is_none() {
+            let sha256 = entry.content.sha256().cloned();
+            forgotten.push(Forgotten { file, sha256 });
+        }
+    }
+    forgotten
+}
+
+/// An entry for a link's text stands for the content that the link led to at the entry's time.
+/// The Python ct's entries are the same.
+pub fn migrate_link_entry(ledger: &mut Ledger, file: &SbatchFile, repo: &Repo, tip: &ObjectId) {
+    let Some(link_sha256) = &file.link_sha256 else {
+        return;
+    };
+    let versions = ledger.versions(&file.key);
+    let is_of_link = |entry: &&Entry| entry.content.sha256() == Some(link_sha256);
+    let Some(old) = versions.iter().find(is_of_link).cloned() else {
+        return;
+    };
+    let then = repo.sha256_as_of(tip, old.at, &file.key.path);
+    let content = Content::Sha256(then.unwrap_or_else(|| file.sha256.clone()));
+    if ledger.status_of(&file.key, &content).is_none() {
+        ledger.record(&file.key, Entry { content, ..old });
+    }
 }

@@ -1,17 +1,21 @@
-//! Every job that a project has sent: append-only JSON Lines in the git directory.
+//! Every job that a project has sent, and every file that it was told to forget: append-only JSON
+//! Lines in the git directory. Each question reads them anew, and keeps only its answer.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::fs::File;
-use std::io::{self, Write};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
-use std::path::Path;
+use crate::model::slurm::job::Job;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use super::file::{self, cannot};
-use super::{VERSION, Version, check_version, to_json};
+use jiff::{SignedDuration, Timestamp};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{VERSION, Version, check_version, lines, to_json};
 use crate::model::error::Result;
-use crate::model::names::Host;
+use crate::model::names::{FileKey, Host, RepoPath, Sha256, SlurmCluster, Token};
 use crate::model::plan::grid::Point;
+use crate::model::plan::ledger::{Entry, Forgotten, Ledger};
+use crate::model::plan::run::RunNumber;
 use crate::model::plan::submission::Submission;
 use crate::model::reference::JobKey;
 use crate::model::slurm::job_id::{JobId, JobNumber};
@@ -21,99 +25,217 @@ pub(super) const FILE: &str = "history.jsonl";
 /// The values that `--each` gave each of its jobs.
 pub type SweepValues = HashMap<JobKey, Point>;
 
-/// Parsed only when asked, since a plain `ct st` needs few of its lines.
 #[derive(Default)]
 pub struct History {
-    text: String,
-    parsed: OnceLock<Vec<Submission>>,
+    files: Vec<PathBuf>,
+    /// What a command that may not write has added.
+    unsaved_lines: String,
+    /// Its last line is of format 1.
+    pub(super) is_format_1: bool,
+    on_named_clusters: OnceLock<Result<Vec<Summary>>>,
+}
+
+/// The few fields of a job's line that are quick to read from every line.
+#[derive(Clone, Deserialize)]
+pub struct Summary {
+    pub host: Host,
+    pub id: JobId,
+    pub at: Timestamp,
+    pub pinned: Option<bool>,
+    cluster: Option<SlurmCluster>,
+    run: Option<RunNumber>,
+    path: RepoPath,
+    sha256: Option<Sha256>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ForgetLine {
+    forgotten: Vec<Forgotten>,
+}
+
+/// What the whole history comes to.
+#[derive(Default)]
+pub(super) struct Replay {
+    /// Each version of a file that was sent, and not forgotten since.
+    pub ledger: Ledger,
+    pub newest_run: RunNumber,
+}
+
+impl Summary {
+    /// Few jobs wait and run for more than a month.
+    pub fn may_be_live(&self, now: Timestamp) -> bool {
+        now.duration_since(self.at) < SignedDuration::from_hours(30 * 24)
+    }
+
+    pub fn key(&self) -> JobKey {
+        JobKey {
+            host: self.host.clone(),
+            cluster: self.cluster.clone(),
+            number: self.id.number,
+        }
+    }
 }
 
 impl History {
-    /// Reads the history in a project's state folder. A torn line is passed over.
-    pub fn load(folder: &Path) -> Result<Self> {
+    /// The history in a project's state folder. A torn line is passed over.
+    pub fn open(folder: &Path) -> Result<Self> {
         let path = folder.join(FILE);
-        let mut text = file::read_text(&path)?;
-        if let Some(Version { version }) = text
-            .lines()
-            .rev()
-            .find_map(|line| serde_json::from_str(line).ok())
-        {
-            check_version(version, VERSION, &path)?;
-        }
-        // So that a torn last line cannot spoil one that is added after it.
-        text.push('\n');
+        let last: Option<Version> = lines::tail(&path)?.lines().rev().find_map(parse);
+        let version = last.map_or(VERSION, |last| last.version);
+        check_version(version, VERSION, &path)?;
         Ok(Self {
-            text,
-            parsed: OnceLock::new(),
+            files: vec![path],
+            is_format_1: version == 1,
+            ..Self::default()
         })
     }
 
     pub fn joined(histories: impl IntoIterator<Item = Self>) -> Self {
-        let text = histories.into_iter().map(|history| history.text).collect();
+        let files = histories.into_iter().flat_map(|history| history.files);
         Self {
-            text,
-            parsed: OnceLock::new(),
+            files: files.collect(),
+            ..Self::default()
         }
     }
 
-    /// Oldest first.
-    pub fn all(&self) -> &[Submission] {
-        self.parsed
-            .get_or_init(|| self.text.lines().filter_map(parse).collect())
+    /// In the order in which they were written.
+    pub fn each_summary(&self, mut visit: impl FnMut(Summary)) -> Result<()> {
+        self.each_line(|line| parse(line).into_iter().for_each(&mut visit))
     }
 
-    /// The jobs that went to a cluster other than their host's own.
-    pub fn on_named_clusters(&self, host: &Host) -> impl Iterator<Item = Submission> {
-        self.containing(r#""cluster":""#)
-            .filter(move |sent| sent.spec.host == *host)
+    /// The last job of the newest run. No clock has a say, and a job that was recovered late keeps
+    /// its run's place.
+    pub fn last(&self) -> Result<Option<Summary>> {
+        let mut last = None;
+        let mut newest_run = RunNumber::default();
+        self.each_summary(|sent| {
+            let run = sent.run.unwrap_or(newest_run);
+            if run >= newest_run {
+                newest_run = run;
+                last = Some(sent);
+            }
+        })?;
+        Ok(last)
     }
 
-    pub fn sweep_values(&self) -> SweepValues {
-        self.containing(r#""env":{""#)
-            .map(|sent| (sent.key(), sent.spec.env))
-            .collect()
+    /// The last `most` of the jobs that are wanted, the newest first.
+    pub fn newest(
+        &self,
+        most: usize,
+        is_wanted: impl Fn(&Summary) -> bool,
+    ) -> Result<Vec<Summary>> {
+        let mut newest = VecDeque::new();
+        self.each_summary(|sent| {
+            if is_wanted(&sent) {
+                newest.push_front(sent);
+                newest.truncate(most);
+            }
+        })?;
+        Ok(newest.into())
+    }
+
+    /// The jobs that were sent with `--clusters`. These are read only once.
+    pub fn on_named_clusters(&self, host: &Host) -> Result<Vec<&Summary>> {
+        let all = self.on_named_clusters.get_or_init(|| self.read_named());
+        let all = all.as_ref().map_err(Clone::clone)?;
+        Ok(all.iter().filter(|sent| sent.host == *host).collect())
+    }
+
+    pub fn sweep_values<'a>(&self, jobs: impl IntoIterator<Item = &'a Job>) -> Result<SweepValues> {
+        let numbers = &jobs.into_iter().map(|job| job.id.number).collect();
+        let mut values = SweepValues::new();
+        self.each_with_number(numbers, |sent| {
+            if sent.spec.env.is_empty() {
+                values.remove(&sent.key());
+            } else {
+                values.insert(sent.key(), sent.spec.env);
+            }
+        })?;
+        Ok(values)
     }
 
     /// The newest job with this number.
-    pub fn find(&self, host: &Host, number: JobNumber) -> Option<&Submission> {
-        self.find_all(host, &BTreeSet::from([number]))
-            .remove(&number)
+    pub fn find(&self, host: &Host, number: JobNumber) -> Result<Option<Submission>> {
+        Ok(self
+            .find_all(host, &BTreeSet::from([number]))?
+            .remove(&number))
     }
 
-    /// The newest job with each of these numbers.
+    /// The newest job with each of these numbers, by the cluster's own clock.
     pub fn find_all(
         &self,
         host: &Host,
         numbers: &BTreeSet<JobNumber>,
-    ) -> BTreeMap<JobNumber, &Submission> {
-        let mut found = BTreeMap::new();
-        if numbers.is_empty() {
-            return found;
-        }
-        for sent in self.all() {
-            if sent.spec.host == *host && numbers.contains(&sent.id.number) {
-                let newest = found.entry(sent.id.number).or_insert(sent);
-                if sent.at >= newest.at {
-                    *newest = sent;
-                }
+    ) -> Result<BTreeMap<JobNumber, Submission>> {
+        let mut found: BTreeMap<JobNumber, Submission> = BTreeMap::new();
+        self.each_with_number(numbers, |sent| {
+            let other = found.get(&sent.id.number);
+            let is_newest = other.is_none_or(|other| sent.cluster_time() >= other.cluster_time());
+            if sent.spec.host == *host && is_newest {
+                found.insert(sent.id.number, sent);
             }
+        })?;
+        Ok(found)
+    }
+
+    /// The hosts on which the project has sent a job of this number.
+    pub fn hosts_with(&self, number: JobNumber) -> Result<BTreeSet<Host>> {
+        let mut hosts = BTreeSet::new();
+        self.each_with_number(&BTreeSet::from([number]), |sent| {
+            hosts.insert(sent.spec.host);
+        })?;
+        Ok(hosts)
+    }
+
+    /// The jobs that the attempts with these tokens made.
+    pub fn made_by(&self, tokens: &[&Token]) -> Result<Vec<Submission>> {
+        let tokens: HashSet<&str> = tokens.iter().map(|token| token.as_str()).collect();
+        let mut found = Vec::new();
+        if tokens.is_empty() {
+            return Ok(found);
         }
-        found
+        self.each_line(|line| {
+            if plain_field(line, r#""token":"#).is_some_and(|token| tokens.contains(token)) {
+                found.extend(parse::<Submission>(line));
+            }
+        })?;
+        Ok(found)
     }
 
     /// The jobs that `sent` was to run after.
-    pub fn parents(&self, sent: &Submission) -> Vec<JobId> {
+    pub fn parents(&self, sent: &Submission) -> Result<Vec<JobId>> {
+        let followed = self.made_by(&Vec::from_iter(&sent.traces.follows))?;
         let mut parents = sent.traces.after.clone();
-        for other in self.all() {
-            if other
-                .token
-                .as_ref()
-                .is_some_and(|token| sent.traces.follows.contains(token))
-            {
-                parents.push(other.id.clone());
+        parents.extend(followed.into_iter().map(|parent| parent.id));
+        Ok(parents)
+    }
+
+    /// All but the first `count` jobs.
+    pub(super) fn after_the_first(&self, count: usize) -> Result<Vec<Submission>> {
+        let mut passed = 0;
+        let mut rest = Vec::new();
+        self.each_line(|line| {
+            if passed >= count {
+                rest.extend(parse::<Submission>(line));
+            } else if parse::<Summary>(line).is_some() {
+                passed += 1;
             }
-        }
-        parents
+        })?;
+        Ok(rest)
+    }
+
+    pub(super) fn replay(&self) -> Result<Replay> {
+        let mut replay = Replay::default();
+        self.each_line(|line| {
+            if let Some(sent) = parse::<Summary>(line) {
+                replay.add(sent);
+            } else if let Some(ForgetLine { forgotten }) = parse(line) {
+                for entry in &forgotten {
+                    replay.ledger.forget(entry);
+                }
+            }
+        })?;
+        Ok(replay)
     }
 
     /// Adds to the history, and unless `folder` is `None` to its file. The caller holds the lock.
@@ -122,52 +244,89 @@ impl History {
         submissions: &[Submission],
         folder: Option<&Path>,
     ) -> Result<()> {
-        if submissions.is_empty() {
-            return Ok(());
-        }
-        let mut lines = String::new();
+        let mut text = String::new();
         for submission in submissions {
-            lines += &to_json(submission)?;
-            lines.push('\n');
+            text += &to_json(submission)?;
+            text.push('\n');
         }
-        if let Some(folder) = folder {
-            let path = folder.join(FILE);
-            append_whole_lines(&path, &lines).map_err(|error| cannot("write", &path, error))?;
+        self.append_text(&text, folder)
+    }
+
+    pub(super) fn append_forgotten(
+        &mut self,
+        forgotten: Vec<Forgotten>,
+        folder: Option<&Path>,
+    ) -> Result<()> {
+        let line = to_json(ForgetLine { forgotten })?;
+        self.append_text(&format!("{line}\n"), folder)
+    }
+
+    fn append_text(&mut self, text: &str, folder: Option<&Path>) -> Result<()> {
+        match folder {
+            _ if text.is_empty() => return Ok(()),
+            Some(folder) => lines::append(&folder.join(FILE), text)?,
+            None => self.unsaved_lines += text,
         }
-        self.text += &lines;
-        if let Some(parsed) = self.parsed.get_mut() {
-            parsed.extend_from_slice(submissions);
-        }
+        self.on_named_clusters.take();
         Ok(())
     }
 
-    /// Searching the text is far quicker than parsing it.
-    fn containing(&self, text: &'static str) -> impl Iterator<Item = Submission> {
-        self.text
-            .lines()
-            .filter(move |line| line.contains(text))
-            .filter_map(parse)
+    fn read_named(&self) -> Result<Vec<Summary>> {
+        let mut named = Vec::new();
+        self.each_line(|line| {
+            if line.contains(r#""cluster":""#) {
+                named.extend(parse::<Summary>(line));
+            }
+        })?;
+        Ok(named)
+    }
+
+    fn each_with_number(
+        &self,
+        numbers: &BTreeSet<JobNumber>,
+        mut visit: impl FnMut(Submission),
+    ) -> Result<()> {
+        if numbers.is_empty() {
+            return Ok(());
+        }
+        self.each_line(|line| {
+            let id = plain_field(line, r#""id":"#).and_then(|id| id.parse::<JobId>().ok());
+            if id.is_some_and(|id| numbers.contains(&id.number))
+                && let Some(sent) = parse(line)
+            {
+                visit(sent);
+            }
+        })
+    }
+
+    fn each_line(&self, mut visit: impl FnMut(&str)) -> Result<()> {
+        for path in &self.files {
+            lines::each(path, &mut visit)?;
+        }
+        self.unsaved_lines.lines().for_each(visit);
+        Ok(())
     }
 }
 
-/// The lines of formats 1 and 2 have the same fields.
-fn parse(line: &str) -> Option<Submission> {
+impl Replay {
+    fn add(&mut self, sent: Summary) {
+        self.newest_run = self.newest_run.max(sent.run.unwrap_or_default());
+        if let Some(sha256) = sent.sha256 {
+            let file = FileKey {
+                host: sent.host,
+                path: sent.path,
+            };
+            self.ledger.record(&file, Entry::submitted(sha256, sent.at));
+        }
+    }
+}
+
+fn parse<T: DeserializeOwned>(line: &str) -> Option<T> {
     serde_json::from_str(line).ok()
 }
 
-fn append_whole_lines(path: &Path, lines: &str) -> io::Result<()> {
-    let mut file = File::options()
-        .create(true)
-        .read(true)
-        .append(true)
-        .mode(0o600)
-        .open(path)?;
-    let mut last_byte = [b'\n'];
-    if let Some(end) = file.metadata()?.len().checked_sub(1) {
-        file.read_exact_at(&mut last_byte, end)?;
-    }
-    // A torn line must not spoil the one after it.
-    let gap = if last_byte == [b'\n'] { "" } else { "\n" };
-    file.write_all(format!("{gap}{lines}").as_bytes())?;
-    file.sync_all()
+/// The first string after `key`, which must need no escapes. This is far quicker than parsing.
+fn plain_field<'a>(line: &'a str, key: &str) -> Option<&'a str> {
+    let (_, rest) = line.split_once(key)?;
+    rest.trim_start().strip_prefix('"')?.split('"').next()
 }

@@ -143,11 +143,10 @@ impl Import {
         file: &ProjectFile,
         history: &History,
     ) -> Result<Vec<Submission>> {
-        let known: HashSet<_> = history
-            .all()
-            .iter()
-            .map(|sent| (sent.reference(), sent.at))
-            .collect();
+        let mut known = HashSet::new();
+        history.each_summary(|sent| {
+            known.insert((sent.key().reference(), sent.at));
+        })?;
         let mut full_ids: HashMap<ObjectId, Option<ObjectId>> = HashMap::new();
         let mut jobs = Vec::new();
         for mut line in read_lines::<JobLine>(&self.folder.join(JOBS))? {
@@ -218,6 +217,8 @@ fn submission(line: JobLine, project: &Project, file: &ProjectFile) -> Option<Su
         id: id.parse().ok()?,
         cluster: cluster.parse().ok(),
         token: None,
+        run: None,
+        not_before: None,
         at: line.at,
         spec,
         traces,

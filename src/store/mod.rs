@@ -1,6 +1,6 @@
 //! The only code that writes ct's files.
 
-mod backup;
+mod backing;
 pub mod config;
 pub mod download;
 mod file;
@@ -8,6 +8,7 @@ mod format_1;
 pub mod history;
 pub mod ignore;
 mod import;
+mod lines;
 mod lock;
 mod outbox;
 pub mod project;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Access;
 use super::history::{self, History};
-use super::project_file::NAME;
+use super::project_file::{self, NAME};
 use crate::git::Repo;
 use crate::model::error::Result;
 use crate::sink::Sink;
@@ -37,7 +37,7 @@ impl Project {
     }
 
     pub fn is_set_up(&self) -> bool {
-        self.shared_file.exists()
+        !project_file::is_missing(&self.shared_file)
     }
 
     pub fn folder(&self) -> &Path {
@@ -47,10 +47,10 @@ impl Project {
     /// A linked work tree may have settings of its own, such as another branch.
     pub(super) fn settings_file(&self) -> PathBuf {
         let own = self.repo.top().join(NAME);
-        if own.exists() {
-            own
-        } else {
+        if project_file::is_missing(&own) {
             self.shared_file.clone()
+        } else {
+            own
         }
     }
 
@@ -72,7 +72,7 @@ impl Project {
         if !git_dir.is_dir() {
             git_dir = Repo::discover(folder)?.common_dir;
         }
-        History::load(&git_dir.join(STATE_FOLDER))
+        History::open(&git_dir.join(STATE_FOLDER))
     }
 }
 

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 use toml_edit::Array;
 
+use super::file;
 use super::toml_file::{self, Document, Loaded};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Branch, Host};
@@ -36,6 +37,9 @@ pub struct ProjectFile {
 
 impl ProjectFile {
     pub(super) fn load(path: &Path) -> Result<Option<Loaded<Self>>> {
+        if is_missing(path) {
+            return Ok(None);
+        }
         toml_file::load(path, &KEYS)
     }
 
@@ -63,7 +67,10 @@ impl ProjectFile {
             let error = Error::new(ErrorKind::NoHost, "this project has no targets");
             return Err(error.hint("make slurm/CLUSTER/, then run `ct init .`"));
         }
-        let named: Vec<_> = typed.iter().map(|name| self.target(name)).try_collect()?;
+        let named: Vec<_> = typed
+            .iter()
+            .map(|name| self.target(name.trim()))
+            .try_collect()?;
         let mut hosts: Vec<Host> = self.targets.keys().cloned().collect();
         if !named.is_empty() {
             hosts.retain(|host| named.contains(host));
@@ -84,23 +91,40 @@ impl ProjectFile {
         }
         Ok(())
     }
+
+    pub(super) fn write_ledger(&self, document: &mut Document) -> Result<()> {
+        let Some(ledger) = &self.ledger else {
+            return Ok(());
+        };
+        // The header alone is what tells an empty ledger from none.
+        document.show_header("ledger")?;
+        for file in ledger.touched() {
+            let table = ["ledger", file.host.as_str()];
+            let versions: Array = ledger
+                .versions(file)
+                .iter()
+                .map(ToString::to_string)
+                .collect();
+            if versions.is_empty() {
+                document.remove(&table, file.path.as_str())?;
+            } else {
+                document.set(&table, file.path.as_str(), versions)?;
+            }
+        }
+        Ok(())
+    }
 }
 
-pub(super) fn write_ledger(ledger: &Ledger, document: &mut Document) -> Result<()> {
-    // The header alone is what tells an empty ledger from none.
-    document.show_header("ledger")?;
-    for file in ledger.touched() {
-        let table = ["ledger", file.host.as_str()];
-        let versions: Array = ledger
-            .versions(file)
-            .iter()
-            .map(ToString::to_string)
-            .collect();
-        if versions.is_empty() {
-            document.remove(&table, file.path.as_str())?;
-        } else {
-            document.set(&table, file.path.as_str(), versions)?;
-        }
+/// A file that a slip or a crash has emptied is as good as gone.
+pub(super) fn is_missing(path: &Path) -> bool {
+    const LARGEST_BLANK: u64 = 4096;
+    match path.metadata() {
+        Ok(found) if found.len() > LARGEST_BLANK => false,
+        Ok(_) => file::read_text(path).is_ok_and(|text| text.chars().all(is_blank)),
+        Err(_) => true,
     }
-    Ok(())
+}
+
+fn is_blank(character: char) -> bool {
+    character.is_whitespace() || matches!(character, '\0' | '\u{feff}')
 }

@@ -1,6 +1,5 @@
 //! All that ct keeps about a project, loaded together and saved in an order that survives a crash.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::history::History;
@@ -9,10 +8,12 @@ use super::lock::Lock;
 use super::project::Project;
 use super::project_file::{self, NAME, ProjectFile};
 use super::toml_file::Document;
-use super::{Access, backup, file, outbox};
+use super::{Access, backing, file, format_1, outbox};
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::plan::ledger::{Content, Entry, Ledger, SbatchFile, Standing, Status};
+use crate::model::names::{FileKey, ObjectId};
+use crate::model::plan::ledger::{Entry, Forgotten, Ledger, SbatchFile, Standing};
 use crate::model::plan::outbox::Outbox;
+use crate::model::plan::run::RunNumber;
 use crate::model::plan::submission::Submission;
 
 pub struct Records<'a> {
@@ -21,6 +22,11 @@ pub struct Records<'a> {
     pub file: ProjectFile,
     pub history: History,
     pub outbox: Outbox,
+    /// Why `outbox` is empty in place of the stored one.
+    outbox_damage: Option<Error>,
+    newest_run: RunNumber,
+    /// The file with the ledger, as ct last read or wrote it.
+    shared_file_bytes: Option<Vec<u8>>,
     /// Without it, nothing is saved.
     lock: Option<Lock>,
 }
@@ -34,6 +40,23 @@ impl<'a> Records<'a> {
             records.lock = None;
         }
         Ok(records)
+    }
+
+    /// The history alone, which is far less to read.
+    pub fn history_of(project: &'a Project) -> Result<History> {
+        match Import::due(project, &load_project_file(project)?)? {
+            Some(_) => Ok(Self::lock(project)?.history),
+            None => History::open(&project.state_folder()),
+        }
+    }
+
+    /// The settings alone. Their ledger may lack what the history has.
+    pub fn settings_of(project: &'a Project) -> Result<ProjectFile> {
+        let file = load_project_file(project)?;
+        match Import::due(project, &file)? {
+            Some(_) => Ok(Self::lock(project)?.file),
+            None => Ok(file),
+        }
     }
 
     /// Holds the project's lock until dropped.
@@ -50,37 +73,59 @@ impl<'a> Records<'a> {
     }
 
     fn load(project: &'a Project, lock: Option<Lock>) -> Result<Self> {
+        let shared_file_bytes = file::read(&project.shared_file)?;
         let file = load_project_file(project)?;
-        let history = History::load(&project.state_folder())?;
-        let outbox = outbox::load(&project.state_folder(), &history)?;
+        let history = History::open(&project.state_folder())?;
+        let (outbox, outbox_damage) = match outbox::load(&project.state_folder(), &history)? {
+            outbox::Loaded::Whole(outbox) => (outbox, None),
+            outbox::Loaded::Damaged(error) => (Outbox::empty(), Some(error)),
+        };
+        if let Some(warning) = &outbox_damage {
+            project.sink.warn(warning);
+        }
         let mut records = Self {
             project,
             file,
             history,
             outbox,
+            outbox_damage,
+            newest_run: RunNumber::default(),
+            shared_file_bytes,
             lock,
         };
-        records.finish_recording();
+        records.finish_recording()?;
+        records.back_ledger_with_history()?;
         Ok(records)
     }
 
     /// A crash may have come after the history was written, and before the ledger or the outbox.
-    fn finish_recording(&mut self) {
-        if self.outbox.is_settled() {
-            return;
-        }
-        let tokens: HashSet<_> = self
-            .outbox
-            .unsettled()
-            .map(|open| Some(open.token()))
-            .collect();
-        let history = self.history.all().iter();
-        let recorded: Vec<_> = history
-            .filter(|sent| tokens.contains(&sent.token.as_ref()))
-            .cloned()
-            .collect();
+    fn finish_recording(&mut self) -> Result<()> {
+        let tokens: Vec<_> = self.outbox.unsettled().map(|open| open.token()).collect();
+        let recorded = self.history.made_by(&tokens)?;
         self.enter_in_ledger(&recorded);
         self.outbox.mark_sent(&recorded);
+        Ok(())
+    }
+
+    fn back_ledger_with_history(&mut self) -> Result<()> {
+        let folder = self.writable_folder();
+        let mut replay = self.history.replay()?;
+        self.newest_run = replay.newest_run;
+        let Some(ledger) = &mut self.file.ledger else {
+            return Ok(());
+        };
+        if self.history.is_format_1 {
+            let forgotten = format_1::forgotten_files(ledger, &replay.ledger);
+            for entry in &forgotten {
+                replay.ledger.forget(entry);
+            }
+            if !forgotten.is_empty() {
+                self.history
+                    .append_forgotten(forgotten, folder.as_deref())?;
+            }
+        }
+        backing::restore_lost(self.project, ledger, &replay.ledger);
+        Ok(())
     }
 
     fn import(&mut self, import: &Import) -> Result<()> {
@@ -102,7 +147,7 @@ impl<'a> Records<'a> {
             // Marked first, so that no crash can leave the version stamped and the import unmarked.
             import.mark_begun(self.project)?;
             self.save_ledger()?;
-            self.edit(&self.project.settings_file(), |_| Ok(()))?;
+            self.edit(&self.project.settings_file(), |_, _| Ok(()))?;
             import.mark_done(self.project)?;
         }
         Ok(())
@@ -128,6 +173,60 @@ impl<'a> Records<'a> {
         })
     }
 
+    /// For a project that has no ledger. It starts with what the history has.
+    pub fn ledger_or_new(&mut self) -> Result<&mut Ledger> {
+        let ledger = match self.file.ledger.take() {
+            Some(ledger) => ledger,
+            None => {
+                let mut ledger = self.history.replay()?.ledger;
+                ledger.touch_all();
+                ledger
+            }
+        };
+        Ok(self.file.ledger.insert(ledger))
+    }
+
+    /// Only sending needs it: any other command goes on without.
+    pub fn require_outbox(&self) -> Result<()> {
+        match &self.outbox_damage {
+            Some(error) => Err(error.clone()),
+            None => Ok(()),
+        }
+    }
+
+    pub fn next_run_number(&self) -> RunNumber {
+        let stored = self.outbox.runs.iter().map(|run| run.number);
+        let RunNumber(newest) = stored.fold(self.newest_run, RunNumber::max);
+        RunNumber(newest + 1)
+    }
+
+    /// The sbatch files of `commit`, which the ledger can then be asked about.
+    pub fn sbatch_files(&mut self, commit: &ObjectId) -> Result<Vec<SbatchFile>> {
+        let repo = &self.project.repo;
+        let files = repo.sbatch_files(commit, &*self.project.sink)?;
+        if let Some(ledger) = &mut self.file.ledger {
+            for file in &files {
+                format_1::migrate_link_entry(ledger, file, repo, commit);
+            }
+        }
+        Ok(files)
+    }
+
+    /// Makes `file` new again.
+    pub fn forget(&mut self, file: &FileKey) -> Result<()> {
+        self.outbox
+            .mark_unsent(|open| open.step.spec.file() == *file);
+        let forgotten = Forgotten {
+            file: file.clone(),
+            sha256: None,
+        };
+        if let Some(ledger) = &mut self.file.ledger {
+            ledger.forget(&forgotten);
+        }
+        self.history
+            .append_forgotten(vec![forgotten], self.writable_folder().as_deref())
+    }
+
     pub fn standing(&self, file: &SbatchFile) -> Result<Standing> {
         Ok(self.outbox.standing(file, self.require_ledger()?))
     }
@@ -149,12 +248,7 @@ impl<'a> Records<'a> {
         };
         for sent in submissions {
             if let Some(sha256) = &sent.spec.sha256 {
-                let entry = Entry {
-                    content: Content::Sha256(sha256.clone()),
-                    status: Status::Submitted,
-                    at: sent.at,
-                };
-                ledger.record(&sent.spec.file(), entry);
+                ledger.record(&sent.spec.file(), Entry::submitted(sha256.clone(), sent.at));
             }
         }
     }
@@ -163,19 +257,23 @@ impl<'a> Records<'a> {
     pub fn save_outbox(&mut self) -> Result<()> {
         self.save_ledger()?;
         match self.writable_folder() {
-            Some(folder) => outbox::save(&self.outbox, &folder),
-            None => Ok(()),
+            Some(folder) if self.outbox_damage.is_none() => outbox::save(&self.outbox, &folder),
+            _ => Ok(()),
         }
     }
 
     pub fn save_ledger(&mut self) -> Result<()> {
-        if let Some(ledger) = &self.file.ledger
-            && ledger.needs_saving()
-        {
-            self.edit(&self.project.shared_file, |document| {
-                project_file::write_ledger(ledger, document)
-            })?;
+        let Some(ledger) = &mut self.file.ledger else {
+            return Ok(());
+        };
+        // An editor may have saved an old buffer since the ledger was read.
+        if file::read(&self.project.shared_file)? != self.shared_file_bytes {
+            ledger.touch_all();
         }
+        if !ledger.needs_saving() {
+            return Ok(());
+        }
+        self.edit(&self.project.shared_file, ProjectFile::write_ledger)?;
         if let Some(ledger) = &mut self.file.ledger {
             ledger.mark_saved();
         }
@@ -187,25 +285,36 @@ impl<'a> Records<'a> {
         if self.project.is_set_up() {
             self.save_ledger()?;
         }
-        self.edit(&self.project.settings_file(), |document| {
-            self.file.write_settings(document)
-        })?;
+        self.edit(&self.project.settings_file(), ProjectFile::write_settings)?;
         self.save_ledger()
     }
 
     /// A missing file starts from its backup, comments and all.
-    fn edit(&self, path: &Path, change: impl FnOnce(&mut Document) -> Result<()>) -> Result<()> {
+    fn edit(
+        &mut self,
+        path: &Path,
+        change: fn(&ProjectFile, &mut Document) -> Result<()>,
+    ) -> Result<()> {
         let Some(folder) = self.writable_folder() else {
             return Ok(());
         };
         let backup = self.project.backup_file();
-        let mut document = Document::open(if path.exists() { path } else { &backup })?;
-        change(&mut document)?;
+        let mut document = if project_file::is_missing(path) {
+            Document::open(&backup).or_else(|_| Document::parse(path, ""))?
+        } else {
+            Document::open(path)?
+        };
+        change(&self.file, &mut document)?;
         let text = document.text();
-        if document.has("ledger") && path == self.project.shared_file {
+        let is_shared = path == self.project.shared_file;
+        if is_shared && document.has("ledger") {
             file::replace(&backup, &text)?;
         }
-        file::replace_by_way_of(&folder, path, &text)
+        file::replace_by_way_of(&folder, path, &text)?;
+        if is_shared {
+            self.shared_file_bytes = Some(text.into_bytes());
+        }
+        Ok(())
     }
 
     fn writable_folder(&self) -> Option<PathBuf> {
@@ -219,14 +328,14 @@ fn load_project_file(project: &Project) -> Result<ProjectFile> {
         Some(loaded) => loaded.report_to(&*project.sink),
         None => ProjectFile {
             ledger: None,
-            ..backup::load(project)?.unwrap_or_default()
+            ..backing::load_backup(project).unwrap_or_default()
         },
     };
     if settings_file != project.shared_file {
         let shared = ProjectFile::load(&project.shared_file)?;
         file.ledger = shared.and_then(|loaded| loaded.report_to(&*project.sink).ledger);
     }
-    file.ledger = backup::mend_ledger(project, file.ledger)?;
+    file.ledger = backing::mend_from_backup(project, file.ledger)?;
     if file.name.is_empty() {
         let folder_name = project.folder().file_name().unwrap_or_default();
         file.name = folder_name.to_string_lossy().into_owned();

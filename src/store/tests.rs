@@ -6,7 +6,7 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::history::{self, History};
-use super::outbox;
+use super::outbox::{self, Loaded};
 use super::sightings::Sightings;
 use super::toml_file::Document;
 use crate::model::plan::outbox::Outbox;
@@ -16,7 +16,10 @@ use crate::model::plan::samples::{jobs, submission};
 const FORMATS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/formats");
 
 fn load(folder: &Path) -> Outbox {
-    outbox::load(folder, &History::load(folder).unwrap()).unwrap()
+    match outbox::load(folder, &History::open(folder).unwrap()).unwrap() {
+        Loaded::Whole(outbox) => outbox,
+        Loaded::Damaged(error) => panic!("{error}"),
+    }
 }
 
 fn show(run: &Run) -> String {
@@ -69,7 +72,11 @@ fn an_outbox_that_cannot_be_read_is_never_taken_for_an_empty_one() {
     ] {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join(outbox::FILE), text).unwrap();
-        let error = outbox::load(folder.path(), &History::default()).unwrap_err();
+        let (Err(error) | Ok(Loaded::Damaged(error))) =
+            outbox::load(folder.path(), &History::default())
+        else {
+            panic!("{text} was read");
+        };
         assert!(error.message.contains(words), "{text}: {error}");
     }
 }
@@ -86,13 +93,19 @@ fn whatever_ends_the_history_the_next_line_is_read() {
     ] {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join(history::FILE), &text).unwrap();
-        let mut history = History::load(folder.path()).unwrap();
+        let mut history = History::open(folder.path()).unwrap();
         history
             .append(&[submission("2", "b")], Some(folder.path()))
             .unwrap();
-        for history in [history, History::load(folder.path()).unwrap()] {
+        for history in [history, History::open(folder.path()).unwrap()] {
             assert_eq!(
-                history.all().iter().map(|sent| &sent.id).join(" "),
+                history
+                    .newest(9, |_| true)
+                    .unwrap()
+                    .iter()
+                    .rev()
+                    .map(|sent| &sent.id)
+                    .join(" "),
                 expected,
                 "{text:?}"
             );

@@ -126,7 +126,10 @@ pub struct Document {
 impl Document {
     /// A missing file is an empty document.
     pub fn open(path: &Path) -> Result<Self> {
-        let text = read(path)?.unwrap_or_default();
+        Self::parse(path, &read(path)?.unwrap_or_default())
+    }
+
+    pub fn parse(path: &Path, text: &str) -> Result<Self> {
         let parsed = text
             .trim_start_matches(BYTE_ORDER_MARK)
             .parse::<DocumentMut>();

@@ -9,11 +9,12 @@ use crate::model::error::{Error, ErrorKind, Result, Warning, successes};
 use crate::model::names::Host;
 use crate::model::remote_path::RemotePath;
 use crate::model::slurm::job_id::JobId;
-use crate::model::words::some_of;
+use crate::model::words::{pasteable, some_of};
 use crate::monitor::Tracking;
 use crate::remote::files::{Base, ListFiles, RemoteFile};
 use crate::ssh::fan_out::fan_out;
 use crate::store::download::{Destination, LocalFile, Placement, Refusal};
+use crate::store::history::Summary;
 
 /// What one argument of `ct get` names.
 pub struct Source {
@@ -117,13 +118,15 @@ fn where_else(tracking: &Tracking, source: &Source) -> String {
     if pattern.to_string().parse::<JobId>().is_ok() {
         return format!("for a job's folder, write {host}:{pattern}:PATH");
     }
-    let mut history = tracking.history.all().iter();
-    match history.rfind(|sent| sent.spec.host == *host && sent.spec.pinned) {
+    let is_pinned_here = |sent: &Summary| sent.host == *host && sent.pinned == Some(true);
+    let pinned = tracking
+        .history
+        .newest(1, is_pinned_here)
+        .unwrap_or_default();
+    match pinned.first() {
         Some(sent) if source.job.is_none() => {
-            format!(
-                "a pinned job has a folder of its own: `ct get {}:{pattern}`",
-                sent.reference()
-            )
+            let source = pasteable(format!("{}:{pattern}", sent.key().reference()));
+            format!("a pinned job has a folder of its own: `ct get {source}`")
         }
         _ => format!("`ct sh {host} -- ls` shows what is there"),
     }

@@ -126,7 +126,8 @@ impl<'a> Board<'a> {
         };
         // A new job may be a point of a sweep that was sent from another terminal.
         if self.users == Users::Own && newest(&update.jobs) != newest(&status.jobs) {
-            self.values = self.workspace.all_history()?.sweep_values();
+            self.values
+                .extend(self.workspace.all_history()?.sweep_values(&update.jobs)?);
         }
         *status = update;
         Ok(())

@@ -95,7 +95,7 @@ pub fn resumed(plan: &Plan) -> Option<String> {
         return None;
     }
     Some(format!(
-        "not sent again, since the interrupted run had sent them: {}",
+        "not sent again, since the interrupted run had sent them: {}; --again sends them anyway",
         some_of(jobs)
     ))
 }

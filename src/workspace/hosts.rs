@@ -15,8 +15,8 @@ impl Workspace {
         }
         // A project copied from a colleague may have targets that the config lacks.
         if let Ok(project) = self.project()
-            && let Ok(records) = Records::read(&project)
-            && let Ok(target) = records.file.target(typed)
+            && let Ok(settings) = Records::settings_of(&project)
+            && let Ok(target) = settings.target(typed)
         {
             return Ok(target);
         }
@@ -48,7 +48,7 @@ impl Workspace {
     pub fn clusters(&self, typed: &[String]) -> Result<Vec<Host>> {
         let mut hosts = Vec::new();
         for name in typed.iter().flat_map(|names| names.split(',')) {
-            let host = self.cluster(name)?;
+            let host = self.cluster(name.trim())?;
             if !hosts.contains(&host) {
                 hosts.push(host);
             }
@@ -69,7 +69,7 @@ impl Workspace {
         let Some(found) = self.find_project()? else {
             return Ok(None);
         };
-        let records = Records::read(&found.project)?;
-        Ok(records.file.clone_on(host).ok().cloned())
+        let settings = Records::settings_of(&found.project)?;
+        Ok(settings.clone_on(host).ok().cloned())
     }
 }

@@ -172,6 +172,6 @@ fn require_set_up(project: Project) -> Result<Project> {
     } else {
         "`ct init .` there makes it"
     };
-    let message = format!("{} is missing", project.shared_file.display());
+    let message = format!("{} is missing or empty", project.shared_file.display());
     Err(Error::new(ErrorKind::Config, message).hint(hint))
 }

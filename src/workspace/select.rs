@@ -54,7 +54,7 @@ fn resolve(workspace: &Workspace, selectors: &[Selector]) -> Result<Vec<JobRef>>
 fn project_history(workspace: &Workspace) -> Result<History> {
     let is_outside = workspace.find_project()?.is_none();
     match workspace.project() {
-        Ok(project) => Ok(Records::read(&project)?.history),
+        Ok(project) => Records::history_of(&project),
         Err(error) if is_outside => Err(error.hint("outside a project, write HOST:ID")),
         Err(error) => Err(error),
     }
@@ -70,8 +70,8 @@ fn import_old_history(workspace: &Workspace) {
 }
 
 fn last(history: &History) -> Result<JobRef> {
-    match history.all().iter().max_by_key(|sent| sent.at) {
-        Some(sent) => Ok(sent.reference()),
+    match history.last()? {
+        Some(sent) => Ok(sent.key().reference()),
         None => Err(
             Error::new(ErrorKind::NoJob, "this project has sent no job yet")
                 .hint("write HOST:ID; `ct st` lists references"),
@@ -80,15 +80,8 @@ fn last(history: &History) -> Result<JobRef> {
 }
 
 fn by_id(history: &History, id: &JobId) -> Result<JobRef> {
-    let matches = history
-        .all()
-        .iter()
-        .filter(|sent| sent.id.number == id.number);
-    let references: Vec<_> = matches
-        .map(|sent| JobRef::new(&sent.spec.host, id))
-        .sorted()
-        .dedup()
-        .collect();
+    let hosts = history.hosts_with(id.number)?;
+    let references: Vec<_> = hosts.iter().map(|host| JobRef::new(host, id)).collect();
     match &references[..] {
         [only] => Ok(only.clone()),
         [] => {

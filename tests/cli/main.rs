@@ -7,6 +7,7 @@ mod files;
 mod init;
 mod lab;
 mod ledger;
+mod once;
 mod prompts;
 mod repositories;
 mod run;

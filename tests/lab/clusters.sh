@@ -86,13 +86,14 @@ start_cluster() {
     done
 }
 
-# The QOS `single` runs one job at a time, so that a limit can be seen.
+# The QOS `single` runs one job at a time and `capped` queues two, so that limits can be seen.
 register_accounts() {
     slurm hpc1 sacctmgr -i add cluster hpc1,beta
-    slurm hpc1 sacctmgr -i add qos high,single
+    slurm hpc1 sacctmgr -i add qos high,single,capped
     slurm hpc1 sacctmgr -i modify qos single set MaxJobsPerUser=1
+    slurm hpc1 sacctmgr -i modify qos capped set MaxSubmitJobsPerUser=2
     slurm hpc1 sacctmgr -i add account research
-    slurm hpc1 sacctmgr -i add user "$user" account=research defaultaccount=research qos=normal,high,single
+    slurm hpc1 sacctmgr -i add user "$user" account=research defaultaccount=research qos=normal,high,single,capped
 }
 
 start_clusters() {

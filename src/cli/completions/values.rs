@@ -4,6 +4,7 @@ use std::ffi::OsString;
 
 use clap::Arg;
 
+use crate::model::words::texts;
 use crate::ssh;
 use crate::store::config::Config;
 use crate::store::records::Records;
@@ -66,8 +67,11 @@ impl Values<'_> {
     fn jobs(&self) -> Vec<String> {
         let mut jobs = Vec::new();
         if let Some(records) = self.records {
-            let recent = records.history.all().iter().rev().take(RECENT_JOBS);
-            jobs = texts(recent.map(|sent| sent.reference()));
+            let recent = records
+                .history
+                .newest(RECENT_JOBS, |_| true)
+                .unwrap_or_default();
+            jobs = texts(recent.iter().map(|sent| sent.key().reference()));
         }
         jobs.push("last".to_owned());
         jobs
@@ -97,8 +101,4 @@ impl Values<'_> {
         }
         Some(names)
     }
-}
-
-fn texts(items: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
-    items.into_iter().map(|item| item.to_string()).collect()
 }

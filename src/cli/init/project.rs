@@ -9,11 +9,11 @@ use crate::git::Repo;
 use crate::interrupt;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::Host;
-use crate::model::plan::ledger::{Ledger, SbatchFile};
+use crate::model::plan::ledger::SbatchFile;
 use crate::model::words::count;
 use crate::remote::setup::Upstream;
 use crate::sink::Sink;
-use crate::store::project_file::{NAME, ProjectFile, Target};
+use crate::store::project_file::{NAME, Target};
 use crate::store::records::Records;
 use crate::store::{config, ignore};
 use crate::view::Ui;
@@ -34,9 +34,9 @@ pub fn set_up(
         branch,
         first_commit: repo.git.first_commit(&origin.commit)?,
     };
-    let on_origin = repo.sbatch_files(&origin.commit, ui)?;
     let project = workspace.project_of(repo);
     let mut records = Records::lock(&project)?;
+    let on_origin = records.sbatch_files(&origin.commit)?;
     let hosts = hosts_of_project(ui, &records, clusters, &on_origin)?;
 
     let mut errors = Vec::new();
@@ -59,8 +59,16 @@ pub fn set_up(
             added.push(clone.host);
         }
     }
+    if records.file.targets.is_empty() {
+        let error = Error::new(
+            ErrorKind::NoClone,
+            "no cluster has a clone, so nothing was written",
+        );
+        errors.push(error.hint("run `ct init .` again once a cluster can have one"));
+        return Ok(Done::with_errors(errors));
+    }
     records.file.branch = upstream.branch;
-    let skipped = start_ledger(&mut records.file, &on_origin, &added);
+    let skipped = start_ledger(&mut records, &on_origin, &added)?;
 
     let marked = format!("{} on origin marked skipped", count(skipped, "sbatch file"));
     if workspace.is_read_only() {
@@ -119,20 +127,20 @@ fn hosts_of_project(
 }
 
 /// What is on origin when a target is added is not new. Returns how many files that is.
-fn start_ledger(settings: &mut ProjectFile, on_origin: &[SbatchFile], added: &[Host]) -> usize {
-    let starting: Vec<&Host> = match settings.ledger {
-        Some(_) => added.iter().collect(),
-        None => settings.targets.keys().collect(),
+fn start_ledger(records: &mut Records, on_origin: &[SbatchFile], added: &[Host]) -> Result<usize> {
+    let starting = match records.file.ledger {
+        Some(_) => added.to_vec(),
+        None => records.file.targets.keys().cloned().collect(),
     };
-    let ledger = settings.ledger.get_or_insert_with(Ledger::started);
+    let ledger = records.ledger_or_new()?;
     let mut skipped = 0;
     for file in on_origin {
-        if starting.contains(&&file.key.host) && ledger.standing(file).is_offered() {
+        if starting.contains(&file.key.host) && ledger.standing(file).is_offered() {
             ledger.skip(file, Timestamp::now());
             skipped += 1;
         }
     }
-    skipped
+    Ok(skipped)
 }
 
 fn save(ui: &Ui, workspace: &Workspace, records: &mut Records) -> Result<()> {

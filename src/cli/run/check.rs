@@ -25,7 +25,7 @@ pub fn run(
             .cloned()
             .collect(),
         Files::Unnamed => finder.all(),
-        Files::Named(names) => finder.named(names)?,
+        Files::Named(names) => finder.named_once(names)?,
     };
     if !args.each.is_empty() || args.chain || !args.after.is_empty() {
         ui.warn(&Error::warning(

@@ -1,5 +1,7 @@
 //! From file names as typed, or as ticked, to files on origin.
 
+use itertools::Itertools;
+
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Host, ambiguous_name};
 use crate::model::plan::facts::Facts;
@@ -39,11 +41,25 @@ impl FileFinder<'_> {
             if found.is_empty() {
                 return Err(self.not_found(name));
             }
-            for file in found {
-                if !files.contains(file) {
-                    files.push(file.clone());
-                }
-            }
+            files.extend(found.into_iter().cloned());
+        }
+        Ok(files)
+    }
+
+    pub fn named_once(&self, names: &[String]) -> Result<Vec<SbatchFile>> {
+        let files = self.named(names)?.into_iter();
+        Ok(files.unique_by(|file| file.key.clone()).collect())
+    }
+
+    /// For one host, which must have some.
+    pub fn all_or_error(&self) -> Result<Vec<SbatchFile>> {
+        let files = self.all();
+        if files.is_empty() {
+            let message = format!(
+                "{} has no sbatch files in slurm/{}/",
+                self.facts.origin, self.hosts[0]
+            );
+            return Err(Error::new(ErrorKind::NoFile, message).hint("add one, then `ct push`"));
         }
         Ok(files)
     }
@@ -55,14 +71,7 @@ impl FileFinder<'_> {
         if !self.facts.surveys.contains_key(host) {
             return Ok(Some(Vec::new()));
         }
-        let files = self.all();
-        if files.is_empty() {
-            let message = format!(
-                "origin/{} has no sbatch files in slurm/{host}/",
-                self.facts.origin.branch
-            );
-            return Err(Error::new(ErrorKind::NoFile, message).hint("add one, then `ct push`"));
-        }
+        let files = self.all_or_error()?;
         if workspace.is_echo() && !ui.can_ask() {
             return Ok(Some(files));
         }
@@ -118,8 +127,8 @@ impl FileFinder<'_> {
     fn not_found(&self, name: &str) -> Error {
         let folders = some_of(self.hosts.iter().map(|host| format!("slurm/{host}/")));
         let message = format!(
-            "origin/{} has no sbatch file {name} in {folders}",
-            self.facts.origin.branch
+            "{} has no sbatch file {name} in {folders}",
+            self.facts.origin
         );
         let files = self.all();
         let stems = files.iter().map(|file| stem(file.key.path.as_str()));

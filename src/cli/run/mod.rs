@@ -6,13 +6,15 @@ mod files;
 
 use itertools::Itertools;
 
-use super::flags::{Afterwards, Answers, Overrides};
+use super::flags::{Afresh, Afterwards, Answers, Overrides};
 use super::{Done, sending};
 use crate::model::error::{Error, Result, closest};
 use crate::model::names::{Branch, Host};
 use crate::model::plan::grid::{self, Axis};
 use crate::model::plan::planner;
 use crate::model::plan::request::{JobSettings, NamedFiles, Pinning, Request, Work};
+use crate::model::plan::run::CommandKey;
+use crate::model::words::{pasteable, texts};
 use crate::send::Contact;
 use crate::store::records::Records;
 use crate::view::Ui;
@@ -49,6 +51,8 @@ pub struct Args {
     branch: Option<Branch>,
     #[command(flatten)]
     pub answers: Answers,
+    #[command(flatten)]
+    afresh: Afresh,
     /// Run even if tracked files are edited in the clone
     #[arg(long)]
     allow_dirty: bool,
@@ -94,7 +98,7 @@ enum Files {
 pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     args.validate()?;
     let project = workspace.project()?;
-    let settings = args.job_settings(workspace)?;
+    let after = select::jobs(workspace, &args.after)?;
     let mut records = Records::lock(&project)?;
     let choice = args.choice(workspace, &records)?;
 
@@ -113,7 +117,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         &project.repo,
         &mut surveyed.origin,
     )?;
-    let on_origin = project.repo.sbatch_files(&surveyed.origin.commit, ui)?;
+    let on_origin = records.sbatch_files(&surveyed.origin.commit)?;
     let facts = surveyed.facts(&records, &on_origin);
     let finder = FileFinder {
         records: &records,
@@ -124,10 +128,12 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         return check::run(ui, workspace, args, &finder, &choice.files);
     }
 
-    let Some(work) = work_for(ui, workspace, args, &finder, &choice, settings)? else {
+    let Some(work) = work_for(ui, workspace, args, &finder, &choice)? else {
         return Ok(sending::cancel(ui, &args.afterwards, surveyed.errors));
     };
     let request = Request {
+        command: sending::command(ui, &records, args.key(&work), Ok(after), &args.afresh)?,
+        starts_afresh: args.afresh.again,
         work,
         options: args.overrides.options(),
         allows_dirty: args.allow_dirty,
@@ -162,15 +168,18 @@ fn work_for(
     args: &Args,
     finder: &FileFinder,
     choice: &Choice,
-    settings: JobSettings,
 ) -> Result<Option<Work>> {
+    let settings = args.job_settings();
     let files = match &choice.files {
         Files::New => {
             warn_of_folders_without_target(ui, finder.facts.files, finder.records);
             let hosts = choice.hosts.clone();
             return Ok(Some(Work::NewFiles { hosts, settings }));
         }
-        Files::Named(names) => finder.named(names)?,
+        // A chain may come back to a file.
+        Files::Named(names) if args.chain => finder.named(names)?,
+        Files::Named(names) => finder.named_once(names)?,
+        Files::Unnamed if args.answers.dry_run => finder.all_or_error()?,
         Files::Unnamed => match finder.ticked(ui, workspace)? {
             Some(files) => files,
             None => return Ok(None),
@@ -215,7 +224,23 @@ impl Args {
         grid::check(&self.each, self.files.len().max(1))
     }
 
-    fn job_settings(&self, workspace: &Workspace) -> Result<JobSettings> {
+    fn key(&self, work: &Work) -> CommandKey {
+        let Work::NamedFiles(named) = work else {
+            return CommandKey::of(&[texts(["run", "all"]), self.after.clone()]);
+        };
+        CommandKey::of(&[
+            texts(["run"]),
+            texts(named.files.iter().map(|file| &file.key.path)),
+            texts(&self.branch),
+            texts(&self.each),
+            texts([self.chain]),
+            texts(self.overrides.options()),
+            self.after.clone(),
+            self.args.clone(),
+        ])
+    }
+
+    fn job_settings(&self) -> JobSettings {
         let pinning = if self.pin {
             Pinning::Always
         } else if self.no_pin {
@@ -223,11 +248,10 @@ impl Args {
         } else {
             Pinning::AsConfigured
         };
-        Ok(JobSettings {
+        JobSettings {
             args: self.args.clone(),
-            after: select::jobs(workspace, &self.after)?,
             pinning,
-        })
+        }
     }
 
     fn contact(&self) -> Contact {
@@ -294,8 +318,9 @@ fn host_of_file(word: Option<&String>, records: &Records, targets: &[Host]) -> R
     let is_slip_for_host = closest(word, targets.iter().map(Host::as_str)).is_some();
     match records.file.target(word) {
         Err(error) if !is_slip_for_host => Err(error.hint(format!(
-            "name the cluster first, as in `ct run {} {word}`",
-            targets[0]
+            "name the cluster first, as in `ct run {} {}`",
+            targets[0],
+            pasteable(word)
         ))),
         other => other,
     }

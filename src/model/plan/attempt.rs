@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::facts::{Survey, pin_of};
-use super::run::{Place, Run, Step, StepId, StepState};
+use super::run::{Place, Run, RunNumber, Step, StepId, StepState};
 use super::submission::{Submission, Traces};
 use crate::model::error::{Error, ErrorKind};
 use crate::model::names::{Host, SlurmCluster, Token};
@@ -16,6 +16,8 @@ use crate::model::words::{pasteable, some_of};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Attempt {
     pub token: Token,
+    /// `None` for an attempt of format 1.
+    pub run: Option<RunNumber>,
     pub at: Timestamp,
     #[serde(flatten)]
     pub traces: Traces,
@@ -43,7 +45,7 @@ pub fn begin_attempts(run: &mut Run, surveys: &BTreeMap<Host, Survey>, at: Times
         let Some(survey) = surveys.get(&step.spec.host) else {
             continue;
         };
-        let mut attempt = Attempt::new(step, survey, at);
+        let mut attempt = Attempt::new(step, survey, run.number, at);
         attempt.traces.follows = step
             .needed_steps()
             .filter_map(|parent| tokens.get(&parent).cloned())
@@ -54,7 +56,7 @@ pub fn begin_attempts(run: &mut Run, surveys: &BTreeMap<Host, Survey>, at: Times
 }
 
 impl Attempt {
-    fn new(step: &Step, survey: &Survey, at: Timestamp) -> Self {
+    fn new(step: &Step, survey: &Survey, run: RunNumber, at: Timestamp) -> Self {
         let mut folder = survey.folder.clone();
         if step.place == Place::Pin {
             folder = format!("{folder}/{}", pin_of(&step.spec.commit));
@@ -63,6 +65,7 @@ impl Attempt {
         traces.after = step.needed_jobs().cloned().collect();
         Self {
             token: Token::random(),
+            run: Some(run),
             at,
             clusters: clusters_of(step, survey),
             not_before: survey.clock,
@@ -107,7 +110,9 @@ impl<'a> OpenAttempt<'a> {
             id: JobId::whole(number),
             cluster,
             token: Some(self.attempt.token.clone()),
+            run: self.attempt.run,
             at: self.attempt.at,
+            not_before: Some(self.attempt.not_before),
             spec: self.step.spec.clone(),
             traces: self.attempt.traces.clone(),
         }

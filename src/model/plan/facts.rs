@@ -1,6 +1,7 @@
 //! What is known when a run is planned: origin, the clones, and what ct has sent before.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use jiff::Timestamp;
 
@@ -39,6 +40,11 @@ pub struct Origin {
 pub trait Commits {
     /// The text that sbatch will read for `path` at `commit`, through any links.
     fn script(&self, commit: &ObjectId, path: &RepoPath) -> Result<String>;
+
+    /// The same for a file that was listed at `commit`, which may be quicker.
+    fn script_of(&self, commit: &ObjectId, file: &SbatchFile) -> Result<String> {
+        self.script(commit, &file.key.path)
+    }
 
     fn subject(&self, commit: &ObjectId) -> String;
 
@@ -161,5 +167,11 @@ impl Survey {
             }
         }
         unused
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "origin/{}", self.branch)
     }
 }

@@ -1,6 +1,7 @@
 //! `--each NAME=A,B`: the points of a sweep.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::str::FromStr;
 
 use itertools::Itertools;
@@ -27,6 +28,12 @@ impl FromStr for Axis {
         if !is_variable(name) {
             return Err(refuse("the name is not that of an environment variable"));
         }
+        if name == "PATH" {
+            let why = "this would replace the PATH on which sbatch and the job find their programs";
+            return Err(Error::usage(format!(
+                "{why}; use another name, such as DATA_PATH"
+            )));
+        }
         let values: Vec<String> = values.split(',').map(str::to_owned).collect();
         if values.iter().any(String::is_empty) {
             return Err(refuse("a value is empty"));
@@ -40,6 +47,12 @@ impl FromStr for Axis {
             name: name.to_owned(),
             values,
         })
+    }
+}
+
+impl fmt::Display for Axis {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}={}", self.name, self.values.join(","))
     }
 }
 

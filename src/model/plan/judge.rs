@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::attempt::{Attempt, OpenAttempt, earliest_submit_second};
-use super::receipt::{Receipt, Verdict};
+use super::receipt::{Receipt, SUBMIT_CAP_WORD, Verdict};
 use super::submission::Submission;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{SlurmCluster, Token};
@@ -178,6 +178,16 @@ impl Fate {
         match self {
             Self::Submitted(accepted) => Some(accepted),
             _ => None,
+        }
+    }
+
+    /// Whether no later job of the batch should be tried.
+    pub fn stops_the_batch(&self) -> bool {
+        match self {
+            // The later jobs wait until the user has settled this one.
+            Self::Unknown(_) => true,
+            Self::Refused(words) => words.contains(SUBMIT_CAP_WORD),
+            Self::Submitted(_) | Self::NotSent => false,
         }
     }
 

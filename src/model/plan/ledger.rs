@@ -11,12 +11,23 @@ use crate::model::error::{Error, ErrorKind};
 use crate::model::names::{FileKey, Host, ObjectId, RepoPath, Sha256};
 use crate::model::stored_as_text;
 
-/// An sbatch file as a commit has it.
+/// An sbatch file as a commit has it. Of a link, the content is that of the file that it leads to.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SbatchFile {
     pub key: FileKey,
     pub blob: ObjectId,
     pub sha256: Sha256,
+    /// For a link, of its own text.
+    pub link_sha256: Option<Sha256>,
+}
+
+/// What a ledger is to offer again.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Forgotten {
+    #[serde(flatten)]
+    pub file: FileKey,
+    /// One version, or with `None` all.
+    pub sha256: Option<Sha256>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -31,6 +42,13 @@ impl Content {
         match self {
             Self::Sha256(sha256) => sha256.short(),
             Self::Blob(blob) => blob.short(),
+        }
+    }
+
+    pub fn sha256(&self) -> Option<&Sha256> {
+        match self {
+            Self::Sha256(sha256) => Some(sha256),
+            Self::Blob(_) => None,
         }
     }
 
@@ -67,6 +85,14 @@ pub struct Entry {
 }
 
 impl Entry {
+    pub fn submitted(sha256: Sha256, at: Timestamp) -> Self {
+        Self {
+            content: Content::Sha256(sha256),
+            status: Status::Submitted,
+            at,
+        }
+    }
+
     fn parse(text: &str) -> Option<Self> {
         let mut words = text.split_whitespace();
         let (content, status, at) = (words.next()?, words.next()?, words.next()?);
@@ -186,6 +212,21 @@ impl Ledger {
         }
     }
 
+    pub fn status_of(&self, file: &FileKey, content: &Content) -> Option<Status> {
+        let entry = self
+            .versions(file)
+            .iter()
+            .find(|entry| entry.content == *content)?;
+        Some(entry.status)
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (FileKey, &Entry)> {
+        self.files().into_iter().flat_map(|file| {
+            let versions = self.versions(&file).iter();
+            versions.map(move |entry| (file.clone(), entry))
+        })
+    }
+
     /// Keeps one entry per content.
     pub fn record(&mut self, file: &FileKey, entry: Entry) {
         let paths = self.files.entry(file.host.clone()).or_default();
@@ -195,7 +236,11 @@ impl Ledger {
         self.touched.insert(file.clone());
     }
 
+    /// What was submitted stays so.
     pub fn skip(&mut self, file: &SbatchFile, at: Timestamp) {
+        if self.standing(file) == Standing::Seen(Status::Submitted) {
+            return;
+        }
         let entry = Entry {
             content: Content::Sha256(file.sha256.clone()),
             status: Status::Skipped,
@@ -204,11 +249,17 @@ impl Ledger {
         self.record(&file.key, entry);
     }
 
-    pub fn forget(&mut self, file: &FileKey) {
-        if let Some(paths) = self.files.get_mut(&file.host) {
-            paths.remove(&file.path);
-            self.touched.insert(file.clone());
+    pub fn forget(&mut self, forgotten: &Forgotten) {
+        let Forgotten { file, sha256 } = forgotten;
+        let paths = self.files.get_mut(&file.host);
+        let Some(versions) = paths.and_then(|paths| paths.get_mut(&file.path)) else {
+            return;
+        };
+        match sha256 {
+            Some(sha256) => versions.retain(|entry| entry.content.sha256() != Some(sha256)),
+            None => versions.clear(),
         }
+        self.touched.insert(file.clone());
     }
 
     /// The files that have an entry.
@@ -243,7 +294,7 @@ impl Ledger {
     /// For a ledger that is about to be saved to a file that does not have it.
     pub fn touch_all(&mut self) {
         self.is_unsaved = true;
-        self.touched = self.files().into_iter().collect();
+        self.touched.extend(self.files());
     }
 }
 
@@ -259,6 +310,7 @@ mod tests {
             },
             blob: "abcd".parse().unwrap(),
             sha256: Sha256::of(content.as_bytes()),
+            link_sha256: None,
         }
     }
 

@@ -2,17 +2,18 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::attempt::OpenAttempt;
 use super::ledger::{Ledger, SbatchFile, Standing};
-use super::run::{Run, Step, StepState};
+use super::run::{CommandKey, Run, RunNumber, Step, StepState};
 use super::spec::SpecDigest;
 use super::submission::Submission;
 use crate::model::names::{Host, Token};
 
-/// After this long, naming an interrupted run's files again is a new wish.
+/// After this long, repeating an interrupted command is a new wish.
 const RESUMABLE_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -55,33 +56,38 @@ impl Outbox {
         ledger.standing(file)
     }
 
-    /// The steps that interrupted runs have sent. Of two for one job, the later counts.
-    pub fn sent_steps(&self, now: Timestamp) -> HashMap<SpecDigest, &Step> {
-        let mut sent = HashMap::new();
-        for run in self.runs.iter().filter(|run| is_resumable(run, now)) {
-            for step in run.steps.iter().filter(|step| step.sent_as().is_some()) {
-                sent.insert(step.spec.digest(), step);
-            }
-        }
-        sent
+    /// The interrupted runs of this command, the newest first.
+    pub fn runs_of(&self, key: &CommandKey, now: Timestamp) -> impl Iterator<Item = &Run> {
+        self.resumable(now)
+            .filter(move |run| run.key() == Some(key))
     }
 
-    /// Settles the attempts that made `submissions`. An older run that had yet to send the same
-    /// job need not send it any more.
-    pub fn mark_sent(&mut self, submissions: &[Submission]) {
-        let mut by_token = HashMap::new();
-        let mut by_digest = HashMap::new();
-        for submission in submissions {
-            by_token.insert(submission.token.as_ref(), submission);
-            by_digest.insert(submission.spec.digest(), submission);
+    /// For each job that interrupted runs have, its steps in the newest of them. That run has
+    /// taken over whatever still counted from the older ones.
+    pub fn resumable_steps(&self, now: Timestamp) -> HashMap<SpecDigest, Vec<&Step>> {
+        let mut newest = HashMap::new();
+        for run in self.resumable(now) {
+            for (digest, steps) in run
+                .steps
+                .iter()
+                .into_group_map_by(|step| step.spec.digest())
+            {
+                newest.entry(digest).or_insert(steps);
+            }
         }
+        newest
+    }
+
+    /// Settles the attempts that made `submissions`.
+    pub fn mark_sent(&mut self, submissions: &[Submission]) {
+        let by_token: HashMap<_, _> = submissions
+            .iter()
+            .map(|sent| (sent.token.as_ref(), sent))
+            .collect();
         for step in self.steps_mut() {
-            let submission = match &step.state {
-                StepState::Sending(attempt) => by_token.get(&Some(&attempt.token)),
-                StepState::Unsent => by_digest.get(&step.spec.digest()),
-                StepState::Sent(_) => None,
-            };
-            if let Some(submission) = submission {
+            if let StepState::Sending(attempt) = &step.state
+                && let Some(submission) = by_token.get(&Some(&attempt.token))
+            {
                 step.state = StepState::Sent(submission.key());
             }
         }
@@ -96,18 +102,37 @@ impl Outbox {
         }
     }
 
-    /// Ends `run` on the hosts where each of its steps had its turn, and so ends what it resumed.
+    /// Drops this run, if none of its steps was or may have been sent.
+    pub fn drop_if_unsent(&mut self, number: RunNumber) {
+        self.runs
+            .retain(|run| run.number != number || !run.steps.iter().all(Step::is_unsent));
+    }
+
+    /// Ends `run` on the `finished` hosts, and with it what it resumed.
     pub fn close(&mut self, run: &Run, finished: &BTreeSet<Host>, now: Timestamp) {
         let done: HashSet<_> = run.steps.iter().map(|step| step.spec.digest()).collect();
         for stored in &mut self.runs {
-            for host in finished {
-                close_on(stored, host, &done);
+            let mut hosts = finished.clone();
+            for open in stored.unsettled() {
+                hosts.remove(open.host());
+            }
+            if stored.key() == run.key() {
+                stored.steps.retain(|step| !hosts.contains(&step.spec.host));
+            } else {
+                take_out_done(stored, &hosts, &done);
             }
             if !is_resumable(stored, now) {
                 stored.steps.retain(|step| step.unsettled().is_some());
             }
         }
         self.runs.retain(|stored| !stored.steps.is_empty());
+    }
+
+    fn resumable(&self, now: Timestamp) -> impl Iterator<Item = &Run> {
+        self.runs
+            .iter()
+            .rev()
+            .filter(move |run| is_resumable(run, now))
     }
 
     fn steps_mut(&mut self) -> impl Iterator<Item = &mut Step> {
@@ -119,16 +144,16 @@ fn is_resumable(run: &Run, now: Timestamp) -> bool {
     now.duration_since(run.started_at) < RESUMABLE_FOR
 }
 
-/// Takes the `done` steps on `host` out of a stored run, and the rest too if none is left to send.
-fn close_on(stored: &mut Run, host: &Host, done: &HashSet<SpecDigest>) {
-    if stored.unsettled().any(|open| open.host() == host) {
-        return;
-    }
+/// Another command has sent the `done` jobs. If it left nothing to send, it has ended this run too.
+fn take_out_done(stored: &mut Run, hosts: &BTreeSet<Host>, done: &HashSet<SpecDigest>) {
+    let count_before = stored.steps.len();
     stored
         .steps
-        .retain(|step| step.spec.host != *host || !done.contains(&step.spec.digest()));
-    let has_more = stored.has_unlisted_steps || stored.unsent().any(|step| step.spec.host == *host);
-    if !has_more {
-        stored.steps.retain(|step| step.spec.host != *host);
+        .retain(|step| !hosts.contains(&step.spec.host) || !done.contains(&step.spec.digest()));
+    // Format 1 did not keep a run's command, so any run may be its repetition.
+    let was_resumed = stored.steps.len() < count_before || stored.command.is_none();
+    let is_all_sent = stored.steps.iter().all(|step| step.sent_as().is_some());
+    if was_resumed && is_all_sent && !stored.has_unlisted_steps {
+        stored.steps.retain(|step| !hosts.contains(&step.spec.host));
     }
 }

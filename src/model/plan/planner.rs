@@ -25,9 +25,11 @@ pub struct Plan {
     /// Offered and not chosen.
     pub skipped: Vec<SbatchFile>,
     pub allows_dirty: bool,
-    /// Jobs of earlier runs that the survey brought to light count as this run's, since their files
-    /// would have been new.
-    pub claims_recovered: bool,
+    /// `ct run all`, which the ledger resumes. Jobs that the survey brought to light count as this
+    /// run's, since their files would have been new.
+    pub is_of_new_files: bool,
+    /// Some jobs were left out for a cause that may pass, so the run cannot end yet.
+    pub is_partial: bool,
     /// What the ledger says of each file in the run.
     pub standings: HashMap<FileKey, Standing>,
     /// Why a file, a job or a host was left out.
@@ -39,6 +41,7 @@ pub struct Plan {
 pub fn plan(request: &Request, facts: &Facts) -> Result<Plan> {
     let mut plan = Plan::empty(facts.now);
     plan.allows_dirty = request.allows_dirty;
+    plan.run.command = Some(request.command.clone());
     let mut planner = FilePlanner {
         request,
         facts,
@@ -47,13 +50,11 @@ pub fn plan(request: &Request, facts: &Facts) -> Result<Plan> {
     match &request.work {
         Work::NewFiles { hosts, settings } => planner.add_new_files(hosts, settings),
         Work::NamedFiles(named) => planner.add_named_files(named)?,
-        Work::Rerun { jobs, commit } => {
-            add_reruns(&mut plan, jobs, *commit, &request.options, facts)
-        }
+        Work::Rerun { jobs, commit } => add_reruns(&mut plan, jobs, *commit, request, facts),
     }
     leave_out_the_impossible(&mut plan, facts);
     // For new files the ledger does this: a file that was sent is not new.
-    if !matches!(request.work, Work::NewFiles { .. }) {
+    if !plan.is_of_new_files && !request.starts_afresh {
         resume(&mut plan.run, facts);
     }
     Ok(plan)
@@ -71,7 +72,8 @@ impl Plan {
     fn empty(now: Timestamp) -> Self {
         Self {
             run: Run::new(now),
-            claims_recovered: false,
+            is_of_new_files: false,
+            is_partial: false,
             advance: BTreeSet::new(),
             skipped: Vec::new(),
             allows_dirty: false,
@@ -102,18 +104,9 @@ impl Plan {
         self.skipped.extend(files.cloned());
     }
 
-    pub(super) fn add_step(
-        &mut self,
-        spec: JobSpec,
-        place: Place,
-        facts: &Facts,
-    ) -> Result<&mut Step> {
-        let script = facts
-            .commits
-            .script(&spec.commit, &spec.path)
-            .map_err(|error| error.on(&spec.host))?;
-        let directives = Directives::read(&script, &spec.options);
-        Ok(self.run.add(spec, place, directives))
+    pub(super) fn add_step(&mut self, spec: JobSpec, place: Place, script: &str) -> &mut Step {
+        let directives = Directives::read(script, &spec.options);
+        self.run.add(spec, place, directives)
     }
 }
 
@@ -126,7 +119,7 @@ struct FilePlanner<'a> {
 impl FilePlanner<'_> {
     /// A file that cannot be sent costs only itself.
     fn add_new_files(&mut self, hosts: &[Host], settings: &JobSettings) {
-        self.plan.claims_recovered = true;
+        self.plan.is_of_new_files = true;
         self.plan.advance = hosts.iter().cloned().collect();
         for file in self.facts.offered(hosts) {
             if let Err(error) = self.add_file(file, &Point::new(), settings, None) {
@@ -160,7 +153,7 @@ impl FilePlanner<'_> {
     ) -> Result<StepId> {
         let needs = match parent {
             Some(parent) => vec![Need::Step(parent)],
-            None => needs_of(&file.key, &settings.after)?,
+            None => needs_of(&file.key, &self.request.command.references)?,
         };
         let is_pinned = match settings.pinning {
             Pinning::AsConfigured => self.facts.pins_by_default,
@@ -186,7 +179,9 @@ impl FilePlanner<'_> {
         } else {
             Place::MovedClone
         };
-        let step = self.plan.add_step(spec, place, self.facts)?;
+        let script = self.facts.commits.script_of(&spec.commit, file);
+        let script = script.map_err(|error| error.on(&spec.host))?;
+        let step = self.plan.add_step(spec, place, &script);
         step.needs = needs;
         Ok(step.id)
     }
@@ -209,6 +204,7 @@ fn needs_of(file: &FileKey, after: &[JobRef]) -> Result<Vec<Need>> {
 
 /// Takes out what cannot or must not be sent, before anyone is asked about it.
 fn leave_out_the_impossible(plan: &mut Plan, facts: &Facts) {
+    let count_before = plan.run.steps.len();
     let mut usable_hosts = BTreeSet::new();
     for (host, survey) in facts.surveys {
         let runs_in_clone = plan
@@ -237,4 +233,5 @@ fn leave_out_the_impossible(plan: &mut Plan, facts: &Facts) {
     plan.run
         .steps
         .retain(|step| !unsettled.contains(&step.spec.digest()));
+    plan.is_partial = plan.run.steps.len() < count_before;
 }

@@ -16,6 +16,9 @@ pub const DOUBTFUL_WORDS: [&str; 5] = [
     "Unexpected missing socket",
 ];
 
+/// In the name of each limit on how many jobs may be queued, such as `QOSMaxSubmitJobPerUserLimit`.
+pub const SUBMIT_CAP_WORD: &str = "SubmitJob";
+
 /// What the cluster knows about one token.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Receipt {

@@ -2,6 +2,7 @@
 
 use super::grid::Point;
 use super::ledger::SbatchFile;
+use super::run::Command;
 use super::submission::Submission;
 use crate::model::names::Host;
 use crate::model::reference::JobRef;
@@ -11,6 +12,10 @@ use crate::model::slurm::sbatch_option::SbatchOption;
 
 pub struct Request {
     pub work: Work,
+    /// Its references are the jobs to rerun, or else those of `--after`.
+    pub command: Command,
+    /// `--again`: what interrupted runs have sent does not count.
+    pub starts_afresh: bool,
     /// For sbatch, from the command line.
     pub options: Vec<SbatchOption>,
     pub allows_dirty: bool,
@@ -44,7 +49,6 @@ pub struct NamedFiles {
 #[derive(Clone, Default)]
 pub struct JobSettings {
     pub args: Vec<String>,
-    pub after: Vec<JobRef>,
     pub pinning: Pinning,
 }
 

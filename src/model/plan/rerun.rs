@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::facts::Facts;
 use super::planner::Plan;
-use super::request::{PastJob, RerunCommit};
+use super::request::{PastJob, Request, RerunCommit};
 use super::run::{Need, Place, StepId};
 use super::spec::JobSpec;
 use crate::model::error::{Error, ErrorKind, Result};
@@ -19,13 +19,13 @@ pub(super) fn add_reruns(
     plan: &mut Plan,
     jobs: &[PastJob],
     commit: RerunCommit,
-    options: &[SbatchOption],
+    request: &Request,
     facts: &Facts,
 ) {
     let mut planner = RerunPlanner {
         plan,
         commit,
-        options,
+        request,
         facts,
     };
     for job in jobs {
@@ -38,22 +38,27 @@ pub(super) fn add_reruns(
 struct RerunPlanner<'a> {
     plan: &'a mut Plan,
     commit: RerunCommit,
-    options: &'a [SbatchOption],
+    request: &'a Request,
     facts: &'a Facts<'a>,
 }
 
 impl RerunPlanner<'_> {
     fn add(&mut self, job: &PastJob) -> Result<()> {
-        let tasks = self.tasks_to_send(job)?;
+        let arrays = self.arrays_to_send(job)?;
+        let needs: Vec<_> = self.parent_steps(job).into_iter().map(Need::Step).collect();
+        if arrays.is_empty() {
+            return self.add_step(job, None, &needs);
+        }
+        for tasks in arrays {
+            self.add_step(job, Some(tasks), &needs)?;
+        }
+        Ok(())
+    }
+
+    fn add_step(&mut self, job: &PastJob, tasks: Option<Tasks>, needs: &[Need]) -> Result<()> {
         let spec = self.spec_for(job, tasks)?;
-        let digest = spec.digest();
-        if self
-            .plan
-            .run
-            .steps
-            .iter()
-            .any(|step| step.spec.digest() == digest)
-        {
+        let mut steps = self.plan.run.steps.iter();
+        if steps.any(|step| step.spec == spec && step.needs == needs) {
             self.warn(format!(
                 "{} is left out, since it is the same job as another one here",
                 job.reference
@@ -65,9 +70,9 @@ impl RerunPlanner<'_> {
             RerunCommit::Latest => Place::MovedClone,
             RerunCommit::Same => Place::UnmovedClone,
         };
-        let parents = self.parent_steps(job);
-        let step = self.plan.add_step(spec, place, self.facts)?;
-        step.needs = parents.into_iter().map(Need::Step).collect();
+        let script = self.facts.commits.script(&spec.commit, &spec.path)?;
+        let step = self.plan.add_step(spec, place, &script);
+        step.needs = needs.to_vec();
         step.repeats = Some(job.reference.clone());
         Ok(())
     }
@@ -79,7 +84,7 @@ impl RerunPlanner<'_> {
         if let Some(tasks) = tasks {
             spec.options.push(SbatchOption::long("array", tasks));
         }
-        spec.options.extend_from_slice(self.options);
+        spec.options.extend_from_slice(&self.request.options);
         spec.options = SbatchOption::without_overridden(spec.options);
         match self.commit {
             RerunCommit::Latest => self.at_latest_commit(spec),
@@ -143,15 +148,43 @@ impl RerunPlanner<'_> {
         kept
     }
 
-    /// For an array, the tasks that were named, or else those that failed. `None` for any other job.
-    fn tasks_to_send(&mut self, job: &PastJob) -> Result<Option<Tasks>> {
+    /// The arrays that this command had for `job` when it was interrupted. More tasks may have
+    /// failed since, and would make other arrays.
+    fn arrays_of_interrupted_run(&self, job: &PastJob) -> Option<Vec<Tasks>> {
+        if self.request.starts_afresh {
+            return None;
+        }
+        for run in self
+            .facts
+            .outbox
+            .runs_of(&self.request.command.key, self.facts.now)
+        {
+            let steps = run
+                .steps
+                .iter()
+                .filter(|step| step.repeats.as_ref() == Some(&job.reference));
+            let arrays: Vec<_> = steps
+                .filter_map(|step| step.directives.array.clone())
+                .collect();
+            if !arrays.is_empty() {
+                return Some(arrays);
+            }
+        }
+        None
+    }
+
+    /// For an array, the tasks that were named, or else those that failed. None for any other job.
+    fn arrays_to_send(&mut self, job: &PastJob) -> Result<Vec<Tasks>> {
+        if let Some(arrays) = self.arrays_of_interrupted_run(job) {
+            return Ok(arrays);
+        }
         let mut indexes = if job.reference.id.is_array() {
             self.named_tasks(job)?
         } else if job.rows.iter().any(|row| row.id.is_array()) {
             self.failed_tasks(job)?
         } else {
             self.warn_of_live_rows(job);
-            return Ok(None);
+            return Ok(Vec::new());
         };
         for step in self
             .plan
@@ -168,9 +201,7 @@ impl RerunPlanner<'_> {
             let message = format!("{} is named twice, and is sent once", job.reference);
             return Err(Error::new(ErrorKind::NoJob, message));
         };
-        Ok(Some(
-            tasks.throttled_like(job.submission.traces.array.as_ref()),
-        ))
+        Ok(tasks.in_arrays_like(job.submission.traces.array.as_ref()))
     }
 
     fn named_tasks(&mut self, job: &PastJob) -> Result<BTreeSet<u32>> {

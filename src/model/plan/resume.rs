@@ -10,7 +10,7 @@ use crate::model::slurm::job_id::JobId;
 
 /// Marks the steps of `run` that a stored run has sent, and points their children at the jobs.
 pub(super) fn resume(run: &mut Run, facts: &Facts) {
-    let sent_before = facts.outbox.sent_steps(facts.now);
+    let mut stored = facts.outbox.resumable_steps(facts.now);
     let mut jobs_of_steps = HashMap::new();
     for step in &mut run.steps {
         for need in &mut step.needs {
@@ -20,7 +20,8 @@ pub(super) fn resume(run: &mut Run, facts: &Facts) {
                 *need = Need::Job(JobId::whole(number));
             }
         }
-        if let Some(earlier) = sent_before.get(&step.spec.digest())
+        if let Some(alike) = stored.get_mut(&step.spec.digest())
+            && let Some(earlier) = take_counterpart(alike, step)
             && let Some(job) = earlier.sent_as()
             && still_counts(earlier, job, step, facts)
         {
@@ -31,17 +32,29 @@ pub(super) fn resume(run: &mut Run, facts: &Facts) {
     }
 }
 
+/// A run may have the same job twice, in a chain or as reruns of two jobs. Each stands for one step.
+fn take_counterpart<'a>(alike: &mut Vec<&'a Step>, step: &Step) -> Option<&'a Step> {
+    let position = alike
+        .iter()
+        .position(|earlier| match (&earlier.repeats, &step.repeats) {
+            (Some(theirs), Some(own)) => theirs == own,
+            _ => true,
+        })?;
+    Some(alike.remove(position))
+}
+
 /// Whether `job`, which `earlier` became, is what `step` asks for.
 fn still_counts(earlier: &Step, job: &JobKey, step: &Step, facts: &Facts) -> bool {
     if step.is_rerun_of(&job.reference()) || earlier.spec.branch != step.spec.branch {
         return false;
     }
     let states = states_in_queue(job, facts);
-    if states.iter().any(|state| state.is_cancelled()) {
+    let is_listed = !states.is_empty();
+    if is_listed && states.iter().all(|state| state.is_cancelled()) {
         return false;
     }
     // New code is most likely a fix, so the old job counts only if it is known to be well.
-    let is_well = !states.is_empty() && !states.iter().any(|state| state.has_failed());
+    let is_well = is_listed && !states.iter().any(|state| state.has_failed());
     earlier.spec.commit == step.spec.commit || is_well
 }
 
@@ -52,6 +65,6 @@ fn states_in_queue<'a>(job: &JobKey, facts: &Facts<'a>) -> Vec<&'a State> {
     let rows = survey
         .listed_jobs()
         .iter()
-        .filter(|row| row.id.number == job.number);
+        .filter(|row| row.belongs_to(job));
     rows.map(|row| &row.state).collect()
 }

@@ -1,16 +1,21 @@
 //! A run: the jobs that one command sends. It is stored until it has ended.
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::attempt::{Attempt, OpenAttempt};
 use super::spec::JobSpec;
+use crate::model::names::Sha256;
 use crate::model::reference::{JobKey, JobRef};
 use crate::model::slurm::directives::Directives;
 use crate::model::slurm::job_id::JobId;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Run {
+    pub number: RunNumber,
+    /// `None` for a run of format 1.
+    pub command: Option<Command>,
     pub started_at: Timestamp,
     /// In the order in which they are sent. A step needs only steps before it.
     pub steps: Vec<Step>,
@@ -18,6 +23,22 @@ pub struct Run {
     #[serde(default)]
     pub has_unlisted_steps: bool,
 }
+
+/// Counts a project's runs, so that their order needs no clock.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct RunNumber(pub u64);
+
+/// What the user typed, and what that meant.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Command {
+    pub key: CommandKey,
+    /// The jobs that its references stood for when it was first typed.
+    pub references: Vec<JobRef>,
+}
+
+/// Equal for two commands that differ only in flags such as `-y` and `--wait`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CommandKey(Sha256);
 
 /// One job of a run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -66,13 +87,27 @@ pub enum StepState {
     Sent(JobKey),
 }
 
+impl CommandKey {
+    /// Each of `parts` has the words of one argument or flag.
+    pub fn of(parts: &[Vec<String>]) -> Self {
+        let text = parts.iter().map(|words| words.join("\0")).join("\0\0");
+        Self(Sha256::of(text.as_bytes()))
+    }
+}
+
 impl Run {
     pub fn new(started_at: Timestamp) -> Self {
         Self {
+            number: RunNumber::default(),
+            command: None,
             started_at,
             steps: Vec::new(),
             has_unlisted_steps: false,
         }
+    }
+
+    pub fn key(&self) -> Option<&CommandKey> {
+        self.command.as_ref().map(|command| &command.key)
     }
 
     /// Adds a step that needs nothing yet.

@@ -47,6 +47,7 @@ pub fn file(name: &str) -> SbatchFile {
         },
         blob: "b10b".parse().unwrap(),
         sha256: Sha256::of(name.as_bytes()),
+        link_sha256: None,
     }
 }
 
@@ -94,6 +95,8 @@ pub fn submission(id: &str, name: &str) -> Submission {
         id: JobId::whole(id.number),
         cluster: None,
         token: None,
+        run: None,
+        not_before: None,
         at: now(),
         spec,
         traces,

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::run::RunNumber;
 use super::spec::JobSpec;
 use crate::model::names::{RepoPath, SlurmCluster, Token};
 use crate::model::reference::{JobKey, JobRef};
@@ -16,7 +17,11 @@ pub struct Submission {
     pub cluster: Option<SlurmCluster>,
     /// `None` for a job from the Python ct.
     pub token: Option<Token>,
+    /// `None` also for a job of format 1.
+    pub run: Option<RunNumber>,
     pub at: Timestamp,
+    /// The cluster's clock before the send.
+    pub not_before: Option<Timestamp>,
     #[serde(flatten)]
     pub spec: JobSpec,
     #[serde(flatten)]
@@ -69,11 +74,16 @@ impl Submission {
         }
     }
 
+    /// When it was sent. The laptop's clock counts only where the cluster's was not recorded.
+    pub fn cluster_time(&self) -> Timestamp {
+        self.not_before.unwrap_or(self.at)
+    }
+
     /// Job ids wrap around, so Slurm may know an older job by this one's number.
     pub fn is_later_than(&self, job: &Job) -> bool {
         const ONE_DAY: i64 = 24 * 3600;
         job.submitted_at
-            .is_some_and(|at| at.as_second() < self.at.as_second() - ONE_DAY)
+            .is_some_and(|at| at.as_second() < self.cluster_time().as_second() - ONE_DAY)
     }
 }
 

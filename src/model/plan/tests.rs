@@ -12,7 +12,7 @@ use super::ledger::{Ledger, SbatchFile};
 use super::outbox::Outbox;
 use super::planner::{Plan, plan};
 use super::request::{JobSettings, NamedFiles, PastJob, Pinning, Request, RerunCommit, Work};
-use super::run::{Need, Place, Step, StepState};
+use super::run::{Command, CommandKey, Need, Place, Step, StepState};
 use super::samples::{file, jobs, now, origin, submission, survey};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Host, ObjectId, RepoPath};
@@ -69,7 +69,7 @@ impl Project {
         self.surveys.get_mut(&host("h")).unwrap()
     }
 
-    fn plan(&self, work: Work) -> Result<Plan> {
+    fn plan(&self, request: Request) -> Result<Plan> {
         let facts = Facts {
             origin: &self.origin,
             files: &self.files,
@@ -80,19 +80,12 @@ impl Project {
             pins_by_default: false,
             now: now() + SignedDuration::from_hours(24 * self.days_later),
         };
-        plan(
-            &Request {
-                work,
-                options: Vec::new(),
-                allows_dirty: false,
-            },
-            &facts,
-        )
+        plan(&request, &facts)
     }
 
     /// The steps, then the kinds of the errors.
-    fn shown(&self, work: Work) -> String {
-        match self.plan(work) {
+    fn shown(&self, request: Request) -> String {
+        match self.plan(request) {
             Ok(plan) => {
                 let errors = plan.errors.iter().map(|error| format!("{:?}!", error.kind));
                 plan.run.steps.iter().map(show).chain(errors).join(", ")
@@ -102,8 +95,8 @@ impl Project {
     }
 
     /// Leaves a run in the outbox, with one letter a step: sent, unsent, or of unknown fate.
-    fn interrupt(&mut self, work: Work, fates: &str) {
-        let mut run = self.plan(work).unwrap().run;
+    fn interrupt(&mut self, request: Request, fates: &str) {
+        let mut run = self.plan(request).unwrap().run;
         begin_attempts(&mut run, &self.surveys, now());
         for (number, (step, fate)) in (1..).zip(run.steps.iter_mut().zip(fates.chars())) {
             let sent = step
@@ -141,15 +134,33 @@ fn show(step: &Step) -> String {
     words.join(" ")
 }
 
-fn all() -> Work {
-    Work::NewFiles {
-        hosts: vec![host("g"), host("h")],
-        settings: JobSettings::default(),
+fn request(typed: &str, work: Work) -> Request {
+    let command = Command {
+        key: CommandKey::of(&[vec![typed.to_owned()]]),
+        references: Vec::new(),
+    };
+    Request {
+        work,
+        command,
+        starts_afresh: false,
+        options: Vec::new(),
+        allows_dirty: false,
     }
 }
 
+fn all() -> Request {
+    request(
+        "all",
+        Work::NewFiles {
+            hosts: vec![host("g"), host("h")],
+            settings: JobSettings::default(),
+        },
+    )
+}
+
 /// File names, and words such as `chain`, `pin`, `X=1,2` and `h:7` for their flags.
-fn named(line: &str) -> Work {
+fn named(line: &str) -> Request {
+    let mut after = Vec::new();
     let mut named = NamedFiles {
         files: Vec::new(),
         points: grid::points(&[], 1).unwrap(),
@@ -163,11 +174,13 @@ fn named(line: &str) -> Work {
             _ if word.contains('=') => {
                 named.points = grid::points(&[word.parse().unwrap()], 1).unwrap()
             }
-            _ if word.contains(':') => named.settings.after.push(word.parse().unwrap()),
+            _ if word.contains(':') => after.push(word.parse().unwrap()),
             _ => named.files.push(file(word)),
         }
     }
-    Work::NamedFiles(named)
+    let mut request = request(line, Work::NamedFiles(named));
+    request.command.references = after;
+    request
 }
 
 fn past(reference: &str, name: &str, rows: &str) -> PastJob {
@@ -180,11 +193,14 @@ fn past(reference: &str, name: &str, rows: &str) -> PastJob {
     }
 }
 
-fn rerun(jobs: impl Into<Vec<PastJob>>) -> Work {
-    Work::Rerun {
-        jobs: jobs.into(),
-        commit: RerunCommit::Same,
-    }
+fn rerun(jobs: impl Into<Vec<PastJob>>) -> Request {
+    request(
+        "rerun",
+        Work::Rerun {
+            jobs: jobs.into(),
+            commit: RerunCommit::Same,
+        },
+    )
 }
 
 #[test]
@@ -192,6 +208,7 @@ fn named_files_become_steps() {
     for (line, expected) in [
         ("a b", "h/a, h/b"),
         ("a pin", "h/a pin c2c2"),
+        ("a b a chain", "h/a, h/b after step 0, h/a after step 1"),
         ("a b X=1,2", "h/a 1, h/a 2, h/b 1, h/b 2"),
         ("a b h:7", "h/a after job 7, h/b after job 7"),
         (
@@ -256,6 +273,12 @@ fn a_repeated_run_sends_only_the_rest() {
     for (first, fates, second, expected) in [
         ("a b c", "ssu", "a b c", "h/a is 1, h/b is 2, h/c"),
         ("a b c", "s?u", "a b c", "h/a is 1, h/c"),
+        (
+            "a b a chain",
+            "suu",
+            "a b a chain",
+            "h/a is 1, h/b after job 1, h/a after step 1",
+        ),
         ("a b chain", "su", "a b chain", "h/a is 1, h/b after job 1"),
         ("a X=1,2", "su", "a X=1,2,3", "h/a 1 is 1, h/a 2, h/a 3"),
         ("a b", "su", "a X=1", "h/a 1"),
@@ -296,7 +319,7 @@ fn a_stored_run_ends_once_nothing_of_it_is_left_to_send() {
     for (first, fates, finished, expected) in [
         ("a b", "su", "a b", ""),
         ("a b", "su", "b", ""),
-        ("a b", "ss", "c", ""),
+        ("a b", "ss", "c", "h/a is 1, h/b is 2"),
         ("a b", "su", "c", "h/a is 1, h/b"),
         ("a b c", "suu", "c", "h/a is 1, h/b"),
         ("a b", "s?", "a", "h/a is 1, h/b"),
@@ -351,10 +374,13 @@ fn a_rerun_takes_the_job_s_own_commit_unless_asked_for_the_latest() {
         let mut job = past("h:7", name, "7=FAILED");
         job.submission.spec.commit = ran.parse().unwrap();
         assert_eq!(
-            Project::new().shown(Work::Rerun {
-                jobs: vec![job],
-                commit
-            }),
+            Project::new().shown(request(
+                "rerun",
+                Work::Rerun {
+                    jobs: vec![job],
+                    commit
+                }
+            )),
             expected,
             "{ran}"
         );

@@ -178,6 +178,9 @@ pub struct Job {
     /// The plain number that each array task has besides `BASE_INDEX`.
     pub raw_id: Option<JobNumber>,
     pub cluster: Option<SlurmCluster>,
+    /// For a row of the host's own cluster, the name under which `-M` listed it too.
+    #[serde(skip)]
+    pub cluster_alias: Option<SlurmCluster>,
     pub name: String,
     pub state: State,
     /// For an unknown state, the last one that ct saw.
@@ -207,6 +210,12 @@ impl Job {
             cluster: self.cluster.clone(),
             number: self.id.number,
         }
+    }
+
+    /// Whether this row of the key's host is that job, or a part of it.
+    pub fn belongs_to(&self, job: &JobKey) -> bool {
+        let is_by_alias = job.cluster.is_some() && job.cluster == self.cluster_alias;
+        self.id.number == job.number && (job.cluster == self.cluster || is_by_alias)
     }
 
     /// The number for the commands that refuse `4826_0`.

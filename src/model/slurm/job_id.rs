@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::model::error::Error;
@@ -11,6 +12,8 @@ use crate::model::stored_as_text;
 
 /// Slurm's own ceiling on `MaxArraySize`.
 const HIGHEST_TASK: u32 = 4_000_000;
+/// Slurm refuses an `--array` of more than 4,096 bytes.
+const LONGEST_LIST: usize = 4000;
 
 /// The `123` that all parts of an array or a heterogeneous job share.
 #[derive(
@@ -91,11 +94,29 @@ impl Tasks {
         })
     }
 
-    pub fn throttled_like(self, other: Option<&Self>) -> Self {
-        Self {
-            throttle: other.and_then(|tasks| tasks.throttle),
-            ..self
+    /// These tasks in as few arrays as sbatch will take. The arrays share the throttle of `original`.
+    pub fn in_arrays_like(&self, original: Option<&Self>) -> Vec<Self> {
+        let mut lists: Vec<Vec<Span>> = Vec::new();
+        let mut length = 0;
+        for span in &self.spans {
+            let span_length = span.to_string().len() + 1;
+            length += span_length;
+            match lists.last_mut() {
+                Some(list) if length <= LONGEST_LIST => list.push(*span),
+                _ => {
+                    lists.push(vec![*span]);
+                    length = span_length;
+                }
+            }
         }
+        let count = lists.len() as u32;
+        let throttle = original
+            .and_then(|tasks| tasks.throttle)
+            .map(|most| share_of(most, count));
+        lists
+            .into_iter()
+            .map(|spans| Self { spans, throttle })
+            .collect()
     }
 
     pub fn indexes(&self) -> impl Iterator<Item = u32> {
@@ -105,6 +126,9 @@ impl Tasks {
     }
 
     fn parse(text: &str) -> Option<Self> {
+        // sbatch takes the list in brackets too.
+        let bare = text.replace(['[', ']'], "");
+        let text = bare.as_str();
         let (list, throttle) = match text.split_once('%') {
             Some((list, throttle)) => (list, Some(digits(throttle)?)),
             None => (text, None),
@@ -129,6 +153,14 @@ impl Tasks {
     }
 }
 
+/// A throttle of 0 means none, so no share of a real one may be 0.
+fn share_of(throttle: u32, arrays: u32) -> u32 {
+    match throttle {
+        0 => 0,
+        _ => (throttle / arrays).max(1),
+    }
+}
+
 impl FromStr for Tasks {
     type Err = Error;
 
@@ -138,19 +170,30 @@ impl FromStr for Tasks {
     }
 }
 
+impl fmt::Display for Span {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let Self {
+            first,
+            last,
+            stride,
+        } = self;
+        if first == last {
+            write!(out, "{first}")
+        } else if *stride == 1 {
+            write!(out, "{first}-{last}")
+        } else {
+            write!(out, "{first}-{last}:{stride}")
+        }
+    }
+}
+
 impl fmt::Display for Tasks {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        for (position, span) in self.spans.iter().enumerate() {
-            write!(out, "{}{}", if position > 0 { "," } else { "" }, span.first)?;
-            if span.last > span.first {
-                write!(out, "-{}", span.last)?;
-                if span.stride > 1 {
-                    write!(out, ":{}", span.stride)?;
-                }
-            }
+        write!(out, "{}", self.spans.iter().format(","))?;
+        match self.throttle {
+            Some(throttle) => write!(out, "%{throttle}"),
+            None => Ok(()),
         }
-        self.throttle
-            .map_or(Ok(()), |throttle| write!(out, "%{throttle}"))
     }
 }
 
@@ -318,5 +361,27 @@ mod tests {
                 "{asked} {row}"
             );
         }
+    }
+
+    #[test]
+    fn a_long_list_of_tasks_becomes_several_arrays_that_share_the_throttle() {
+        let indexes: BTreeSet<u32> = (0..1000).map(|index| 10_000 + 2 * index).collect();
+        let original = "[0-20000%6]".parse().unwrap();
+        let arrays = Tasks::from_indexes(&indexes)
+            .unwrap()
+            .in_arrays_like(Some(&original));
+        assert_eq!(arrays.len(), 2);
+        assert!(
+            arrays
+                .iter()
+                .all(|tasks| tasks.to_string().len() < 4096 && tasks.throttle == Some(3))
+        );
+        assert_eq!(
+            arrays
+                .iter()
+                .flat_map(Tasks::indexes)
+                .collect::<BTreeSet<_>>(),
+            indexes
+        );
     }
 }

@@ -43,10 +43,10 @@ pub fn reconcile(
     queue: &[Job],
     accounting: &Accounting,
     remembered: &[Job],
-    sent: &[&Submission],
+    sent: &[Submission],
 ) -> Vec<Job> {
     let sent_as: HashMap<JobNumber, &Submission> =
-        sent.iter().map(|sent| (sent.id.number, *sent)).collect();
+        sent.iter().map(|sent| (sent.id.number, sent)).collect();
     let mut past = [&accounting.jobs[..], remembered].concat();
     past.retain(|job| {
         !sent_as
@@ -207,7 +207,7 @@ mod tests {
                 &jobs(queue),
                 &answered(accounting),
                 &jobs(remembered),
-                &Vec::from_iter(&sent),
+                &sent,
             );
             let shown = rows
                 .iter()
@@ -244,7 +244,7 @@ mod tests {
     fn an_older_job_of_the_same_number_lends_no_result() {
         let mut accounting = answered("1=COMPLETED");
         accounting.jobs[0].submitted_at = Some(jiff::Timestamp::UNIX_EPOCH);
-        let rows = reconcile(&[], &accounting, &[], &[&submission("1", "a")]);
+        let rows = reconcile(&[], &accounting, &[], &[submission("1", "a")]);
         assert!(rows[0].state.is_unknown());
     }
 
@@ -254,7 +254,7 @@ mod tests {
             &[],
             &answered("1_2=FAILED"),
             &[],
-            &[&submission("1_[2]", "a")],
+            &[submission("1_[2]", "a")],
         );
         assert_eq!(rows[0].paths.workdir.as_deref(), Some("/demo"));
     }

@@ -196,3 +196,31 @@ fn a_pinned_job_runs_its_commit_whatever_is_synced() {
         )
         .prints_only("?? older\n");
 }
+
+#[test]
+#[ignore = "needs real Slurm: run tests/run"]
+fn a_submit_cap_stops_a_sweep_and_the_same_command_sends_the_rest() {
+    let world = World::lab("hpc1");
+    world
+        .job("hpc1/a", "#SBATCH --hold --qos=capped\necho $N >>points")
+        .push();
+    let sweep = "run hpc1 a --each N=1,2,3,4 -y";
+    let first = world
+        .ct(sweep)
+        .exits(1)
+        .says("wait until")
+        .lacks("mend the file")
+        .lines();
+    world.ct(sweep).exits(1);
+    for reference in &first {
+        world.control("release", reference);
+        world.ct(&format!("wait {reference}")).ok();
+    }
+    let all = world.ct(sweep).ok().lines();
+    assert_eq!((all.len(), &all[..2]), (4, &first[..]));
+    for reference in &all[2..] {
+        world.control("release", reference);
+        world.ct(&format!("wait {reference}")).ok();
+    }
+    assert_eq!(world.read("hpc1/demo/points"), "1\n2\n3\n4\n");
+}
