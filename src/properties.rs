@@ -239,6 +239,8 @@ fn parse_as_every_operation(reply: &Reply, host: &Host) {
     let branch = &origin.branch;
     let job = Job::default();
     let code = Code {
+        host: &"h".parse().unwrap(),
+        laptop: &"t".parse().unwrap(),
         clone: path,
         branch,
         commit: &origin.commit,
@@ -297,6 +299,8 @@ fn parse_as_every_format(text: &str) {
 
 fn jobs_in(reply: &Reply, host: &Host) -> Vec<Job> {
     let survey = SurveyClone {
+        host: "h".parse().unwrap(),
+        laptop: &"t".parse().unwrap(),
         path: &"/a".parse().unwrap(),
         clusters: BTreeSet::new(),
     }

@@ -26,16 +26,17 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let mut records = Records::read(&project)?;
     records.require_ledger()?;
     let branch = &args.branch.as_ref().unwrap_or(&records.file.branch).clone();
-    if let Some(warning) = local_work::other_branch(&project.repo, branch) {
+
+    let origin = workspace.fetch_origin(&project.repo, branch)?;
+    if let Some(warning) = local_work::other_branch(&project.repo, &origin) {
         ui.warn(&warning);
     }
-    let origin = workspace.fetch_origin(&project.repo, branch)?;
     let on_origin = records.sbatch_files(&origin.commit)?;
 
     let report = NewFiles::among(&on_origin, &records)?;
     args.format.show(ui, &report, &[])?;
     if report.is_empty() && !args.format.json {
-        ui.note(&format!("nothing new on origin/{branch}"));
+        ui.note(&format!("nothing new on {origin}"));
         if let Some(warning) = local_work::unpushed(&project.repo, &origin) {
             ui.warn(&warning);
         }

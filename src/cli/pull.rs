@@ -3,6 +3,7 @@
 use super::Done;
 use super::flags::Answers;
 use crate::model::error::Result;
+use crate::model::plan::facts::Commits;
 use crate::model::words::{count, pasteable};
 use crate::sink::Sink;
 use crate::view::Ui;
@@ -21,7 +22,8 @@ pub fn run(ui: &Ui, workspace: &Workspace) -> Result<Done> {
     let branch = repo.require_branch()?;
     if workspace.is_echo() {
         ui.line(&format!(
-            "would run git pull --ff-only origin {}",
+            "would run git pull --ff-only {} {}",
+            repo.remote_for(&branch)?,
             pasteable(&branch)
         ))?;
         return Ok(Done::ok());
@@ -31,7 +33,11 @@ pub fn run(ui: &Ui, workspace: &Workspace) -> Result<Done> {
         .commit("HEAD")
         .and_then(|head| repo.git.commits_between(&head, &commit));
     if behind == Some(0) {
-        ui.note(&format!("{branch} is up to date"));
+        ui.note(&format!(
+            "{branch} is up to date at {} {}",
+            commit.short(),
+            repo.describe(&commit)
+        ));
         return Ok(Done::ok());
     }
     let change = format!(
@@ -43,7 +49,10 @@ pub fn run(ui: &Ui, workspace: &Workspace) -> Result<Done> {
         ui.line(&format!("would fast-forward {change}"))?;
     } else {
         repo.git.fast_forward(&commit)?;
-        ui.note(&format!("fast-forwarded {change}"));
+        ui.note(&format!(
+            "fast-forwarded {change}: {}",
+            repo.describe(&commit)
+        ));
     }
     Ok(Done::ok())
 }

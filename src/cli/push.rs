@@ -50,5 +50,8 @@ fn show_only(ui: &Ui, repo: &Repo, message: &str) -> Result<()> {
     for line in changes {
         ui.line(&format!("  {line}"))?;
     }
-    ui.line(&format!("would push {branch} to origin"))
+    ui.line(&format!(
+        "would push {branch} to {}",
+        repo.remote_for(&branch)?
+    ))
 }

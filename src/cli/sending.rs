@@ -85,7 +85,7 @@ pub fn mind_local_work(
     repo: &Repo,
     origin: &mut Origin,
 ) -> Result<()> {
-    if let Some(warning) = local_work::other_branch(repo, &origin.branch) {
+    if let Some(warning) = local_work::other_branch(repo, origin) {
         ui.warn(&warning);
     }
     let Some(warning) = local_work::unpushed(repo, origin) else {
@@ -97,7 +97,7 @@ pub fn mind_local_work(
         && ui.confirm("Commit and push everything first?", Enter::Yes)?
     {
         local_work::push(repo, local_work::DEFAULT_MESSAGE, ui)?;
-        origin.commit = repo.origin_commit(&origin.branch)?;
+        *origin = repo.origin(&origin.branch)?;
     }
     Ok(())
 }

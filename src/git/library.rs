@@ -1,5 +1,6 @@
 //! Objects through git2, which starts no process.
 
+use jiff::Timestamp;
 use std::path::Path;
 
 use anyhow::Result;
@@ -59,12 +60,17 @@ impl Objects for Repository {
         Some(Commit {
             id: commit.id().to_string().parse().ok()?,
             subject: String::from_utf8_lossy(subject).into_owned(),
+            made_at: Timestamp::from_second(commit.time().seconds()).unwrap_or_default(),
         })
     }
 
     fn head_ref(&self) -> Option<String> {
         let head = self.find_reference("HEAD").ok()?;
         Some(String::from_utf8_lossy(head.symbolic_target_bytes()?).into_owned())
+    }
+
+    fn setting(&self, key: &str) -> Option<String> {
+        self.config().ok()?.get_string(key).ok()
     }
 
     fn files(&self, commit: &ObjectId, path: &str) -> Result<Vec<TreeFile>> {

@@ -7,13 +7,15 @@ mod program;
 mod scripts;
 mod work_tree;
 
+use crate::model::plan::facts::Origin;
+use jiff::Timestamp;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 pub use program::Git;
 
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::names::{Branch, ObjectId, Sha256};
+use crate::model::names::{Branch, ObjectId, RemoteName, Sha256};
 
 const SBATCH_FOLDER: &str = "slurm";
 
@@ -25,6 +27,7 @@ struct Location {
 struct Commit {
     id: ObjectId,
     subject: String,
+    made_at: Timestamp,
 }
 
 struct TreeFile {
@@ -38,6 +41,8 @@ trait Objects {
     fn commit(&self, revision: &str) -> Option<Commit>;
     /// The full name of the ref that HEAD points to.
     fn head_ref(&self) -> Option<String>;
+
+    fn setting(&self, key: &str) -> Option<String>;
     /// The file at `path`, or all files below it.
     fn files(&self, commit: &ObjectId, path: &str) -> anyhow::Result<Vec<TreeFile>>;
     /// Calls `each` for every blob that the repository has.
@@ -99,10 +104,33 @@ impl Repo {
         Some(self.objects.commit(revision)?.id)
     }
 
-    /// `origin/BRANCH` as of the last fetch.
-    pub fn origin_commit(&self, branch: &Branch) -> Result<ObjectId> {
-        self.commit(&format!("refs/remotes/origin/{branch}"))
-            .ok_or_else(|| network::not_on_origin(branch))
+    /// `origin`, or in a repository that has none the upstream of `branch` or of the branch here.
+    pub fn remote_for(&self, branch: &Branch) -> Result<RemoteName> {
+        if self.objects.setting("remote.origin.url").is_some() {
+            return Ok(RemoteName::default());
+        }
+        let upstream_of = |branch: &Branch| {
+            self.objects
+                .setting(&format!("branch.{branch}.remote"))?
+                .parse()
+                .ok()
+        };
+        upstream_of(branch)
+            .or_else(|| upstream_of(&self.branch()?))
+            .ok_or_else(network::no_remote)
+    }
+
+    /// The remote's `branch` as of the last fetch.
+    pub fn origin(&self, branch: &Branch) -> Result<Origin> {
+        let remote = self.remote_for(branch)?;
+        match self.commit(&format!("refs/remotes/{remote}/{branch}")) {
+            Some(commit) => Ok(Origin {
+                remote,
+                branch: branch.clone(),
+                commit,
+            }),
+            None => Err(network::not_on_remote(&remote, branch)),
+        }
     }
 
     /// The SHA-256 of those of `blobs` that the repository has.

@@ -3,41 +3,43 @@
 use super::Git;
 use super::program::Call;
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::names::Branch;
+use crate::model::names::{Branch, RemoteName};
+use crate::model::words::pasteable;
 use crate::ssh::Ssh;
 
-pub fn not_on_origin(branch: &Branch) -> Error {
-    Error::new(ErrorKind::Git, format!("origin has no branch {branch}"))
-        .hint(format!("push it: `git push -u origin {branch}`"))
+pub fn not_on_remote(remote: &RemoteName, branch: &Branch) -> Error {
+    Error::new(ErrorKind::Git, format!("{remote} has no branch {branch}")).hint(format!(
+        "push it: `git push -u {remote} {}`",
+        pasteable(branch)
+    ))
 }
 
 /// What the user has set for git's connections.
 #[derive(Default)]
 struct Settings {
-    url: Option<String>,
     has_own_ssh: bool,
     has_own_protocol: bool,
 }
 
 impl Git {
-    pub fn origin_url(&self) -> Result<String> {
-        self.text(&["config", "remote.origin.url"])
-            .map_err(|_| no_origin())
+    /// After any `insteadOf`.
+    pub fn url_of(&self, remote: &RemoteName) -> Result<String> {
+        self.text(&["ls-remote", "--get-url", remote.as_str()])
     }
 
-    /// Brings `origin/BRANCH` up to date.
-    pub fn fetch(&self, branch: &Branch, ssh: &Ssh) -> Result<()> {
-        let refspec = format!("+refs/heads/{branch}:refs/remotes/origin/{branch}");
+    /// Brings `REMOTE/BRANCH` up to date.
+    pub fn fetch(&self, remote: &RemoteName, branch: &Branch, ssh: &Ssh) -> Result<()> {
+        let refspec = format!("+refs/heads/{branch}:refs/remotes/{remote}/{branch}");
         let args = [
             "fetch",
             "-q",
             "--no-tags",
             "--no-recurse-submodules",
-            "origin",
+            remote.as_str(),
             &refspec,
         ];
         let call = self
-            .call_to_origin(ssh)?
+            .call_to(remote, ssh)?
             .env("LC_ALL", "C")
             .deadline(ssh.timeout() * 8);
         let Err(error) = call.run(&args) else {
@@ -48,27 +50,29 @@ impl Git {
             .to_lowercase()
             .contains("couldn't find remote ref")
         {
-            return Err(not_on_origin(branch));
+            return Err(not_on_remote(remote, branch));
         }
         if error.kind != ErrorKind::Git {
             return Err(error);
         }
         let error = Error::new(ErrorKind::Origin, error.message);
-        Err(error.hint("ct must know origin's commit: make `git fetch origin` work"))
+        Err(error.hint(format!(
+            "ct must know {remote}'s commit: make `git fetch {remote}` work"
+        )))
     }
 
-    pub fn push(&self, branch: &Branch) -> Result<()> {
+    pub fn push(&self, remote: &RemoteName, branch: &Branch) -> Result<()> {
         let refspec = format!("refs/heads/{branch}:refs/heads/{branch}");
         let hint = "if origin has commits that you lack, `git pull --rebase` and push again";
-        self.bytes(&["push", "-q", "-u", "origin", &refspec])
+        self.bytes(&["push", "-q", "-u", remote.as_str(), &refspec])
             .map_err(|error| error.hint(hint))?;
         Ok(())
     }
 
     /// git with a master to origin, unless the user chose git's ssh.
-    fn call_to_origin(&self, ssh: &Ssh) -> Result<Call> {
+    fn call_to(&self, remote: &RemoteName, ssh: &Ssh) -> Result<Call> {
         let settings = self.settings();
-        let url = settings.url.ok_or_else(no_origin)?;
+        let url = self.url_of(remote)?;
         // The user's own git commands do the housekeeping.
         let mut call = self.call().setting("maintenance.auto=false");
         if !settings.has_own_ssh
@@ -88,7 +92,7 @@ impl Git {
     }
 
     fn settings(&self) -> Settings {
-        const KEYS: &str = r"^(core\.sshcommand|remote\.origin\.url|protocol\.version)$";
+        const KEYS: &str = r"^(core\.sshcommand|protocol\.version)$";
         let mut settings = Settings {
             has_own_ssh: is_set("GIT_SSH") || is_set("GIT_SSH_COMMAND"),
             ..Settings::default()
@@ -97,12 +101,10 @@ impl Git {
             .text(&["config", "--get-regexp", KEYS])
             .unwrap_or_default();
         for line in listed.lines() {
-            let (key, value) = line.split_once(' ').unwrap_or((line, ""));
-            match key {
+            match line.split(' ').next().unwrap_or(line) {
                 "core.sshcommand" => settings.has_own_ssh = true,
                 "protocol.version" => settings.has_own_protocol = true,
-                // git fetches from the first of several.
-                _ if settings.url.is_none() => settings.url = Some(value.to_owned()),
+
                 _ => {}
             }
         }
@@ -114,9 +116,12 @@ fn is_set(variable: &str) -> bool {
     std::env::var_os(variable).is_some()
 }
 
-fn no_origin() -> Error {
-    Error::new(ErrorKind::Git, "this repository has no remote named origin")
-        .hint("clusters get the code from there: `git remote add origin URL`, then push")
+pub fn no_remote() -> Error {
+    Error::new(
+        ErrorKind::Git,
+        "this repository has no remote named origin, and the branch has no upstream",
+    )
+    .hint("clusters get the code from there: `git remote add origin URL`, then push")
 }
 
 /// What ssh connects to for `ssh://DESTINATION/path` or `DESTINATION:path`.

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use itertools::Itertools;
+use jiff::Timestamp;
 
 use super::{Commit, Git, Objects, TreeFile};
 use crate::model::names::ObjectId;
@@ -14,20 +15,25 @@ impl Objects for Git {
             "log",
             "-1",
             "--no-show-signature",
-            "--format=%H %s",
+            "--format=%H %ct %s",
             revision,
             "--",
         ];
         let line = self.text(&args).ok()?;
-        let (id, subject) = line.split_once(' ')?;
+        let [id, time, subject] = line.splitn(3, ' ').collect_array()?;
         Some(Commit {
             id: id.parse().ok()?,
             subject: subject.to_owned(),
+            made_at: Timestamp::from_second(time.parse().ok()?).unwrap_or_default(),
         })
     }
 
     fn head_ref(&self) -> Option<String> {
         self.text(&["symbolic-ref", "-q", "HEAD"]).ok()
+    }
+
+    fn setting(&self, key: &str) -> Option<String> {
+        self.text(&["config", key]).ok()
     }
 
     fn files(&self, commit: &ObjectId, path: &str) -> Result<Vec<TreeFile>> {

@@ -1,5 +1,6 @@
 //! The sbatch files of a commit.
 
+use crate::model::units::from_now;
 use std::path::Path;
 
 use itertools::Itertools;
@@ -139,9 +140,9 @@ impl Commits for Repo {
         self.text_of(&file.blob)?.ok_or_else(|| too_large(path))
     }
 
-    fn subject(&self, commit: &ObjectId) -> String {
+    fn describe(&self, commit: &ObjectId) -> String {
         match self.objects.commit(commit.as_str()) {
-            Some(commit) => commit.subject,
+            Some(commit) => format!("{} ({})", commit.subject, from_now(commit.made_at)),
             None => String::new(),
         }
     }

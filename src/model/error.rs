@@ -31,6 +31,7 @@ pub enum ErrorKind {
     NoClone,
     Dirty,
     Diverged,
+    Damaged,
     Origin,
     Git,
     Disk,

@@ -77,6 +77,12 @@ checked_name!(
     Sha256, "a SHA-256", |text| text.len() == 64 && is_hex(text)
 );
 checked_name!(
+    /// What the laptop's repository calls the git remote.
+    RemoteName,
+    "the name of a git remote",
+    |text| text != "." && !text.contains(char::is_whitespace)
+);
+checked_name!(
     /// A git branch.
     Branch, "a branch name", |text| {
         let forbidden = |c: char| c.is_ascii_control() || " ~^:?*[\\".contains(c);
@@ -138,6 +144,12 @@ impl Sha256 {
 impl Default for Branch {
     fn default() -> Self {
         Self("main".to_owned())
+    }
+}
+
+impl Default for RemoteName {
+    fn default() -> Self {
+        Self("origin".to_owned())
     }
 }
 

@@ -1,19 +1,13 @@
 # shellcheck shell=bash disable=SC2154,SC2015
 # The clone. ct sets $commit and $branch. Like all git here, these run inside sections.
 
-run_git() { GIT_TERMINAL_PROMPT=0 GIT_OPTIONAL_LOCKS=0 LC_ALL=C git -c core.quotepath=off "$@"; }
-
-# git that may wait on the network is ended here. For the rest, ct's own deadline is enough.
-remote_git() { GIT_TERMINAL_PROMPT=0 LC_ALL=C timely git "$@"; }
-
-refuse() {
-    printf '%s\n' "$*" >&2
-    return 1
-}
-
 is_clone() { [ -e "$1/.git" ] || refuse "$1"; }
 
-enter() { section clone is_clone "$1" && cd -P -- "$1" || finish; }
+enter() {
+    section clone is_clone "$1" && cd -P -- "$1" || finish
+    clone_turn=$PWD/.git/ct-turn
+    [ ! -L "$clone_turn" ] || long_section $((timeout * 4)) turn await_turn "$clone_turn" || finish
+}
 
 # Prints HEAD's commit, then its branch.
 position() { run_git rev-parse HEAD --symbolic-full-name HEAD; }
@@ -37,18 +31,39 @@ edits() {
     return 0
 }
 
+all_edits() { edits all && in_submodules submodule_edits; }
+
+# is_unedited LISTER...
 is_unedited() {
     local edited
-    edited=$(edits "$1") || return
+    edited=$("$@") || return
     printf %s "$edited"
     [ -z "$edited" ]
 }
 
+is_not_rebasing() {
+    local folder
+    folder=$(run_git rev-parse --git-dir) || return
+    [ ! -d "$folder/rebase-merge" ] && [ ! -d "$folder/rebase-apply" ]
+}
+
+remote_name() {
+    if run_git config remote.origin.url >/dev/null; then
+        echo origin
+    else
+        run_git config "branch.$branch.remote" || run_git remote | head -n 1
+    fi
+}
+
 has_commit() { run_git cat-file -e "$commit^{commit}" 2>/dev/null; }
 
-fetch() { remote_git fetch -q origin "+refs/heads/$branch:refs/remotes/origin/$branch"; }
+fetch() {
+    local remote
+    remote=$(remote_name)
+    remote_git fetch -q --no-recurse-submodules "${remote:=origin}" "+refs/heads/$branch:refs/remotes/$remote/$branch"
+}
 
-read_origin() { remote_git ls-remote origin "refs/heads/$branch"; }
+read_origin() { remote_git ls-remote "$(remote_name)" "refs/heads/$branch"; }
 
 # A silent origin fails soon, and a large fetch from one that answers gets the whole section.
 obtain() {
@@ -76,7 +91,7 @@ has_lfs() {
     lfs_works || ! run_git grep -l '^version https://git-lfs' "$commit" -- | cut -d: -f2- | grep . >&2
 }
 
-fetch_lfs() { ! lfs_works || remote_git lfs fetch origin "$commit"; }
+fetch_lfs() { ! lfs_works || remote_git lfs fetch "$(remote_name)" "$commit"; }
 
 fill_lfs() { ! lfs_works || ! run_git lfs ls-files | grep -q '^[0-9a-f]* - ' || remote_git lfs pull; }
 
@@ -84,30 +99,30 @@ has_branch() { run_git rev-parse -q --verify "refs/heads/$branch" >/dev/null; }
 
 # `merge --ff-only` succeeds on a clone that is ahead, so look for commits of its own first.
 can_advance() {
-    has_branch || return 0
     local own
-    own=$(run_git log -n 10 --format='%h %s' "$commit..refs/heads/$branch" --) || return
+    own=$(
+        ! has_branch || run_git log -n 10 --format='%h %s' "$commit..refs/heads/$branch" -- || exit
+        run_git symbolic-ref -q HEAD >/dev/null ||
+            run_git log -n 10 --format='%h %s' HEAD --not "$commit" --branches --remotes --tags --
+    ) || return
     printf %s "$own"
     [ -z "$own" ]
 }
 
 advance() {
-    # The git of a run that was cut off may still be at work.
+    # The user's own git may be at work.
     local tries=3
     while [ -e .git/index.lock ] && ((tries--)); do sleep 1; done
     if [ "$(run_git symbolic-ref -q HEAD)" != "refs/heads/$branch" ]; then
         if ! has_branch; then
             run_git checkout -q --no-overwrite-ignore -b "$branch" "$commit" || return
-            run_git branch -q -u "origin/$branch" 2>/dev/null
+            run_git branch -q -u "$(remote_name)/$branch" 2>/dev/null
         fi
         run_git checkout -q --no-overwrite-ignore "$branch" -- || return
     fi
     run_git merge -q --ff-only --no-overwrite-ignore "$commit"
 }
 
-update_submodules() {
-    run_git submodule -q sync --recursive && remote_git submodule -q update --init --recursive
-}
 
 # Everything that could stop a checkout half way, before the checkout.
 prepare() {
@@ -115,17 +130,29 @@ prepare() {
     ! uses_lfs || { section lfs has_lfs && long_section 900 fetch fetch_lfs; } || finish
 }
 
-# What a checkout leaves undone.
+# What a checkout leaves undone. A submodule that cannot be read may be one that no job needs.
 complete_checkout() {
-    [ ! -f .gitmodules ] || long_section 900 submodules update_submodules || finish
+    if [ -f .gitmodules ]; then
+        take_turn "$clone_turn"
+        long_section 900 submodules update_submodules
+    fi
     ! uses_lfs || { section lfs has_lfs && long_section 900 fetch fill_lfs; } || finish
-    section head is_at_commit || finish
+    section "head ${pin-}" is_at_commit || finish
+    end_turn
 }
 
 # fast_forward CHECK...: the check runs first if the clone has to move.
 fast_forward() {
     [ "$(position 2>/dev/null)" != "$commit"$'\n'"refs/heads/$branch" ] || return 0
-    "$@" || finish
+    take_turn "$clone_turn"
+    section rebase is_not_rebasing && "$@" || finish
     prepare
     section diverged can_advance && long_section 900 checkout advance || finish
+}
+
+# Asked before each job, so where it can it reads git's files and starts no process.
+has_not_moved() {
+    local head tip
+    { read -r head <.git/HEAD && read -r tip <".git/refs/heads/$branch"; } 2>/dev/null
+    [ "$head $tip" = "ref: refs/heads/$branch $commit" ] || section moved is_at_commit
 }

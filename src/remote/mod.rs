@@ -5,6 +5,7 @@ pub mod accounting;
 pub mod cancel;
 pub mod check;
 pub mod clone;
+mod clone_failure;
 pub mod doctor;
 pub mod files;
 pub mod interactive;

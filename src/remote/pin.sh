@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2154,SC2015
 # A pin is a work tree of one commit inside the clone. PIN.ready says that it is whole, and its
-# age says when it was last used.
+# age says when it was last used. Clusters may share a home and cannot see each other's queues, so
+# .ct/users/PIN has a file for each laptop and host that may have a job there. ct sets $pin_user.
 
 # link_missing FROM TO: makes FROM visible at TO, entering folders that both sides have.
 link_missing() {
@@ -14,15 +15,25 @@ link_missing() {
     fi
 }
 
+fill_pin() {
+    if [ ! -e "$1/.git" ]; then
+        mkdir -p .ct/pins ".ct/users/${1##*/}" && echo '*' >.ct/.gitignore &&
+            run_git worktree add -f --detach "$1" "$commit" >/dev/null
+    elif [ ! -e "$1.ready" ]; then
+        (cd "$1" && run_git read-tree HEAD && run_git ls-files -z -d | run_git checkout-index -z -u --stdin)
+    fi
+}
+
+# Nothing says whose jobs are in a pin that has no list, so that one gets a user who never leaves.
+sign_in() {
+    local users=.ct/users/${1##*/}
+    [ -d "$users" ] || { mkdir -p "$users" && : >"$users/unknown"; } || return
+    : >"$users/$pin_user" && touch "$1.ready"
+}
+
 make_pin() {
     local path
-    if [ ! -e "$1/.git" ]; then
-        mkdir -p .ct/pins && echo '*' >.ct/.gitignore && run_git worktree prune &&
-            run_git worktree add --detach "$1" "$commit" >/dev/null || return
-    elif [ ! -e "$1.ready" ]; then
-        (cd "$1" && run_git reset -q --hard "$commit") || return
-    fi
-    touch "$1.ready" || return
+    fill_pin "$1" && sign_in "$1" || return
     # Every untracked folder, and the ignored files. Other files are most likely outputs, which this
     # job would write over. Compiled Python belongs to the clone's sources, not to these.
     {
@@ -40,15 +51,27 @@ make_pin() {
 }
 
 pin() {
+    take_turn "$clone_turn"
     prepare
-    long_section 900 pin make_pin "$1" && cd -P -- "$1" || finish
+    pin=$1
+    long_section 900 "pin $pin" make_pin "$pin" && cd -P -- "$pin" || finish
 }
 
-idle_pins() { [ ! -d .ct/pins ] || find .ct/pins -maxdepth 1 -name '*.ready' -mtime +6; }
+# Those of $pin_user that no job was sent to for a week.
+idle_pins() {
+    local mark name
+    [ ! -d .ct/pins ] || find .ct/pins -maxdepth 1 -name '*.ready' -mtime +6 | while IFS= read -r mark; do
+        name=${mark##*/}
+        [ ! -e ".ct/users/${name%.ready}/$pin_user" ] || printf '%s\n' "$mark"
+    done
+}
 
-# Removes only what git can bring back, and so no output.
-thin_pin() (
-    cd "$1" && [ -e .git ] && is_unedited untracked >/dev/null && rm -- "$PWD.ready" || exit 0
+# The last user to leave removes what git can bring back from the pin's own commit, and so no output.
+leave_pin() (
+    users=$clone/.ct/users/${1##*/}
+    cd "$1" && [ -n "$(find "$PWD.ready" -mtime +6)" ] && rm -- "$users/$pin_user" || exit 0
+    [ -z "$(ls -A "$users")" ] && [[ $(run_git rev-parse HEAD) == "${PWD##*/}"* ]] || exit 0
+    is_unedited edits untracked >/dev/null && rm -- "$PWD.ready" || exit 0
     run_git ls-files -z | xargs -0 rm -f -- 2>/dev/null
     find . -mindepth 1 -depth -type d -empty -exec rmdir {} \;
 )

@@ -1,7 +1,7 @@
 //! `ct sync --reset`: moves a clone that cannot fast-forward, and keeps what it had.
 
 use super::{Operation, clone};
-use crate::model::error::Result;
+use crate::model::error::{Result, Warning};
 use crate::model::names::{Host, ObjectId};
 use crate::model::plan::facts::Origin;
 use crate::model::remote_path::RemotePath;
@@ -25,6 +25,7 @@ impl Operation for RecentCommits<'_> {
 
     fn script(&self) -> Script {
         let mut script = start(self.path, self.origin);
+        script.line("long_section 900 whole is_whole && section rebase is_not_rebasing || finish");
         script.line("section reset recent_commits");
         script.by_hand(format!(
             "git log --oneline -n 50 {}",
@@ -61,15 +62,30 @@ pub struct Reset<'a> {
     pub origin: &'a Origin,
     /// The ref that gets the clone's own commits and edits.
     pub saved_ref: &'a str,
+    /// `None` unless the clone is damaged.
+    pub rebuilding: Option<Rebuilding<'a>>,
+}
+
+/// A new git folder for a damaged one.
+pub struct Rebuilding<'a> {
+    /// For a clone that has lost its own address for the remote.
+    pub url: &'a str,
+    /// Where the old git folder goes, relative to the clone.
+    pub kept_as: &'a str,
 }
 
 impl Operation for Reset<'_> {
-    type Answer = ();
+    type Answer = Option<Warning>;
 
     fn script(&self) -> Script {
         let branch = Word::text(&self.origin.branch);
         let saved_ref = Word::text(self.saved_ref);
         let mut script = start(self.path, self.origin).on_stdin();
+        script.line("take_turn \"$clone_turn\"");
+        if let Some(rebuilding) = &self.rebuilding {
+            rebuilding.add_to(&mut script);
+        }
+        script.line("section rebase is_not_rebasing || finish");
         script.line("prepare");
         script.by_hand(format!("git fetch origin {branch}"));
         script.line(format!(
@@ -85,11 +101,29 @@ impl Operation for Reset<'_> {
         script
     }
 
-    fn parse(&self, reply: &Reply, host: &Host) -> Result<()> {
-        clone::check_all(reply, host)
+    fn parse(&self, reply: &Reply, host: &Host) -> Result<Option<Warning>> {
+        clone::check_all(reply, host)?;
+        Ok(clone::submodule_warning(reply, host))
     }
 
-    fn assumed_answer(&self) {}
+    fn assumed_answer(&self) -> Option<Warning> {
+        None
+    }
+}
+
+impl Rebuilding<'_> {
+    fn add_to(&self, script: &mut Script) {
+        let url = Word::text(self.url);
+        let kept_as = Word::text(self.kept_as);
+        script.line(format!(
+            "long_section 3600 cloning new_git_folder {url} || finish"
+        ));
+        script.by_hand(format!("git clone -n {url} .ct/new"));
+        script.line(format!(
+            "long_section 900 reset replace_git_folder {kept_as} || finish"
+        ));
+        script.by_hand(format!("mv .git {kept_as} && mv .ct/new/.git ."));
+    }
 }
 
 fn start(path: &RemotePath, origin: &Origin) -> Script {

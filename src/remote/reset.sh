@@ -7,21 +7,34 @@ recent_commits() {
     [ ${#tips[@]} -eq 0 ] || run_git log -n 50 --format='%H %s' "${tips[@]}" --
 }
 
-# set_aside REF: one commit that holds the edits, with HEAD and the branch as its parents.
-# A second index leaves the real one alone, and works in the middle of a conflict too.
-set_aside() {
-    local index tree saved parents=(-p HEAD)
+# commit_aside TREE OPTION...
+commit_aside() {
+    run_git -c user.name=ct -c user.email=ct@localhost commit-tree -m 'Set aside by ct sync --reset' "$@" 2>/dev/null
+}
+
+# A new index has no file times to trust, so every file is read. It also works in the middle of a conflict.
+tree_of_files() {
+    local index
     index=$(run_git rev-parse --git-dir)/ct-index || return
-    cp "${index%ct-index}index" "$index" &&
+    rm -f "$index"
+    run_git ls-files -s -z | GIT_INDEX_FILE=$index run_git update-index -z --index-info &&
         GIT_INDEX_FILE=$index run_git add -u &&
-        tree=$(GIT_INDEX_FILE=$index run_git write-tree)
+        GIT_INDEX_FILE=$index run_git write-tree
     local written=$?
     rm -f "$index"
-    [ "$written" -eq 0 ] || return "$written"
+    return "$written"
+}
+
+# set_aside REF: one commit that holds the edits. Its parents are HEAD, the branch, and what was staged.
+set_aside() {
+    local tree staged saved parents=(-p HEAD)
+    tree=$(tree_of_files) || return
     ! has_branch || parents+=(-p "refs/heads/$branch")
-    saved=$(run_git -c user.name=ct -c user.email=ct@localhost \
-        commit-tree "${parents[@]}" -m 'Set aside by ct sync --reset' "$tree" 2>/dev/null) &&
-        run_git update-ref "$1" "$saved"
+    if staged=$(run_git write-tree 2>/dev/null) && [ "$staged" != "$tree" ] && ! run_git diff --cached --quiet; then
+        staged=$(commit_aside "$staged" -p HEAD) || return
+        parents+=(-p "$staged")
+    fi
+    saved=$(commit_aside "$tree" "${parents[@]}") && run_git update-ref "$1" "$saved"
 }
 
 # Bringing back a deleted file would remove whatever untracked thing stands at its path or above it.
@@ -37,8 +50,8 @@ is_way_clear() {
     done
 }
 
-# `reset --hard` to the commit would write over untracked files. checkout refuses to.
-reset() {
+# undo_edits REF
+undo_edits() {
     local file
     # status cannot see edits behind these marks, so they would be neither kept nor undone.
     run_git ls-files -v | grep '^[a-zS]' | while IFS= read -r file; do
@@ -47,9 +60,39 @@ reset() {
             run_git update-index --no-skip-worktree -- "${file:2}"
         }
     done
-    is_way_clear && set_aside "$1" || return
-    run_git reset -q --hard || return
+    is_way_clear && set_aside "$1" && run_git reset -q --hard
+}
+
+undo_submodule_edits() { [ -z "$(submodule_edits)" ] || undo_edits "$1"; }
+
+# `reset --hard` to the commit would write over untracked files. checkout refuses to.
+reset() {
+    in_submodules undo_submodule_edits "$1" && undo_edits "$1" || return
     run_git checkout -q --no-overwrite-ignore -B "$branch" "$commit" && return
     run_git read-tree -m -u HEAD "$1" && run_git reset -q
     return 1
+}
+
+is_whole() {
+    ! run_git fsck --connectivity-only --no-dangling 2>&1 |
+        grep -E '^(missing|broken link)|invalid sha1 pointer|corrupt' | head -n 3 | grep . >&2
+}
+
+# new_git_folder URL: clones into .ct/new. The clone's own address for the remote comes first.
+new_git_folder() {
+    local url
+    url=$(run_git config -f .git/config remote.origin.url 2>/dev/null) || url=$1
+    mkdir -p .ct && echo '*' >.ct/.gitignore && rm -rf .ct/new &&
+        remote_git clone -q -n -o origin -b "$branch" -- "$url" .ct/new
+}
+
+# replace_git_folder KEPT: the files stay, and any that differ from the commit are then edits.
+replace_git_folder() {
+    local part
+    for part in info worktrees modules; do
+        [ ! -d ".git/$part" ] || cp -R ".git/$part" .ct/new/.git/ || return
+    done
+    mv .git "$1" && mv .ct/new/.git .git && rmdir .ct/new || return
+    [ ! -L "$1/ct-turn" ] || mv "$1/ct-turn" .git/
+    run_git reset -q "$commit"
 }

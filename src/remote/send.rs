@@ -8,7 +8,7 @@ use super::queue::{self, Filter};
 use super::sbatch::{ASSUMED_JOB, Sbatch};
 use super::shell::{self, Style};
 use super::{Operation, clone, recovery, slurm};
-use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::error::{Error, ErrorKind, Result, Warning};
 use crate::model::names::{Branch, Host, ObjectId, Token};
 use crate::model::plan::attempt::{OpenAttempt, named_clusters};
 use crate::model::plan::facts::pin_of;
@@ -36,6 +36,8 @@ const TOKEN_TAKEN: i32 = 2;
 
 /// The code that the jobs of one call run.
 pub struct Code<'a> {
+    pub host: &'a Host,
+    pub laptop: &'a Token,
     pub clone: &'a RemotePath,
     pub branch: &'a Branch,
     pub commit: &'a ObjectId,
@@ -61,8 +63,7 @@ pub struct SendAnswer {
     /// The code was in place and checked.
     pub was_ready: bool,
     pub evidence: Evidence,
-    /// mkdir's words. A folder may exist on compute nodes alone, so this holds no job back.
-    pub folder_complaints: Vec<String>,
+    pub warnings: Vec<Warning>,
     /// What stopped the batch on the cluster, other than sbatch.
     pub error: Option<Error>,
     /// Why the reply ended early. The script may be running on.
@@ -84,15 +85,17 @@ impl<'a> SendJobs<'a> {
     }
 
     /// Takes as many of `jobs` as fit in one script, which may be none.
-    pub fn new(code: &Code, laptop: &Token, jobs: &[Sbatch<'a>], tidying: &Tidying) -> Self {
+    pub fn new(code: &Code, jobs: &[Sbatch<'a>], tidying: &Tidying) -> Self {
         let mut script = put_code_in_place(code);
-        prepare_to_submit(&mut script, laptop, jobs);
+        prepare_to_submit(&mut script, code.laptop, jobs);
         // A function, so that `return` ends the batch and the lines after it still run.
         script.line("batch() {");
         let batch = add_jobs(&mut script, jobs);
         script.line("}");
         script.line("batch");
-        script.line("section moved is_at_commit");
+        if code.place != Place::Pin {
+            script.line("has_not_moved");
+        }
         queue::add(&mut script, Filter::Mine, &named_clusters(&batch));
         tidy(&mut script, tidying);
         Self { script, batch }
@@ -104,11 +107,12 @@ fn put_code_in_place(code: &Code) -> Script {
     clone::aim(&mut script, code.branch, code.commit);
     clone::enter(&mut script, code.clone);
     script.line("clone=$PWD");
+    clone::set_pin_user(&mut script, code.laptop, code.host);
     let fetch = format!("git fetch origin {}", Word::text(code.branch));
     match code.place {
         Place::MovedClone => {
             let check = if code.refuses_edits {
-                "section edits is_unedited all"
+                "section edits is_unedited all_edits"
             } else {
                 "true"
             };
@@ -130,7 +134,7 @@ fn put_code_in_place(code: &Code) -> Script {
     }
     script.line("complete_checkout");
     if code.refuses_edits {
-        script.line("section edits is_unedited untracked || finish");
+        script.line("section \"edits ${pin-}\" is_unedited edits untracked || finish");
     }
     script.line("tell ready ''");
     script
@@ -208,6 +212,9 @@ impl Lines {
             PATIENTLY
         };
         let token = Word::text(job.open.token());
+        if job.open.step.place != Place::Pin {
+            self.code.push("has_not_moved || return".to_owned());
+        }
         self.code.push(format!(
             "submit {token} {manner} {} || return",
             job.command()
@@ -252,7 +259,7 @@ fn paths(folders: &[Vec<Piece>], style: Style) -> String {
 fn tidy(script: &mut Script, tidying: &Tidying) {
     for pin in tidying.unused_pins.iter().take(MOST_PINS_THINNED) {
         script.line(format!(
-            "long_section 900 tidy thin_pin \"$clone\"/{}",
+            "long_section 900 tidy leave_pin \"$clone\"/{}",
             Word::text(pin)
         ));
     }
@@ -273,16 +280,14 @@ impl Operation for SendJobs<'_> {
             Some(_) => queue::parse(reply),
             None => Err(Error::new(ErrorKind::Link, "the queue could not be read")),
         };
-        let failed_folders = reply.all("folders").filter(|section| !section.succeeded());
+
         Ok(SendAnswer {
             was_ready: reply.find("ready").is_some(),
             evidence: Evidence {
                 receipts: receipts(reply),
                 jobs,
             },
-            folder_complaints: failed_folders
-                .map(|section| section.complaint.trim().to_owned())
-                .collect(),
+            warnings: warnings(reply, host),
             error: check(reply, host).err().map(|error| error.on(host)),
             cut: None,
         })
@@ -309,7 +314,7 @@ impl Operation for SendJobs<'_> {
                 receipts,
                 jobs: Ok(Vec::new()),
             },
-            folder_complaints: Vec::new(),
+            warnings: Vec::new(),
             error: None,
             cut: None,
         }
@@ -334,7 +339,28 @@ fn receipts(reply: &Reply) -> HashMap<Token, Receipt> {
     receipts
 }
 
+fn warnings(reply: &Reply, host: &Host) -> Vec<Warning> {
+    let mut warnings = Vec::from_iter(clone::submodule_warning(reply, host));
+    // A folder may exist on compute nodes alone, so this holds no job back.
+    for section in reply.all("folders").filter(|section| !section.succeeded()) {
+        warnings.push(
+            Error::warning("cannot make a log folder")
+                .quoting(&section.complaint)
+                .on(host),
+        );
+    }
+    warnings
+}
+
 fn check(reply: &Reply, host: &Host) -> Result<()> {
+    let has_edits = reply.all("edits").any(|section| !section.output.is_empty());
+    if has_edits && clone::submodule_warning(reply, host).is_some() {
+        let error = Error::new(
+            ErrorKind::Origin,
+            "a submodule that cannot be updated is at another commit",
+        );
+        return Err(error.hint("--allow-dirty runs with it as it is"));
+    }
     clone::check_all(reply, host)?;
     if let Some(section) = reply.find("sbatch") {
         slurm::output(section, "sbatch")?;

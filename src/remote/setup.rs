@@ -22,16 +22,21 @@ pub struct FindClone<'a> {
     pub candidates: &'a [RemotePath],
 }
 
+pub struct FoundClone {
+    pub path: RemotePath,
+    /// Why git cannot work in it.
+    pub flaw: Option<Error>,
+}
+
 impl Operation for FindClone<'_> {
-    type Answer = Option<RemotePath>;
+    type Answer = Option<FoundClone>;
 
     fn script(&self) -> Script {
         let mut script = start(self.upstream);
+        script.line("[ ! -L ~/.ct/cloning ] || take_cloning_turn");
         for path in self.candidates {
-            script.line(format!(
-                "section candidate is_our_clone {} && finish",
-                shell::folder(path, Style::Script)
-            ));
+            let folder = shell::folder(path, Style::Script);
+            script.line(format!("section candidate is_our_clone {folder} && {{ section usable is_usable {folder}; finish; }}"));
             script.by_hand(format!(
                 "git -C {} config remote.origin.url",
                 shell::folder(path, Style::ByHand)
@@ -40,16 +45,23 @@ impl Operation for FindClone<'_> {
         script
     }
 
-    fn parse(&self, reply: &Reply, _: &Host) -> Result<Option<RemotePath>> {
+    fn parse(&self, reply: &Reply, host: &Host) -> Result<Option<FoundClone>> {
+        if let Some(turn) = reply.find("turn") {
+            clone::check(turn, host)?;
+        }
         for (section, path) in reply.all("candidate").zip(self.candidates) {
             if section.succeeded() {
-                return Ok(Some(path.clone()));
+                let flaw = clone::check(reply.section("usable")?, host).err();
+                return Ok(Some(FoundClone {
+                    path: path.clone(),
+                    flaw,
+                }));
             }
         }
         Ok(None)
     }
 
-    fn assumed_answer(&self) -> Option<RemotePath> {
+    fn assumed_answer(&self) -> Option<FoundClone> {
         None
     }
 }
@@ -64,6 +76,7 @@ impl Operation for MakeClone<'_> {
 
     fn script(&self) -> Script {
         let mut script = start(self.upstream);
+        script.line("take_cloning_turn");
         script.line(format!(
             "long_section 3600 cloning make_clone {}",
             shell::folder(self.path, Style::Script)
@@ -84,6 +97,7 @@ impl Operation for MakeClone<'_> {
             "already exists",
             "could not create",
         ];
+        clone::check(reply.section("turn")?, host)?;
         let section = reply.section("cloning")?;
         if !section.succeeded()
             && ABOUT_THE_PATH

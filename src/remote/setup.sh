@@ -2,13 +2,24 @@
 # A folder of the right name may be another project. Ours has our remote or our first commit.
 is_our_clone() (
     [ -e "$1/.git" ] && cd "$1" || exit
-    [ "$(run_git config remote.origin.url)" = "$url" ] || run_git cat-file -e "$first_commit^{commit}"
+    # The file is read by name, which works in a clone that git will not enter.
+    run_git config -f .git/config --get-regexp '^remote\..*\.url$' | cut -d' ' -f2- | grep -qxF -e "$url" ||
+        run_git cat-file -e "$first_commit^{commit}"
 )
+
+is_usable() (cd "$1" && run_git rev-parse --git-dir >/dev/null)
+
+# A clone that is being made has no folder to keep a turn in.
+take_cloning_turn() {
+    mkdir -p ~/.ct 2>/dev/null
+    take_turn ~/.ct/cloning
+}
 
 make_clone() {
     if [[ $1 == *\$* ]]; then
         refuse "a variable in $1 is not set on the cluster"
     elif [ -e "$1/.git" ]; then
+        is_usable "$1" || return
         is_our_clone "$1" 2>/dev/null || refuse "$1 is a clone of another repository"
     else
         # Before git 2.8, ls-remote takes no `--`.

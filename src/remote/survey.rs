@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::queue::{self, Filter};
 use super::{Operation, clone, slurm};
 use crate::model::error::Result;
-use crate::model::names::{Host, ObjectId, SlurmCluster};
+use crate::model::names::{Host, ObjectId, SlurmCluster, Token};
 use crate::model::plan::facts::{PINS, Position, Survey};
 use crate::model::remote_path::RemotePath;
 use crate::ssh::frame::garbled;
@@ -15,6 +15,8 @@ use crate::ssh::reply::Reply;
 use crate::ssh::script::{Needs, Script};
 
 pub struct SurveyClone<'a> {
+    pub host: Host,
+    pub laptop: &'a Token,
     pub path: &'a RemotePath,
     /// The other Slurm clusters whose jobs may run from this clone.
     pub clusters: BTreeSet<SlurmCluster>,
@@ -36,6 +38,7 @@ impl Operation for SurveyClone<'_> {
         clone::ask_position(&mut script);
         script.line("section clock date +%s");
         script.line("[ ! -f .gitmodules ] || tell submodules ''");
+        clone::set_pin_user(&mut script, self.laptop, &self.host);
         script.line("[ ! -d .ct ] || section pins idle_pins");
         script.line(r#"tell clusters "${SBATCH_CLUSTERS:-${SLURM_CLUSTERS-}}""#);
         queue::add(&mut script, Filter::Mine, &self.clusters);

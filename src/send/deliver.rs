@@ -1,12 +1,10 @@
 //! One host's share of a run: as few calls as its jobs allow, and never a blind retry.
 
-use std::collections::BTreeSet;
-
 use itertools::Itertools;
 
 use super::recover::recover;
 use crate::interrupt;
-use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::error::{Error, ErrorKind, Result, Warning};
 use crate::model::names::{Host, Token};
 use crate::model::plan::attempt::OpenAttempt;
 use crate::model::plan::dependency::{Parents, Readiness};
@@ -44,7 +42,7 @@ pub struct Delivery {
     /// Every step has one.
     pub fates: Fates,
     pub errors: Vec<Error>,
-    pub folder_complaints: BTreeSet<String>,
+    pub warnings: Vec<Warning>,
     /// The clone was brought to origin's commit.
     pub has_advanced: bool,
     /// Each step had its turn.
@@ -106,8 +104,10 @@ impl<'a> Sender<'a> {
     }
 
     fn advance_clone(&mut self) -> Result<()> {
-        let Origin { branch, commit } = self.share.origin;
+        let Origin { branch, commit, .. } = self.share.origin;
         let code = Code {
+            host: self.share.host,
+            laptop: self.share.laptop,
             clone: self.share.clone,
             branch,
             commit,
@@ -142,6 +142,8 @@ impl<'a> Sender<'a> {
 
     fn code_of(&self, step: &'a Step) -> Code<'a> {
         Code {
+            host: self.share.host,
+            laptop: self.share.laptop,
             clone: self.share.clone,
             branch: &self.share.origin.branch,
             commit: &step.spec.commit,
@@ -181,7 +183,7 @@ impl<'a> Sender<'a> {
         };
         let code = &self.code_of(first.open.step);
         let tidying = std::mem::take(&mut self.share.tidying);
-        let operation = SendJobs::new(code, self.share.laptop, ready, &tidying);
+        let operation = SendJobs::new(code, ready, &tidying);
         if operation.batch.is_empty() {
             let message = format!(
                 "the arguments of {} are too long to send",
@@ -212,9 +214,7 @@ impl<'a> Sender<'a> {
                     }
                 })?;
         self.delivery.has_advanced |= code.place == Place::MovedClone && answer.was_ready;
-        self.delivery
-            .folder_complaints
-            .extend(answer.folder_complaints);
+        self.delivery.warnings.extend(answer.warnings);
 
         self.record_fates(&operation.batch, &answer.evidence, answer.cut.is_some());
         if let Some(error) = answer.error.or(answer.cut) {

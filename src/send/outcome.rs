@@ -107,7 +107,7 @@ impl Outcome {
             unsent: Vec::new(),
             is_finished: self.is_finished_on(host),
             site_messages: Vec::new(),
-            warnings: Vec::new(),
+            warnings: delivery.warnings.clone(),
             errors: Vec::new(),
         };
         let mut refused: BTreeMap<Refusal, Vec<String>> = BTreeMap::new();
@@ -143,11 +143,6 @@ impl Outcome {
         }
         report.errors.extend_from_slice(&delivery.errors);
         report.errors.extend(unknown_error(&unknown, why_unknown));
-        for words in &delivery.folder_complaints {
-            report
-                .warnings
-                .push(Error::warning(format!("cannot make a log folder: {words}")).on(host));
-        }
         report
     }
 }

@@ -221,6 +221,8 @@ impl Surveyor<'_> {
         let elsewhere = self.history.on_named_clusters(host)?;
         let recent = elsewhere.iter().filter(|sent| sent.may_be_live(now));
         Ok(SurveyClone {
+            host: host.clone(),
+            laptop: &self.outbox.laptop,
             path: self.file.clone_on(host)?,
             clusters: recent.filter_map(|sent| sent.key().cluster).collect(),
         })

@@ -42,9 +42,12 @@ pub fn print(ui: &Ui, stream: Stream, plan: &Plan, facts: &Facts) -> Result<()> 
     for commit in commits {
         let mut line = format!("commit {}", commit.short());
         if *commit == origin.commit {
-            line += &format!(" (origin/{})", origin.branch);
+            line += &format!(" ({origin})");
         }
-        ui.line_to(stream, &format!("{line} {}", facts.commits.subject(commit)))?;
+        ui.line_to(
+            stream,
+            &format!("{line} {}", facts.commits.describe(commit)),
+        )?;
     }
 
     let mut table = Table::new(&[

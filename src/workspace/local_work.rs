@@ -2,7 +2,7 @@
 
 use crate::git::Repo;
 use crate::model::error::{Error, Result, Warning};
-use crate::model::names::Branch;
+
 use crate::model::plan::facts::Origin;
 use crate::model::words::count;
 use crate::sink::Sink;
@@ -13,10 +13,11 @@ pub const DEFAULT_MESSAGE: &str = "ct push";
 /// Commits everything and pushes it, with `.ct.toml` kept out.
 pub fn push(repo: &Repo, message: &str, sink: &dyn Sink) -> Result<()> {
     let branch = repo.require_branch()?;
+    let remote = repo.remote_for(&branch)?;
     ignore::ensure_line(repo, sink)?;
     ignore::refuse_if_tracked(repo)?;
     let has_committed = repo.git.commit_all(message)?;
-    repo.git.push(&branch)?;
+    repo.git.push(&remote, &branch)?;
     let done = if has_committed {
         "committed and pushed"
     } else {
@@ -31,14 +32,14 @@ pub fn push(repo: &Repo, message: &str, sink: &dyn Sink) -> Result<()> {
 }
 
 /// `None` if the user is on the branch that the clusters run.
-pub fn other_branch(repo: &Repo, branch: &Branch) -> Option<Warning> {
+pub fn other_branch(repo: &Repo, origin: &Origin) -> Option<Warning> {
     let here = match repo.branch() {
-        Some(here) if here == *branch => return None,
+        Some(here) if here == origin.branch => return None,
         Some(here) => format!("branch {here}"),
         None => "a detached HEAD".to_owned(),
     };
     Some(Error::warning(format!(
-        "you are on {here}, and the clusters run origin/{branch}"
+        "you are on {here}, and the clusters run {origin}"
     )))
 }
 

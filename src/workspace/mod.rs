@@ -96,12 +96,10 @@ impl Workspace {
     /// Asks the git remote where `branch` is. `CT_SSH=echo` uses no network, and so takes the last fetch.
     pub fn fetch_origin(&self, repo: &Repo, branch: &Branch) -> Result<Origin> {
         if !self.is_echo() {
-            repo.git.fetch(branch, &self.runner.ssh)?;
+            repo.git
+                .fetch(&repo.remote_for(branch)?, branch, &self.runner.ssh)?;
         }
-        Ok(Origin {
-            branch: branch.clone(),
-            commit: repo.origin_commit(branch)?,
-        })
+        repo.origin(branch)
     }
 }
 

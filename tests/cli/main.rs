@@ -5,6 +5,7 @@ mod clones;
 mod dry_run;
 mod files;
 mod init;
+mod keeping;
 mod lab;
 mod ledger;
 mod once;

@@ -90,7 +90,7 @@ fn works_after(remaking: &str) {
     let world = World::bare();
     world.sh(remaking).ok();
     let world = world.set_up();
-    world.sh("git clone -q \"$(git remote get-url origin)\" ../colleague && cd ../colleague && echo '#!/bin/sh' >slurm/hpc1/a.sbatch && git add -A && git commit -qm a && git push -q").ok();
+    world.sh("git clone -q \"$(git ls-remote --get-url)\" ../colleague && cd ../colleague && echo '#!/bin/sh' >slurm/hpc1/a.sbatch && git add -A && git commit -qm a && git push -q").ok();
     world.ct("run all -y").ok().prints_only("hpc1:5001\n");
     world
         .sh("ct pull && ct rerun last -y && ct new")
@@ -138,4 +138,16 @@ fn an_origin_that_never_answers_meets_a_deadline() {
         .exits(1)
         .says("git fetch did not end in time")
         .lacks("nothing new");
+}
+
+#[test]
+fn a_remote_of_another_name_works_on_both_sides() {
+    works_after("git remote rename origin forge");
+    let world = World::new();
+    world.on("hpc1", "git remote rename origin lab").ok();
+    world
+        .job("hpc1/a", "")
+        .sh("git remote rename origin forge && ct push && ct run all -y")
+        .ok()
+        .says("(forge/main)");
 }

@@ -212,7 +212,7 @@ fn interrupted_project(sample: &str) -> World {
         ))
         .ok();
     world.sh(&format!(
-        "mkdir ../../hpc1/.ct && cp -R {sample}/receipts ../../hpc1/.ct/"
+        "mkdir -p ../../hpc1/.ct && cp -R {sample}/receipts ../../hpc1/.ct/"
     ));
     let today = jiff::Timestamp::now().strftime("%Y-%m-%d").to_string();
     world.write(OUTBOX, world.read(OUTBOX).replace("2026-12-25", &today));

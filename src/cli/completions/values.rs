@@ -86,7 +86,7 @@ impl Values<'_> {
     fn sbatch_files(&self) -> Option<Vec<String>> {
         let records = self.records?;
         let repo = &records.project.repo;
-        let commit = repo.origin_commit(&records.file.branch).ok()?;
+        let commit = repo.origin(&records.file.branch).ok()?.commit;
         let wants_paths = self.words.last()?.to_string_lossy().starts_with("slurm/");
         let mut names = Vec::new();
         for file in repo.sbatch_files(&commit, &*self.workspace.sink).ok()? {

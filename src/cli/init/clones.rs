@@ -5,7 +5,7 @@ use crate::interrupt;
 use crate::model::error::{Error, Result, successes};
 use crate::model::names::Host;
 use crate::model::remote_path::RemotePath;
-use crate::remote::setup::{FindClone, MakeClone, Upstream};
+use crate::remote::setup::{FindClone, FoundClone, MakeClone, Upstream};
 use crate::sink::Sink;
 use crate::ssh::fan_out::fan_out;
 use crate::store::project_file::ProjectFile;
@@ -35,7 +35,8 @@ impl CloneMaker<'_> {
         let mut wanted = Vec::new();
         for (host, search) in hosts.iter().zip(searches) {
             match search {
-                Ok(Some(path)) => {
+                Ok(Some(FoundClone { path, flaw })) => {
+                    errors.extend(flaw);
                     self.ui.note(&format!("{host}: found the clone {path}"));
                     clones.push(CloneAt {
                         host: host.clone(),
@@ -64,7 +65,7 @@ impl CloneMaker<'_> {
             .collect()
     }
 
-    fn find(&self, host: &Host) -> Result<Option<RemotePath>> {
+    fn find(&self, host: &Host) -> Result<Option<FoundClone>> {
         let _progress = self.ui.progress(host, "looking for a clone");
         let candidates = &self.places(host)?;
         self.workspace.runner.run(

@@ -26,11 +26,10 @@ pub fn set_up(
     repo: Repo,
     clusters: &[Host],
 ) -> Result<Done> {
-    let url = repo.git.origin_url()?;
     let branch = repo.require_branch()?;
     let origin = workspace.fetch_origin(&repo, &branch)?;
     let upstream = Upstream {
-        url,
+        url: repo.git.url_of(&origin.remote)?,
         branch,
         first_commit: repo.git.first_commit(&origin.commit)?,
     };

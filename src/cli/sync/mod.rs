@@ -16,7 +16,7 @@ use crate::store::records::Records;
 use crate::view::Ui;
 use crate::view::clones::{CloneRow, CloneStatus, Clones};
 use crate::view::prompt::Enter;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, local_work};
 use reset::Resetter;
 
 /// Fast-forward the clones to origin's commit; start nothing
@@ -73,6 +73,9 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         Contact::Survey,
     )?;
 
+    if let Some(warning) = local_work::other_branch(&project.repo, &surveyed.origin) {
+        ui.warn(&warning);
+    }
     let mut synced = Synced {
         to_move: surveyed.surveys.keys().cloned().collect(),
         errors: surveyed.errors.clone(),
@@ -92,7 +95,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     }
     confirm_moves_under_jobs(ui, workspace, &args.answers, &surveyed, &mut synced)?;
     if !args.answers.dry_run {
-        fast_forward(workspace, &mut records, &mut surveyed, &mut synced)?;
+        fast_forward(ui, workspace, &mut records, &mut surveyed, &mut synced)?;
     }
     if workspace.is_echo() {
         return Ok(Done::with_errors(synced.errors));
@@ -139,6 +142,7 @@ fn confirm_moves_under_jobs(
 }
 
 fn fast_forward(
+    ui: &Ui,
     workspace: &Workspace,
     records: &mut Records,
     surveyed: &mut Surveyed,
@@ -146,6 +150,9 @@ fn fast_forward(
 ) -> Result<()> {
     let plan = Plan::only_advancing(synced.to_move.clone());
     let outcome = send::send(workspace, records, surveyed, &plan)?;
+    for report in outcome.reports() {
+        ui.warn_of_all(&report.warnings);
+    }
     synced.errors.extend(outcome.errors());
     synced.moved = synced
         .to_move

@@ -2,10 +2,10 @@
 
 use super::Synced;
 use crate::cli::flags::Answers;
-use crate::model::error::Result;
+use crate::model::error::{ErrorKind, Result};
 use crate::model::names::Host;
 use crate::model::plan::review::Review;
-use crate::remote::reset::{CloneCommit, RecentCommits, Reset};
+use crate::remote::reset::{CloneCommit, Rebuilding, RecentCommits, Reset};
 use crate::send::Surveyed;
 use crate::sink::Sink;
 use crate::ssh::fan_out::fan_out;
@@ -22,11 +22,34 @@ pub struct Resetter<'a> {
     pub surveyed: &'a Surveyed,
 }
 
+/// Why a clone needs a reset.
+struct Finding {
+    host: Host,
+    /// What would be set aside, in words.
+    losses: Vec<String>,
+    is_damaged: bool,
+}
+
 impl Resetter<'_> {
     /// Leaves in `synced.to_move` only the clones that have nothing to set aside.
     pub fn reset_where_needed(&self, synced: &mut Synced) -> Result<()> {
-        let hosts: Vec<Host> = synced.to_move.iter().cloned().collect();
         let mut agreed = Vec::new();
+        for finding in self.findings(synced)? {
+            let host = &finding.host;
+            synced.to_move.remove(host);
+            if !self.confirm(&finding)? {
+                synced.leave_alone(host);
+            } else if !self.answers.dry_run {
+                agreed.push(finding);
+            }
+        }
+        self.reset(&agreed, synced)
+    }
+
+    /// One for each clone that needs a reset.
+    fn findings(&self, synced: &mut Synced) -> Result<Vec<Finding>> {
+        let hosts: Vec<Host> = synced.to_move.iter().cloned().collect();
+        let mut findings = Vec::new();
         for (host, commits) in hosts.iter().zip(self.own_commits(&hosts)?) {
             let losses = match commits {
                 Ok(commits) => self.describe_losses(host, &commits),
@@ -37,18 +60,29 @@ impl Resetter<'_> {
                 }
             };
             // Under CT_SSH=echo each clone is assumed to be clean, but the user wants to see a reset.
-            if losses.is_empty() && !self.workspace.is_echo() {
-                continue;
-            }
-            synced.to_move.remove(host);
-            if !self.confirm(host, &losses)? {
-                synced.leave_alone(host);
-            } else if !self.answers.dry_run {
-                agreed.push(host);
+            if !losses.is_empty() || self.workspace.is_echo() {
+                findings.push(Finding {
+                    host: host.clone(),
+                    losses,
+                    is_damaged: false,
+                });
             }
         }
-        self.reset(&agreed, synced);
-        Ok(())
+        for error in synced
+            .errors
+            .extract_if(.., |error| error.kind == ErrorKind::Damaged)
+        {
+            let losses = vec![
+                "the damaged .git folder, and each tracked file that differs from origin's"
+                    .to_owned(),
+            ];
+            findings.extend(error.host.map(|host| Finding {
+                host,
+                losses,
+                is_damaged: true,
+            }));
+        }
+        Ok(findings)
     }
 
     /// For each host, the commits of its clone that origin lacks.
@@ -81,7 +115,8 @@ impl Resetter<'_> {
         losses
     }
 
-    fn confirm(&self, host: &Host, losses: &[String]) -> Result<bool> {
+    fn confirm(&self, finding: &Finding) -> Result<bool> {
+        let Finding { host, losses, .. } = finding;
         let origin = &self.surveyed.origin;
         if !losses.is_empty() {
             self.ui.note(&format!(
@@ -89,40 +124,59 @@ impl Resetter<'_> {
                 losses.join("\n  ")
             ));
         }
-        self.ui
-            .warn_of_all(&Review::of_move(host, &self.surveyed.surveys[host], origin).warnings);
+        if let Some(survey) = self.surveyed.surveys.get(host) {
+            self.ui
+                .warn_of_all(&Review::of_move(host, survey, origin).warnings);
+        }
         let question = format!("Reset {host} to {}?", origin.commit.short());
         self.answers
             .confirm(self.ui, self.workspace, &question, Enter::No)
     }
 
-    fn reset(&self, hosts: &[&Host], synced: &mut Synced) {
+    fn reset(&self, findings: &[Finding], synced: &mut Synced) -> Result<()> {
         let time = text::local_time(jiff::Timestamp::now(), "%Y%m%d-%H%M%S%.3f");
         let saved_ref = &format!("refs/ct/saved/{time}");
+        let kept_as = &format!(".ct/damaged-{time}.git");
         let origin = &self.surveyed.origin;
+        let url = &self.records.project.repo.git.url_of(&origin.remote)?;
         let runner = &self.workspace.runner;
         let settings = &self.records.file;
-        let results = fan_out(hosts, |host| {
+        let results = fan_out(findings, |finding| {
+            let path = settings.clone_on(&finding.host)?;
+            let rebuilding = finding.is_damaged.then_some(Rebuilding { url, kept_as });
             runner.run(
-                host,
+                &finding.host,
                 &Reset {
-                    path: settings.clone_on(host)?,
+                    path,
                     origin,
                     saved_ref,
+                    rebuilding,
                 },
             )
         });
-        for (&host, result) in hosts.iter().zip(results) {
+        for (
+            Finding {
+                host, is_damaged, ..
+            },
+            result,
+        ) in findings.iter().zip(results)
+        {
             match result {
-                Ok(()) if self.workspace.is_echo() => {}
-                Ok(()) => {
+                Ok(_) if self.workspace.is_echo() => {}
+                Ok(warning) => {
+                    self.ui.warn_of_all(warning.as_slice());
                     self.ui
                         .note(&format!("{host}: what was set aside is under {saved_ref}"));
+                    if *is_damaged {
+                        self.ui
+                            .note(&format!("{host}: the damaged git folder is now {kept_as}"));
+                    }
                     synced.reset.insert(host.clone());
                 }
                 Err(error) => synced.errors.push(error),
             }
         }
         synced.saved_ref = saved_ref.clone();
+        Ok(())
     }
 }

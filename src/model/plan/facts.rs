@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::ledger::{Ledger, SbatchFile, Standing};
 use super::outbox::Outbox;
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::names::{Branch, Host, ObjectId, RepoPath};
+use crate::model::names::{Branch, Host, ObjectId, RemoteName, RepoPath};
 use crate::model::slurm::job::Job;
 use crate::model::words::first_of;
 
@@ -32,6 +32,7 @@ pub struct Facts<'a> {
 /// The tip of a branch on the git remote.
 #[derive(Clone)]
 pub struct Origin {
+    pub remote: RemoteName,
     pub branch: Branch,
     pub commit: ObjectId,
 }
@@ -46,7 +47,8 @@ pub trait Commits {
         self.script(commit, &file.key.path)
     }
 
-    fn subject(&self, commit: &ObjectId) -> String;
+    /// Its subject and its age.
+    fn describe(&self, commit: &ObjectId) -> String;
 
     /// Whether `commit` is `tip` or comes before it.
     fn is_ancestor(&self, commit: &ObjectId, tip: &ObjectId) -> bool;
@@ -117,20 +119,18 @@ impl Position {
         if self.edited.is_empty() {
             return None;
         }
-        let hint =
-            format!("`ct sync --reset {host}` sets the edits aside; --allow-dirty runs with them");
-        Some(edited_files_error(&self.edited).hint(hint).on(host))
+        Some(edited_files_error(&self.edited, host))
     }
 }
 
-pub fn edited_files_error(edited: &[String]) -> Error {
-    Error::new(
-        ErrorKind::Dirty,
-        format!(
-            "tracked files are edited in the clone: {}",
-            first_of(10, edited)
-        ),
-    )
+pub fn edited_files_error(edited: &[String], host: &Host) -> Error {
+    let message = format!(
+        "tracked files are edited in the clone: {}",
+        first_of(10, edited)
+    );
+    let hint =
+        format!("`ct sync --reset {host}` sets the edits aside; --allow-dirty runs with them");
+    Error::new(ErrorKind::Dirty, message).hint(hint).on(host)
 }
 
 impl Survey {
@@ -172,6 +172,6 @@ impl Survey {
 
 impl fmt::Display for Origin {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "origin/{}", self.branch)
+        write!(out, "{}/{}", self.remote, self.branch)
     }
 }

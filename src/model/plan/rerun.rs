@@ -100,7 +100,7 @@ impl RerunPlanner<'_> {
             .iter()
             .find(|file| file.key.path == spec.path)
         else {
-            let message = format!("origin/{} no longer has {}", origin.branch, spec.path);
+            let message = format!("{origin} no longer has {}", spec.path);
             return Err(Error::new(ErrorKind::NoFile, message).hint("leave out --latest"));
         };
         spec.commit = origin.commit.clone();
@@ -113,10 +113,8 @@ impl RerunPlanner<'_> {
         let origin = self.facts.origin;
         if !self.facts.commits.is_ancestor(&spec.commit, &origin.commit) {
             let commit = spec.commit.short();
-            let message = format!(
-                "{reference} ran commit {commit}, which is no longer on origin/{}",
-                origin.branch
-            );
+            let message =
+                format!("{reference} ran commit {commit}, which is no longer on {origin}");
             return Err(Error::new(ErrorKind::Origin, message)
                 .hint("--latest takes origin's present commit"));
         }

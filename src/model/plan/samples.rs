@@ -17,6 +17,7 @@ pub fn now() -> Timestamp {
 
 pub fn origin() -> Origin {
     Origin {
+        remote: Default::default(),
         branch: "main".parse().unwrap(),
         commit: "c2c2".parse().unwrap(),
     }

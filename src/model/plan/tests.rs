@@ -30,7 +30,7 @@ impl Commits for Repository {
         Ok("#!/bin/sh\n".to_owned())
     }
 
-    fn subject(&self, _: &ObjectId) -> String {
+    fn describe(&self, _: &ObjectId) -> String {
         String::new()
     }
 

@@ -256,8 +256,10 @@ impl World {
     }
 
     pub fn push(&self) -> &Self {
-        self.sh("git add -A && git commit -q --allow-empty -m work && git push -qu origin HEAD")
-            .ok();
+        self.sh(
+            "git add -A && git commit -q --allow-empty -m work && git push -qu $(git remote) HEAD",
+        )
+        .ok();
         self
     }
 

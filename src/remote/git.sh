@@ -1,0 +1,61 @@
+# shellcheck shell=bash disable=SC2154
+# git as ct runs it, and the turns that ct's scripts take in a clone.
+
+# The user's settings must not carry a command into submodules, or prune the user's work trees.
+git_settings=(-c core.quotepath=off -c submodule.recurse=false -c gc.worktreePruneExpire=never)
+
+# The ceiling keeps git from taking a repository further up for a clone that is damaged.
+run_git() {
+    GIT_CEILING_DIRECTORIES=${PWD%/*} GIT_TERMINAL_PROMPT=0 GIT_OPTIONAL_LOCKS=0 LC_ALL=C \
+        git "${git_settings[@]}" "$@"
+}
+
+# git that may wait on the network is ended here. For the rest, ct's own deadline is enough.
+remote_git() {
+    GIT_CEILING_DIRECTORIES=${PWD%/*} GIT_TERMINAL_PROMPT=0 LC_ALL=C timely git "${git_settings[@]}" "$@"
+}
+
+refuse() {
+    printf '%s\n' "$*" >&2
+    return 1
+}
+
+# A turn is a link that names its holder as HOST:PID. git outlives a ct that is killed, and so
+# does the script that holds the turn.
+is_abandoned() {
+    case $2 in
+    "$HOSTNAME":*) [ ! -d "/proc/${2##*:}" ] && ! kill -0 "${2##*:}" 2>/dev/null ;;
+    *) [ -n "$(find "$1" -mmin +60 2>/dev/null)" ] ;;
+    esac
+}
+
+await_turn() {
+    local holder until=$((SECONDS + seconds))
+    while holder=$(readlink "$1"); do
+        if is_abandoned "$1" "$holder"; then
+            [ "$(readlink "$1")" != "$holder" ] || rm -f "$1" || return 0
+        else
+            ((SECONDS < until)) || refuse "$1 names the process $holder" || return
+            sleep 0.2
+        fi
+    done
+}
+
+# Where no link can be made, git's own locks and errors have to do.
+claim_turn() {
+    while await_turn "$1" || return; do
+        ! ln -s "$HOSTNAME:$$" "$1" 2>/dev/null && [ -L "$1" ] || return 0
+    done
+}
+
+take_turn() {
+    [ -z "${turn-}" ] || return 0
+    long_section $((timeout * 4)) turn claim_turn "$1" || finish
+    turn=$1
+    trap end_turn EXIT
+}
+
+end_turn() {
+    [ -z "${turn-}" ] || rm -f "$turn"
+    turn=
+}
