@@ -1,5 +1,6 @@
 //! `ct log`
 
+use crate::model::slurm::job_id::Part;
 use std::time::Duration;
 
 use super::Done;
@@ -64,7 +65,11 @@ impl Args {
 }
 
 pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
-    let reference = select::one_job(workspace, &args.reference)?;
+    let mut reference = select::one_job(workspace, &args.reference)?;
+    // The components of a heterogeneous job share its log.
+    if let Part::Component(_) = reference.id.part {
+        reference.id.part = Part::Whole;
+    }
     let tracking = Tracking::new(workspace)?;
     if args.follow && !workspace.is_echo() {
         return follow(ui, &tracking, &reference, args.streams(), args.last_lines());

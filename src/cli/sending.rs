@@ -88,6 +88,9 @@ pub fn mind_local_work(
     if let Some(warning) = local_work::other_branch(repo, origin) {
         ui.warn(&warning);
     }
+    if let Some(warning) = local_work::uncommitted(repo, origin) {
+        ui.warn(&warning);
+    }
     let Some(warning) = local_work::unpushed(repo, origin) else {
         return Ok(());
     };

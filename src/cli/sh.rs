@@ -5,7 +5,7 @@ use super::flags::Overrides;
 use crate::model::error::{Error, Result};
 use crate::model::track::selector::Selector;
 use crate::monitor::{Tracking, wait};
-use crate::remote::interactive::Shell;
+use crate::remote::interactive::{GpusOnFirstNode, Shell};
 use crate::view::Ui;
 use crate::workspace::{Workspace, select};
 
@@ -56,7 +56,11 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let status = if let Some(selector) = job {
         let reference = select::job_of(workspace, selector)?;
         let job = wait::running_now(&Tracking::new(workspace)?, &reference)?;
-        runner.attach(&reference.host, &shell.in_job(&job))?
+        let mut gpus = None;
+        if job.gpus > Some(0) && job.first_node() != job.nodes {
+            gpus = runner.run(&reference.host, &GpusOnFirstNode(&job))?;
+        }
+        runner.attach(&reference.host, &shell.in_job(&job, gpus))?
     } else if args.alloc {
         let host = workspace.cluster(&args.place)?;
         let clone = workspace.clone_on(&host)?;

@@ -162,6 +162,14 @@ fn ask(ui: &Ui, tracking: &Tracking, query: &Query) -> Result<HostJobs> {
     let host = &query.host;
     let mut tracker = tracking.tracker(host);
     let jobs = query.scope.jobs(&mut tracker)?;
+    for error in tracker.silent.values() {
+        ui.warn(
+            &error
+                .clone()
+                .hint("the jobs on that cluster are not listed")
+                .on(host),
+        );
+    }
     if let AccountingStatus::Unavailable(cause) = &tracker.accounting {
         ui.note(&format!(
             "{host}: {cause}, so only ended jobs that ct has seen are listed"

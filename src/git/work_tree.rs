@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
@@ -22,6 +22,23 @@ impl Git {
     pub fn has_sbatch_edits(&self) -> bool {
         let status = self.text(&["status", "--porcelain", "-unormal", "--", SBATCH_FOLDER]);
         status.is_ok_and(|status| !status.is_empty())
+    }
+
+    /// The tracked files that differ from HEAD, but for the sbatch files and the line that ct adds.
+    pub fn edited_code(&self) -> Vec<String> {
+        let call = self.call().setting("core.quotepath=off");
+        let status = call
+            .text(&[
+                "status",
+                "--porcelain",
+                "-uno",
+                "--ignore-submodules=untracked",
+            ])
+            .unwrap_or_default();
+        let paths = status.lines().filter_map(|line| line.get(3..));
+        let is_code =
+            |path: &&str| !Path::new(path).starts_with(SBATCH_FOLDER) && *path != ".gitignore";
+        paths.filter(is_code).map(str::to_owned).collect()
     }
 
     /// Returns whether there was anything to commit.

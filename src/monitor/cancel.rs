@@ -16,7 +16,7 @@ use crate::remote::queue::Filter;
 pub struct JobsToCancel<'a> {
     tracker: Tracker<'a>,
     jobs: Vec<Job>,
-    /// One for each reference that is unknown or has ended.
+    /// One for each reference that names no job, or one that has ended.
     pub errors: Vec<Error>,
 }
 
@@ -30,10 +30,15 @@ pub struct Cancellation {
 impl<'a> JobsToCancel<'a> {
     pub fn all_live(mut tracker: Tracker<'a>) -> Result<Self> {
         let jobs = tracker.live()?;
+        let errors = tracker
+            .silent
+            .values()
+            .map(|error| error.clone().on(&tracker.host))
+            .collect();
         Ok(Self {
             tracker,
             jobs,
-            errors: Vec::new(),
+            errors,
         })
     }
 
@@ -42,6 +47,10 @@ impl<'a> JobsToCancel<'a> {
         let mut errors = Vec::new();
         let mut listed = HashSet::new();
         for lookup in tracker.find(ids)? {
+            if let Some(outage) = lookup.rows.iter().find_map(|row| tracker.outage_of(row)) {
+                errors.push(outage.clone().on(&tracker.host));
+                continue;
+            }
             let Some(job) = live_part(&lookup) else {
                 errors.push(why_not_live(&tracker, &lookup));
                 continue;
@@ -114,11 +123,15 @@ impl<'a> JobsToCancel<'a> {
 /// One row with the id that scancel is to get. A whole array goes as one id, so that no task that
 /// starts meanwhile is missed. Of named tasks only the live ones go, since scancel objects to any other.
 fn live_part(lookup: &Lookup) -> Option<Job> {
-    let live: Vec<_> = lookup
+    let mut live: Vec<_> = lookup
         .rows
         .iter()
         .filter(|row| row.state.is_live())
         .collect();
+    // A job that ct cannot see may be running all the same.
+    if live.is_empty() {
+        live.extend(lookup.rows.iter().filter(|row| row.state.is_unknown()));
+    }
     let mut job = (*live.first()?).clone();
     let names_whole_job = lookup.id.number == job.id.number && !lookup.id.is_array();
     let tasks = live.iter().flat_map(|row| row.id.tasks()).collect();

@@ -3,11 +3,11 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::{Duration, Instant};
 
-use super::logs::{Log, Logs, Streams, complete_patterns};
+use super::logs::{Log, Logs, Patterns, Streams};
 use super::{Event, Monitor, Pace, Status, Subject, Tracking};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::reference::JobRef;
-use crate::model::slurm::job::Job;
+use crate::model::slurm::job::{Job, Paths};
 use crate::model::slurm::reason::Failure;
 use crate::model::track::describe::sentence;
 
@@ -27,6 +27,7 @@ pub struct LogReader<'a> {
     tracking: &'a Tracking<'a>,
     reference: &'a JobRef,
     output: &'a mut dyn LogOutput,
+    patterns: Patterns,
     pub logs: Logs<'a>,
     /// The job as it was last seen.
     pub rows: Vec<Job>,
@@ -50,6 +51,7 @@ impl<'a> LogReader<'a> {
             tracking,
             reference,
             output,
+            patterns: Patterns::default(),
             logs,
             rows: Vec::new(),
         }
@@ -57,10 +59,14 @@ impl<'a> LogReader<'a> {
 
     /// Looks at the job once, and reads its logs for `duration`.
     pub fn read_once(&mut self, duration: Duration) -> Result<()> {
-        self.rows = self
+        self.rows = match self
             .tracking
             .tracker(&self.reference.host)
-            .job(&self.reference.id)?;
+            .job(&self.reference.id)
+        {
+            Err(error) if error.kind == ErrorKind::NoJob => return self.read_default_log(error),
+            rows => rows?,
+        };
         if let Some(job) = waiting_row(&self.rows) {
             self.output.note(&sentence(&self.reference.host, job));
         }
@@ -70,7 +76,37 @@ impl<'a> LogReader<'a> {
     pub fn follow(&mut self) -> Result<()> {
         let tracker = self.tracking.tracker(&self.reference.host);
         let subject = Subject::Jobs(vec![self.reference.id.clone()]);
-        Monitor::new(tracker, subject, PACE).watch(|event, status| self.handle(event, status))
+        self.logs.look_ahead();
+        match Monitor::new(tracker, subject, PACE).watch(|event, status| self.handle(event, status))
+        {
+            Err(error) if error.kind == ErrorKind::NoJob => self.read_default_log(error),
+            followed => followed,
+        }
+    }
+
+    /// A job that nothing remembers may have left `slurm-ID.out` in the clone.
+    fn read_default_log(&mut self, no_such_job: Error) -> Result<()> {
+        let Some(clone) = self.tracking.workspace.clone_on(&self.reference.host)? else {
+            return Err(no_such_job);
+        };
+        let paths = Paths {
+            workdir: Some(clone.to_string()),
+            ..Paths::default()
+        };
+        let job = Job {
+            id: self.reference.id.clone(),
+            paths,
+            ..Job::default()
+        };
+        self.rows = vec![job.lost_from_sight("Slurm has forgotten it")];
+        self.logs.update(&self.rows);
+        self.logs.read(Duration::ZERO, |log, data| {
+            self.output.bytes(log, data, false)
+        })?;
+        match self.missing_log_error() {
+            Some(_) => Err(no_such_job),
+            None => Ok(()),
+        }
     }
 
     fn handle(&mut self, event: Event, status: &Status) -> Result<ControlFlow<()>> {
@@ -113,7 +149,8 @@ impl<'a> LogReader<'a> {
     }
 
     fn read(&mut self, duration: Duration) -> Result<()> {
-        complete_patterns(self.tracking, &self.reference.host, &mut self.rows)?;
+        self.patterns
+            .complete(self.tracking, &self.reference.host, &mut self.rows)?;
         self.logs.update(&self.rows);
         let has_other_tasks = self
             .rows

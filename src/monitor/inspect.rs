@@ -1,11 +1,13 @@
 //! All that can be learnt about one job.
 
+use crate::model::plan::submission::Submission;
+use crate::remote::reflog::CommitAt;
 use std::time::Duration;
 
 use super::Tracking;
-use super::logs::{LogKind, Logs, Streams, complete_patterns};
+use super::logs::{LogKind, Logs, Patterns, Streams};
 use crate::model::error::{Error, Result};
-use crate::model::names::Host;
+use crate::model::names::{Host, ObjectId};
 use crate::model::plan::spec::JobSpec;
 use crate::model::reference::JobRef;
 use crate::model::slurm::job::Job;
@@ -36,6 +38,8 @@ pub struct Inspection {
 pub struct Extras {
     pub peak_memory_bytes: Option<u64>,
     pub tail: Tail,
+    /// Where the clone was when a job that is not pinned started.
+    pub found_commit: Option<ObjectId>,
 }
 
 #[derive(Default)]
@@ -49,7 +53,7 @@ pub struct Tail {
 pub fn inspect(tracking: &Tracking, reference: &JobRef) -> Result<Inspection> {
     let host = &reference.host;
     let mut rows = tracking.tracker(host).job(&reference.id)?;
-    complete_patterns(tracking, host, &mut rows)?;
+    Patterns::default().complete(tracking, host, &mut rows)?;
     let focus = rows
         .iter()
         .min_by_key(|job| dullness(job))
@@ -62,11 +66,19 @@ pub fn inspect(tracking: &Tracking, reference: &JobRef) -> Result<Inspection> {
     };
 
     let runner = &tracking.workspace.runner;
-    let (memory, tail) = side_by_side(
-        || peak_memory(runner, host, &focus),
+    let ((memory, commit), tail) = side_by_side(
+        || {
+            side_by_side(
+                || peak_memory(runner, host, &focus),
+                || found_commit(runner, sent.as_ref(), &focus),
+            )
+        },
         || read_tail(runner, host, &focus),
     );
-    let mut extras = Extras::default();
+    let mut extras = Extras {
+        found_commit: commit,
+        ..Extras::default()
+    };
     let mut errors = Vec::new();
     match memory {
         Ok(bytes) => extras.peak_memory_bytes = bytes,
@@ -101,6 +113,18 @@ fn peak_memory(runner: &Runner, host: &Host, job: &Job) -> Result<Option<u64>> {
         Some(_) => runner.run(host, &PeakMemory(job)),
         None => Ok(None),
     }
+}
+
+fn found_commit(runner: &Runner, sent: Option<&Submission>, job: &Job) -> Option<ObjectId> {
+    let Submission { spec, traces, .. } = sent.filter(|sent| !sent.spec.pinned)?;
+    let folder = traces
+        .paths
+        .script
+        .as_ref()?
+        .rsplit_once(&format!("/{}", spec.path))?
+        .0;
+    let time = job.actual_start()?;
+    runner.run(&spec.host, &CommitAt { folder, time }).ok()?
 }
 
 fn read_tail(runner: &Runner, host: &Host, job: &Job) -> Result<Tail> {

@@ -7,10 +7,10 @@ use super::Tracking;
 use crate::model::error::Result;
 use crate::model::names::Host;
 use crate::model::slurm::job::Job;
-use crate::model::slurm::job_id::{JobId, Part};
+use crate::model::slurm::job_id::{JobId, JobNumber, Part};
 use crate::model::slurm::log_pattern::{self, Piece, log_path};
 use crate::remote::Runner;
-use crate::remote::log_paths::LogPaths;
+use crate::remote::log_paths::{LogPaths, PathsByJob};
 use crate::remote::logs::{LogEvent, LogParser, News, ReadLogs, Source};
 
 /// Slurm's usual `MaxArraySize` is 1,001, and few sites go above this.
@@ -59,23 +59,35 @@ pub struct Logs<'a> {
     names: HashSet<LogName>,
     paths: BTreeSet<Vec<Piece>>,
     has_looked: bool,
+    waiting_tasks: usize,
 }
 
-/// For a job that ct did not send, asks for the log patterns that its rows lack.
-pub fn complete_patterns(tracking: &Tracking, host: &Host, rows: &mut [Job]) -> Result<()> {
-    let Some(first) = rows.iter().find(|job| job.paths.stdout.is_none()) else {
-        return Ok(());
-    };
-    if tracking.history.find(host, first.id.number)?.is_some() {
-        return Ok(());
-    }
-    let patterns = tracking.workspace.runner.run(host, &LogPaths(first))?;
-    for job in rows {
-        if let Some(found) = patterns.get(&job.raw_number()) {
-            job.paths.fill_from(found);
+/// The log patterns that the queue does not give. They are asked for once for each task.
+#[derive(Default)]
+pub struct Patterns {
+    known: PathsByJob,
+    asked: HashSet<JobNumber>,
+}
+
+impl Patterns {
+    /// For a job that ct did not send, fills in what its rows lack.
+    pub fn complete(&mut self, tracking: &Tracking, host: &Host, rows: &mut [Job]) -> Result<()> {
+        let is_open =
+            |job: &&Job| job.paths.stdout.is_none() && !self.asked.contains(&job.raw_number());
+        if let Some(job) = rows.iter().find(is_open) {
+            if tracking.history.find(host, job.id.number)?.is_none() {
+                self.known
+                    .extend(tracking.workspace.runner.run(host, &LogPaths(job))?);
+            }
+            self.asked.extend(rows.iter().map(Job::raw_number));
         }
+        for job in rows {
+            if let Some(found) = self.known.get(&job.raw_number()) {
+                job.paths.fill_from(found);
+            }
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 impl Log {
@@ -116,22 +128,26 @@ impl<'a> Logs<'a> {
             names: HashSet::new(),
             paths: BTreeSet::new(),
             has_looked: false,
+            waiting_tasks: 0,
         }
     }
 
     /// Adds the logs that `rows` may have by now. One that appears later is read from its start.
     pub fn update(&mut self, rows: &[Job]) {
-        for job in rows.iter().flat_map(each_task) {
+        let mut live_ids = HashSet::new();
+        let waiting_tasks = self.waiting_tasks;
+        for job in rows.iter().flat_map(|row| writers(row, waiting_tasks)) {
             for kind in kinds(&job, self.streams) {
                 self.add(&job, kind);
             }
+            if job.state.is_live() {
+                live_ids.insert(job.id);
+            }
         }
-        let live: Vec<_> = rows.iter().filter(|job| job.state.is_live()).collect();
-        let live_ids: HashSet<_> = live.iter().map(|job| &job.id).collect();
         // Tasks that share a file keep it growing for as long as any of them runs.
-        let is_shared = live
-            .iter()
-            .any(|job| !log_pattern::is_unique(job.paths.stdout.as_deref(), job.id.is_array()));
+        let mut live = rows.iter().filter(|job| job.state.is_live());
+        let is_shared =
+            live.any(|job| !log_pattern::is_unique(job.paths.stdout.as_deref(), job.id.is_array()));
         for log in &mut self.all {
             log.may_grow = is_shared || live_ids.contains(&log.name.job);
             if log.may_grow {
@@ -139,6 +155,11 @@ impl<'a> Logs<'a> {
             }
         }
         self.has_looked = true;
+    }
+
+    /// Also reads the files of the tasks that start next, since Slurm is asked seldom.
+    pub fn look_ahead(&mut self) {
+        self.waiting_tasks = 64;
     }
 
     /// Passes new bytes to `on_bytes`, and goes on for `duration`. After an error it resumes at the next byte.
@@ -203,6 +224,7 @@ impl<'a> Logs<'a> {
             found_at: None,
             candidates: path_on_node(job, pattern)
                 .into_iter()
+                .chain(path_by_submitted_name(job, pattern))
                 .chain([path])
                 .collect(),
             offset: self.has_looked.then_some(0),
@@ -227,20 +249,40 @@ fn path_on_node(job: &Job, pattern: Option<&str>) -> Option<Vec<Piece>> {
     log_path(job, Some(&pattern.replace("%N", &job.first_node()?)))
 }
 
-/// A row for each task that may have a log. Tasks that still wait have none.
-fn each_task(job: &Job) -> Vec<Job> {
-    let Part::Tasks(tasks) = &job.id.part else {
-        return vec![job.clone()];
+/// A row for each part of `job` that may have a log, with so many `waiting_tasks` at most.
+fn writers(job: &Job, waiting_tasks: usize) -> Vec<Job> {
+    let tasks = match &job.id.part {
+        Part::Tasks(tasks) => tasks,
+        // Only the first component of a heterogeneous job runs the script.
+        Part::Component(1..) => return Vec::new(),
+        _ => return vec![job.clone()],
+    };
+    let most = match &job.state {
+        state if state.is_unknown() => MOST_TASKS,
+        state if state.is_waiting() => waiting_tasks,
+        _ => 0,
     };
     let mut rows = Vec::new();
-    if job.state.is_unknown() {
-        for index in tasks.indexes().take(MOST_TASKS) {
-            rows.push(Job {
-                id: JobId::task(job.id.number, index),
-                raw_id: None,
-                ..job.clone()
-            });
-        }
+    for index in tasks.indexes().take(most) {
+        rows.push(Job {
+            id: JobId::task(job.id.number, index),
+            raw_id: None,
+            ..job.clone()
+        });
     }
     rows
+}
+
+fn path_by_submitted_name(job: &Job, pattern: Option<&str>) -> Option<Vec<Piece>> {
+    let name = job
+        .submitted_name
+        .clone()
+        .filter(|name| *name != job.name)?;
+    log_path(
+        &Job {
+            name,
+            ..job.clone()
+        },
+        pattern,
+    )
 }

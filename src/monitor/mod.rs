@@ -6,6 +6,7 @@ pub mod inspect;
 pub mod listing;
 pub mod logs;
 mod poll;
+mod question;
 mod tracker;
 pub mod wait;
 

@@ -1,11 +1,11 @@
 //! One look at a host's jobs: a call, a reconciliation with what ct knew, and a save.
 
+use super::question::{AskAccounting, Question};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::Tracking;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Host, SlurmCluster};
-use crate::model::plan::submission::Submission;
 use crate::model::reference::JobKey;
 use crate::model::slurm::job::Job;
 use crate::model::slurm::job_id::{JobId, JobNumber};
@@ -24,31 +24,18 @@ pub struct Tracker<'a> {
     pub(super) last_rows: Vec<Job>,
     /// What accounting has been asked about, so that a poll does not ask again.
     asked: HashSet<JobId>,
+    /// `None` until the first look.
+    lists_all_states: Option<bool>,
+    /// The other Slurm clusters that did not answer the last look, and why.
+    pub silent: BTreeMap<SlurmCluster, Error>,
+    /// How many of Slurm's commands its looks have taken.
+    pub(super) commands: usize,
 }
 
 /// The rows of one job, or of some tasks. There are none for a job that nothing knows.
 pub struct Lookup {
     pub id: JobId,
     pub rows: Vec<Job>,
-}
-
-/// When accounting is asked.
-#[derive(Clone, Copy, PartialEq)]
-enum AskAccounting {
-    /// In a second call, only if the queue leaves something open.
-    IfNeeded,
-    AtOnce,
-    AtOnceWithLastDay,
-}
-
-struct Question {
-    filter: Filter,
-    ids: Vec<JobId>,
-    /// The jobs whose results are wanted even if they have left the queue.
-    wanted: BTreeSet<JobKey>,
-    /// What the history has of them.
-    sent: Vec<Submission>,
-    accounting: AskAccounting,
 }
 
 impl<'a> Tracker<'a> {
@@ -61,6 +48,9 @@ impl<'a> Tracker<'a> {
             sightings: SightingsFile::of(&workspace.state_folder, host, workspace.access),
             last_rows: Vec::new(),
             asked: HashSet::new(),
+            lists_all_states: None,
+            silent: BTreeMap::new(),
+            commands: 0,
         }
     }
 
@@ -69,12 +59,18 @@ impl<'a> Tracker<'a> {
         let query = QueueQuery {
             filter: Filter::Everyone,
             clusters: BTreeSet::new(),
-            lists_all_states: true,
+            lists_all_states: Some(true),
             ids: &[],
             keys: &BTreeSet::new(),
             accounting: None,
         };
-        Ok(self.tracking.workspace.runner.run(&self.host, &query)?.jobs)
+        Ok(self
+            .tracking
+            .workspace
+            .runner
+            .run(&self.host, &query)?
+            .queue
+            .jobs)
     }
 
     pub fn live(&mut self) -> Result<Vec<Job>> {
@@ -125,6 +121,11 @@ impl<'a> Tracker<'a> {
         Error::new(ErrorKind::NoJob, message)
             .hint(format!("`ct st -a {host}` lists your jobs"))
             .on(host)
+    }
+
+    /// Why the job's cluster did not answer the last look.
+    pub(super) fn outage_of(&self, job: &Job) -> Option<&Error> {
+        self.silent.get(job.cluster.as_ref()?)
     }
 
     /// Lets `ended` replace what ct knew of those jobs.
@@ -182,10 +183,20 @@ impl<'a> Tracker<'a> {
         let runner = &self.tracking.workspace.runner;
         let stored = self.sightings.load();
         let answer = runner.run(&self.host, &self.queue_query(question, &stored)?)?;
-        let mut queue = answer.jobs;
+        self.commands += answer.commands;
+        self.lists_all_states = Some(answer.lists_all_states);
+        self.silent = answer.queue.silent;
+        let mut queue = answer.queue.jobs;
+        self.name_clusters_as_sent(&mut queue)?;
         question.drop_namesakes(&mut queue);
         let mut remembered = self.recall(&stored);
-        let unaffected = question.take_unaffected(&mut remembered, &queue);
+        let mut unaffected = question.take_unaffected(&mut remembered, &queue);
+        unaffected.extend(
+            remembered
+                .iter()
+                .filter(|job| self.outage_of(job).is_some())
+                .cloned(),
+        );
 
         let not_asked = || Accounting {
             jobs: Vec::new(),
@@ -195,6 +206,7 @@ impl<'a> Tracker<'a> {
         let mut rows = reconcile(&queue, &accounting, &remembered, &question.sent);
         let open = self.left_open(question, &rows);
         if question.accounting == AskAccounting::IfNeeded && !open.is_empty() {
+            self.commands += 1;
             accounting = runner.run(
                 &self.host,
                 &AccountingQuery {
@@ -207,11 +219,39 @@ impl<'a> Tracker<'a> {
 
         self.accounting = accounting.status;
         self.asked = question.settled_with_accounting(&rows);
+        let mut unseen: Vec<_> = rows
+            .extract_if(.., |job| self.outage_of(job).is_some())
+            .collect();
         self.last_rows = rows.clone();
         let all = unaffected.into_iter().chain(rows.iter().cloned());
         self.sightings
             .update(&stored, &Sightings::new(all, answer.lists_all_states));
+        for job in &mut unseen {
+            if job.state.is_unknown() {
+                job.reason = Some("its cluster cannot be asked".to_owned());
+            }
+        }
+        rows.append(&mut unseen);
         Ok(rows)
+    }
+
+    /// A job that was sent to the host's own cluster by name has that name in its key.
+    fn name_clusters_as_sent(&self, queue: &mut [Job]) -> Result<()> {
+        if queue.iter().all(|job| job.cluster_alias.is_none()) {
+            return Ok(());
+        }
+        let sent = self.tracking.history.on_named_clusters(&self.host)?;
+        let keys: HashSet<_> = sent.iter().map(|sent| sent.key()).collect();
+        for job in queue {
+            let by_alias = JobKey {
+                cluster: job.cluster_alias.clone(),
+                ..job.key(&self.host)
+            };
+            if keys.contains(&by_alias) {
+                job.cluster = by_alias.cluster;
+            }
+        }
+        Ok(())
     }
 
     fn queue_query<'q>(
@@ -238,7 +278,9 @@ impl<'a> Tracker<'a> {
         Ok(QueueQuery {
             filter: question.filter,
             clusters,
-            lists_all_states: stored.lists_all_states,
+            lists_all_states: self
+                .lists_all_states
+                .or(stored.lists_all_states.then_some(true)),
             ids: &question.ids,
             keys: &question.wanted,
             accounting,
@@ -295,53 +337,5 @@ impl<'a> Tracker<'a> {
         }
         let is_open = |job: &&JobKey| open.contains(&job.number) || !listed.contains(&job.number);
         question.wanted.iter().filter(is_open).cloned().collect()
-    }
-}
-
-impl Question {
-    fn wanted_numbers(&self) -> HashSet<JobNumber> {
-        self.wanted.iter().map(|job| job.number).collect()
-    }
-
-    /// A wanted job's number on another Slurm cluster is another job.
-    fn drop_namesakes(&self, queue: &mut Vec<Job>) {
-        let clusters: BTreeMap<_, _> = self
-            .wanted
-            .iter()
-            .map(|job| (job.number, &job.cluster))
-            .collect();
-        queue.retain(|job| {
-            clusters
-                .get(&job.id.number)
-                .is_none_or(|cluster| **cluster == job.cluster)
-        });
-    }
-
-    /// Takes out the jobs that this look says nothing about. A look at one job leaves the others
-    /// as they were, and no look changes the result of a job that has left the queue.
-    fn take_unaffected(&self, remembered: &mut Vec<Job>, queue: &[Job]) -> Vec<Job> {
-        let mut in_question = self.wanted_numbers();
-        in_question.extend(queue.iter().map(|job| job.id.number));
-        let is_affected = |job: &Job| match self.filter {
-            Filter::One(number) => job.id.number == number || job.raw_id == Some(number),
-            _ if self.accounting == AskAccounting::AtOnceWithLastDay => true,
-            _ => job.state.is_live() || in_question.contains(&job.id.number),
-        };
-        remembered.extract_if(.., |job| !is_affected(job)).collect()
-    }
-
-    /// What accounting has had its say on by the time that a look ends with these rows.
-    fn settled_with_accounting(&self, rows: &[Job]) -> HashSet<JobId> {
-        let wanted = self.wanted_numbers();
-        let mut asked = HashSet::new();
-        for job in rows.iter().filter(|job| wanted.contains(&job.id.number)) {
-            if job.state.is_unknown() {
-                asked.insert(job.id.clone());
-            }
-            if job.id.is_array() {
-                asked.insert(JobId::whole(job.id.number));
-            }
-        }
-        asked
     }
 }

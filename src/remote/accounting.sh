@@ -3,6 +3,8 @@
 accounting() {
     fields=$1
     shift
+    # sacct alone does not read this variable. A later -M wins.
+    case ${SLURM_CLUSTERS-} in '' | *,* | all) ;; *) set -- -M "$SLURM_CLUSTERS" "$@" ;; esac
     ask sacct -n -p -u "$user" --delimiter="$separator" -o "$fields" "$@"
 }
 

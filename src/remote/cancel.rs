@@ -91,6 +91,9 @@ fn objection(section: &Section, id: &JobId) -> Option<String> {
     if section.succeeded() || blames_other_jobs {
         return None;
     }
+    if complaints.is_empty() && !section.output.trim().is_empty() {
+        return Some(section.output.clone());
+    }
     if complaints.is_empty() {
         return Some(format!("scancel ended with status {}", section.status));
     }

@@ -5,7 +5,9 @@ use super::{Operation, slurm};
 use crate::model::error::Result;
 use crate::model::names::Host;
 use crate::model::remote_path::RemotePath;
+use crate::model::slurm::gres;
 use crate::model::slurm::job::Job;
+use crate::model::slurm::job_id::Part;
 use crate::model::slurm::sbatch_option::SbatchOption;
 use crate::ssh::frame::{garbled, tag};
 use crate::ssh::reply::Reply;
@@ -45,8 +47,10 @@ impl Shell {
         self.session(script)
     }
 
-    pub fn in_job(&self, job: &Job) -> Session {
+    /// `gpus` are those of the job's first node, if a step must ask for them.
+    pub fn in_job(&self, job: &Job, gpus: Option<u64>) -> Session {
         let mut options = srun_options(job);
+        options.extend(gpus.map(|count| format!("--gpus={count}")));
         if let Some(folder) = &job.paths.workdir {
             options.push(format!("--chdir={folder}"));
         }
@@ -92,7 +96,7 @@ impl Shell {
             if self.terminal == Terminal::Whole {
                 "--pty"
             } else {
-                ""
+                "--unbuffered"
             },
         );
         if let Some(folder) = folder {
@@ -133,7 +137,13 @@ impl Shell {
 
 /// For a task on the node that runs the batch script, where a server started by it listens.
 fn srun_options(job: &Job) -> Vec<String> {
-    let mut options = vec![format!("--jobid={}", job.raw_number())];
+    let mut options = match job.id.part {
+        Part::Component(offset) => vec![
+            format!("--jobid={}", job.id.number),
+            format!("--het-group={offset}"),
+        ],
+        _ => vec![format!("--jobid={}", job.raw_number())],
+    };
     if let Some(node) = job.first_node() {
         options.push(format!("--nodelist={node}"));
     }
@@ -141,6 +151,38 @@ fn srun_options(job: &Job) -> Vec<String> {
         options.push(format!("--clusters={cluster}"));
     }
     options
+}
+
+/// How many GPUs a job has on its first node. `None` unless it asked with `--gpus`, a total that
+/// a step on one node would inherit and could not get.
+pub struct GpusOnFirstNode<'a>(pub &'a Job);
+
+impl Operation for GpusOnFirstNode<'_> {
+    type Answer = Option<u64>;
+
+    fn script(&self) -> Script {
+        let Self(job) = self;
+        let cluster = slurm::cluster_option(job.cluster.as_ref());
+        let command = format!("scontrol{cluster} -d show job {}", job.raw_number());
+        let mut script = Script::new(Needs::Slurm, &[slurm::LIBRARY]);
+        script.line(format!("section job ask {command}"));
+        script.by_hand(command);
+        script
+    }
+
+    fn parse(&self, reply: &Reply, _: &Host) -> Result<Option<u64>> {
+        let text = reply.output("job").unwrap_or("");
+        if !text.contains("TresPerJob=") {
+            return Ok(None);
+        }
+        let first_node = text.lines().find(|line| line.contains(" CPU_IDs="));
+        let given = first_node.and_then(|line| line.split_once(" GRES="));
+        Ok(given.map(|(_, gres)| gres::gpus(gres.trim())))
+    }
+
+    fn assumed_answer(&self) -> Option<u64> {
+        None
+    }
 }
 
 /// The address of a job's first node. A node's name need not resolve, but its NodeAddr does.

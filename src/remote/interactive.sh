@@ -7,7 +7,7 @@ start_in() { cd -- "$1" 2>/dev/null || echo "ct: there is no folder $1; starting
 
 # With no terminal there is no hangup when ct goes, so tail watches for stdout to close.
 end_with_ct() {
-    [ -n "$terminal" ] || { tail -f -s 0.1 --pid=$$ /dev/null || kill -HUP $$; } </dev/null 2>/dev/null &
+    [ "$terminal" = --pty ] || { tail -f -s 0.1 --pid=$$ /dev/null || kill -HUP $$; } </dev/null 2>/dev/null &
 }
 
 # in_job SRUN_ARGUMENT...: one task beside the job's own.

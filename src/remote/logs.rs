@@ -34,7 +34,7 @@ impl ReadLogs {
         let needs = if sources.iter().any(needs_login_environment) {
             Needs::Login
         } else {
-            Needs::Shell
+            Needs::Bash
         };
         let mut script = Script::new(needs, &[include_str!("logs.sh")]);
         script.set("lines", last_lines);

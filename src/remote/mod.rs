@@ -15,6 +15,7 @@ pub mod nodes;
 pub mod queue;
 mod queue_rows;
 pub mod recovery;
+pub mod reflog;
 pub mod reset;
 mod runner;
 pub mod sbatch;
@@ -22,6 +23,7 @@ pub mod send;
 pub mod setup;
 mod shell;
 mod slurm;
+pub mod split;
 pub mod survey;
 
 pub use runner::{Mode, Runner};

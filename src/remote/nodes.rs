@@ -1,6 +1,6 @@
 //! sinfo, the waiting jobs and the topology: where there is room.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use itertools::Itertools;
 
@@ -44,6 +44,8 @@ impl Operation for NodesQuery {
         script.by_hand("sinfo -N -O nodelist,partition,statelong,cpusstate,gres,gresused");
         script.line("section waiting ask squeue --noheader -t PENDING -o '%i %P'");
         script.by_hand("squeue -t PENDING");
+        script.line("section specialised specialised_nodes");
+        script.by_hand("scontrol show node");
         if self.with_topology {
             script.line("section topology ask scontrol show topology");
             script.by_hand("scontrol show topology");
@@ -53,9 +55,17 @@ impl Operation for NodesQuery {
 
     fn parse(&self, reply: &Reply, _: &Host) -> Result<Nodes> {
         let rows = slurm::output(reply.section("nodes")?, "sinfo")?;
-        let nodes: Vec<_> = rows.lines().filter_map(parse_node).collect();
+        let mut nodes: Vec<_> = rows.lines().filter_map(parse_node).collect();
         if nodes.is_empty() && !rows.trim().is_empty() {
             return Err(garbled(&format!("sinfo printed {:.200}", rows.trim())));
+        }
+        let specialised = reply.output("specialised").unwrap_or("");
+        let usable_cpus: HashMap<_, _> =
+            specialised.lines().filter_map(parse_usable_cpus).collect();
+        for node in &mut nodes {
+            if let Some(&usable) = usable_cpus.get(node.name.as_str()) {
+                node.limit_cpus(usable);
+            }
         }
         let mut leaves = Vec::new();
         if let Some(section) = reply.find("topology")
@@ -108,6 +118,19 @@ fn parse_node(row: &str) -> Option<Node> {
         gpus: gpus_by_type(gres),
         used_gpus: gpus_by_type(&used_gres),
     })
+}
+
+/// A node's name, and how many of its CPUs jobs can get.
+fn parse_usable_cpus(line: &str) -> Option<(&str, u64)> {
+    let number = |key| field(line, key).and_then(digits::<u32>).map(u64::from);
+    let reserved = match number("CoreSpecCount=") {
+        Some(cores) => cores * number("ThreadsPerCore=").unwrap_or(1),
+        None => hostlist::expand(&format!("[{}]", field(line, "CPUSpecList=")?))?.len() as u64,
+    };
+    Some((
+        field(line, "NodeName=")?,
+        number("CPUTot=")?.saturating_sub(reserved),
+    ))
 }
 
 fn parse_waiting(rows: &str) -> BTreeMap<String, usize> {

@@ -1,6 +1,7 @@
 //! squeue.
 
-use std::collections::{BTreeSet, HashSet};
+use crate::model::slurm::queue::Queue;
+use std::collections::BTreeSet;
 
 use super::accounting::AccountingQuery;
 use super::queue_rows::{self, Detail};
@@ -9,9 +10,9 @@ use crate::model::error::Result;
 use crate::model::names::{Host, SlurmCluster};
 use crate::model::reference::JobKey;
 use crate::model::slurm::job::{Job, State};
-use crate::model::slurm::job_id::{JobId, JobNumber};
+use crate::model::slurm::job_id::{JobId, JobNumber, digits};
 use crate::model::track::reconcile::Accounting;
-use crate::ssh::reply::Reply;
+use crate::ssh::reply::{Reply, Section};
 use crate::ssh::script::{Needs, Script};
 
 pub const LIBRARY: &str = include_str!("queue.sh");
@@ -50,8 +51,8 @@ pub struct QueueQuery<'a> {
     pub filter: Filter,
     /// The Slurm clusters to ask besides the host's own.
     pub clusters: BTreeSet<SlurmCluster>,
-    /// The Slurm here is known to be 22.05 or newer, so that one squeue lists all states.
-    pub lists_all_states: bool,
+    /// Whether one squeue lists all states, as it does since 22.05. `None` if ct has yet to ask.
+    pub lists_all_states: Option<bool>,
     /// The jobs or tasks that the caller expects to find, and their keys.
     pub ids: &'a [JobId],
     pub keys: &'a BTreeSet<JobKey>,
@@ -60,8 +61,10 @@ pub struct QueueQuery<'a> {
 }
 
 pub struct QueueAnswer {
-    pub jobs: Vec<Job>,
+    pub queue: Queue,
     pub lists_all_states: bool,
+    /// How many of Slurm's commands it took to read the queue.
+    pub commands: usize,
     pub accounting: Option<Accounting>,
 }
 
@@ -71,12 +74,13 @@ impl Operation for QueueQuery<'_> {
     fn script(&self) -> Script {
         let mut script = Script::new(Needs::Slurm, &[slurm::LIBRARY, LIBRARY]);
         add(&mut script, self.filter, &self.clusters);
-        if !self.lists_all_states && self.filter != Filter::Everyone {
-            let options = self.filter.options("$user");
-            script.line(format!(
-                "section version lists_all_states || queue queue ''{options}"
-            ));
+        let second_look = format!("queue queue ''{}", self.filter.options("$user"));
+        match self.lists_all_states {
+            None => script.line(format!("section version lists_all_states || {second_look}")),
+            Some(false) => script.line(second_look),
+            Some(true) => {}
         }
+        script.line("tell asked \"$asked\"");
         if let Some(accounting) = &self.accounting {
             accounting.add_to(&mut script);
         }
@@ -89,8 +93,11 @@ impl Operation for QueueQuery<'_> {
             .as_ref()
             .map(|query| query.parse(reply, host));
         Ok(QueueAnswer {
-            jobs: parse(reply)?,
-            lists_all_states: self.lists_all_states || reply.output("version").is_some(),
+            queue: parse_answered(reply)?,
+            lists_all_states: self
+                .lists_all_states
+                .unwrap_or(reply.output("version").is_some()),
+            commands: reply.output("asked").and_then(digits).unwrap_or(1),
             accounting: accounting.transpose()?,
         })
     }
@@ -108,8 +115,12 @@ impl Operation for QueueQuery<'_> {
             });
         }
         QueueAnswer {
-            jobs,
-            lists_all_states: self.lists_all_states,
+            queue: Queue {
+                jobs,
+                ..Queue::default()
+            },
+            lists_all_states: true,
+            commands: 0,
             accounting: self.accounting.as_ref().map(Operation::assumed_answer),
         }
     }
@@ -138,21 +149,43 @@ pub(super) fn add(script: &mut Script, filter: Filter, clusters: &BTreeSet<Slurm
     }
 }
 
-/// Reads what [`add`] asked for.
+/// Reads what [`add`] asked for, and fails unless every cluster answered.
 pub(super) fn parse(reply: &Reply) -> Result<Vec<Job>> {
-    reply.section("queue")?;
-    let mut jobs: Vec<Job> = Vec::new();
-    for section in reply.all("queue") {
-        let output = slurm::output(section, "squeue")?;
-        let mut rows = queue_rows::parse(output, slurm::cluster_of(section))?;
-        if jobs.is_empty() {
-            jobs = rows;
-            continue;
-        }
-        // `-M` may name the host's own cluster, and old Slurm is asked twice.
-        let listed: HashSet<_> = jobs.iter().map(|job| (&job.id, job.submitted_at)).collect();
-        rows.retain(|job| !listed.contains(&(&job.id, job.submitted_at)));
-        jobs.append(&mut rows);
+    let mut queue = parse_answered(reply)?;
+    match queue.silent.pop_first() {
+        Some((_, error)) => Err(error),
+        None => Ok(queue.jobs),
     }
-    Ok(jobs)
+}
+
+/// Only the host's own cluster must have answered.
+fn parse_answered(reply: &Reply) -> Result<Queue> {
+    reply.section("queue")?;
+    let (own, named): (Vec<_>, Vec<_>) = reply
+        .all("queue")
+        .partition(|section| section.detail().is_empty());
+    let mut queue = Queue::default();
+    for section in own {
+        queue.add_own(rows_of(section)?);
+    }
+    for section in named {
+        let Some(cluster) = slurm::cluster_of(section) else {
+            continue;
+        };
+        match rows_of(section) {
+            Ok(rows) => queue.add_named(&cluster, rows),
+            Err(error) => {
+                let error = error.prefixed(&format!("its cluster {cluster} cannot be asked; "));
+                queue.silent.insert(cluster, error);
+            }
+        }
+    }
+    Ok(queue)
+}
+
+fn rows_of(section: &Section) -> Result<Vec<Job>> {
+    queue_rows::parse(
+        slurm::output(section, "squeue")?,
+        slurm::cluster_of(section),
+    )
 }

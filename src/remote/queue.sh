@@ -1,11 +1,13 @@
 # shellcheck shell=sh disable=SC2154,SC2086
 # try_squeue ARGUMENT...: sets $rows, and fails if another way of asking is worth a try.
 try_squeue() {
-    rows=$(ask squeue "$@" 2>&1)
+    rows=$(capped ask squeue "$@")
     answered=$?
+    asked=$((${asked-0} + 1))
     case $answered:$rows in
     0:*) ;;
     *"Invalid job id specified"*) answered=0 rows= ;;
+    141:*) rows="it printed more than $((largest >> 20)) MiB" ;;
     124:* | 127:* | 137:* | *slurm_load_* | *"Unable to contact"* | *"timed out"*) ;;
     *) return 1 ;;
     esac
@@ -23,7 +25,8 @@ plain_squeue() {
     [ "$answered" -eq 0 ] || return
     # -o has no field for --gpus.
     rows="$rows
-$(ask squeue -a $states -h -O jobid:24,tres-per-job:0 "$@" 2>/dev/null)"
+$(capped ask squeue -a $states -h -O jobid:24,tres-per-job:0 "$@")"
+    asked=$((asked + 1))
 }
 
 # queue SECTION STATES SELECTOR...: a section that needs no subshell of its own.
@@ -46,7 +49,7 @@ queue() {
 
 # Before 22.05, `-t all` misses a live job whose state has an extra flag.
 lists_all_states() {
-    case $(timely squeue -V) in
+    case $(timely squeue -V | head -n 50) in
     *" 1"[0-9].* | *" 2"[01].*) return 1 ;;
     esac
 }

@@ -215,6 +215,9 @@ fn parse_row(row: Row) -> Option<Job> {
     if job.id.is_array() {
         correct_default_logs(&mut job.paths, &format!("{workdir}/slurm-{raw_id}.out"));
     }
+    if workdir.contains('%') {
+        make_logs_relative(&mut job.paths, &format!("{workdir}/"));
+    }
     Some(job)
 }
 
@@ -229,6 +232,15 @@ fn correct_default_logs(paths: &mut Paths, wrong_default: &str) {
     for pattern in [&mut paths.stdout, &mut paths.stderr] {
         if pattern.as_deref() == Some(wrong_default) {
             *pattern = Some("slurm-%A_%a.out".to_owned());
+        }
+    }
+}
+
+/// A `%` in the folder is no part of the pattern.
+fn make_logs_relative(paths: &mut Paths, folder: &str) {
+    for pattern in [&mut paths.stdout, &mut paths.stderr].into_iter().flatten() {
+        if let Some(relative) = pattern.strip_prefix(folder) {
+            *pattern = relative.to_owned();
         }
     }
 }

@@ -23,12 +23,37 @@ submit() {
         if [ -f "$receipt" ]; then close_section 2; else close_section 1 "cannot make $receipt"; fi
         return
     fi
-    # Through a pipe, so that the id reaches ct even when the disk is full.
-    reply=$("$@" 2>&1)
-    sbatch_status=$?
+    call_sbatch "$@"
+    if may_have_rejected_parsable; then
+        lacks_parsable=yes
+        call_sbatch "$@"
+    fi
     printf '%s\nexit %s\n' "$reply" "$sbatch_status" 2>/dev/null >>"$receipt"
     is_kept=$?
+}
+
+# Through a pipe, so that the id reaches ct even when the disk is full.
+call_sbatch() {
+    local word command=() may_drop=${lacks_parsable-}
+    for word; do
+        if [ -n "$may_drop" ] && [ "$word" = --parsable ]; then may_drop=''; else command+=("$word"); fi
+    done
+    reply=$("${command[@]}" 2>&1 | head -c 1000000 && exit "${PIPESTATUS[0]}")
+    sbatch_status=$?
     read_job_id
+}
+
+# A site's own sbatch may know few options. One that stops at an option has submitted nothing.
+may_have_rejected_parsable() {
+    local rejection='([Uu]nknown|[Uu]nrecognized|[Uu]nsupported|[Ii]nvalid|[Ii]llegal) option|parsable'
+    [ -z "${lacks_parsable-}$job_id" ] && ((sbatch_status > 0 && sbatch_status < 124)) &&
+        [[ $reply =~ $rejection ]] && ! has_stop_words
+}
+
+has_stop_words() {
+    local words
+    for words in "${stop_words[@]}"; do [[ $reply != *"$words"* ]] || return 0; done
+    return 1
 }
 
 # Sets $job_id and $job_cluster if $reply has one id, however often it is printed. This only
@@ -64,8 +89,7 @@ report() {
 
 # sbatch gave one id, or failed in one of its two usual ways and gave none.
 is_plain_answer() {
-    local words
-    for words in "${stop_words[@]}"; do [[ $reply != *"$words"* ]] || return; done
+    ! has_stop_words || return
     case $sbatch_status in
     0) [ -n "$job_id" ] ;;
     1 | 255) [ -z "$job_id" ] ;;

@@ -32,7 +32,12 @@ pub fn output<'a>(section: &'a Section, program: &str) -> Result<&'a str> {
         Error::new(ErrorKind::Slurm, format!("{program} failed"))
             .hint("Slurm may be down: try again later")
     };
-    Err(error.quoting(&section.complaint))
+    // A site's wrapper may give its reason on stdout.
+    let words = match section.complaint.trim() {
+        "" => format!("{:.2000}", section.output),
+        complaint => complaint.to_owned(),
+    };
+    Err(error.quoting(&words))
 }
 
 /// `None` for each of the ways in which Slurm says that there is no value.

@@ -1,5 +1,6 @@
 //! One host's share of a run: as few calls as its jobs allow, and never a blind retry.
 
+use crate::remote::split::SplitTasks;
 use itertools::Itertools;
 
 use super::recover::recover;
@@ -132,7 +133,18 @@ impl<'a> Sender<'a> {
             return Ok(());
         }
         let tracking = Tracking::new(self.workspace)?;
-        for lookup in tracking.tracker(self.share.host).find_at_once(&ids)? {
+        let lookups = tracking.tracker(self.share.host).find_at_once(&ids)?;
+        let of_tasks = lookups.iter().filter(|lookup| lookup.id.is_array());
+        let waiting: Vec<_> = of_tasks
+            .flat_map(|lookup| &lookup.rows)
+            .filter(|row| row.state.is_waiting())
+            .collect();
+        if !waiting.is_empty() {
+            self.workspace
+                .runner
+                .run(self.share.host, &SplitTasks(&waiting))?;
+        }
+        for lookup in lookups {
             let readiness =
                 Readiness::after_job(&JobRef::new(self.share.host, &lookup.id), &lookup.rows);
             self.parents.insert(Need::Job(lookup.id), readiness);

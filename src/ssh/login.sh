@@ -5,6 +5,8 @@
 # other descriptors.
 in_login_shell() {
     export CT_SCRIPT CT_PARENT=$$
+    compare_slurms
+    shield_stdin
     started=
     trap 'started=yes' USR1
     trap : INT QUIT
@@ -21,4 +23,26 @@ in_login_shell() {
         done
         unset -f exec
         eval "$0"' "$run"
+}
+
+# Whether queries can do without the login shell.
+has_login_slurm() { command -v squeue >/dev/null 2>&1 && [ ! -e ~/.ct/slurm-needs-login ]; }
+
+# Has the script leave a mark if the login files choose another Slurm than this shell has.
+compare_slurms() {
+    has_login_slurm || return 0
+    CT_SQUEUE=$(command -v squeue)
+    export CT_SQUEUE CT_SLURM="${SLURM_CONF-} ${SLURM_CONF_SERVER-} ${SLURM_CLUSTERS-}"
+    CT_SCRIPT='[ "$CT_SLURM" = "${SLURM_CONF-} ${SLURM_CONF_SERVER-} ${SLURM_CLUSTERS-}" ] &&
+        [ "$CT_SQUEUE" -ef "$(command -v squeue)" ] || { mkdir -p ~/.ct && : >~/.ct/slurm-needs-login; } 2>/dev/null
+        unset CT_SQUEUE CT_SLURM
+        '$CT_SCRIPT
+}
+
+# Keeps the user's input from a login file that reads stdin.
+shield_stdin() {
+    case ${SHELL-} in *csh) return ;; esac
+    [ ! -t 0 ] || return 0
+    exec 9<&0 </dev/null
+    CT_SCRIPT="{ exec <&9 9<&-; } 2>/dev/null; $CT_SCRIPT"
 }

@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2154
-# The start of every script. ct sets $tag and $timeout above it.
+# The start of every script. ct sets $tag, $timeout and $largest above it.
 
 # A failed write means that ct has gone, and the script stops with it.
 mark() { printf '\036%s %s\n' "$tag" "$*" || exit; }

@@ -4,7 +4,7 @@ use super::frame::{Event, garbled};
 use crate::model::error::Result;
 
 /// A queue of about 250,000 rows. Logs and files are streamed and have no limit.
-const LARGEST_REPLY: usize = 64 << 20;
+pub(super) const LARGEST_REPLY: usize = 64 << 20;
 /// What a section counts for besides its text, so that endless empty ones reach the limit too.
 const SECTION_OVERHEAD: usize = 256;
 

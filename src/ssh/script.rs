@@ -4,6 +4,7 @@ use std::fmt::{self, Write};
 use std::time::Duration;
 
 use super::frame;
+use super::reply::LARGEST_REPLY;
 use super::word::Word;
 
 /// A script is one environment variable on its way through the login shell, and Linux allows 128 KiB.
@@ -18,7 +19,9 @@ pub const READ_STDIN: &str = "sh -s";
 pub enum Needs {
     /// Any sh will do.
     Shell,
-    /// The login shell, which can take seconds, only where Slurm is not on the PATH without it.
+    /// bash, with no login files.
+    Bash,
+    /// The login shell, which can take seconds, only where a plain one has no Slurm or another.
     Slurm,
     /// bash in the login environment.
     Login,
@@ -106,7 +109,7 @@ impl Script {
     /// The script as the cluster's shell reads it.
     pub fn text(&self, timeout: Duration) -> String {
         let mut text = format!(
-            "tag={} separator={} timeout={}\n",
+            "tag={} separator={} timeout={} largest={LARGEST_REPLY}\n",
             frame::tag(),
             Word::text(frame::separator()),
             timeout.as_secs()
@@ -143,8 +146,9 @@ impl Script {
         let start = match self.needs {
             Needs::Shell => return text,
             Needs::Login => "in_login_shell",
+            Needs::Bash => r#"exec bash --norc -c "$CT_SCRIPT""#,
             Needs::Slurm => {
-                r#"if command -v squeue >/dev/null 2>&1; then eval "$CT_SCRIPT"; else in_login_shell; fi"#
+                r#"if has_login_slurm; then eval "$CT_SCRIPT"; else in_login_shell; fi"#
             }
         };
         let library = without_comments(include_str!("login.sh"));

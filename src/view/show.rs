@@ -25,6 +25,7 @@ struct Details<'a> {
     job: JobObject<'a>,
     path: Option<&'a str>,
     commit: Option<&'a ObjectId>,
+    found_commit: Option<&'a ObjectId>,
     pinned: bool,
     options: &'a [SbatchOption],
     args: &'a [String],
@@ -55,6 +56,7 @@ impl<'a> Details<'a> {
                 .map(|spec| spec.path.as_str())
                 .or(job.paths.script.as_deref()),
             commit: spec.map(|spec| &spec.commit),
+            found_commit: extras.found_commit.as_ref(),
             pinned: spec.is_some_and(|spec| spec.pinned),
             options: spec.map_or(&[], |spec| &spec.options),
             args: spec.map_or(&[], |spec| &spec.args),
@@ -137,6 +139,15 @@ impl Sheet {
         if let Some(spec) = &inspection.spec {
             let pinned = if spec.pinned { ", pinned" } else { "" };
             self.add("commit", format!("{}{pinned}", spec.commit.short()));
+            if let Some(found) = details.found_commit.filter(|found| **found != spec.commit) {
+                self.add(
+                    "found",
+                    format!(
+                        "{}, since the clone had moved when the job started",
+                        found.short()
+                    ),
+                );
+            }
             self.add("options", spec.options.iter().join(" "));
             self.add("arguments", arguments(&spec.args));
             self.add("values", grid::display(&spec.env));

@@ -4,7 +4,7 @@ use crate::git::Repo;
 use crate::model::error::{Error, Result, Warning};
 
 use crate::model::plan::facts::Origin;
-use crate::model::words::count;
+use crate::model::words::{count, some_of};
 use crate::sink::Sink;
 use crate::store::ignore;
 
@@ -64,4 +64,20 @@ pub fn unpushed(repo: &Repo, origin: &Origin) -> Option<Warning> {
         "{}; clusters see only origin",
         parts.join(" and ")
     )))
+}
+
+/// `None` unless the user is on origin's branch, and has edited tracked files.
+pub fn uncommitted(repo: &Repo, origin: &Origin) -> Option<Warning> {
+    if repo.branch()? != origin.branch {
+        return None;
+    }
+    let edited = repo.git.edited_code();
+    if edited.is_empty() {
+        return None;
+    }
+    let message = format!(
+        "the jobs will not see your uncommitted edits to {}",
+        some_of(edited)
+    );
+    Some(Error::warning(message).hint("`ct push` commits and pushes them"))
 }

@@ -166,7 +166,7 @@ fn slurm_25_11_spellings_are_read() {
     let json = world.ct("free hpc1 --topology --json").ok().json();
     assert_eq!(
         column(&json["gpus"], "type free total"),
-        "gpu 2 4, h100 8 8"
+        "gpu 0 4, h100 8 8"
     );
     assert_eq!(
         column(&json["topology"], "name free_nodes total_nodes"),

@@ -1,5 +1,6 @@
 //! From a request and the facts to a run. Nothing here asks, prints, sends or saves.
 
+use crate::model::slurm::log_pattern;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use jiff::Timestamp;
@@ -52,6 +53,7 @@ pub fn plan(request: &Request, facts: &Facts) -> Result<Plan> {
         Work::NamedFiles(named) => planner.add_named_files(named)?,
         Work::Rerun { jobs, commit } => add_reruns(&mut plan, jobs, *commit, request, facts),
     }
+    refuse_logs_that_slurm_would_misplace(&mut plan, facts);
     leave_out_the_impossible(&mut plan, facts);
     // For new files the ledger does this: a file that was sent is not new.
     if !plan.is_of_new_files && !request.starts_afresh {
@@ -234,4 +236,28 @@ fn leave_out_the_impossible(plan: &mut Plan, facts: &Facts) {
         .steps
         .retain(|step| !unsettled.contains(&step.spec.digest()));
     plan.is_partial = plan.run.steps.len() < count_before;
+}
+
+/// Slurm puts the folder before a relative pattern, and then replaces a `%j` in both.
+fn refuse_logs_that_slurm_would_misplace(plan: &mut Plan, facts: &Facts) {
+    let is_misplaced = |step: &mut Step| {
+        let survey = facts.surveys.get(&step.spec.host);
+        survey.is_some_and(|survey| log_pattern::has_field(&survey.folder))
+            && step
+                .directives
+                .log_patterns()
+                .any(|pattern| !pattern.starts_with('/'))
+    };
+    for Step { spec, .. } in plan.run.steps.extract_if(.., is_misplaced) {
+        let message = format!(
+            "{} could not open its log, since Slurm replaces the % in the clone's path",
+            spec.path
+        );
+        let hint = "move the clone to a path without %, or give the log an absolute path";
+        plan.errors.push(
+            Error::new(ErrorKind::Sbatch, message)
+                .hint(hint)
+                .on(&spec.host),
+        );
+    }
 }

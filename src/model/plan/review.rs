@@ -27,6 +27,9 @@ impl Review {
         review
             .warnings
             .extend(plan.run.unsent().filter_map(escape_from_pin));
+        review
+            .warnings
+            .extend(plan.run.unsent().filter_map(unexpanded_log_folder));
         let mut moving: BTreeSet<&Host> = plan.advance.iter().collect();
         for step in plan
             .run
@@ -90,6 +93,20 @@ fn escape_from_pin(step: &Step) -> Option<Warning> {
     Some(Error::warning(format!(
         "{path} runs in {folder} by --chdir, so only the script itself is pinned"
     )))
+}
+
+fn unexpanded_log_folder(step: &Step) -> Option<Warning> {
+    let pattern = step
+        .directives
+        .log_patterns()
+        .find(|pattern| log_pattern::has_shell_folder(pattern))?;
+    let message = format!(
+        "{} logs to {pattern}, and Slurm expands neither ~ nor variables there, so the job may fail at once",
+        step.spec.path
+    );
+    Some(Error::warning(message).hint(
+        "write the whole path, with %u for your name, or one from the clone such as logs/%j.out",
+    ))
 }
 
 /// The points of a sweep write over each other's log unless its name has the job's id.

@@ -32,9 +32,29 @@ impl Node {
             )
     }
 
+    /// Slurm is keeping it for a waiting job, or is powering it down.
+    fn is_spoken_for(&self) -> bool {
+        self.state.starts_with("planned") || self.state.ends_with(['-', '%'])
+    }
+
+    /// `usable` is less than sinfo's count on a node that keeps some cores for itself.
+    pub fn limit_cpus(&mut self, usable: u64) {
+        let reserved = self.cpus.saturating_sub(usable);
+        self.cpus -= reserved;
+        self.idle_cpus = self.idle_cpus.saturating_sub(reserved);
+    }
+
+    fn free_cpus(&self) -> u64 {
+        if self.is_spoken_for() {
+            0
+        } else {
+            self.idle_cpus
+        }
+    }
+
     fn free_gpus(&self, kind: &str, total: u64) -> u64 {
         // GPUs are only handed out together with CPUs and memory.
-        if self.idle_cpus == 0 || !self.has_free_memory {
+        if self.free_cpus() == 0 || !self.has_free_memory {
             return 0;
         }
         // Use may be reported with a type that the node's GRES lacks, or the other way round.
@@ -85,8 +105,9 @@ impl Room {
             if !node.is_usable() || !summed.insert(&node.name) {
                 continue;
             }
-            room.nodes.add(node.state.starts_with("idle").into(), 1);
-            room.cpus.add(node.idle_cpus, node.cpus);
+            let is_free = node.state.starts_with("idle") && !node.is_spoken_for();
+            room.nodes.add(is_free.into(), 1);
+            room.cpus.add(node.free_cpus(), node.cpus);
             for (kind, &total) in &node.gpus {
                 room.gpus
                     .entry(kind.clone())
@@ -107,7 +128,10 @@ mod tests {
     fn only_gpus_that_a_job_could_get_are_free() {
         for (state, idle_cpus, gres, used, free, total) in [
             ("mixed", 8, "gpu:a100:4", "gpu:a100:1(IDX:0)", 3, 4),
-            ("mixed-", 8, "gpu:4", "gpu:a100:3", 1, 4),
+            ("mixed", 8, "gpu:4", "gpu:a100:3", 1, 4),
+            ("mixed-", 8, "gpu:4", "gpu:3", 0, 4),
+            ("planned", 8, "gpu:4", "gpu:0", 0, 4),
+            ("idle%", 8, "gpu:4", "gpu:0", 0, 4),
             ("idle~", 8, "gpu:a100:4", "gpu:0,gpu:v100:2", 4, 4),
             ("allocated", 0, "gpu:a100:4", "gpu:a100:1", 0, 4),
             ("idle*", 8, "gpu:a100:4", "(null)", 0, 0),

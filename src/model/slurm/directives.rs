@@ -113,9 +113,13 @@ impl Directives {
 
     /// Whether a log folder is named after the job's id, so that the job must wait for it to be made.
     pub fn needs_hold(&self) -> bool {
-        let mut folders = self
-            .log_patterns()
-            .flat_map(|pattern| log_folders(pattern, "", self.array.as_ref()));
+        let mut folders = self.log_patterns().flat_map(|pattern| {
+            log_folders(
+                pattern,
+                self.name.as_deref().unwrap_or(""),
+                self.array.as_ref(),
+            )
+        });
         !self.holds && folders.any(|folder| needs_job_id(&folder))
     }
 }

@@ -58,6 +58,11 @@ impl State {
         self.has_ended() && !self.has_completed()
     }
 
+    /// Slurm shows these for a moment before it requeues a job, or starts it elsewhere.
+    pub fn may_be_passing(&self) -> bool {
+        matches!(self.as_str(), "PREEMPTED" | "NODE_FAIL" | "REVOKED")
+    }
+
     pub fn is_live(&self) -> bool {
         !self.has_ended() && !self.is_unknown()
     }
@@ -182,6 +187,9 @@ pub struct Job {
     #[serde(skip)]
     pub cluster_alias: Option<SlurmCluster>,
     pub name: String,
+    /// The name that ct sent it with, which a job that is renamed keeps for its log.
+    #[serde(skip)]
+    pub submitted_name: Option<String>,
     pub state: State,
     /// For an unknown state, the last one that ct saw.
     pub last_state: Option<State>,

@@ -101,6 +101,18 @@ pub fn needs_job_id(path: &[Piece]) -> bool {
     path.iter().any(|piece| matches!(piece, Piece::JobId(_)))
 }
 
+/// Whether its folder has a `~` or a variable, which a shell would expand and Slurm does not.
+pub fn has_shell_folder(pattern: &str) -> bool {
+    pattern
+        .rsplit_once('/')
+        .is_some_and(|(folder, _)| folder.starts_with('~') || folder.contains('$'))
+}
+
+/// Whether Slurm would replace a part of `text` if it stood in a pattern.
+pub fn has_field(text: &str) -> bool {
+    expand(text, |_, _| Piece::Anything).contains(&Piece::Anything)
+}
+
 /// Whether no other job can have a log by this pattern.
 pub fn is_unique(pattern: Option<&str>, is_array: bool) -> bool {
     let Some(pattern) = pattern else { return true };
@@ -120,6 +132,11 @@ pub fn is_unique(pattern: Option<&str>, is_array: bool) -> bool {
 /// The folders that `pattern` needs, as far as they can be named before the job starts.
 pub fn log_folders(pattern: &str, name: &str, array: Option<&Tasks>) -> BTreeSet<Vec<Piece>> {
     const MOST_TASK_FOLDERS: usize = 1001;
+    if has_shell_folder(pattern) {
+        return BTreeSet::new();
+    }
+    // A slash in the job's name makes a folder too.
+    let pattern = pattern.replace("%x", &name.replace('%', "%%"));
     let Some((folder, _)) = pattern
         .rsplit_once('/')
         .filter(|(folder, _)| !folder.is_empty())
@@ -142,7 +159,7 @@ pub fn log_folders(pattern: &str, name: &str, array: Option<&Tasks>) -> BTreeSet
                 'j' | 'J' if array.is_none() => Piece::JobId(width),
                 'a' => padded(task, width),
                 'u' => Piece::User,
-                'x' => Piece::Text(name.to_owned()),
+
                 _ => Piece::Anything,
             });
             if pieces.contains(&Piece::Anything) {

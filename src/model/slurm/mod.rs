@@ -7,5 +7,6 @@ pub mod hostlist;
 pub mod job;
 pub mod job_id;
 pub mod log_pattern;
+pub mod queue;
 pub mod reason;
 pub mod sbatch_option;

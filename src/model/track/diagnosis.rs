@@ -75,6 +75,10 @@ impl Diagnosis<'_> {
                     .div_ceil(MEBIBYTE);
                 format!("{rerun} --sbatch=--mem={}M", mebibytes * 2)
             }
+            Failure::BadConstraints => format!(
+                "ct free {}  # has what the nodes offer",
+                self.reference.host
+            ),
             Failure::NoLogFolder => format!("{rerun} --sbatch=--output=logs/%j.out"),
             Failure::ExitCode(_) | Failure::Signal(_) => {
                 format!("{rerun} --latest  # once you have pushed a fix")
@@ -90,6 +94,9 @@ impl Diagnosis<'_> {
         let host = &self.reference.host;
         Some(match self.job.reason.as_deref()? {
             "JobHeldUser" => format!("ct sh {host} -- scontrol release {}", self.job.id.number),
+            "BadConstraints" | "PartitionConfig" => {
+                format!("ct free {host}  # has what the nodes offer")
+            }
             "PartitionTimeLimit" => format!("ct free {host}  # has the limits"),
             "DependencyNeverSatisfied" | "PartitionNodeLimit" => {
                 format!("ct kill {}", pasteable(self.reference))
@@ -106,5 +113,7 @@ fn tells_of_memory_kill(line: &str) -> bool {
         "oom-kill",
         "oom_kill",
     ];
-    line.contains("slurmstepd") && PHRASES.iter().any(|phrase| line.contains(phrase))
+    // Newer Slurm writes its time in place of its name.
+    let is_from_slurm = line.contains("slurmstepd") || line.contains("error: ");
+    is_from_slurm && PHRASES.iter().any(|phrase| line.contains(phrase))
 }

@@ -1,11 +1,14 @@
 //! Joins what the queue, accounting and ct's memory say, so that each job or task has one row.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::model::names::SlurmCluster;
 use crate::model::plan::submission::Submission;
 use crate::model::slurm::job::Job;
 use crate::model::slurm::job_id::{JobId, JobNumber, Part};
+
+const SOME_TASKS_CANCELLED: &str =
+    "the array's waiting tasks were cancelled, and Slurm does not say which they were";
 
 /// What accounting had to say.
 #[derive(Clone, Debug, Default)]
@@ -54,23 +57,66 @@ pub fn reconcile(
             .is_some_and(|sent| sent.is_later_than(job))
     });
     past.extend(sent.iter().map(|sent| sent.as_job()));
+    let mut queue = queue.to_vec();
+    let cut_arrays = take_out_remainders(&mut queue, &mut past);
     let (ended, without_result): (Vec<_>, Vec<_>) =
         past.into_iter().partition(|job| job.state.has_ended());
 
     let mut rows = Rows::default();
-    for job in queue.iter().cloned().chain(ended) {
+    for job in queue.into_iter().chain(ended) {
         rows.add(job);
     }
     let why = accounting.status.why_unknown();
     for job in without_result {
-        rows.add(job.lost_from_sight(&why));
+        let why = if cut_arrays.contains(&job.id.number) {
+            SOME_TASKS_CANCELLED
+        } else {
+            &why
+        };
+        rows.add(job.lost_from_sight(why));
     }
     for job in &mut rows.jobs {
         if let Some(sent) = sent_as.get(&job.id.number) {
             job.paths.fill_from(&sent.traces.paths);
+            job.submitted_name = Some(sent.traces.name.clone());
         }
     }
     rows.jobs
+}
+
+/// Once an array's waiting tasks are cancelled, Slurm lists them under its bare number, as if they
+/// were the whole array. Returns the arrays that had such a row.
+fn take_out_remainders(queue: &mut Vec<Job>, past: &mut Vec<Job>) -> HashSet<JobNumber> {
+    let mut arrays = HashSet::new();
+    let mut have_begun = HashSet::new();
+    for job in queue
+        .iter()
+        .chain(past.iter())
+        .filter(|job| job.id.is_array())
+    {
+        arrays.insert(job.id.number);
+        if job.nodes.is_some() {
+            have_begun.insert(job.id.number);
+        }
+    }
+    let is_remainder = |job: &mut Job| {
+        let is_bare = job.id.part == Part::Whole
+            && job.state.is_cancelled()
+            && arrays.contains(&job.id.number);
+        is_bare && (have_begun.contains(&job.id.number) || !could_never_start(job))
+    };
+    let remainders = queue
+        .extract_if(.., is_remainder)
+        .chain(past.extract_if(.., is_remainder));
+    remainders.map(|job| job.id.number).collect()
+}
+
+/// A cancelled job keeps the reason for which it waited.
+fn could_never_start(job: &Job) -> bool {
+    let reason = job.reason.as_deref().unwrap_or("");
+    ["JobHeld", "Dependency", "BeginTime"]
+        .iter()
+        .any(|start| reason.starts_with(start))
 }
 
 /// One row for each job or task, from the first of `jobs` that has it.
@@ -177,6 +223,22 @@ mod tests {
             ("", "1=FAILED", "1=CANCELLED", "", "1=FAILED"),
             ("", "1=RUNNING", "", "", "1=UNKNOWN"),
             ("", "", "", "1", "1=UNKNOWN"),
+            ("1=CANCELLED 1_1=RUNNING", "", "", "", "1_1=RUNNING"),
+            (
+                "1=CANCELLED 1_2=RUNNING",
+                "1_[3-4]=CANCELLED",
+                "",
+                "1_[1-4]",
+                "1_2=RUNNING 1_[3-4]=CANCELLED 1_1=UNKNOWN",
+            ),
+            (
+                "1=CANCELLED",
+                "",
+                "1_1=COMPLETED",
+                "1_[1-2]",
+                "1_1=COMPLETED 1_2=UNKNOWN",
+            ),
+            ("1=CANCELLED", "", "", "1", "1=CANCELLED"),
             (
                 "1_3=RUNNING",
                 "1_1=FAILED",

@@ -1,5 +1,6 @@
 //! What a word on the command line stands for: a job, the last job, or a host.
 
+use crate::model::slurm::hostlist::split_outside_brackets;
 use std::str::FromStr;
 
 use crate::model::error::{Error, Result};
@@ -42,6 +43,7 @@ impl Selector {
     pub fn parse_all(words: &[String]) -> Result<Vec<Self>> {
         let parsed: Vec<Self> = words
             .iter()
+            .flat_map(|word| spelled_out(word))
             .map(|word| word.parse())
             .collect::<Result<_>>()?;
         let mut selectors = Vec::new();
@@ -80,6 +82,25 @@ impl Selector {
 pub fn not_a_job(word: &str) -> Error {
     Error::usage(format!("{word:?} is not a job reference"))
         .hint("write HOST:ID, HOST ID, a job number or last; `ct st` lists references")
+}
+
+/// `hpc1:1,2` is `hpc1:1 hpc1:2`, as scancel would read the ids.
+fn spelled_out(word: &str) -> Vec<String> {
+    let mut prefix = String::new();
+    let mut words = Vec::new();
+    for part in split_outside_brackets(word) {
+        match part.split_once(':') {
+            Some((host, _)) if !host.contains('[') => {
+                prefix = format!("{host}:");
+                words.push(part.to_owned());
+            }
+            _ => words.push(format!("{prefix}{part}")),
+        }
+    }
+    if words.is_empty() {
+        words.push(word.to_owned());
+    }
+    words
 }
 
 #[cfg(test)]

@@ -1,0 +1,39 @@
+//! Gives waiting tasks of an array records of their own.
+
+use super::{Operation, slurm};
+use crate::model::error::Result;
+use crate::model::names::Host;
+use crate::model::slurm::job::Job;
+use crate::ssh::reply::Reply;
+use crate::ssh::script::{Needs, Script};
+use crate::ssh::word::words;
+
+/// A task with no record leaves none when it is cancelled, and Slurm then starts the jobs that wait
+/// for its success. Any update makes a record, so this sets the name that the tasks already have.
+pub struct SplitTasks<'a>(pub &'a [&'a Job]);
+
+impl Operation for SplitTasks<'_> {
+    type Answer = ();
+
+    fn script(&self) -> Script {
+        let mut script = Script::new(Needs::Slurm, &[slurm::LIBRARY]);
+        for job in self.0 {
+            let cluster = slurm::cluster_option(job.cluster.as_ref());
+            let update = words([
+                format!("JobId={}", job.id.plain()),
+                format!("Name={}", job.name),
+            ]);
+            let command = format!("scontrol{cluster} update {update}");
+            script.line(format!("section split ask {command}"));
+            script.by_hand(command);
+        }
+        script
+    }
+
+    /// A task that has started meanwhile has its record anyway.
+    fn parse(&self, _: &Reply, _: &Host) -> Result<()> {
+        Ok(())
+    }
+
+    fn assumed_answer(&self) {}
+}
