@@ -13,13 +13,23 @@ static REQUESTED: AtomicBool = AtomicBool::new(false);
 
 /// A second Ctrl-C ends ct at once, which every stored file is built to survive.
 pub fn listen() -> anyhow::Result<()> {
+    let was_under_nohup = ignore_hangup();
     ctrlc::set_handler(|| {
         let is_second = REQUESTED.swap(true, Ordering::SeqCst);
         if is_second {
             std::process::exit(EXIT_STATUS.into());
         }
     })?;
+    if was_under_nohup {
+        ignore_hangup();
+    }
     Ok(())
+}
+
+/// Returns whether it was ignored before.
+fn ignore_hangup() -> bool {
+    // SAFETY: ignoring a signal runs no code.
+    unsafe { libc::signal(libc::SIGHUP, libc::SIG_IGN) == libc::SIG_IGN }
 }
 
 /// Stops every call and wait, as Ctrl-C does.

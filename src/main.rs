@@ -24,9 +24,15 @@ use cli::{Cli, Done};
 use model::error::{ErrorKind, Result};
 use view::Ui;
 
+use crate::ssh::askpass;
+
 fn main() -> ExitCode {
-    let cli = Cli::from_command_line();
     let ui = Arc::new(Ui::default());
+    if let Some(question) = askpass::question() {
+        askpass::decline(&question, &*ui);
+        return ExitCode::FAILURE;
+    }
+    let cli = Cli::from_command_line();
     let done = run(&cli, &ui).unwrap_or_else(|error| {
         let done = Done::with_errors(vec![error]);
         // The error goes to stderr too, so there is nothing to add if this fails.

@@ -14,6 +14,7 @@ use crate::model::slurm::job_id::JobNumber;
 use crate::model::track::describe::tally;
 use crate::model::track::reconcile::AccountingStatus;
 use crate::model::words::some_of;
+use crate::monitor::Attention;
 use crate::monitor::listing::{Listing, Scope};
 use crate::monitor::{HostJobs, Monitor, Pace, Subject, Tracking};
 use crate::sink::Sink;
@@ -46,9 +47,9 @@ pub struct Args {
     /// Keep the list up to date
     #[arg(short, long, conflicts_with = "json")]
     watch: bool,
-    /// Seconds between updates
-    #[arg(long, value_name = "SECONDS", default_value = "5", requires = "watch", value_parser = interval)]
-    interval: Duration,
+    /// Seconds between updates [default: 5, and 60 once no key is pressed]
+    #[arg(long, value_name = "SECONDS", requires = "watch", value_parser = interval)]
+    interval: Option<Duration>,
     #[command(flatten)]
     pub format: Format,
 }
@@ -200,7 +201,15 @@ struct WavePrinter<'a> {
 impl WavePrinter<'_> {
     fn print(&mut self, answers: &[HostJobs]) -> Result<()> {
         let values = sweep_values(self.tracking, answers, self.users)?;
-        let mut table = sorted_list(answers, &values, self.users).table();
+        let mut list = sorted_list(answers, &values, self.users);
+        if self.ui.stdout_is_terminal() {
+            list.idle = answers
+                .iter()
+                .filter(|answer| answer.jobs.is_empty())
+                .map(|answer| &answer.host)
+                .collect();
+        }
+        let mut table = list.table();
         if self.has_printed_rows {
             table.omit_header();
         }
@@ -217,7 +226,8 @@ impl WavePrinter<'_> {
     }
 
     fn finish(self) {
-        if !self.idle.is_empty() && (!self.has_printed_rows || self.users == Users::All) {
+        let is_worth_saying = !self.has_printed_rows || self.users == Users::All;
+        if !self.idle.is_empty() && is_worth_saying && !self.ui.stdout_is_terminal() {
             self.ui.note(&format!("no jobs on {}", some_of(&self.idle)));
         }
     }
@@ -229,16 +239,21 @@ fn watch(
     tracking: &Tracking,
     queries: Vec<Query>,
     users: Users,
-    interval: Duration,
+    interval: Option<Duration>,
 ) -> Result<()> {
+    let pace = match interval {
+        Some(interval) => Pace::Every(interval),
+        None if ui.stdout_is_terminal() => Pace::Attended(Attention::starting_now()),
+        None => Pace::Every(Duration::from_secs(5)),
+    };
     let hosts: Vec<_> = queries.iter().map(|query| query.host.clone()).collect();
     let (sender, updates) = mpsc::channel();
-    let mut board = Board::new(ui, tracking.workspace, &hosts, updates, users, interval);
+    let mut board = Board::new(ui, tracking.workspace, &hosts, updates, users, pace.clone());
     std::thread::scope(|threads| {
         for Query { host, scope } in queries {
             let sender = sender.clone();
             let subject = Subject::Listing(Listing::new(scope));
-            let mut monitor = Monitor::new(tracking.tracker(&host), subject, Pace::Every(interval));
+            let mut monitor = Monitor::new(tracking.tracker(&host), subject, pace.clone());
             threads.spawn(move || {
                 monitor.watch(|_, status| match sender.send(status.clone()) {
                     Ok(()) => Ok(Continue(())),

@@ -4,15 +4,13 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::{Duration, Instant};
 
 use super::logs::{Log, Logs, Patterns, Streams};
+use super::poll::outage_in_words;
 use super::{Event, Monitor, Pace, Status, Subject, Tracking};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::reference::JobRef;
 use crate::model::slurm::job::{Job, Paths};
 use crate::model::slurm::reason::Failure;
 use crate::model::track::describe::sentence;
-
-/// The job's state is asked between reads, so this is how late its end can be noticed.
-const PACE: Pace = Pace::SlowingTo(Duration::from_secs(10));
 
 /// Where a reader puts what it reads.
 pub trait LogOutput {
@@ -77,7 +75,8 @@ impl<'a> LogReader<'a> {
         let tracker = self.tracking.tracker(&self.reference.host);
         let subject = Subject::Jobs(vec![self.reference.id.clone()]);
         self.logs.look_ahead();
-        match Monitor::new(tracker, subject, PACE).watch(|event, status| self.handle(event, status))
+        match Monitor::new(tracker, subject, Pace::Following)
+            .watch(|event, status| self.handle(event, status))
         {
             Err(error) if error.kind == ErrorKind::NoJob => self.read_default_log(error),
             followed => followed,
@@ -124,11 +123,11 @@ impl<'a> LogReader<'a> {
             self.output.note(&sentence(&status.host, &job));
         }
         let mut duration = Duration::ZERO;
-        if status.has_live_jobs() {
+        if status.may_change() {
             duration = status.next_look.saturating_duration_since(Instant::now());
         }
         match self.read(duration) {
-            Ok(()) if status.has_live_jobs() => Ok(Continue(())),
+            Ok(()) if status.may_change() => Ok(Continue(())),
             Ok(()) => Ok(Break(())),
             Err(error) if status.may_recover_from(&error) => {
                 self.note_outage(Some(&error));
@@ -139,13 +138,10 @@ impl<'a> LogReader<'a> {
     }
 
     fn note_outage(&mut self, error: Option<&Error>) {
-        let host = &self.reference.host;
-        let next = match error {
-            Some(error) if error.needs_login() => format!("waiting for `ct login {host}`"),
-            _ => "trying again".to_owned(),
-        };
-        self.output
-            .note(&format!("{host}: cannot be asked; {next}"));
+        if let Some(error) = error {
+            self.output
+                .note(&outage_in_words(&self.reference.host, error));
+        }
     }
 
     fn read(&mut self, duration: Duration) -> Result<()> {

@@ -5,18 +5,21 @@ pub mod follow;
 pub mod inspect;
 pub mod listing;
 pub mod logs;
+mod pace;
 mod poll;
 mod question;
 mod tracker;
 pub mod wait;
 
 pub use cancel::JobsToCancel;
-pub use poll::{Event, Monitor, Pace, Status, Subject};
+pub use pace::{Attention, Pace};
+pub use poll::{Event, Monitor, Status, Subject};
 pub use tracker::Tracker;
 
 use crate::model::error::Result;
 use crate::model::names::Host;
 use crate::model::slurm::job::Job;
+use crate::store::config::Config;
 use crate::store::history::{History, SweepValues};
 use crate::workspace::Workspace;
 
@@ -25,6 +28,7 @@ pub struct Tracking<'a> {
     pub workspace: &'a Workspace,
     /// Of all projects.
     pub history: History,
+    config: &'a Config,
 }
 
 #[derive(Clone)]
@@ -38,6 +42,7 @@ impl<'a> Tracking<'a> {
         Ok(Self {
             workspace,
             history: workspace.all_history()?,
+            config: workspace.config()?,
         })
     }
 

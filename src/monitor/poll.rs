@@ -3,6 +3,7 @@
 
 use std::collections::HashSet;
 use std::ops::ControlFlow;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
@@ -10,20 +11,23 @@ use jiff::Timestamp;
 
 use super::Tracker;
 use super::listing::Listing;
+use super::pace::{Pace, Schedule};
 use crate::interrupt;
 use crate::model::error::{Error, Result};
 use crate::model::names::Host;
 use crate::model::slurm::job::Job;
 use crate::model::slurm::job_id::JobId;
 
-/// Sites ban an address that fails to log in again and again.
-const BETWEEN_LOGINS: Duration = Duration::from_secs(300);
+/// Slurm requeues a preempted job within this long, if at all.
+const REQUEUE_SECONDS: i64 = 600;
 
 pub struct Monitor<'a> {
     tracker: Tracker<'a>,
     subject: Subject,
-    pace: Pace,
+    schedule: Schedule,
     started: Instant,
+    /// When the last look began and ended.
+    last_look: Option<Range<Instant>>,
     /// It looks once more at this time, whatever the pace.
     deadline: Option<Instant>,
     status: Status,
@@ -33,13 +37,6 @@ pub struct Monitor<'a> {
 pub enum Subject {
     Listing(Listing),
     Jobs(Vec<JobId>),
-}
-
-#[derive(Clone, Copy)]
-pub enum Pace {
-    Every(Duration),
-    /// Every 2 s at first, and then less and less often, until this is the time between looks.
-    SlowingTo(Duration),
 }
 
 /// The newest that is known of one host.
@@ -53,6 +50,12 @@ pub struct Status {
     /// Why the last look failed.
     pub outage: Option<Error>,
     pub next_look: Instant,
+    /// The time between looks, as of the last one.
+    pub interval: Duration,
+    /// The least that the config allows.
+    pub floor: Duration,
+    /// The jobs in a state that Slurm may be passing through, which one look does not settle.
+    doubtful: HashSet<JobId>,
 }
 
 /// What one look brought.
@@ -72,11 +75,16 @@ pub enum Event {
 
 impl<'a> Monitor<'a> {
     pub fn new(tracker: Tracker<'a>, subject: Subject, pace: Pace) -> Self {
-        let status = Status::unknown(&tracker.host);
+        let floor = tracker.tracking.config.poll_floor(&tracker.host);
+        let status = Status {
+            floor,
+            ..Status::unknown(&tracker.host)
+        };
         Self {
             tracker,
             subject,
-            pace,
+            schedule: Schedule::new(pace, floor),
+            last_look: None,
             started: Instant::now(),
             deadline: None,
             status,
@@ -107,44 +115,61 @@ impl<'a> Monitor<'a> {
     }
 
     fn rest(&self) -> Result<()> {
-        interrupt::sleep_until(self.status.next_look)?;
+        while Instant::now() < self.next_look() {
+            interrupt::sleep(interrupt::TICK)?;
+        }
         if !self.status.outage.as_ref().is_some_and(Error::needs_login) {
             return Ok(());
         }
         // `ct login` in another terminal opens a master, and looking for one costs the site nothing.
-        let retry = self.no_later_than_deadline(Instant::now() + BETWEEN_LOGINS);
         let ssh = &self.tracker.tracking.workspace.runner.ssh;
-        while Instant::now() < retry && ssh.open_master(&self.status.host).is_none() {
+        while !self.is_past_deadline() && ssh.open_master(&self.status.host).is_none() {
             interrupt::sleep(Duration::from_secs(1))?;
         }
         Ok(())
     }
 
+    /// A slow host still gets half an interval of rest.
+    fn next_look(&self) -> Instant {
+        let Some(last) = &self.last_look else {
+            return self.started;
+        };
+        let interval = self.schedule.interval();
+        let due = (last.start + interval).max(last.end + interval / 2);
+        self.deadline.map_or(due, |deadline| due.min(deadline))
+    }
+
+    fn is_past_deadline(&self) -> bool {
+        self.deadline
+            .is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
     fn look(&mut self) -> Event {
         let began = Instant::now();
+        let commands_before = self.tracker.commands;
         let mut missing = Vec::new();
-        let answer = self.ask(&mut missing);
-        // A slow host still gets half an interval of rest.
-        let interval = self.pace.interval(self.started.elapsed());
-        let rest = interval.saturating_sub(began.elapsed()).max(interval / 2);
-        self.status.next_look = self.no_later_than_deadline(Instant::now() + rest);
-        match answer {
+        let event = match self.ask(&mut missing) {
             Ok(jobs) => {
-                let just_ended = just_ended(&self.status.jobs, &jobs);
-                self.status.jobs = jobs;
-                self.status.answered_at = Some(Timestamp::now());
-                self.status.outage = None;
+                self.schedule.note_answer(
+                    self.tracker.commands - commands_before,
+                    self.started.elapsed(),
+                );
+                let just_ended = self.status.take_answer(jobs);
                 Event::Answer {
                     just_ended,
                     missing,
                 }
             }
             Err(error) => {
-                let is_new = self.status.outage.is_none();
-                self.status.outage = Some(error.clone());
+                self.schedule.note_failure(self.started.elapsed());
+                let is_new = self.status.outage.replace(error.clone()).is_none();
                 Event::Outage { error, is_new }
             }
-        }
+        };
+        self.last_look = Some(began..Instant::now());
+        self.status.next_look = self.next_look();
+        self.status.interval = self.schedule.interval();
+        event
     }
 
     fn ask(&mut self, missing: &mut Vec<Error>) -> Result<Vec<Job>> {
@@ -153,6 +178,10 @@ impl<'a> Monitor<'a> {
             Subject::Jobs(ids) => ids,
         };
         let lookups = self.tracker.find(ids)?;
+        let mut rows = lookups.iter().flat_map(|lookup| &lookup.rows);
+        if let Some(outage) = rows.find_map(|row| self.tracker.outage_of(row)) {
+            return Err(outage.clone().on(&self.status.host));
+        }
         let mut jobs = Vec::new();
         for lookup in lookups {
             if lookup.rows.is_empty() {
@@ -162,13 +191,6 @@ impl<'a> Monitor<'a> {
             jobs.extend(lookup.rows);
         }
         Ok(jobs.into_iter().unique_by(|job| job.id.clone()).collect())
-    }
-
-    fn no_later_than_deadline(&self, time: Instant) -> Instant {
-        match self.deadline {
-            Some(deadline) => time.min(deadline),
-            None => time,
-        }
     }
 }
 
@@ -188,17 +210,6 @@ impl Event {
     }
 }
 
-impl Pace {
-    fn interval(self, watched_for: Duration) -> Duration {
-        // Far beyond any watch, and far from what a clock can hold.
-        const LONGEST: Duration = Duration::from_secs(365 * 86400);
-        match self {
-            Self::Every(interval) => interval.min(LONGEST),
-            Self::SlowingTo(longest) => (watched_for / 20).clamp(Duration::from_secs(2), longest),
-        }
-    }
-}
-
 impl Status {
     /// Before the first look.
     pub fn unknown(host: &Host) -> Self {
@@ -208,6 +219,9 @@ impl Status {
             answered_at: None,
             outage: None,
             next_look: Instant::now(),
+            interval: Duration::ZERO,
+            floor: Duration::ZERO,
+            doubtful: HashSet::new(),
         }
     }
 
@@ -219,6 +233,32 @@ impl Status {
         self.jobs.iter().any(|job| job.state.is_live())
     }
 
+    /// Whether a later look may bring news of the jobs.
+    pub fn may_change(&self) -> bool {
+        self.has_live_jobs() || !self.doubtful.is_empty()
+    }
+
+    /// Returns the jobs that have just ended.
+    fn take_answer(&mut self, jobs: Vec<Job>) -> Vec<Job> {
+        let passing_before: HashSet<_> = self
+            .jobs
+            .iter()
+            .filter(|job| may_be_passing(job))
+            .map(|job| &job.id)
+            .collect();
+        let newly_passing = jobs
+            .iter()
+            .filter(|job| may_be_passing(job) && !passing_before.contains(&job.id));
+        let doubtful: HashSet<_> = newly_passing.map(|job| job.id.clone()).collect();
+        let mut ended = just_ended(&self.jobs, &self.doubtful, &jobs);
+        ended.retain(|job| !doubtful.contains(&job.id));
+        self.doubtful = doubtful;
+        self.jobs = jobs;
+        self.answered_at = Some(Timestamp::now());
+        self.outage = None;
+        ended
+    }
+
     /// Whether `error` is worth sitting out. A login that lapses with the link is renewed from
     /// another terminal.
     pub fn may_recover_from(&self, error: &Error) -> bool {
@@ -227,11 +267,11 @@ impl Status {
 }
 
 /// An array's waiting row splits as its tasks start, so a task counts if any part of its job was live.
-fn just_ended(before: &[Job], now: &[Job]) -> Vec<Job> {
+fn just_ended(before: &[Job], doubtful_before: &HashSet<JobId>, now: &[Job]) -> Vec<Job> {
     let mut was_live = HashSet::new();
     let mut had_ended = HashSet::new();
     for job in before {
-        if job.state.is_live() {
+        if job.state.is_live() || doubtful_before.contains(&job.id) {
             was_live.insert(job.id.number);
         } else {
             had_ended.insert(&job.id);
@@ -244,4 +284,18 @@ fn just_ended(before: &[Job], now: &[Job]) -> Vec<Job> {
         .filter(|job| was_live.contains(&job.id.number))
         .cloned()
         .collect()
+}
+
+fn may_be_passing(job: &Job) -> bool {
+    let earliest = Timestamp::now().as_second() - REQUEUE_SECONDS;
+    job.state.may_be_passing() && job.ended_at.is_none_or(|end| end.as_second() >= earliest)
+}
+
+/// What went wrong, and what the monitor does about it.
+pub fn outage_in_words(host: &Host, error: &Error) -> String {
+    let cause = error.message.lines().next().unwrap_or_default();
+    if error.needs_login() {
+        return format!("{host}: {cause}; waiting for `ct login {host}`");
+    }
+    format!("{host}: {cause}; trying again")
 }

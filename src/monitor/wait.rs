@@ -3,6 +3,7 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::{Duration, Instant};
 
+use super::poll::outage_in_words;
 use super::{Event, HostJobs, Monitor, Pace, Status, Subject, Tracking};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::reference::{self, HostIds, JobRef};
@@ -13,8 +14,6 @@ use crate::model::units::brief;
 use crate::model::words::some_of;
 use crate::sink::{Progress, Sink};
 use crate::ssh::fan_out::fan_out;
-
-const PACE: Pace = Pace::SlowingTo(Duration::from_secs(30));
 
 #[derive(Default)]
 pub struct Waited {
@@ -58,8 +57,8 @@ fn wait_on_host(tracking: &Tracking, jobs: HostIds, timeout: Option<Duration>) -
         deadline,
         errors: Vec::new(),
     };
-    let mut monitor =
-        Monitor::new(tracking.tracker(&host), Subject::Jobs(ids), PACE).with_deadline(deadline);
+    let mut monitor = Monitor::new(tracking.tracker(&host), Subject::Jobs(ids), Pace::Waiting)
+        .with_deadline(deadline);
     if let Err(error) = monitor.watch(|event, status| waiter.handle(event, status)) {
         waiter.errors.push(error);
     }
@@ -80,6 +79,9 @@ struct Waiter<'a> {
 
 impl Waiter<'_> {
     fn handle(&mut self, event: Event, status: &Status) -> Result<ControlFlow<()>> {
+        let is_late = self
+            .deadline
+            .is_some_and(|deadline| Instant::now() >= deadline);
         match event {
             Event::Answer {
                 just_ended,
@@ -87,7 +89,7 @@ impl Waiter<'_> {
             } => {
                 self.errors.extend(missing);
                 // The last results are left to the caller's table.
-                if !status.has_live_jobs() {
+                if !status.may_change() || is_late && !status.has_live_jobs() {
                     return Ok(Break(()));
                 }
                 for job in &just_ended {
@@ -97,21 +99,13 @@ impl Waiter<'_> {
             }
             Event::Outage { error, .. } if !status.may_recover_from(&error) => return Err(error),
             Event::Outage { error, is_new } => {
-                if is_new {
-                    let next = if error.may_pass() {
-                        "trying again"
-                    } else {
-                        "waiting for `ct login`"
-                    };
-                    self.sink.note(&format!("{error}; {next}"));
+                if is_new || error.needs_login() {
+                    self.sink.note(&outage_in_words(&status.host, &error));
                 }
-                self.progress.say("cannot be asked; trying again");
+                self.progress.say("cannot be asked");
             }
         }
-        if self
-            .deadline
-            .is_some_and(|deadline| Instant::now() >= deadline)
-        {
+        if is_late {
             return Err(self.timed_out(status));
         }
         Ok(Continue(()))
@@ -164,7 +158,7 @@ pub struct JobWatch<'a> {
 impl<'a> JobWatch<'a> {
     pub fn new(tracking: &'a Tracking, reference: &'a JobRef) -> Self {
         let subject = Subject::Jobs(vec![reference.id.clone()]);
-        let monitor = Monitor::new(tracking.tracker(&reference.host), subject, PACE);
+        let monitor = Monitor::new(tracking.tracker(&reference.host), subject, Pace::Waiting);
         Self {
             reference,
             sink: &*tracking.workspace.sink,
@@ -177,6 +171,7 @@ impl<'a> JobWatch<'a> {
         let reference = self.reference;
         let mut progress = None;
         self.monitor.watch(|event, status| {
+            note_outage(self.sink, &event, status);
             if !event.has_news_of_job(status)? {
                 return Ok(Continue(()));
             }
@@ -184,7 +179,7 @@ impl<'a> JobWatch<'a> {
             if job.state.is_running() {
                 return Ok(Break(job.clone()));
             }
-            if !job.state.is_live() {
+            if !status.may_change() {
                 return Err(not_running(reference, job));
             }
             if progress.is_none() {
@@ -199,7 +194,8 @@ impl<'a> JobWatch<'a> {
     /// Returns the row that `running` has once it has ended or is requeued.
     pub fn until_stopped(&mut self, running: &Job) -> Result<Job> {
         // A look may find every ssh session taken, which says nothing about the job.
-        self.monitor.watch(|_, status| {
+        self.monitor.watch(|event, status| {
+            note_outage(self.sink, &event, status);
             let mut rows = status
                 .jobs
                 .iter()
@@ -225,4 +221,13 @@ fn not_running(reference: &JobRef, job: &Job) -> Error {
     Error::new(ErrorKind::Ended, message)
         .hint(format!("`ct show {reference}` says more"))
         .on(&reference.host)
+}
+
+fn note_outage(sink: &dyn Sink, event: &Event, status: &Status) {
+    if let Event::Outage { error, is_new } = event
+        && status.has_answered()
+        && (*is_new || error.needs_login())
+    {
+        sink.note(&outage_in_words(&status.host, error));
+    }
 }

@@ -1,10 +1,12 @@
-//! One script on one host, with a deadline. Nothing here retries.
+//! One script on one host, with a deadline. A script that has begun is never tried again.
 
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use super::frame::{Decoder, Event, Listener};
+use super::master::Master;
 use super::script::{Needs, READ_STDIN, Script};
+use super::slots::Slot;
 use super::{Ssh, failure};
 use crate::child::{Next, Piped};
 use crate::interrupt;
@@ -24,7 +26,10 @@ pub enum Patience {
 }
 
 /// A session that waits for a script on its stdin. Opening it early hides two round trips.
-pub struct Opened(Piped);
+pub struct Opened {
+    ssh: Piped,
+    _slot: Slot,
+}
 
 #[derive(Default)]
 pub struct CallOptions {
@@ -66,13 +71,43 @@ impl Ssh {
         options: CallOptions,
         listener: &mut Listener,
     ) -> Result<()> {
+        let _slot = Slot::wait_for_one()?;
         let packed = script.packed(self.timeout);
-        let mut ssh = self.session_for(host, &packed.command, options.opened)?;
-        ssh.feed(packed.stdin);
-        self.read(host, &mut ssh, options.patience, listener)
-            .map_err(|error| error.on(host))?;
-        ssh.dismiss();
-        Ok(())
+        let mut run = |mut ssh: Piped, connect_timeout| {
+            ssh.feed(packed.stdin.clone());
+            self.read(host, &mut ssh, connect_timeout, options.patience, listener)
+                .map_err(|error| error.on(host))?;
+            ssh.dismiss();
+            Ok(())
+        };
+        if let Some(Opened { mut ssh, .. }) = options.opened
+            && packed.command == READ_STDIN
+            && ssh.is_running()
+        {
+            match run(ssh, Duration::ZERO) {
+                Err(error) if failure::is_no_free_session(&error) => {}
+                ended => return ended,
+            }
+        }
+        // A script whose session was refused has not begun, so this repeats nothing.
+        let started = Instant::now();
+        loop {
+            let link = self.link(host)?;
+            let takes_turns =
+                link.master == Master::Lasting && started.elapsed() < self.timeout * 2;
+            let ssh_options = if takes_turns {
+                link.options_with_no_login()
+            } else {
+                link.options
+            };
+            let ssh = self.start(host, ssh_options, &packed.command)?;
+            match run(ssh, link.connect_timeout) {
+                Err(error) if takes_turns && failure::is_no_free_session(&error) => {
+                    interrupt::sleep(Duration::from_millis(fastrand::u64(20..200)))?;
+                }
+                ended => return ended,
+            }
+        }
     }
 
     /// Finds out whether `host` can be reached, and if not, why.
@@ -81,29 +116,23 @@ impl Ssh {
         self.call(host, &nothing, CallOptions::default(), &mut |_| Ok(()))
     }
 
-    /// Only over an open master, and a moment late: where sshd allows one session, the caller's
-    /// other call gets it, and this one is refused.
+    /// Only where a call can log in anew if this takes its session, and a moment late: where sshd
+    /// allows one session, the caller's other call gets it, and this one is refused.
     pub fn open(&self, host: &Host) -> Option<Opened> {
-        self.open_master(host)?;
+        let slot = Slot::spare()?;
+        let link = self
+            .link(host)
+            .ok()
+            .filter(|link| link.master == Master::Brief)?;
         std::thread::sleep(interrupt::TICK);
-        let mut command = self.over_master(host).ok()?;
-        command.args(["--", host.as_str(), READ_STDIN]);
-        Piped::spawn(&mut command).ok().map(Opened)
+        let ssh = self
+            .start(host, link.options_with_no_login(), READ_STDIN)
+            .ok()?;
+        Some(Opened { ssh, _slot: slot })
     }
 
-    fn session_for(
-        &self,
-        host: &Host,
-        remote_command: &str,
-        opened: Option<Opened>,
-    ) -> Result<Piped> {
-        if let Some(Opened(mut ssh)) = opened
-            && remote_command == READ_STDIN
-            && ssh.is_running()
-        {
-            return Ok(ssh);
-        }
-        let mut command = self.unattended(self.master_options(host)?);
+    fn start(&self, host: &Host, options: Vec<String>, remote_command: &str) -> Result<Piped> {
+        let mut command = self.unattended(options);
         command.args(["--", host.as_str(), remote_command]);
         Piped::spawn(&mut command).map_err(|error| self.cannot_run(error).on(host))
     }
@@ -112,6 +141,7 @@ impl Ssh {
         &self,
         host: &Host,
         ssh: &mut Piped,
+        connect_timeout: Duration,
         patience: Patience,
         listener: &mut Listener,
     ) -> Result<()> {
@@ -121,7 +151,7 @@ impl Ssh {
             has_begun: false,
             has_ended: false,
             last_heard: started,
-            allowed_silence: self.timeout,
+            allowed_silence: self.timeout.max(connect_timeout),
         };
         loop {
             match ssh.next().map_err(|error| self.cannot_run(error))? {
@@ -165,21 +195,30 @@ impl Ssh {
     }
 
     fn why_it_never_began(&self, host: &Host, mut stderr: String, status: ExitStatus) -> Error {
+        if failure::is_session_refused(&stderr) {
+            return failure::no_free_session(host);
+        }
         if failure::is_from_proxy(&stderr)
             && let Some(words) = self.proxy_stderr(host)
         {
             stderr = words;
         }
-        failure::never_began(host, &stderr, status)
+        let error = failure::never_began(host, &stderr, status);
+        if error.needs_login() {
+            self.note_refused_login(host, &error);
+        }
+        error
     }
 
     /// A master silences its jump host's ssh, so only a connection without one shows why that failed.
     fn proxy_stderr(&self, host: &Host) -> Option<String> {
-        let mut command = self.unattended(vec!["ControlPath=none".to_owned()]);
+        let link = self.link(host).ok()?;
+        let mut command =
+            self.unattended([vec!["ControlPath=none".to_owned()], link.options].concat());
         command.args(["--", host.as_str(), "true"]);
         let mut ssh = Piped::spawn(&mut command).ok()?;
         ssh.feed(Vec::new());
-        let finished = ssh.finish(self.timeout).ok()??;
+        let finished = ssh.finish(self.timeout.max(link.connect_timeout)).ok()??;
         if finished.status.success() {
             return None;
         }

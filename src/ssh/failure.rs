@@ -10,6 +10,8 @@ pub const SILENCE_HINT: &str = "check the network and the VPN; for a slow host, 
 /// A login banner can be long, and ssh's own words come last.
 const QUOTED_LINES: usize = 4;
 
+const NO_FREE_SESSION: &str = "its sshd allows no more sessions on the open connection";
+
 /// ssh knows no address for the peer of a ProxyJump or ProxyCommand.
 pub fn is_from_proxy(stderr: &str) -> bool {
     stderr.contains("closed by UNKNOWN")
@@ -70,6 +72,19 @@ fn connection_error(host: &Host, words: &str) -> Option<Error> {
         return None;
     };
     Some(error)
+}
+
+pub fn is_session_refused(stderr: &str) -> bool {
+    stderr.contains("Session open refused by peer")
+}
+
+pub fn no_free_session(host: &Host) -> Error {
+    let hint = format!("end a `ct sh`, `ct log -f` or `ct tunnel` for {host}, then try again");
+    Error::new(ErrorKind::Link, NO_FREE_SESSION).hint(hint)
+}
+
+pub fn is_no_free_session(error: &Error) -> bool {
+    error.message == NO_FREE_SESSION
 }
 
 #[cfg(test)]

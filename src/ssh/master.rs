@@ -1,6 +1,5 @@
 //! Shared connections: ct's own, the one that `ct login` leaves, and the user's.
 
-use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::os::unix::net::UnixStream;
@@ -8,14 +7,13 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use super::Ssh;
+use super::settings::{LOCAL_DEADLINE, UserSettings};
 use super::word::Word;
-use crate::child::{Piped, without_terminal};
+use super::{Ssh, askpass, forbid_questions};
+use crate::child::Piped;
 use crate::interrupt;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Host, Sha256};
-
-const LOCAL_DEADLINE: Duration = Duration::from_secs(3);
 
 /// How long a master stays open with nothing to do.
 #[derive(Clone, Copy)]
@@ -44,27 +42,56 @@ pub enum Logout {
     NoneWasOpen,
 }
 
+/// How one ssh reaches its host.
+pub(super) struct Link {
+    pub options: Vec<String>,
+    pub connect_timeout: Duration,
+    pub master: Master,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Master {
+    /// This ssh starts one.
+    New,
+    /// ct opened it with no questions, and so could open another.
+    Brief,
+    /// The user's, or that of `ct login`. Another login may take a password.
+    Lasting,
+}
+
+impl Link {
+    /// When sshd refuses a session, ssh would log in anew, which fails under MFA. A proxy that
+    /// always fails keeps it to the open master.
+    pub fn options_with_no_login(&self) -> Vec<String> {
+        let mut options = self.options.clone();
+        if self.master != Master::New {
+            options.push("ProxyCommand=false".to_owned());
+        }
+        options
+    }
+}
+
 impl Ssh {
     /// Lets ssh prompt, and leaves its master open.
     pub fn login(&self, host: &Host) -> Result<Login> {
         let socket = self.socket(host.as_str(), Lifetime::WorkingDay)?;
         let has_lasting_master =
-            is_open(&socket) || users_master(&self.program, host.as_str()).is_some();
+            is_open(&socket) || users_master(&self.settings_for(host)).is_some();
         if has_lasting_master && self.probe(host).is_ok() {
             return Ok(Login::AlreadyOpen);
         }
         let mut options = own_master_options(&socket, Lifetime::WorkingDay);
         // The timeout also runs while a jump host prompts, so it leaves time to find a phone.
         options.push("ConnectTimeout=120".to_owned());
+        options.push("LogLevel=INFO".to_owned());
         // With no way to ask, ssh would send empty passwords, which count towards a lock-out.
-        let can_prompt =
-            fs::File::open("/dev/tty").is_ok() || std::env::var_os("SSH_ASKPASS").is_some();
-        options.push(format!(
-            "BatchMode={}",
-            if can_prompt { "no" } else { "yes" }
-        ));
-
+        let can_prompt = can_prompt();
         let mut command = self.command(&options);
+        if can_prompt {
+            command.args(["-o", "BatchMode=no"]);
+        } else {
+            forbid_questions(&mut command);
+        }
         command.args(["-T", "--", host.as_str(), "true"]);
         command.stdin(Stdio::null()).stdout(Stdio::null());
         let status = command.status().map_err(|error| self.cannot_run(error))?;
@@ -100,26 +127,43 @@ impl Ssh {
     /// ct's own sockets come first, since trying them starts no process.
     pub fn open_master(&self, host: &Host) -> Option<PathBuf> {
         let own = self.own_masters(host).ok()?.into_iter().next();
-        own.or_else(|| users_master(&self.program, host.as_str()))
+        own.or_else(|| users_master(&self.settings_for(host)))
     }
 
-    /// The options that use an open master, or else start one.
-    pub(super) fn master_options(&self, host: &Host) -> Result<Vec<String>> {
-        match self.open_master(host) {
-            Some(socket) => Ok(client_options(&socket)),
-            None => self.new_master_options(host),
-        }
-    }
-
-    /// When sshd refuses a session, ssh would log in anew, which fails under MFA. A proxy that
-    /// always fails keeps it to the open master, if there is one.
-    pub(super) fn over_master(&self, host: &Host) -> Result<Command> {
-        let Some(socket) = self.open_master(host) else {
-            return Ok(self.unattended(self.new_master_options(host)?));
+    /// Over an open master, or else by starting one.
+    pub(super) fn link(&self, host: &Host) -> Result<Link> {
+        let brief = self.socket(host.as_str(), Lifetime::Brief)?;
+        let mut settings = UserSettings::default();
+        let open = self.own_masters(host)?.into_iter().next().or_else(|| {
+            settings = self.settings_for(host);
+            users_master(&settings)
+        });
+        let (master, mut options) = match open {
+            Some(socket) if socket == brief => (Master::Brief, client_options(&socket)),
+            Some(socket) => (Master::Lasting, client_options(&socket)),
+            None => (Master::New, own_master_options(&brief, Lifetime::Brief)),
         };
-        let mut options = client_options(&socket);
-        options.push("ProxyCommand=false".to_owned());
-        Ok(self.unattended(options))
+        if master == Master::New
+            && let Some(refusal) = self.refused_login(host)
+        {
+            return Err(refusal);
+        }
+        let usual_timeout = Duration::from_secs(self.timeout.as_secs().div_ceil(3));
+        let connect_timeout = settings.connect_timeout.unwrap_or(usual_timeout);
+        options.push(format!("ConnectTimeout={}", connect_timeout.as_secs()));
+        Ok(Link {
+            options,
+            connect_timeout,
+            master,
+        })
+    }
+
+    /// For a connection of a tunnel. Many come at once, so a login is tried by a call of its own.
+    pub(super) fn over_master(&self, host: &Host) -> Result<Command> {
+        if self.link(host)?.master == Master::New {
+            self.probe(host)?;
+        }
+        Ok(self.unattended(self.link(host)?.options_with_no_login()))
     }
 
     /// The `GIT_SSH_COMMAND` that gives local git a master to `destination`.
@@ -127,10 +171,21 @@ impl Ssh {
         let socket = self
             .socket(&format!("git {destination}"), Lifetime::Brief)
             .ok()?;
-        if !is_open(&socket) && users_master("ssh".as_ref(), destination).is_some() {
+        let mut settings = UserSettings::default();
+        if !is_open(&socket) {
+            settings = UserSettings::of("ssh".as_ref(), destination);
+        }
+        if users_master(&settings).is_some() {
             return None;
         }
-        let mut ssh = format!("ssh -o ConnectTimeout={}", self.timeout.as_secs());
+        let mut ssh = String::new();
+        if !can_prompt() {
+            for (name, value) in askpass::environment() {
+                ssh += &format!("{name}={} ", Word::text(value.display()));
+            }
+        }
+        let seconds = settings.connect_timeout.unwrap_or(self.timeout).as_secs();
+        ssh += &format!("ssh -x -o LogLevel=ERROR -o ConnectTimeout={seconds}");
         for option in own_master_options(&socket, Lifetime::Brief) {
             ssh += &format!(" -o {}", Word::text(option));
         }
@@ -149,9 +204,8 @@ impl Ssh {
         }
     }
 
-    fn new_master_options(&self, host: &Host) -> Result<Vec<String>> {
-        let socket = self.socket(host.as_str(), Lifetime::Brief)?;
-        Ok(own_master_options(&socket, Lifetime::Brief))
+    fn settings_for(&self, host: &Host) -> UserSettings {
+        UserSettings::of(&self.program, host.as_str())
     }
 
     /// The sockets of ct's open masters, the lasting one first.
@@ -197,19 +251,15 @@ impl Ssh {
 }
 
 /// The socket of a master that the user opened, which carries their MFA login.
-fn users_master(program: &OsStr, destination: &str) -> Option<PathBuf> {
-    let mut command = Command::new(program);
-    command.args(["-G", "--", destination]);
-    let mut ssh = Piped::spawn(without_terminal(&mut command)).ok()?;
-    ssh.feed(Vec::new());
-    let finished = ssh.finish(LOCAL_DEADLINE).ok()??;
-    let settings = String::from_utf8_lossy(&finished.stdout);
-    let socket = PathBuf::from(
-        settings
-            .lines()
-            .find_map(|line| line.strip_prefix("controlpath "))?,
-    );
-    is_open(&socket).then_some(socket)
+fn users_master(settings: &UserSettings) -> Option<PathBuf> {
+    settings
+        .control_path
+        .clone()
+        .filter(|socket| is_open(socket))
+}
+
+fn can_prompt() -> bool {
+    fs::File::open("/dev/tty").is_ok() || std::env::var_os("SSH_ASKPASS").is_some()
 }
 
 fn is_open(socket: &Path) -> bool {

@@ -1,5 +1,6 @@
 //! The only code that starts ssh.
 
+pub mod askpass;
 mod call;
 pub mod config;
 mod failure;
@@ -10,11 +11,15 @@ mod master;
 pub mod reply;
 pub mod script;
 mod session;
+mod settings;
+mod slots;
 pub mod word;
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub use call::{CallOptions, Opened, Patience};
@@ -24,6 +29,7 @@ pub use session::{Greetings, Terminal};
 
 use crate::child::without_terminal;
 use crate::model::error::{Error, ErrorKind};
+use crate::model::names::Host;
 
 /// Each of these settings, left to the user's config, can break a command.
 const FIXED_OPTIONS: [&str; 7] = [
@@ -43,6 +49,8 @@ pub struct Ssh {
     home: PathBuf,
     /// How long a host may be silent, unless its script announces a longer section.
     timeout: Duration,
+    /// Sites ban an address that fails to log in again and again, so a refusal stands until a master is open.
+    refused_logins: Arc<Mutex<HashMap<Host, Error>>>,
 }
 
 impl Ssh {
@@ -51,6 +59,7 @@ impl Ssh {
             program,
             home,
             timeout,
+            refused_logins: Arc::default(),
         }
     }
 
@@ -67,25 +76,41 @@ impl Ssh {
         command
     }
 
-    /// ssh that can never prompt. `-o` does not reach a jump host, but the lack of a terminal does.
+    /// ssh that can never prompt, and that says why it fails whatever the user's `LogLevel` is.
     fn unattended(&self, mut options: Vec<String>) -> Command {
-        options.push("BatchMode=yes".to_owned());
-        options.push(self.connect_timeout());
+        options.push("LogLevel=INFO".to_owned());
         let mut command = self.command(&options);
-        command.arg("-T").env("SSH_ASKPASS_REQUIRE", "never");
+        forbid_questions(command.arg("-T"));
         without_terminal(&mut command);
         command
     }
 
-    fn connect_timeout(&self) -> String {
-        format!("ConnectTimeout={}", self.timeout.as_secs().div_ceil(3))
+    fn refused_login(&self, host: &Host) -> Option<Error> {
+        self.refused_logins.lock().ok()?.get(host).cloned()
+    }
+
+    fn note_refused_login(&self, host: &Host, error: &Error) {
+        if let Ok(mut refused) = self.refused_logins.lock() {
+            refused.insert(host.clone(), error.clone().on(host));
+        }
     }
 
     fn cannot_run(&self, error: std::io::Error) -> Error {
+        let hint = match error.kind() {
+            std::io::ErrorKind::NotFound | std::io::ErrorKind::PermissionDenied => {
+                "install OpenSSH, or set CT_SSH to the ssh program"
+            }
+            _ => "`ulimit -a` shows your limits on processes and open files",
+        };
         Error::new(
             ErrorKind::Local,
             format!("cannot run {}: {error}", self.program.display()),
         )
-        .hint("install OpenSSH, or set CT_SSH to the ssh program")
+        .hint(hint)
     }
+}
+
+fn forbid_questions(ssh: &mut Command) {
+    ssh.args(["-o", "BatchMode=yes", "-x"]);
+    ssh.envs(askpass::environment());
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
+use super::forbid_questions;
 use super::script::Script;
 use super::{Ssh, frame};
 use crate::interrupt;
@@ -66,14 +67,13 @@ impl Ssh {
     }
 
     fn attended(&self, host: &Host, script: &Script, terminal: Terminal) -> Result<Command> {
-        let mut options = self.master_options(host)?;
-        options.push(self.connect_timeout());
+        let mut options = self.link(host)?.options;
         // Above this level, ssh adds "Connection closed" to every session.
         options.push("LogLevel=ERROR".to_owned());
-        if terminal == Terminal::None {
-            options.push("BatchMode=yes".to_owned());
-        }
         let mut command = self.command(&options);
+        if terminal == Terminal::None {
+            forbid_questions(&mut command);
+        }
         command.arg(if terminal == Terminal::Whole {
             "-t"
         } else {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use itertools::Itertools;
 use serde::Deserialize;
@@ -9,11 +10,12 @@ use toml_edit::Array;
 
 use super::file;
 use super::toml_file::{self, Document};
+use crate::model::error::Error;
 use crate::model::error::Result;
 use crate::model::names::Host;
 use crate::sink::Sink;
 
-const KEYS: [&str; 3] = ["clusters", "workstations", "projects"];
+const KEYS: [&str; 5] = ["clusters", "workstations", "projects", "hosts", "poll"];
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
@@ -21,6 +23,15 @@ pub struct Config {
     pub clusters: Vec<Host>,
     pub workstations: Vec<Host>,
     pub projects: BTreeMap<String, PathBuf>,
+    #[serde(rename = "hosts")]
+    host_settings: BTreeMap<Host, HostSettings>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct HostSettings {
+    /// The fewest seconds between two polls.
+    poll: u32,
 }
 
 impl Config {
@@ -36,7 +47,29 @@ impl Config {
                 *folder = home.join(rest);
             }
         }
+        for host in config
+            .host_settings
+            .keys()
+            .filter(|host| !config.hosts().contains(host))
+        {
+            let message = format!(
+                "{}: [hosts.{host}] is not one of your hosts",
+                path.display()
+            );
+            sink.warn(
+                &Error::warning(message)
+                    .suggesting(host.as_str(), config.hosts().map(Host::as_str)),
+            );
+        }
         Ok(config)
+    }
+
+    pub fn poll_floor(&self, host: &Host) -> Duration {
+        let seconds = self
+            .host_settings
+            .get(host)
+            .map_or(0, |settings| settings.poll);
+        Duration::from_secs(seconds.into())
     }
 
     pub fn hosts(&self) -> impl Iterator<Item = &Host> {

@@ -74,6 +74,9 @@ fn read(path: &Path) -> Result<Option<String>> {
 fn unused_key(path: &Path, key: &str, keys: &[&str]) -> Warning {
     let warning = Error::warning(format!("{}: ct does not use the key {key}", path.display()));
     let name = key.rsplit('.').next().unwrap_or(key);
+    if name == "poll" {
+        return warning.hint("it belongs under a host's table, such as [hosts.hpc1]");
+    }
     if keys.contains(&name) {
         return warning.hint(MISPLACED);
     }

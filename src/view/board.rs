@@ -18,6 +18,7 @@ use crate::model::slurm::job_id::JobNumber;
 use crate::model::track::describe::tally;
 use crate::model::units::brief;
 use crate::model::words::{count, some_of};
+use crate::monitor::Pace;
 use crate::monitor::Status;
 use crate::store::history::SweepValues;
 use crate::workspace::Workspace;
@@ -27,7 +28,7 @@ pub struct Board<'a> {
     workspace: &'a Workspace,
     updates: Receiver<Status>,
     users: Users,
-    interval: Duration,
+    pace: Pace,
     statuses: Vec<Status>,
     values: SweepValues,
 }
@@ -39,7 +40,7 @@ impl<'a> Board<'a> {
         hosts: &[Host],
         updates: Receiver<Status>,
         users: Users,
-        interval: Duration,
+        pace: Pace,
     ) -> Self {
         let statuses = hosts.iter().map(Status::unknown).collect();
         Self {
@@ -47,18 +48,36 @@ impl<'a> Board<'a> {
             workspace,
             updates,
             users,
-            interval,
+            pace,
             statuses,
             values: SweepValues::new(),
         }
     }
 
-    /// On a terminal: redraws in place until q is pressed.
+    /// On a terminal: redraws in place until q is pressed, and leaves the last table behind.
     pub fn show_on_screen(&mut self) -> Result<()> {
+        let ended = self.redraw_until_quit();
+        let _ = self.ui.table(&self.table(usize::MAX));
+        for remark in self.remarks() {
+            let _ = self.ui.line(&remark);
+        }
+        ended
+    }
+
+    fn redraw_until_quit(&mut self) -> Result<()> {
         let mut screen = Screen::enter(self.ui)?;
         let mut drawn_size = Size::default();
         let mut drawn_second = 0;
-        while !screen.keys().contains(&b'q') {
+        loop {
+            let keys = screen.keys();
+            if keys.contains(&b'q') {
+                return Ok(());
+            }
+            if let Pace::Attended(attention) = &self.pace
+                && !keys.is_empty()
+            {
+                attention.renew();
+            }
             let has_news = self.receive()?;
             let second = Timestamp::now().as_second();
             if has_news || screen.size() != drawn_size || second != drawn_second {
@@ -67,13 +86,51 @@ impl<'a> Board<'a> {
                 screen.draw(&self.frame(drawn_size))?;
             }
         }
-        Ok(())
+    }
+
+    fn interval(&self) -> Duration {
+        self.pace.interval(0, Duration::ZERO)
+    }
+
+    fn pace_in_words(&self) -> String {
+        let mut words = brief(self.interval().as_secs().max(1));
+        if matches!(&self.pace, Pace::Attended(attention) if attention.has_lapsed()) {
+            words += " until a key is pressed";
+        }
+        for status in self
+            .statuses
+            .iter()
+            .filter(|status| status.outage.is_none())
+        {
+            if status.floor > self.interval() {
+                words += &format!(", {} every {}", status.host, brief(status.floor.as_secs()));
+            }
+        }
+        words
+    }
+
+    /// The clocks of running jobs go on between two answers, unless the next one is overdue.
+    fn rows_by_now(&self, status: &Status) -> Vec<Job> {
+        let mut jobs = status.jobs.clone();
+        let Some(answered_at) = status
+            .answered_at
+            .filter(|_| self.staleness(status).is_none())
+        else {
+            return jobs;
+        };
+        let age = Timestamp::now().duration_since(answered_at).unsigned_abs();
+        for job in jobs.iter_mut().filter(|job| job.state.is_running()) {
+            job.elapsed_seconds = job
+                .elapsed_seconds
+                .map(|seconds| seconds.saturating_add(age.as_secs()));
+        }
+        jobs
     }
 
     /// In a pipe: one plain table an interval, the first as soon as the quick hosts have answered.
     pub fn show_in_pipe(&mut self) -> Result<()> {
         let started = Instant::now();
-        let patience = self.interval.min(Duration::from_secs(2));
+        let patience = self.interval().min(Duration::from_secs(2));
         loop {
             self.receive()?;
             let heard_from = self
@@ -89,7 +146,7 @@ impl<'a> Board<'a> {
         loop {
             self.print_once()?;
             let printed = Instant::now();
-            while printed.elapsed() < self.interval {
+            while printed.elapsed() < self.interval() {
                 self.receive()?;
             }
         }
@@ -138,7 +195,11 @@ impl<'a> Board<'a> {
         let age = Timestamp::now()
             .duration_since(status.answered_at?)
             .unsigned_abs();
-        let expected_age = self.interval.saturating_mul(2).max(Duration::from_secs(2));
+        let expected_age = status
+            .interval
+            .max(self.interval())
+            .saturating_mul(2)
+            .max(Duration::from_secs(2));
         if status.outage.is_none() && age <= expected_age {
             return None;
         }
@@ -146,13 +207,19 @@ impl<'a> Board<'a> {
     }
 
     fn table(&self, most_rows: usize) -> Table {
+        let ticked: Vec<_> = self
+            .statuses
+            .iter()
+            .map(|status| self.rows_by_now(status))
+            .collect();
         let mut list = JobList {
             rows: Vec::new(),
             values: &self.values,
             users: self.users,
+            idle: Vec::new(),
         };
-        for status in &self.statuses {
-            list.rows.extend(status.jobs.iter().map(|job| Row {
+        for (status, jobs) in self.statuses.iter().zip(&ticked) {
+            list.rows.extend(jobs.iter().map(|job| Row {
                 host: &status.host,
                 job,
             }));
@@ -198,7 +265,7 @@ impl<'a> Board<'a> {
 
     fn frame(&self, size: Size) -> Vec<String> {
         let clock = text::local_time(Timestamp::now(), "%H:%M:%S");
-        let pace = brief(self.interval.as_secs().max(1));
+        let pace = self.pace_in_words();
         let mut lines = vec![
             style(format!("{clock}  every {pace}  q quits"))
                 .dim()

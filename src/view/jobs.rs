@@ -35,6 +35,8 @@ pub struct JobList<'a> {
     pub rows: Vec<Row<'a>>,
     pub values: &'a SweepValues,
     pub users: Users,
+    /// These get a row that says that they have no jobs.
+    pub idle: Vec<&'a Host>,
 }
 
 #[derive(Clone, Copy)]
@@ -66,6 +68,7 @@ impl<'a> JobList<'a> {
             rows,
             values,
             users: Users::Own,
+            idle: Vec::new(),
         }
     }
 
@@ -118,6 +121,9 @@ impl<'a> JobList<'a> {
                 &or_empty(job.gpus.filter(|count| *count > 0)),
                 &note,
             ]);
+        }
+        for host in &self.idle {
+            table.add(&[host.as_str(), "", "", "", "", "", "", "no jobs"]);
         }
         table
     }

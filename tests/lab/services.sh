@@ -112,6 +112,8 @@ start_sshd() {
     local key helper
     take_port ssh
     take_port strict_ssh
+    take_port single_ssh
+    take_port password_ssh
     take_port closed
     for key in host key; do "$lab/tools/ssh-keygen" -q -t ed25519 -N '' -f "$lab/$key"; done
     "$lab/tools/ssh-keygen" -q -t ed25519 -a 1 -N 123456 -f "$lab/locked_key"
@@ -128,6 +130,8 @@ start_sshd() {
         cat <<EOF
 ListenAddress 127.0.0.1:$ssh
 ListenAddress 127.0.0.1:$strict_ssh
+ListenAddress 127.0.0.1:$single_ssh
+ListenAddress 127.0.0.1:$password_ssh
 HostKey $lab/host
 AuthorizedKeysFile $lab/authorized_keys
 AuthenticationMethods publickey
@@ -144,6 +148,10 @@ ForceCommand exec $lab/enter
 Match LocalPort $strict_ssh
     AllowTcpForwarding no
     MaxSessions 4
+Match LocalPort $single_ssh
+    MaxSessions 1
+Match LocalPort $password_ssh
+    AuthenticationMethods password
 EOF
     } >"$lab/sshd_config"
     start sshd "${as_sshd[@]}" "$debian/usr/sbin/sshd" -D -e -f "$lab/sshd_config"
