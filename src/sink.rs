@@ -6,6 +6,9 @@ use crate::model::names::Host;
 pub trait Sink: Send + Sync {
     fn note(&self, text: &str);
 
+    /// Text for stderr whose lines stay as they are.
+    fn trace(&self, text: &str);
+
     fn warn(&self, warning: &Error);
 
     /// Data for stdout, as it is.

@@ -6,23 +6,25 @@ use itertools::Itertools;
 
 use super::Done;
 use super::flags::Answers;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::reference::JobRef;
 use crate::model::track::selector::Selector;
-use crate::model::words::count;
+use crate::model::words::{count, some_of};
 use crate::monitor::Tracking;
 use crate::sink::Sink;
 use crate::store::download::Destination;
+use crate::store::stamps::Stamps;
 use crate::transfer::copy::copy;
 use crate::transfer::get::{self, CopyPlan, FileCopy, Source};
+use crate::view::prompt::Enter;
 use crate::view::{Ui, text};
 use crate::workspace::{Workspace, select};
 
 /// Copy results to this computer
 #[derive(clap::Args)]
 #[command(after_help = "\
-Files keep their paths below the destination. Unchanged ones are skipped, and a
-file that git tracks here is never written over.
+Files keep their paths below the destination. Unchanged ones are skipped, ct
+asks before it replaces your own, and one that git tracks is never written over.
 
 Examples:
   ct get hpc1:results                     a folder in the clone
@@ -52,8 +54,43 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         return Ok(Done::with_errors(errors));
     }
     let mut plan = CopyPlan::new(listed, &mut destination)?;
-    ui.warn_of_all(&plan.warnings);
     errors.append(&mut plan.errors);
+    let stamps = Stamps::in_folder(&workspace.state_folder);
+    let doubtful = plan.take_doubtful(&stamps)?;
+    match confirm_replacing(ui, workspace, &args.answers, &doubtful) {
+        Ok(()) => plan.put_back(doubtful),
+        Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
+        Err(error) => errors.push(error),
+    }
+
+    /// With no terminal the answer is no, and the other files are still copied.
+    fn confirm_replacing(
+        ui: &Ui,
+        workspace: &Workspace,
+        answers: &Answers,
+        copies: &[FileCopy],
+    ) -> Result<()> {
+        if copies.is_empty() {
+            return Ok(());
+        }
+        let names = some_of(copies.iter().map(|copy| &copy.file.name));
+        let finding = format!("edited or made here, and different on the host: {names}");
+        if answers.are_given(workspace) || ui.can_ask() {
+            ui.warn(&Error::warning(&finding));
+            if answers.confirm(
+                ui,
+                workspace,
+                &format!("Replace {}?", count(copies.len(), "file")),
+                Enter::No,
+            )? {
+                return Ok(());
+            }
+        }
+        Err(
+            Error::new(ErrorKind::Local, format!("not replaced, since {finding}"))
+                .hint("-y replaces them, and -o DIR copies to another folder"),
+        )
+    }
     if args.answers.dry_run {
         for FileCopy { host, file, .. } in &plan.copies {
             ui.line(&format!(
@@ -65,11 +102,12 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         return Ok(Done::with_errors(errors));
     }
 
-    let copied = copy(&workspace.runner, &plan.copies);
+    let copied = copy(&workspace.runner, &plan.copies, &destination.folder);
+    stamps.add(&copied.stamps);
     errors.extend(copied.errors);
-    if copied.files + plan.unchanged > 0 {
-        let files = count(copied.files, "file");
-        ui.note(&format!(
+    if copied.stamps.len() + plan.unchanged > 0 {
+        let files = count(copied.stamps.len(), "file");
+        ui.done(&format!(
             "copied {files} ({}); {} unchanged",
             text::bytes(copied.bytes),
             plan.unchanged

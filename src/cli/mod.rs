@@ -6,6 +6,7 @@ mod free;
 mod get;
 mod init;
 mod kill;
+mod large_files;
 mod log;
 mod login;
 mod new;

@@ -5,7 +5,6 @@ use super::flags::Answers;
 use crate::model::error::Result;
 use crate::model::plan::facts::Commits;
 use crate::model::words::{count, pasteable};
-use crate::sink::Sink;
 use crate::view::Ui;
 use crate::workspace::Workspace;
 
@@ -33,7 +32,7 @@ pub fn run(ui: &Ui, workspace: &Workspace) -> Result<Done> {
         .commit("HEAD")
         .and_then(|head| repo.git.commits_between(&head, &commit));
     if behind == Some(0) {
-        ui.note(&format!(
+        ui.done(&format!(
             "{branch} is up to date at {} {}",
             commit.short(),
             repo.describe(&commit)
@@ -49,7 +48,7 @@ pub fn run(ui: &Ui, workspace: &Workspace) -> Result<Done> {
         ui.line(&format!("would fast-forward {change}"))?;
     } else {
         repo.git.fast_forward(&commit)?;
-        ui.note(&format!(
+        ui.done(&format!(
             "fast-forwarded {change}: {}",
             repo.describe(&commit)
         ));

@@ -1,7 +1,7 @@
 //! `ct push`
 
-use super::Done;
 use super::flags::Answers;
+use super::{Done, large_files};
 use crate::git::Repo;
 use crate::model::error::Result;
 use crate::store::ignore;
@@ -31,14 +31,29 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     if workspace.is_read_only() {
         show_only(ui, &repo, &args.message)?;
     } else {
-        local_work::push(&repo, &args.message, ui)?;
+        commit_and_push(ui, workspace, &args.answers, &repo, &args.message)?;
     }
     Ok(Done::ok())
+}
+
+pub fn commit_and_push(
+    ui: &Ui,
+    workspace: &Workspace,
+    answers: &Answers,
+    repo: &Repo,
+    message: &str,
+) -> Result<()> {
+    repo.git.refuse_conflicts()?;
+    large_files::confirm(ui, workspace, answers, &repo.git.large_changes()?, "commit")?;
+    let pushed = local_work::push(repo, message, ui)?;
+    ui.done(&pushed);
+    Ok(())
 }
 
 fn show_only(ui: &Ui, repo: &Repo, message: &str) -> Result<()> {
     let branch = repo.require_branch()?;
     ignore::refuse_if_tracked(repo)?;
+    repo.git.refuse_conflicts()?;
     if !ignore::has_line(repo)? {
         ui.line(&format!("would add {NAME} to .gitignore"))?;
     }

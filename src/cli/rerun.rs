@@ -100,9 +100,8 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     };
     let facts = surveyed.facts(&records, &on_origin);
     let plan = planner::plan(&request, &facts)?;
-    sending::tell_of_omissions(ui, &plan);
-
     let errors = surveyed.errors_with(&plan);
+    sending::tell_of_omissions(ui, &plan, &errors);
     if args.answers.dry_run {
         return Ok(sending::show_only(
             ui,

@@ -76,13 +76,12 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         changes.push(forget(&mut records, name)?);
     }
     records.save_outbox()?;
-    let prefix = if workspace.is_read_only() {
-        "would be done: "
-    } else {
-        ""
-    };
     for change in changes {
-        ui.note(&format!("{prefix}{change}"));
+        if workspace.is_read_only() {
+            ui.note(&format!("would be done: {change}"));
+        } else {
+            ui.done(&change);
+        }
     }
     if args.format.json {
         list(ui, &args.format, &records)?;

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::flags::{Afresh, Afterwards, Answers};
-use super::{Done, log};
+use super::{Done, log, push};
 use crate::git::Repo;
 use crate::interrupt;
 use crate::model::error::{Error, ErrorKind, Result};
@@ -99,14 +99,15 @@ pub fn mind_local_work(
     if !answers.are_given(workspace)
         && ui.confirm("Commit and push everything first?", Enter::Yes)?
     {
-        local_work::push(repo, local_work::DEFAULT_MESSAGE, ui)?;
+        push::commit_and_push(ui, workspace, answers, repo, local_work::DEFAULT_MESSAGE)?;
         *origin = repo.origin(&origin.branch)?;
     }
     Ok(())
 }
 
-/// Says what the planner left out, and why.
-pub fn tell_of_omissions(ui: &Ui, plan: &Plan) {
+/// Says what the planner left out, and why. The answer to a question may hang on a host that has failed.
+pub fn tell_of_omissions(ui: &Ui, plan: &Plan, errors: &[Error]) {
+    ui.errors_before_question(errors);
     ui.warn_of_all(&plan.warnings);
     if let Some(note) = view::plan::resumed(plan) {
         ui.note(&note);
@@ -183,6 +184,13 @@ pub fn carry_out(
     if !afterwards.json {
         errors.extend(SentJobs(&outcome.jobs).print(ui).err());
     }
+    if !plan.skipped.is_empty() {
+        let names = some_of(plan.skipped.iter().map(|file| &file.key.path));
+        ui.note(&format!(
+            "{} marked skipped: {names}",
+            count(plan.skipped.len(), "file")
+        ));
+    }
     errors.extend(send::close(&mut records, &surveyed, plan, &outcome).err());
     if !errors
         .iter()
@@ -215,6 +223,14 @@ fn finish(
             Ok(tracking) => done.add(stay_with(ui, &tracking, afterwards, &mut jobs)),
             Err(error) => done.errors.push(error),
         }
+    }
+    if let Some(last) = jobs.last()
+        && !(afterwards.wait || afterwards.follow || afterwards.json)
+    {
+        ui.next_step(&format!(
+            "`ct st` shows the jobs, and `ct log -f {}` the output",
+            last.submission.reference()
+        ));
     }
     if interrupt::requested() && !jobs.is_empty() {
         ui.note("the jobs that were sent go on; `ct st` shows them");

@@ -5,7 +5,7 @@ use super::flags::Format;
 use crate::git::Git;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::Host;
-use crate::model::plan::facts::{Origin, Position};
+use crate::model::plan::facts::{Commits, Origin, Position};
 use crate::remote::doctor::{CheckHealth, ExpectedClone, Health};
 use crate::ssh::fan_out::{fan_out, side_by_side};
 use crate::store::project_file::ProjectFile;
@@ -72,6 +72,9 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     for (host, answer) in hosts.iter().zip(answers) {
         let mut row = examine(host, answer, standard.as_ref(), &mut errors);
         row.path = expected_clone(settings, host).map(|clone| clone.path);
+        if let Some((records, head)) = records.as_ref().zip(row.head.as_ref()) {
+            row.head_in_words = records.project.repo.describe(head);
+        }
         rows.push(row);
     }
     let printed = args.format.show(ui, &Targets { hosts: rows }, &errors);
@@ -151,6 +154,7 @@ fn examine<'a>(
         path: None,
         head: position.head,
         behind,
+        head_in_words: String::new(),
         reads_origin: health.reads_origin,
     }
 }

@@ -6,6 +6,7 @@ use super::Done;
 use super::flags::{self, Format};
 use crate::model::error::Result;
 use crate::model::reference::{self, HostIds};
+use crate::model::words::pasteable;
 use crate::monitor::{Tracking, wait};
 use crate::sink::Sink;
 use crate::view::Ui;
@@ -48,7 +49,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     {
         ui.note(&format!(
             "`ct show {}` says what went wrong",
-            failed.reference()
+            pasteable(failed.reference())
         ));
     }
     let has_succeeded = waited.have_all_completed();

@@ -13,6 +13,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 pub use program::Git;
+pub use work_tree::LargeFile;
 
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Branch, ObjectId, RemoteName, Sha256};

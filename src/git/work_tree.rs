@@ -8,10 +8,57 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 
 use super::{Git, SBATCH_FOLDER};
-use crate::model::error::Result;
+use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::ObjectId;
+use crate::model::words::some_of;
+
+/// GitHub warns above this, and refuses twice as much.
+const LARGE_BYTES: u64 = 50 << 20;
+
+pub struct LargeFile {
+    pub path: String,
+    pub size: u64,
+}
 
 impl Git {
+    /// The large ones among the new and edited files, but for those that Git LFS takes.
+    pub fn large_changes(&self) -> Result<Vec<LargeFile>> {
+        let status = self.text(&["status", "--porcelain", "-z", "-uall", "--no-renames"])?;
+        let mut large = Vec::new();
+        for path in status.split('\0').filter_map(|entry| entry.get(3..)) {
+            let size = self
+                .folder()
+                .join(path)
+                .symlink_metadata()
+                .map_or(0, |found| found.len());
+            if size > LARGE_BYTES
+                && !self
+                    .text(&["check-attr", "filter", "--", path])?
+                    .ends_with(": lfs")
+            {
+                large.push(LargeFile {
+                    path: path.to_owned(),
+                    size,
+                });
+            }
+        }
+        Ok(large)
+    }
+
+    /// `git add -A` would take a file with its conflict markers for resolved.
+    pub fn refuse_conflicts(&self) -> Result<()> {
+        let conflicted = self.text(&["diff", "--name-only", "-z", "--diff-filter=U"])?;
+        if conflicted.is_empty() {
+            return Ok(());
+        }
+        let message = format!(
+            "git has unresolved conflicts in {}",
+            some_of(conflicted.split_terminator('\0'))
+        );
+        Err(Error::new(ErrorKind::Git, message)
+            .hint("resolve them and `git add` each; `git status` shows the way back"))
+    }
+
     /// The lines of `git status --short` for all that `git add -A` would take.
     pub fn changes(&self) -> Result<Vec<String>> {
         let call = self.call().setting("core.quotepath=off");

@@ -11,6 +11,7 @@ use crate::model::reference::JobRef;
 use crate::model::slurm::job::{Job, Paths};
 use crate::model::slurm::reason::Failure;
 use crate::model::track::describe::sentence;
+use crate::model::words::pasteable;
 
 /// Where a reader puts what it reads.
 pub trait LogOutput {
@@ -178,7 +179,7 @@ impl<'a> LogReader<'a> {
             }
             _ => {}
         }
-        let hint = format!("`ct show {reference}` says more");
+        let hint = format!("`ct show {}` says more", pasteable(reference));
         Some(
             Error::new(ErrorKind::NoLog, message)
                 .hint(hint)

@@ -2,8 +2,7 @@
 //! through an outage.
 
 use std::collections::HashSet;
-use std::ops::ControlFlow;
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;

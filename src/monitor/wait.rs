@@ -11,7 +11,7 @@ use crate::model::slurm::job::Job;
 use crate::model::slurm::reason::why_waiting;
 use crate::model::track::describe::{sentence, tally};
 use crate::model::units::brief;
-use crate::model::words::some_of;
+use crate::model::words::{pasteable, some_of};
 use crate::sink::{Progress, Sink};
 use crate::ssh::fan_out::fan_out;
 
@@ -122,7 +122,7 @@ impl Waiter<'_> {
             ErrorKind::Timeout,
             format!("timed out after {waited}: {references} not ended"),
         )
-        .hint("the jobs go on; `ct wait` again")
+        .hint("the jobs go on; the same command waits for them again")
         .on(&status.host)
     }
 }
@@ -219,7 +219,7 @@ fn liveliest(rows: &[Job]) -> Result<&Job> {
 fn not_running(reference: &JobRef, job: &Job) -> Error {
     let message = format!("the job is not running: {}", sentence(&reference.host, job));
     Error::new(ErrorKind::Ended, message)
-        .hint(format!("`ct show {reference}` says more"))
+        .hint(format!("`ct show {}` says more", pasteable(reference)))
         .on(&reference.host)
 }
 

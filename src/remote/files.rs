@@ -11,7 +11,7 @@ use crate::model::slurm::job_id::digits;
 use crate::ssh::frame::{garbled, separator};
 use crate::ssh::reply::Reply;
 use crate::ssh::script::{Needs, Script};
-use crate::ssh::word::Word;
+use crate::ssh::word::{Word, words};
 
 /// Where relative paths start.
 pub enum Base {
@@ -154,7 +154,7 @@ fn parse_file(row: &str, base: &str, dropped: usize) -> Option<RemoteFile> {
         path: if path.starts_with('/') {
             path.to_owned()
         } else {
-            format!("{base}/{path}")
+            format!("{base}/{}", path.trim_start_matches("./"))
         },
         name: parts(path).get(dropped..)?.join("/"),
         size: digits(size)?,
@@ -162,26 +162,13 @@ fn parse_file(row: &str, base: &str, dropped: usize) -> Option<RemoteFile> {
     })
 }
 
-/// Streams one section for each file.
-pub struct ReadFiles {
-    pub script: Script,
-    /// How many of the files fitted.
-    pub count: usize,
-}
-
-impl ReadFiles {
-    pub fn new<'a>(files: impl Iterator<Item = &'a RemoteFile>) -> Self {
-        let mut script = Script::new(Needs::Shell, &[]);
-        let mut count = 0;
-        for file in files {
-            let command = format!("cat -- {}", Word::text(&file.path));
-            if count > 0 && !script.has_room_for(command.len()) {
-                break;
-            }
-            script.line(format!("section file {command}"));
-            script.by_hand(command);
-            count += 1;
-        }
-        Self { script, count }
-    }
+/// Streams one section, which is a tar archive of `files` under their whole paths.
+pub fn read_files<'a>(files: impl Iterator<Item = &'a RemoteFile>) -> Script {
+    let paths = words(files.map(|file| &file.path));
+    let mut script = Script::new(Needs::Shell, &[]);
+    // macOS's tar would add a file of attributes for each.
+    script.line(r#"pack() { printf '%s\0' "$@" | COPYFILE_DISABLE=1 TAR_OPTIONS= LC_ALL=C tar -chPf - --null -T -; }"#);
+    script.line(format!("long_section $((timeout * 4)) files pack {paths}"));
+    script.by_hand(format!("tar -chf - {paths}"));
+    script
 }

@@ -12,6 +12,6 @@ list() {
         [ ! -e "$path" ] || roots+=("$path")
     done
     [ ${#roots[@]} -gt 0 ] || return 0
-    LC_ALL=C find "$links" "${roots[@]}" \( -name .git -o -name .ct \) -prune -o \
+    LC_ALL=C find "$links" "${roots[@]}" \( -name .git -o -name .ct -o -name .ct-partial \) -prune -o \
         -type f -exec stat -L "${format[@]}" {} +
 }

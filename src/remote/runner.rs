@@ -129,7 +129,7 @@ impl Runner {
     ) -> Result<T> {
         if self.is_tracing {
             let text = script.text(self.ssh.timeout());
-            self.sink.note(&format!("# ---- on {host} ----\n{text}"));
+            self.sink.trace(&format!("# ---- on {host} ----\n{text}"));
         }
         if self.mode == Mode::Echo {
             self.show(host, script)?;

@@ -7,9 +7,8 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::forbid_questions;
 use super::script::Script;
-use super::{Ssh, frame};
+use super::{Ssh, forbid_questions, frame};
 use crate::interrupt;
 use crate::model::error::Result;
 use crate::model::names::Host;

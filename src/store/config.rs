@@ -10,8 +10,7 @@ use toml_edit::Array;
 
 use super::file;
 use super::toml_file::{self, Document};
-use crate::model::error::Error;
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 use crate::model::names::Host;
 use crate::sink::Sink;
 

@@ -1,24 +1,33 @@
-//! Where `ct get` may write, and how it writes there.
+//! Where `ct get` may write.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::{self, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self};
+use std::io::{self};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use tempfile::NamedTempFile;
 
 use super::file::cannot;
+use super::partial;
 use super::project_file::NAME;
 use crate::git::Git;
 use crate::model::error::Result;
 
 pub struct Destination {
     /// Absolute, with no links in it.
-    folder: PathBuf,
+    pub folder: PathBuf,
+    /// Each folder that has been looked at, as it was asked for.
+    folders: HashMap<PathBuf, Folder>,
     /// The tracked files of each repository that a file would land in, by its top folder.
     tracked: HashMap<PathBuf, HashSet<PathBuf>>,
+}
+
+#[derive(Clone)]
+struct Folder {
+    /// `None` behind a link that leads nowhere.
+    resolved: Option<PathBuf>,
+    /// The top folder of the repository that it is in.
+    repository: Option<PathBuf>,
 }
 
 pub enum Placement {
@@ -49,6 +58,7 @@ impl Destination {
         let absolute = std::path::absolute(folder).map_err(cannot_use)?;
         Ok(Self {
             folder: resolve(&absolute).map_err(cannot_use)?,
+            folders: HashMap::new(),
             tracked: HashMap::new(),
         })
     }
@@ -59,18 +69,49 @@ impl Destination {
             return Ok(Placement::Refused(Refusal::ReservedName));
         }
         let asked = self.folder.join(name);
-        let resolved = match resolve(&asked) {
-            Ok(path) if path.starts_with(&self.folder) => path,
-            _ => return Ok(Placement::Refused(Refusal::LeavesDestination)),
+        let Some(resolved) = self
+            .resolve(&asked)
+            .filter(|path| path.starts_with(&self.folder))
+        else {
+            return Ok(Placement::Refused(Refusal::LeavesDestination));
         };
-        if self.is_tracked(&asked)? || self.is_tracked(&resolved)? {
+        // A link, or the destination itself, may lead there.
+        if resolved
+            .iter()
+            .any(|part| part.eq_ignore_ascii_case(".git") || part.eq_ignore_ascii_case(NAME))
+        {
+            return Ok(Placement::Refused(Refusal::ReservedName));
+        }
+        if self.is_tracked(&asked)? || resolved != asked && self.is_tracked(&resolved)? {
             return Ok(Placement::Refused(Refusal::Tracked));
         }
         Ok(Placement::At(resolved))
     }
 
+    fn resolve(&mut self, path: &Path) -> Option<PathBuf> {
+        if path.is_symlink() {
+            return path.canonicalize().ok();
+        }
+        Some(self.folder_of(path).resolved?.join(path.file_name()?))
+    }
+
+    fn folder_of(&mut self, path: &Path) -> Folder {
+        let folder = path.parent().unwrap_or(path);
+        let look = || Folder {
+            resolved: resolve(folder).ok(),
+            repository: folder
+                .ancestors()
+                .find(|above| above.join(".git").exists())
+                .map(Path::to_owned),
+        };
+        self.folders
+            .entry(folder.to_owned())
+            .or_insert_with(look)
+            .clone()
+    }
+
     fn is_tracked(&mut self, path: &Path) -> Result<bool> {
-        let Some(top) = path.ancestors().find(|folder| folder.join(".git").exists()) else {
+        let Some(top) = &self.folder_of(path).repository else {
             return Ok(false);
         };
         if !self.tracked.contains_key(top) {
@@ -88,6 +129,7 @@ fn is_reserved(part: &str) -> bool {
     matches!(part, "" | "." | "..")
         || part.eq_ignore_ascii_case(".git")
         || part.eq_ignore_ascii_case(NAME)
+        || part == partial::FOLDER
 }
 
 /// `path` with the links in its existing part followed.
@@ -111,17 +153,21 @@ fn comparable(path: &Path) -> PathBuf {
 
 /// A file that is here already.
 pub struct LocalFile {
-    size: u64,
+    pub size: u64,
     pub modified: Timestamp,
 }
 
 impl LocalFile {
     pub fn at(path: &Path) -> Option<Self> {
-        let found = fs::metadata(path).ok()?;
-        Some(Self {
+        Some(Self::of(&fs::metadata(path).ok()?))
+    }
+
+    pub(super) fn of(found: &fs::Metadata) -> Self {
+        let modified = found.modified().ok().and_then(|time| time.try_into().ok());
+        Self {
             size: found.len(),
-            modified: found.modified().ok()?.try_into().ok()?,
-        })
+            modified: modified.unwrap_or_default(),
+        }
     }
 
     /// Some disks keep whole seconds only.
@@ -129,45 +175,5 @@ impl LocalFile {
         let is_rounded = self.modified.subsec_nanosecond() == 0
             && self.modified.as_second() == modified.as_second();
         self.size == size && (self.modified == modified || is_rounded)
-    }
-}
-
-/// A file on its way. Until it is kept, an older copy stays whole.
-pub struct Download {
-    path: PathBuf,
-    temporary: NamedTempFile,
-}
-
-impl Download {
-    pub fn start(path: &Path) -> Result<Self> {
-        let cannot_write = |error| cannot("write", path, error);
-        let folder = path.parent().unwrap_or(path);
-        fs::create_dir_all(folder).map_err(cannot_write)?;
-        let temporary = tempfile::Builder::new()
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(folder);
-        Ok(Self {
-            path: path.to_owned(),
-            temporary: temporary.map_err(cannot_write)?,
-        })
-    }
-
-    pub fn write(&mut self, data: &[u8]) -> Result<()> {
-        let written = self.temporary.as_file_mut().write_all(data);
-        written.map_err(|error| cannot("write", &self.path, error))
-    }
-
-    pub fn keep(self, modified: Timestamp) -> Result<()> {
-        let cannot_write = |error| cannot("write", &self.path, error);
-        if let Ok(time) = modified.try_into() {
-            self.temporary
-                .as_file()
-                .set_modified(time)
-                .map_err(cannot_write)?;
-        }
-        self.temporary
-            .persist(&self.path)
-            .map_err(|failure| cannot_write(failure.error))?;
-        Ok(())
     }
 }

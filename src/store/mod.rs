@@ -11,10 +11,12 @@ mod import;
 mod lines;
 mod lock;
 mod outbox;
+pub mod partial;
 pub mod project;
 pub mod project_file;
 pub mod records;
 pub mod sightings;
+pub mod stamps;
 #[cfg(test)]
 mod tests;
 mod toml_file;

@@ -1,114 +1,171 @@
 //! Copies files from clusters, all hosts at once.
 
+use std::collections::{BTreeSet, HashMap};
+use std::fs::File;
+use std::io::{self, BufReader, PipeReader, PipeWriter, Read, Write};
+use std::path::{Path, PathBuf};
+
 use super::get::FileCopy;
 use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::words::some_of;
 use crate::remote::Runner;
-use crate::remote::files::ReadFiles;
+use crate::remote::files::read_files;
 use crate::sink::Progress;
-use crate::ssh::fan_out::fan_out;
-use crate::ssh::frame::Event;
-use crate::store::download::Download;
+use crate::ssh::fan_out::{fan_out, side_by_side};
+use crate::ssh::frame::{Event, garbled};
+use crate::store::partial::{self, Attributes, Downloads};
+use crate::store::stamps::Stamp;
+
+const BUFFER_BYTES: usize = 256 << 10;
 
 /// The files that arrived whole.
 #[derive(Default)]
 pub struct Copied {
-    pub files: usize,
+    pub stamps: Vec<Stamp>,
     pub bytes: u64,
     pub errors: Vec<Error>,
+    partial_folders: BTreeSet<PathBuf>,
 }
 
 /// `copies` come host by host.
-pub fn copy(runner: &Runner, copies: &[FileCopy]) -> Copied {
+pub fn copy(runner: &Runner, copies: &[FileCopy], destination: &Path) -> Copied {
     let mut all = Copied::default();
+    all.partial_folders
+        .insert(destination.join(partial::FOLDER));
     let by_host = copies.chunk_by(|a, b| a.host == b.host);
-    for copied in fan_out(by_host, |copies| copy_from_host(runner, copies)) {
-        all.files += copied.files;
+    for copied in fan_out(by_host, |copies| {
+        copy_from_host(runner, copies, destination)
+    }) {
+        all.stamps.extend(copied.stamps);
         all.bytes = all.bytes.saturating_add(copied.bytes);
         all.errors.extend(copied.errors);
+        all.partial_folders.extend(copied.partial_folders);
+    }
+    for folder in &all.partial_folders {
+        partial::clear(folder);
     }
     all
 }
 
-fn copy_from_host(runner: &Runner, copies: &[FileCopy]) -> Copied {
+fn copy_from_host(runner: &Runner, copies: &[FileCopy], destination: &Path) -> Copied {
     let host = &copies[0].host;
     let total_bytes = copies
         .iter()
         .map(|copy| copy.file.size)
         .fold(0, u64::saturating_add);
-    let mut receiver = Receiver {
-        expected: copies.iter(),
-        current: None,
-        progress: runner.sink.transfer_progress(host, total_bytes),
-        copied: Copied::default(),
-    };
-    let mut rest = copies;
-    while !rest.is_empty() {
-        let ReadFiles { script, count } = ReadFiles::new(rest.iter().map(|copy| &copy.file));
-        receiver.expected = rest[..count].iter();
-        if let Err(error) = runner.stream(host, &script, &mut |event| receiver.take(event)) {
-            receiver.copied.errors.push(error);
-            break;
+    let progress = runner.sink.transfer_progress(host, total_bytes);
+    let mut unpacker = Unpacker::new(copies, destination, &*progress);
+    let ended = match io::pipe() {
+        Ok((reader, writer)) => {
+            let (unpacked, streamed) = side_by_side(
+                || unpacker.unpack(reader),
+                || stream(runner, copies, writer, &*progress),
+            );
+            unpacker.check(unpacked, streamed)
         }
-        rest = &rest[count..];
-    }
-    receiver.copied
+        Err(error) => Err(anyhow::Error::from(error).into()),
+    };
+    let mut copied = unpacker.copied;
+    copied
+        .errors
+        .extend(ended.err().map(|error| error.on(host)));
+    copied
+        .partial_folders
+        .extend(unpacker.downloads.used_folders());
+    copied
 }
 
-/// Writes each section of a reply to the next file.
-struct Receiver<'a> {
-    expected: std::slice::Iter<'a, FileCopy>,
-    current: Option<Incoming<'a>>,
-    progress: Box<dyn Progress>,
+/// Passes the host's archive on to `archive`, and returns what tar complained of.
+fn stream(
+    runner: &Runner,
+    copies: &[FileCopy],
+    mut archive: PipeWriter,
+    progress: &dyn Progress,
+) -> Result<String> {
+    let script = read_files(copies.iter().map(|copy| &copy.file));
+    let mut tar_words = String::new();
+    runner.stream(&copies[0].host, &script, &mut |event| {
+        match event {
+            Event::Data(data) => {
+                progress.advance(data.len());
+                archive
+                    .write_all(data)
+                    .map_err(|_| Error::new(ErrorKind::ClosedPipe, "the copy has stopped"))?;
+            }
+            Event::Close { complaint, .. } => tar_words = complaint,
+            Event::Open { .. } | Event::End => {}
+        }
+        Ok(())
+    })?;
+    Ok(tar_words)
+}
+
+/// Saves the files that were asked for, and nothing else that an archive may hold.
+struct Unpacker<'a> {
+    /// By remote path. One file may be wanted under several names.
+    expected: HashMap<&'a Path, Vec<&'a FileCopy>>,
+    /// Where each remote path was saved, since tar sends a file's content only once.
+    saved: HashMap<&'a Path, &'a Path>,
+    downloads: Downloads<'a>,
+    progress: &'a dyn Progress,
     copied: Copied,
 }
 
-struct Incoming<'a> {
-    copy: &'a FileCopy,
-    /// After an error, the rest of the file is passed over.
-    download: Result<Download>,
-}
-
-impl Receiver<'_> {
-    fn take(&mut self, event: Event) -> Result<()> {
-        match event {
-            Event::Open { .. } => self.begin_file(),
-            Event::Data(data) => self.write(data),
-            Event::Close { status: 0, .. } => self.keep_file()?,
-            Event::Close { complaint, .. } => self.drop_file(&complaint),
-            Event::End => {}
+impl<'a> Unpacker<'a> {
+    fn new(copies: &'a [FileCopy], destination: &'a Path, progress: &'a dyn Progress) -> Self {
+        let mut expected: HashMap<_, Vec<_>> = HashMap::new();
+        for copy in copies {
+            expected
+                .entry(Path::new(&copy.file.path))
+                .or_default()
+                .push(copy);
         }
+        Self {
+            expected,
+            saved: HashMap::new(),
+            downloads: Downloads::to(destination),
+            progress,
+            copied: Copied::default(),
+        }
+    }
+
+    fn unpack(&mut self, archive: PipeReader) -> Result<()> {
+        let unreadable = |error: io::Error| garbled(&format!("tar's output is broken ({error})"));
+        let mut archive = tar::Archive::new(BufReader::with_capacity(BUFFER_BYTES, archive));
+        for entry in archive.entries().map_err(unreadable)? {
+            let mut entry = entry.map_err(unreadable)?;
+            let path = entry.path().map_err(unreadable)?.into_owned();
+            let mode = entry.header().mode().map_err(unreadable)?;
+            let same_as = entry
+                .link_name()
+                .map_err(unreadable)?
+                .map(|name| name.into_owned());
+            let Some(copy) = self.expected.get_mut(&*path).and_then(Vec::pop) else {
+                continue;
+            };
+            let size = entry.size();
+            match same_as {
+                None => self.save(copy, &mut entry, size, mode)?,
+                Some(earlier) => self.save_again(copy, &earlier, mode)?,
+            }
+        }
+        // tar pads its output, and the sender is to reach its end.
+        io::copy(&mut archive.into_inner(), &mut io::sink()).map_err(unreadable)?;
         Ok(())
     }
 
-    fn begin_file(&mut self) {
-        if let Some(copy) = self.expected.next() {
-            self.progress.say(&copy.file.name);
-            self.current = Some(Incoming {
-                copy,
-                download: Download::start(&copy.to),
-            });
-        }
-    }
-
-    fn write(&mut self, data: &[u8]) {
-        self.progress.advance(data.len());
-        if let Some(incoming) = &mut self.current
-            && let Ok(download) = &mut incoming.download
-            && let Err(error) = download.write(data)
-        {
-            incoming.download = Err(error);
-        }
-    }
-
     /// Only a full disk stops the files that follow.
-    fn keep_file(&mut self) -> Result<()> {
-        let Some(Incoming { copy, download }) = self.current.take() else {
-            return Ok(());
+    fn save(&mut self, copy: &'a FileCopy, content: impl Read, size: u64, mode: u32) -> Result<()> {
+        self.progress.say(&copy.file.name);
+        let attributes = Attributes {
+            mode,
+            modified: copy.file.modified,
         };
-        match download.and_then(|download| download.keep(copy.file.modified)) {
-            Ok(()) => {
-                self.copied.files += 1;
-                self.copied.bytes = self.copied.bytes.saturating_add(copy.file.size);
+        match self.downloads.save(&copy.to, content, size, attributes) {
+            Ok(file) => {
+                self.saved.insert(Path::new(&copy.file.path), &copy.to);
+                self.copied.stamps.push(Stamp::of(&copy.to, &file));
+                self.copied.bytes = self.copied.bytes.saturating_add(file.size);
             }
             Err(error) if error.kind == ErrorKind::Disk => return Err(error),
             Err(error) => self.copied.errors.push(error),
@@ -116,12 +173,53 @@ impl Receiver<'_> {
         Ok(())
     }
 
-    fn drop_file(&mut self, complaint: &str) {
-        if let Some(Incoming { copy, .. }) = self.current.take() {
-            let error = Error::new(ErrorKind::NoFile, format!("cannot read {}", copy.file.name));
-            self.copied
-                .errors
-                .push(error.quoting(complaint).on(&copy.host));
+    fn save_again(&mut self, copy: &'a FileCopy, earlier: &Path, mode: u32) -> Result<()> {
+        match self
+            .saved
+            .get(earlier)
+            .and_then(|path| File::open(path).ok())
+        {
+            Some(content) => return self.save(copy, content, 0, mode),
+            None => self
+                .expected
+                .entry(Path::new(&copy.file.path))
+                .or_default()
+                .push(copy),
         }
+        Ok(())
+    }
+
+    /// When one side stops, the other fails too, which is not the cause.
+    fn check(&mut self, unpacked: Result<()>, streamed: Result<String>) -> Result<()> {
+        let tar_words = match streamed {
+            Ok(words) => words,
+            Err(error) if error.kind == ErrorKind::ClosedPipe => return unpacked,
+            Err(error) => {
+                self.copied.errors.clear();
+                return Err(error);
+            }
+        };
+        unpacked?;
+        let missing: BTreeSet<_> = self
+            .expected
+            .values()
+            .flatten()
+            .map(|copy| &copy.file.name)
+            .collect();
+        if !missing.is_empty() {
+            return Err(Error::new(
+                ErrorKind::NoFile,
+                format!("cannot read {}", some_of(missing)),
+            )
+            .quoting(&tar_words));
+        }
+        if tar_words.contains("shrank") || tar_words.contains("Read error") {
+            return Err(
+                Error::new(ErrorKind::NoFile, "a file could not be read to its end")
+                    .quoting(&tar_words)
+                    .hint("get it again"),
+            );
+        }
+        Ok(())
     }
 }

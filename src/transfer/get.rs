@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 
-use crate::model::error::{Error, ErrorKind, Result, Warning, successes};
+use crate::model::error::{Error, ErrorKind, Result, successes};
 use crate::model::names::Host;
 use crate::model::remote_path::RemotePath;
 use crate::model::slurm::job_id::JobId;
@@ -15,6 +15,7 @@ use crate::remote::files::{Base, ListFiles, RemoteFile};
 use crate::ssh::fan_out::fan_out;
 use crate::store::download::{Destination, LocalFile, Placement, Refusal};
 use crate::store::history::Summary;
+use crate::store::stamps::{Stamp, Stamps};
 
 /// What one argument of `ct get` names.
 pub struct Source {
@@ -35,6 +36,8 @@ pub struct FileCopy {
     pub host: Host,
     pub file: RemoteFile,
     pub to: PathBuf,
+    /// Of the file that it would write over.
+    replaces: Option<Stamp>,
 }
 
 #[derive(Default)]
@@ -42,7 +45,7 @@ pub struct CopyPlan {
     /// Host by host.
     pub copies: Vec<FileCopy>,
     pub unchanged: usize,
-    pub warnings: Vec<Warning>,
+
     pub errors: Vec<Error>,
     /// Which remote file each local path is for.
     claims: HashMap<PathBuf, String>,
@@ -143,6 +146,7 @@ impl CopyPlan {
                         host: host.clone(),
                         file,
                         to,
+                        replaces: None,
                     }),
                     Placement::Refused(why) => refused.entry(why).or_default().push(file.name),
                 }
@@ -159,8 +163,25 @@ impl CopyPlan {
         Ok(plan)
     }
 
-    fn add(&mut self, copy: FileCopy) {
-        let FileCopy { host, file, to } = &copy;
+    /// Takes out the copies that would write over a file which may be the user's own work.
+    pub fn take_doubtful(&mut self, stamps: &Stamps) -> Result<Vec<FileCopy>> {
+        let replaced = self.copies.iter().filter_map(|copy| copy.replaces.clone());
+        let unknown = stamps.unknown(replaced.collect())?;
+        let is_doubtful = |copy: &mut FileCopy| {
+            copy.replaces
+                .as_ref()
+                .is_some_and(|stamp| unknown.contains(stamp))
+        };
+        Ok(self.copies.extract_if(.., is_doubtful).collect())
+    }
+
+    pub fn put_back(&mut self, copies: Vec<FileCopy>) {
+        self.copies.extend(copies);
+        self.copies.sort_by(|a, b| a.host.cmp(&b.host));
+    }
+
+    fn add(&mut self, mut copy: FileCopy) {
+        let FileCopy { host, file, to, .. } = &copy;
         let source = format!("{host}:{}", file.path);
         if let Some(other) = self.claims.get(to) {
             if *other != source {
@@ -180,13 +201,7 @@ impl CopyPlan {
                 self.unchanged += 1;
                 return;
             }
-            if here.modified > file.modified {
-                let message = format!(
-                    "{} is newer here, and the copy from {host} replaces it",
-                    file.name
-                );
-                self.warnings.push(Error::warning(message));
-            }
+            copy.replaces = Some(Stamp::of(to, &here));
         }
         self.copies.push(copy);
     }

@@ -18,8 +18,7 @@ use crate::model::slurm::job_id::JobNumber;
 use crate::model::track::describe::tally;
 use crate::model::units::brief;
 use crate::model::words::{count, some_of};
-use crate::monitor::Pace;
-use crate::monitor::Status;
+use crate::monitor::{Pace, Status};
 use crate::store::history::SweepValues;
 use crate::workspace::Workspace;
 

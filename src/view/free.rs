@@ -119,7 +119,7 @@ impl FreeRoom {
         let mut table = Table::new(&[
             ("HOST", Fit::Whole),
             ("PARTITION", Fit::Cut),
-            ("NODES", Fit::Wrap),
+            ("NODES", Fit::Counts),
             ("FREE CPUS", Fit::Whole),
             ("LIMIT", Fit::Whole),
             ("WAITING", Fit::Whole),

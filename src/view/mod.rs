@@ -2,11 +2,13 @@
 
 pub mod board;
 pub mod check;
+pub mod checklist;
 pub mod clones;
 pub mod files;
 pub mod free;
 pub mod jobs;
 pub mod json;
+mod keyboard;
 pub mod log;
 pub mod plan;
 mod progress;
@@ -17,14 +19,17 @@ pub mod show;
 pub mod table;
 pub mod targets;
 pub mod text;
+mod wrap;
 
 use std::collections::BTreeSet;
 use std::io::{self, IsTerminal, Write};
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
+use std::time::Instant;
 
 use console::{StyledObject, Term, style};
 use indicatif::MultiProgress;
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::model::error::{Error, ErrorKind, Result};
@@ -49,7 +54,10 @@ pub enum Stream {
 pub struct Ui {
     progress_lines: MultiProgress,
     given_warnings: Mutex<BTreeSet<String>>,
+    given_errors: Mutex<BTreeSet<String>>,
     has_printed_json: AtomicBool,
+    /// When a question was answered by a letter, after which many people press Enter.
+    answered_by_letter: Mutex<Option<Instant>>,
 }
 
 impl Stream {
@@ -104,8 +112,42 @@ impl Ui {
         self.write(stream, &table.render(stream.columns(), stream))
     }
 
+    /// Each error is given once.
     pub fn error(&self, error: &Error) {
-        self.tell(&explained(style("error:").red(), error));
+        if is_new(&self.given_errors, error) {
+            self.tell(&explained(style("error:").red(), error));
+        }
+    }
+
+    /// Errors usually come last, but the user's answer may hang on these.
+    pub fn errors_before_question(&self, errors: &[Error]) {
+        if !self.can_ask() {
+            return;
+        }
+        for error in errors {
+            self.error(error);
+        }
+    }
+
+    /// A note that something has worked. A terminal gets a tick before it.
+    pub fn done(&self, text: &str) {
+        if !io::stderr().is_terminal() {
+            return self.note(text);
+        }
+        let line = format!("{} {}", style("✓").green().for_stderr(), text::cell(text));
+        self.tell(&wrapped(&line, "  "));
+    }
+
+    /// What a person might type next. A script is spared it.
+    pub fn next_step(&self, text: &str) {
+        if io::stderr().is_terminal() {
+            let line = format!(
+                "{} {}",
+                style("next:").cyan().for_stderr(),
+                text::cell(text)
+            );
+            self.tell(&wrapped(&line, "  "));
+        }
     }
 
     pub fn warn_of_all(&self, warnings: &[Error]) {
@@ -133,16 +175,16 @@ impl Ui {
 
 impl Sink for Ui {
     fn note(&self, text: &str) {
+        self.tell(&wrapped(&text::lines(text), "  "));
+    }
+
+    fn trace(&self, text: &str) {
         self.tell(&text::lines(text));
     }
 
     /// Each warning is given once, however often its file is read.
     fn warn(&self, warning: &Error) {
-        let is_new = match self.given_warnings.lock() {
-            Ok(mut given) => given.insert(warning.to_string()),
-            Err(_) => true,
-        };
-        if is_new && warning.kind != ErrorKind::ClosedPipe {
+        if is_new(&self.given_warnings, warning) && warning.kind != ErrorKind::ClosedPipe {
             self.tell(&explained(style("warning:").yellow(), warning));
         }
     }
@@ -185,5 +227,23 @@ fn explained(label: StyledObject<&str>, error: &Error) -> String {
             text::cell(hint)
         );
     }
-    text
+    wrapped(&text, "    ")
+}
+
+/// For stderr. In a pipe, each message stays one line.
+fn wrapped(text: &str, indent: &str) -> String {
+    match Stream::Stderr.columns() {
+        Some(columns) => text
+            .lines()
+            .map(|line| wrap::wrap(line, columns, indent))
+            .join("\n"),
+        None => text.to_owned(),
+    }
+}
+
+fn is_new(given: &Mutex<BTreeSet<String>>, error: &Error) -> bool {
+    match given.lock() {
+        Ok(mut given) => given.insert(error.to_string()),
+        Err(_) => true,
+    }
 }

@@ -1,11 +1,19 @@
 //! Questions. Without a terminal, each is an error that says how to answer it in advance.
 
-use dialoguer::{Confirm, Input, MultiSelect, Select};
+use std::io;
+use std::time::{Duration, Instant};
 
-use super::{Ui, text};
+use console::{Key, Term};
+use dialoguer::{Input, Select};
+
+use super::checklist::Checklist;
+use super::keyboard::Keyboard;
+use super::{Ui, text, wrapped};
 use crate::model::error::{Error, ErrorKind, Result};
 
 const USE_YES: &str = "add -y to go ahead without questions";
+
+const HABIT: Duration = Duration::from_secs(1);
 
 /// What a bare Enter means.
 #[derive(Clone, Copy, PartialEq)]
@@ -14,28 +22,47 @@ pub enum Enter {
     No,
 }
 
-pub struct Checklist<'a, T> {
-    pub question: &'a str,
-    pub items: Vec<Item<T>>,
-    /// How to give the answer on the command line.
-    pub without_terminal: &'a str,
-}
-
-pub struct Item<T> {
-    pub value: T,
-    pub label: String,
-    pub is_ticked: bool,
-}
-
 impl Ui {
-    /// Waits for Enter, so that the Enter after a `y` does not answer the next question.
+    /// The first key answers.
     pub fn confirm(&self, question: &str, enter: Enter) -> Result<bool> {
-        let dialogue = Confirm::new()
-            .with_prompt(text::cell(question))
-            .default(enter == Enter::Yes)
-            .wait_for_newline(true);
-        let answer = self.ask(question, USE_YES, || dialogue.interact_opt())?;
-        Ok(answer == Some(true))
+        let choices = if enter == Enter::Yes {
+            "[Y/n]"
+        } else {
+            "[y/N]"
+        };
+        let prompt = wrapped(&format!("{} {choices} ", text::cell(question)), "  ");
+        self.ask(question, USE_YES, || {
+            let terminal = Term::stderr();
+            terminal.write_str(&prompt)?;
+            let is_yes = self.read_yes_or_no(&terminal, enter)?;
+            terminal.write_line(if is_yes { "yes" } else { "no" })?;
+            Ok(is_yes)
+        })
+    }
+
+    fn read_yes_or_no(&self, terminal: &Term, enter: Enter) -> io::Result<bool> {
+        loop {
+            let is_yes = match terminal.read_key()? {
+                Key::Enter => return Ok(enter == Enter::Yes),
+                Key::Char('y' | 'Y') => true,
+                Key::Char('n' | 'N' | 'q') | Key::Escape => false,
+                _ => continue,
+            };
+            if let Ok(mut answered) = self.answered_by_letter.lock() {
+                *answered = Some(Instant::now());
+            }
+            return Ok(is_yes);
+        }
+    }
+
+    /// The Enter that follows a `y` out of habit must not answer the next question.
+    fn drop_habitual_enter(&self) {
+        if let Ok(mut answered) = self.answered_by_letter.lock()
+            && let Some(time) = answered.take()
+            && let Some(keyboard) = Keyboard::take()
+        {
+            keyboard.drop_line(time + HABIT);
+        }
     }
 
     /// The cursor starts on `first`. Returns `None` on Esc or q.
@@ -60,33 +87,20 @@ impl Ui {
 
     /// The values of the ticked items; `None` on Esc or q.
     pub fn checklist<T: Clone>(&self, list: &Checklist<T>) -> Result<Option<Vec<T>>> {
-        let items = list
-            .items
-            .iter()
-            .map(|item| (text::cell(&item.label), item.is_ticked));
-        let prompt = format!("{} (space ticks, enter accepts)", list.question);
-        let dialogue = MultiSelect::new()
-            .with_prompt(prompt)
-            .items_checked(items)
-            .report(false);
-        let Some(ticked) = self.ask(list.question, list.without_terminal, || {
-            dialogue.interact_opt()
-        })?
-        else {
-            return Ok(None);
-        };
-        Ok(Some(
-            ticked
-                .into_iter()
-                .map(|position| list.items[position].value.clone())
-                .collect(),
-        ))
+        self.ask(
+            list.question,
+            list.without_terminal,
+            || Ok(list.interact()?),
+        )
     }
 
+    /// `default` stands in the line, to be edited.
     pub fn input(&self, question: &str, default: &str) -> Result<String> {
         let dialogue = Input::new()
             .with_prompt(text::cell(question))
-            .default(default.to_owned());
+            .with_initial_text(default)
+            .default(default.to_owned())
+            .show_default(false);
         self.ask(question, USE_YES, || dialogue.interact_text())
     }
 
@@ -102,13 +116,14 @@ impl Ui {
                     .hint(without_terminal),
             );
         }
+        self.drop_habitual_enter();
         let error = match dialogue() {
             Ok(answer) => return Ok(answer),
             Err(dialoguer::Error::IO(error)) => error,
         };
-        let _ = console::Term::stderr().show_cursor();
+        let _ = Term::stderr().show_cursor();
         self.tell("");
-        if error.kind() == std::io::ErrorKind::Interrupted {
+        if error.kind() == io::ErrorKind::Interrupted {
             return Err(Error::interrupted());
         }
         Err(Error::new(

@@ -1,13 +1,12 @@
 //! The whole terminal, redrawn in place, and given back as it was.
 
-use std::io::{self, Read};
+use std::io::Read;
+use std::time::Duration;
 
 use console::Term;
-use rustix::termios::{
-    LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcsetattr,
-};
 
 use super::Ui;
+use super::keyboard::Keyboard;
 use crate::model::error::Result;
 use crate::sink::Sink;
 
@@ -17,8 +16,6 @@ const LEAVE: &str = "\x1b[?7h\x1b[?25h\x1b[?1049l";
 const TO_TOP_LEFT: &str = "\x1b[H";
 const ERASE_REST_OF_LINE: &str = "\x1b[K";
 const ERASE_REST_OF_SCREEN: &str = "\x1b[J";
-/// The value that turns a special key off.
-const NO_KEY: u8 = if cfg!(target_os = "linux") { 0 } else { 0xff };
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Size {
@@ -29,26 +26,16 @@ pub struct Size {
 pub struct Screen<'a> {
     ui: &'a Ui,
     /// `None` if stdin is not a terminal.
-    saved_modes: Option<Termios>,
+    keyboard: Option<Keyboard>,
     shown_frame: String,
     shown_size: Size,
 }
 
 impl<'a> Screen<'a> {
     pub fn enter(ui: &'a Ui) -> Result<Self> {
-        let saved_modes = tcgetattr(io::stdin()).ok();
-        if let Some(mut modes) = saved_modes.clone() {
-            modes.local_modes -= LocalModes::ICANON | LocalModes::ECHO;
-            // A read then returns at once, with or without a key.
-            modes.special_codes[SpecialCodeIndex::VMIN] = 0;
-            modes.special_codes[SpecialCodeIndex::VTIME] = 0;
-            // Ctrl-Z would leave the shell on this screen.
-            modes.special_codes[SpecialCodeIndex::VSUSP] = NO_KEY;
-            let _ = tcsetattr(io::stdin(), OptionalActions::Now, &modes);
-        }
         let screen = Self {
             ui,
-            saved_modes,
+            keyboard: Keyboard::take(),
             shown_frame: String::new(),
             shown_size: Size::default(),
         };
@@ -66,12 +53,10 @@ impl<'a> Screen<'a> {
 
     /// What has been typed since the last call.
     pub fn keys(&self) -> Vec<u8> {
-        if self.saved_modes.is_none() {
-            return Vec::new();
-        }
-        let mut keys = [0; 64];
-        let count = io::stdin().read(&mut keys).unwrap_or(0);
-        keys[..count].to_vec()
+        self.keyboard
+            .as_ref()
+            .map(|keyboard| keyboard.read(Duration::ZERO))
+            .unwrap_or_default()
     }
 
     /// Writes over the last frame with no clearing first, which would flicker.
@@ -103,8 +88,5 @@ impl<'a> Screen<'a> {
 impl Drop for Screen<'_> {
     fn drop(&mut self) {
         let _ = self.ui.output(LEAVE.as_bytes());
-        if let Some(modes) = &self.saved_modes {
-            let _ = tcsetattr(io::stdin(), OptionalActions::Flush, modes);
-        }
     }
 }

@@ -29,8 +29,11 @@ pub fn print_host(ui: &Ui, report: &HostReport, surveyed: &Surveyed) {
     if !report.unsent.is_empty() {
         parts.push(format!("not sent: {}", some_of(&report.unsent)));
     }
-    if !parts.is_empty() {
-        ui.note(&format!("{host}: {}", parts.join(", ")));
+    let line = format!("{host}: {}", parts.join(", "));
+    if !report.unsent.is_empty() {
+        ui.note(&line);
+    } else if !parts.is_empty() {
+        ui.done(&line);
     }
     if report.sent > 0 && !report.unsent.is_empty() && !report.is_finished {
         ui.note(&format!(

@@ -2,6 +2,7 @@
 
 use comfy_table::{ColumnConstraint, Width, presets};
 use console::Style;
+use itertools::Itertools;
 
 use super::{Stream, text};
 use crate::model::slurm::job::State;
@@ -9,15 +10,25 @@ use crate::model::slurm::job::State;
 const GAP: usize = 2;
 /// comfy-table's wrapping costs too much time and memory for a whole cluster's queue.
 const MOST_WRAPPED_ROWS: usize = 2000;
-/// Columns first give way down to what reads well, and only then further.
-const READABLE: LeastWidths = LeastWidths {
-    cut: 14,
-    wrapped: 24,
-};
-const SQUEEZED: LeastWidths = LeastWidths {
-    cut: 6,
-    wrapped: 12,
-};
+/// Columns give way in these stages. Wrapping loses nothing, so it comes before any cut.
+const STAGES: [LeastWidths; 4] = [
+    LeastWidths {
+        cut: usize::MAX,
+        wrapped: 20,
+    },
+    LeastWidths {
+        cut: 32,
+        wrapped: 14,
+    },
+    LeastWidths {
+        cut: 14,
+        wrapped: 14,
+    },
+    LeastWidths {
+        cut: 6,
+        wrapped: 12,
+    },
+];
 
 struct LeastWidths {
     cut: usize,
@@ -32,6 +43,8 @@ pub enum Fit {
     State,
     Cut,
     Wrap,
+    /// Wrapped, and each of `2 idle, 1 down` coloured by its meaning.
+    Counts,
 }
 
 struct Column {
@@ -101,8 +114,9 @@ impl Table {
                 &widths,
             );
         };
-        self.shrink(&mut widths, room, &READABLE);
-        self.shrink(&mut widths, room, &SQUEEZED);
+        for least in &STAGES {
+            self.shrink(&mut widths, room, least);
+        }
         let rows = self.styled_rows(&widths, stream);
         if rows.len() > MOST_WRAPPED_ROWS {
             return padded(rows.iter(), &widths);
@@ -154,6 +168,10 @@ impl Table {
                 cells.push(match column.fit {
                     Fit::Cut => text::cut_middle(cell, *width),
                     Fit::State => paint(cell, colour_of(cell), stream),
+                    Fit::Counts => cell
+                        .split(", ")
+                        .map(|part| paint(part, colour_of_nodes(part), stream))
+                        .join(", "),
                     Fit::Whole | Fit::Wrap => cell.clone(),
                 });
             }
@@ -167,7 +185,7 @@ impl Column {
     fn least_width(&self, least: &LeastWidths) -> usize {
         match self.fit {
             Fit::Cut => least.cut.max(self.title.len()),
-            Fit::Wrap => least.wrapped.max(self.title.len()),
+            Fit::Wrap | Fit::Counts => least.wrapped.max(self.title.len()),
             Fit::Whole | Fit::State => usize::MAX,
         }
     }
@@ -220,5 +238,14 @@ fn colour_of(cell: &str) -> Style {
         _ if state.is_waiting() => Style::new().yellow(),
         _ if state.has_failed() => Style::new().red(),
         _ => Style::new(),
+    }
+}
+
+fn colour_of_nodes(count: &str) -> Style {
+    match count.split_whitespace().nth(1).unwrap_or("") {
+        "idle" | "idle~" => Style::new().green(),
+        "mixed" => Style::new().yellow(),
+        "allocated" | "completing" | "planned" => Style::new(),
+        _ => Style::new().red(),
     }
 }

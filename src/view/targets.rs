@@ -26,6 +26,9 @@ pub struct TargetRow<'a> {
     pub head: Option<ObjectId>,
     /// In commits.
     pub behind: Option<usize>,
+    /// The subject and age of `head`, if this clone has it.
+    #[serde(skip)]
+    pub head_in_words: String,
     pub reads_origin: Option<bool>,
 }
 
@@ -65,7 +68,7 @@ impl Report for Targets<'_> {
                 &word_for(row.status),
                 row.slurm_version.as_deref().unwrap_or(""),
                 &or_empty(row.path),
-                &head_in_words(row),
+                &describe_head(row),
                 origin,
             ]);
         }
@@ -73,10 +76,11 @@ impl Report for Targets<'_> {
     }
 }
 
-fn head_in_words(row: &TargetRow) -> String {
+fn describe_head(row: &TargetRow) -> String {
     let head = row.head.as_ref().map_or("", ObjectId::short);
-    match row.behind {
+    let head = match row.behind {
         Some(commits @ 1..) => format!("{head}, {} behind", count(commits, "commit")),
         _ => head.to_owned(),
-    }
+    };
+    format!("{head} {}", row.head_in_words).trim().to_owned()
 }

@@ -2,16 +2,16 @@
 
 use crate::git::Repo;
 use crate::model::error::{Error, Result, Warning};
+use crate::model::plan::facts::{Commits, Origin};
 
-use crate::model::plan::facts::Origin;
 use crate::model::words::{count, some_of};
 use crate::sink::Sink;
 use crate::store::ignore;
 
 pub const DEFAULT_MESSAGE: &str = "ct push";
 
-/// Commits everything and pushes it, with `.ct.toml` kept out.
-pub fn push(repo: &Repo, message: &str, sink: &dyn Sink) -> Result<()> {
+/// Commits everything and pushes it, with `.ct.toml` kept out. Returns what it did, in words.
+pub fn push(repo: &Repo, message: &str, sink: &dyn Sink) -> Result<String> {
     let branch = repo.require_branch()?;
     let remote = repo.remote_for(&branch)?;
     ignore::ensure_line(repo, sink)?;
@@ -24,11 +24,8 @@ pub fn push(repo: &Repo, message: &str, sink: &dyn Sink) -> Result<()> {
         "nothing to commit; pushed"
     };
     let head = repo.commit("HEAD");
-    sink.note(&format!(
-        "{done} {branch} at {}",
-        head.as_ref().map_or("", |head| head.short())
-    ));
-    Ok(())
+    let head = head.map(|head| format!("{} {}", head.short(), repo.describe(&head)));
+    Ok(format!("{done} {branch} at {}", head.unwrap_or_default()))
 }
 
 /// `None` if the user is on the branch that the clusters run.

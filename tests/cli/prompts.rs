@@ -10,7 +10,7 @@ fn init_asks_for_hosts_then_for_each_clone() {
         .answer("SLURM clusters?", " \r")
         .answer("workstations?", "j \r");
     terminal
-        .answer("Path for one", "~/else where\r")
+        .answer("Path for one", "\x7f\x7f\x7f\x7felse where\r")
         .answer("[Y/n]", "\r")
         .exits(0);
     assert!(world.path("hpc1/else where/.git").exists());

@@ -37,7 +37,7 @@ impl CloneMaker<'_> {
             match search {
                 Ok(Some(FoundClone { path, flaw })) => {
                     errors.extend(flaw);
-                    self.ui.note(&format!("{host}: found the clone {path}"));
+                    self.ui.done(&format!("{host}: found the clone {path}"));
                     clones.push(CloneAt {
                         host: host.clone(),
                         path,
@@ -46,6 +46,7 @@ impl CloneMaker<'_> {
                 Ok(None) => wanted.extend(self.ask_where(host)?),
                 Err(error) => errors.push(self.with_consequence(error, host)),
             }
+            self.ui.errors_before_question(errors);
         }
         let made = fan_out(wanted, |clone| self.make(clone));
         clones.extend(successes(made, errors));
@@ -113,12 +114,11 @@ impl CloneMaker<'_> {
                 },
             )?;
         }
-        let verb = if self.workspace.is_read_only() {
-            "would clone"
+        if self.workspace.is_read_only() {
+            self.ui.note(&format!("{host}: would clone to {path}"));
         } else {
-            "cloned"
-        };
-        self.ui.note(&format!("{host}: {verb} to {path}"));
+            self.ui.done(&format!("{host}: cloned to {path}"));
+        }
         Ok(clone)
     }
 

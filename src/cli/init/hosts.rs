@@ -3,18 +3,17 @@
 use itertools::Itertools;
 
 use super::Args;
-use crate::interrupt;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::Host;
 use crate::remote::Runner;
 use crate::remote::doctor::{CheckHealth, Probe};
 use crate::sink::Sink;
-use crate::ssh;
 use crate::ssh::fan_out::fan_out;
 use crate::store::config;
 use crate::view::Ui;
-use crate::view::prompt::{Checklist, Item};
+use crate::view::checklist::{Checklist, Item};
 use crate::workspace::Workspace;
+use crate::{interrupt, ssh};
 
 const WITHOUT_TERMINAL: &str =
     "name the hosts: `ct init --clusters a,b --workstations c` (-y cannot choose for you)";
@@ -180,7 +179,7 @@ fn check(ui: &Ui, workspace: &Workspace, clusters: &[Host], workstations: &[Host
     }
     for result in results {
         match result {
-            Ok(finding) => ui.note(&finding),
+            Ok(finding) => ui.done(&finding),
             Err(error) => ui.warn(&error.prefixed("kept, but ")),
         }
     }

@@ -51,7 +51,10 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     }
     match repo {
         Some(repo) => project::set_up(ui, workspace, &args.answers, repo, &clusters),
-        None => Ok(Done::ok()),
+        None => {
+            ui.next_step("in a repository with slurm/CLUSTER/ folders, run `ct init .`");
+            Ok(Done::ok())
+        }
     }
 }
 

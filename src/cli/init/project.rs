@@ -1,5 +1,9 @@
 //! `ct init PATH`: a project's targets, its ledger and its files.
 
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
 use jiff::Timestamp;
 
 use super::clones::CloneMaker;
@@ -80,6 +84,7 @@ pub fn set_up(
             ""
         };
         ui.note(&format!("{marked}{anyway}"));
+        ui.next_step("write an sbatch file, then `ct push` and `ct run all`");
     }
     Ok(Done::with_errors(errors))
 }
@@ -112,17 +117,21 @@ fn hosts_of_project(
         );
         return Err(Error::new(ErrorKind::Config, "no cluster has a folder in slurm/").hint(hint));
     }
-    for file in on_origin
-        .iter()
-        .filter(|file| !hosts.contains(&file.key.host))
-    {
-        let message = format!(
-            "slurm/{}/ is left out: no cluster of yours has that name",
-            file.key.host
-        );
+    let mut folders: BTreeSet<_> = on_origin.iter().map(|file| file.key.host.clone()).collect();
+    folders.extend(folders_in(&slurm_folder));
+    for folder in folders.iter().filter(|folder| !hosts.contains(folder)) {
+        let message = format!("slurm/{folder}/ is left out: no cluster of yours has that name");
         ui.warn(&Error::warning(message));
     }
     Ok(hosts)
+}
+
+fn folders_in(folder: &Path) -> Vec<Host> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let folders = entries.filter(|entry| entry.path().is_dir());
+    folders
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .collect()
 }
 
 /// What is on origin when a target is added is not new. Returns how many files that is.
@@ -162,7 +171,7 @@ fn save(ui: &Ui, workspace: &Workspace, records: &mut Records) -> Result<()> {
         )));
     }
     config::save_project(&workspace.config_file, name, folder)?;
-    ui.note(&format!(
+    ui.done(&format!(
         "wrote {NAME}: project {name}, branch {}",
         records.file.branch
     ));

@@ -8,7 +8,8 @@ use crate::model::plan::facts::Facts;
 use crate::model::plan::planner::Plan;
 use crate::model::words::{count, some_of};
 use crate::sink::Sink;
-use crate::view::prompt::{Checklist, Enter, Item};
+use crate::view::checklist::{Checklist, Item};
+use crate::view::prompt::Enter;
 use crate::view::{self, Stream, Ui};
 use crate::workspace::Workspace;
 

@@ -9,7 +9,7 @@ use crate::model::plan::ledger::SbatchFile;
 use crate::model::words::some_of;
 use crate::store::records::Records;
 use crate::view::Ui;
-use crate::view::prompt::{Checklist, Item};
+use crate::view::checklist::{Checklist, Item};
 use crate::view::text::or_empty;
 use crate::workspace::Workspace;
 

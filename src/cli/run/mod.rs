@@ -139,9 +139,8 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         allows_dirty: args.allow_dirty,
     };
     let mut plan = planner::plan(&request, &facts)?;
-    sending::tell_of_omissions(ui, &plan);
-
     let errors = surveyed.errors_with(&plan);
+    sending::tell_of_omissions(ui, &plan, &errors);
     if args.answers.dry_run {
         return Ok(sending::show_only(
             ui,

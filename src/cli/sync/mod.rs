@@ -76,6 +76,9 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     if let Some(warning) = local_work::other_branch(&project.repo, &surveyed.origin) {
         ui.warn(&warning);
     }
+    if !args.reset {
+        ui.errors_before_question(&surveyed.errors);
+    }
     let mut synced = Synced {
         to_move: surveyed.surveys.keys().cloned().collect(),
         errors: surveyed.errors.clone(),

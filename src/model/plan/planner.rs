@@ -1,6 +1,7 @@
 //! From a request and the facts to a run. Nothing here asks, prints, sends or saves.
 
 use crate::model::slurm::log_pattern;
+use crate::model::words::pasteable;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use jiff::Timestamp;
@@ -194,7 +195,12 @@ fn needs_of(file: &FileKey, after: &[JobRef]) -> Result<Vec<Need>> {
     for parent in after {
         if parent.host != file.host {
             let message = format!("{} cannot wait for {parent} on another cluster", file.path);
-            let hint = format!("run `ct wait {parent} && ct run {} ...`", file.host);
+            let hint = format!(
+                "run `ct wait {} && ct run {} {}`",
+                pasteable(parent),
+                file.host,
+                pasteable(&file.path)
+            );
             return Err(Error::new(ErrorKind::Dependency, message)
                 .hint(hint)
                 .on(&file.host));

@@ -230,7 +230,14 @@ impl RerunPlanner<'_> {
                 "no task of {reference} is known to have failed ({})",
                 tally(&job.rows)
             );
-            let hint = format!("name tasks to send them anyway: `ct rerun '{reference}_[1-3]'`");
+            let first = job
+                .rows
+                .iter()
+                .flat_map(|row| row.id.tasks())
+                .min()
+                .unwrap_or(0);
+            let hint =
+                format!("name tasks to send them anyway, as in `ct rerun {reference}_{first}`");
             return Err(Error::new(ErrorKind::NoJob, message).hint(hint));
         }
         Ok(indexes)

@@ -1,0 +1,56 @@
+//! Tells a file that `ct get` wrote, and that nobody has touched since, from one that may be the
+//! user's own work. Each line of the file is a digest of one copy's path, size and time.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use super::download::LocalFile;
+use super::lines;
+use crate::model::error::Result;
+use crate::model::names::Sha256;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Stamp(String);
+
+pub struct Stamps {
+    path: PathBuf,
+}
+
+impl Stamp {
+    pub fn of(path: &Path, file: &LocalFile) -> Self {
+        let facts = format!("{} {} {}", file.size, file.modified, path.display());
+        Self(Sha256::of(facts.as_bytes()).as_str()[..16].to_owned())
+    }
+}
+
+impl Stamps {
+    pub fn in_folder(state_folder: &Path) -> Self {
+        Self {
+            path: state_folder.join(".copies"),
+        }
+    }
+
+    /// Those of `stamps` that are of no copy of ct's.
+    pub fn unknown(&self, mut stamps: HashSet<Stamp>) -> Result<HashSet<Stamp>> {
+        if !stamps.is_empty() {
+            lines::each(&self.path, |line| {
+                stamps.remove(&Stamp(line.trim_end().to_owned()));
+            })?;
+        }
+        Ok(stamps)
+    }
+
+    /// If this fails, a later `get` asks where it need not.
+    pub fn add(&self, stamps: &[Stamp]) {
+        let text: String = stamps
+            .iter()
+            .map(|Stamp(digest)| format!("{digest}\n"))
+            .collect();
+        if let Some(folder) = self.path.parent()
+            && !text.is_empty()
+        {
+            let _ = std::fs::create_dir_all(folder);
+            let _ = lines::append(&self.path, &text);
+        }
+    }
+}
