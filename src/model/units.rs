@@ -65,7 +65,9 @@ pub fn parse_size(text: &str) -> Option<u64> {
 pub fn from_now(time: Timestamp) -> String {
     let ahead = time.as_second() - Timestamp::now().as_second();
     let mut seconds = ahead.unsigned_abs();
-    if seconds >= 60 {
+    if seconds >= 7 * 86400 {
+        seconds -= seconds % 86400;
+    } else if seconds >= 60 {
         seconds -= seconds % 60;
     }
     match ahead {

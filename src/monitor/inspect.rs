@@ -8,7 +8,6 @@ use super::Tracking;
 use super::logs::{LogKind, Logs, Patterns, Streams};
 use crate::model::error::{Error, Result};
 use crate::model::names::{Host, ObjectId};
-use crate::model::plan::spec::JobSpec;
 use crate::model::reference::JobRef;
 use crate::model::slurm::job::Job;
 use crate::remote::Runner;
@@ -25,7 +24,7 @@ pub struct Inspection {
     /// The job itself, or of an array the task most in need of an explanation.
     pub focus: Job,
     /// `None` for a job that ct did not send.
-    pub spec: Option<JobSpec>,
+    pub sent: Option<Submission>,
     pub parents: Vec<JobRef>,
     /// Of `focus`.
     pub extras: Extras,
@@ -92,7 +91,7 @@ pub fn inspect(tracking: &Tracking, reference: &JobRef) -> Result<Inspection> {
         reference: reference.clone(),
         rows,
         focus,
-        spec: sent.map(|sent| sent.spec),
+        sent,
         parents: parents.iter().map(|id| JobRef::new(host, id)).collect(),
         extras,
         errors,

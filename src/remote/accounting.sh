@@ -3,8 +3,11 @@
 accounting() {
     fields=$1
     shift
-    # sacct alone does not read this variable. A later -M wins.
-    case ${SLURM_CLUSTERS-} in '' | *,* | all) ;; *) set -- -M "$SLURM_CLUSTERS" "$@" ;; esac
+    # sacct alone does not read this variable. It adds up its -M options.
+    case " $* " in
+    *" -M "*) ;;
+    *) case ${SLURM_CLUSTERS-} in '' | *,* | all) ;; *) set -- -M "$SLURM_CLUSTERS" "$@" ;; esac ;;
+    esac
     ask sacct -n -p -u "$user" --delimiter="$separator" -o "$fields" "$@"
 }
 

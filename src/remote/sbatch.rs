@@ -1,8 +1,11 @@
 //! The sbatch command of one job, and the folders that its logs need.
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 
 use crate::model::plan::attempt::OpenAttempt;
+use crate::model::plan::dependency::Parent;
 use crate::model::slurm::job_id::{JobId, JobNumber};
 use crate::model::slurm::log_pattern::{Piece, log_folders};
 use crate::ssh::word::{Word, words};
@@ -15,7 +18,7 @@ pub(super) const ASSUMED_JOB: JobNumber = JobNumber(0);
 pub struct Sbatch<'a> {
     pub open: OpenAttempt<'a>,
     /// The jobs that must succeed first.
-    pub after: Vec<JobId>,
+    pub after: Vec<Parent>,
 }
 
 impl Sbatch<'_> {
@@ -65,6 +68,13 @@ impl Sbatch<'_> {
             options.push(format!("--dependency={dependency}"));
             options.push("--kill-on-invalid-dep=yes".to_owned());
         }
+        // Of several clusters, sbatch might choose one that does not have the parent.
+        if let Some(cluster) = self.after.iter().find_map(|parent| parent.cluster.as_ref())
+            && self.open.attempt.clusters != BTreeSet::from([cluster.clone()])
+            && !self.open.attempt.clusters.is_empty()
+        {
+            options.push(format!("--clusters={cluster}"));
+        }
         if self.open.attempt.is_held_for_folders {
             options.push("--hold".to_owned());
         }
@@ -89,7 +99,11 @@ impl Sbatch<'_> {
         if self.after.is_empty() {
             return None;
         }
-        let parents = self.after.iter().map(parent_in_words).join(":");
+        let parents = self
+            .after
+            .iter()
+            .map(|parent| parent_in_words(&parent.id))
+            .join(":");
         match &self.open.step.directives.dependency {
             Some(own) => Some(format!("{own},afterok:{parents}")),
             None => Some(format!("afterok:{parents}")),

@@ -4,12 +4,13 @@ use super::{Operation, slurm};
 use crate::model::error::Result;
 use crate::model::names::Host;
 use crate::model::slurm::job::Job;
+use crate::model::slurm::job_id::JobId;
 use crate::ssh::reply::Reply;
 use crate::ssh::script::{Needs, Script};
 use crate::ssh::word::words;
 
 /// A task with no record leaves none when it is cancelled, and Slurm then starts the jobs that wait
-/// for its success. Any update makes a record, so this sets the name that the tasks already have.
+/// for its success. An update makes records, so this sets the name that the tasks already have.
 pub struct SplitTasks<'a>(pub &'a [&'a Job]);
 
 impl Operation for SplitTasks<'_> {
@@ -17,12 +18,13 @@ impl Operation for SplitTasks<'_> {
 
     fn script(&self) -> Script {
         let mut script = Script::new(Needs::Slurm, &[slurm::LIBRARY]);
-        for job in self.0 {
+        for (job, id) in self
+            .0
+            .iter()
+            .flat_map(|job| updates(&job.id).map(move |id| (job, id)))
+        {
             let cluster = slurm::cluster_option(job.cluster.as_ref());
-            let update = words([
-                format!("JobId={}", job.id.plain()),
-                format!("Name={}", job.name),
-            ]);
+            let update = words([format!("JobId={id}"), format!("Name={}", job.name)]);
             let command = format!("scontrol{cluster} update {update}");
             script.line(format!("section split ask {command}"));
             script.by_hand(command);
@@ -36,4 +38,11 @@ impl Operation for SplitTasks<'_> {
     }
 
     fn assumed_answer(&self) {}
+}
+
+/// Slurm splits nothing for an update of all the waiting tasks, so the last one goes alone.
+fn updates(id: &JobId) -> impl Iterator<Item = JobId> + use<> {
+    let mut tasks = id.tasks();
+    let last = tasks.pop_last().map(|index| JobId::task(id.number, index));
+    JobId::of_tasks(id.number, &tasks).into_iter().chain(last)
 }

@@ -1,5 +1,6 @@
 //! One host's share of a run: as few calls as its jobs allow, and never a blind retry.
 
+use crate::model::plan::dependency::{Parent, Parents, Readiness};
 use crate::remote::split::SplitTasks;
 use itertools::Itertools;
 
@@ -8,7 +9,6 @@ use crate::interrupt;
 use crate::model::error::{Error, ErrorKind, Result, Warning};
 use crate::model::names::{Host, Token};
 use crate::model::plan::attempt::OpenAttempt;
-use crate::model::plan::dependency::{Parents, Readiness};
 use crate::model::plan::facts::Origin;
 use crate::model::plan::judge::{Evidence, Fate, Fates, Judge};
 use crate::model::plan::run::{Need, Place, Step};
@@ -288,7 +288,10 @@ impl<'a> Sender<'a> {
 
     fn set_fate(&mut self, open: OpenAttempt, fate: Fate) {
         let readiness = match fate.accepted() {
-            Some(accepted) => Readiness::After(vec![accepted.submission.id.clone()]),
+            Some(accepted) => Readiness::After(vec![Parent {
+                id: accepted.submission.id.clone(),
+                cluster: accepted.submission.cluster.clone(),
+            }]),
             None => Readiness::parent_was_not_sent(),
         };
         self.parents.insert(Need::Step(open.step.id), readiness);

@@ -1,6 +1,5 @@
 //! The whole terminal, redrawn in place, and given back as it was.
 
-use std::io::Read;
 use std::time::Duration;
 
 use console::Term;

@@ -10,6 +10,7 @@ use super::{Report, Ui};
 use crate::model::error::Result;
 use crate::model::names::ObjectId;
 use crate::model::plan::grid;
+use crate::model::plan::submission::Submission;
 use crate::model::reference::JobRef;
 use crate::model::slurm::job::Job;
 use crate::model::slurm::sbatch_option::SbatchOption;
@@ -42,12 +43,13 @@ struct Details<'a> {
 
 impl<'a> Details<'a> {
     fn new(inspection: &'a Inspection, job: &'a Job, extras: &'a Extras) -> Self {
-        let spec = inspection.spec.as_ref();
+        let sent = inspection.sent.as_ref();
+        let spec = sent.map(|sent| &sent.spec);
         let diagnosis = Diagnosis {
             reference: &inspection.reference,
             job,
             last_lines: &extras.tail.last_lines,
-            can_rerun: spec.is_some(),
+            traces: sent.map(|sent| &sent.traces),
             parents: &inspection.parents,
         };
         Self {
@@ -136,7 +138,7 @@ impl Sheet {
 
     fn add_making(&mut self, inspection: &Inspection, details: &Details) {
         self.add("script", or_empty(details.path));
-        if let Some(spec) = &inspection.spec {
+        if let Some(Submission { spec, .. }) = &inspection.sent {
             let pinned = if spec.pinned { ", pinned" } else { "" };
             self.add("commit", format!("{}{pinned}", spec.commit.short()));
             if let Some(found) = details.found_commit.filter(|found| **found != spec.commit) {
@@ -168,10 +170,11 @@ impl Sheet {
             "time",
             used_of_asked(job.elapsed_seconds, job.limit_seconds, brief),
         );
-        self.add(
-            "memory",
-            used_of_asked(details.peak_memory_bytes, job.memory_bytes, text::bytes),
-        );
+        let mut memory = used_of_asked(details.peak_memory_bytes, job.memory_bytes, text::bytes);
+        if details.peak_memory_bytes.is_some() {
+            memory += "; the peak is that of its largest task";
+        }
+        self.add("memory", memory);
     }
 
     fn add_logs(&mut self, details: &Details) {

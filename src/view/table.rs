@@ -8,6 +8,8 @@ use super::{Stream, text};
 use crate::model::slurm::job::State;
 
 const GAP: usize = 2;
+
+const LONGEST_WHOLE_WORD: usize = 28;
 /// comfy-table's wrapping costs too much time and memory for a whole cluster's queue.
 const MOST_WRAPPED_ROWS: usize = 2000;
 /// Columns give way in these stages. Wrapping loses nothing, so it comes before any cut.
@@ -15,24 +17,29 @@ const STAGES: [LeastWidths; 4] = [
     LeastWidths {
         cut: usize::MAX,
         wrapped: 20,
+        keeps_words: true,
     },
     LeastWidths {
         cut: 32,
         wrapped: 14,
+        keeps_words: true,
     },
     LeastWidths {
         cut: 14,
         wrapped: 14,
+        keeps_words: true,
     },
     LeastWidths {
         cut: 6,
         wrapped: 12,
+        keeps_words: false,
     },
 ];
 
 struct LeastWidths {
     cut: usize,
     wrapped: usize,
+    keeps_words: bool,
 }
 
 /// What gives way when the terminal is narrow.
@@ -140,10 +147,15 @@ impl Table {
 
     /// The column with the most to spare gives way, until the table fits or none can.
     fn shrink(&self, widths: &mut [usize], room: usize, least: &LeastWidths) {
-        let floors: Vec<_> = self
+        let mut floors: Vec<_> = self
             .shown()
             .map(|column| column.least_width(least))
             .collect();
+        for (index, column) in self.shown().enumerate() {
+            if column.fit == Fit::Wrap && least.keeps_words {
+                floors[index] = floors[index].max(self.longest_word(index));
+            }
+        }
         let total = widths.iter().sum::<usize>() + GAP * (widths.len() - 1);
         for _ in room..total {
             let spare = |index: &usize| widths[*index].saturating_sub(floors[*index]);
@@ -152,6 +164,15 @@ impl Table {
                 _ => return,
             }
         }
+    }
+
+    fn longest_word(&self, index: usize) -> usize {
+        let words = self.rows.iter().flat_map(|row| row[index].split(' '));
+        words
+            .map(text::width)
+            .max()
+            .unwrap_or(0)
+            .min(LONGEST_WHOLE_WORD)
     }
 
     fn styled_rows(&self, widths: &[usize], stream: Stream) -> Vec<Vec<String>> {

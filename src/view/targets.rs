@@ -77,10 +77,13 @@ impl Report for Targets<'_> {
 }
 
 fn describe_head(row: &TargetRow) -> String {
-    let head = row.head.as_ref().map_or("", ObjectId::short);
-    let head = match row.behind {
-        Some(commits @ 1..) => format!("{head}, {} behind", count(commits, "commit")),
-        _ => head.to_owned(),
-    };
-    format!("{head} {}", row.head_in_words).trim().to_owned()
+    let head = format!(
+        "{} {}",
+        row.head.as_ref().map_or("", ObjectId::short),
+        row.head_in_words
+    );
+    match row.behind {
+        Some(commits @ 1..) => format!("{}, {} behind", head.trim(), count(commits, "commit")),
+        _ => head.trim().to_owned(),
+    }
 }

@@ -1,6 +1,6 @@
-//! `ct get`
+//! `ct get`, and what `ct push` takes.
 
-use crate::support::World;
+use crate::support::{World, until};
 
 #[test]
 fn files_folders_and_globs_arrive_whole_and_only_once() {
@@ -70,4 +70,96 @@ fn nothing_is_written_outside_the_destination_or_over_a_tracked_file() {
         .ct("get hpc1:fine gpu1:fine -o both")
         .exits(1)
         .says("goes to the same place");
+}
+
+#[test]
+fn a_file_that_was_edited_here_is_replaced_only_by_consent() {
+    let world = World::new();
+    world
+        .write("hpc1/demo/out/a", "1")
+        .write("hpc1/demo/out/b", "1")
+        .ct("get hpc1:out")
+        .ok();
+    world
+        .write("hpc1/demo/out/a", "22")
+        .write("hpc1/demo/out/b", "22")
+        .write("laptop/demo/out/a", "mine");
+    world
+        .ct("get hpc1:out")
+        .exits(1)
+        .says("not replaced")
+        .says("out/a");
+    world
+        .terminal("get hpc1:out")
+        .answer("Replace 1 file? [y/N]", "\r")
+        .exits(1);
+    world.sh("cat out/a out/b").prints_only("mine22");
+    world
+        .sh("ct get hpc1:out -y && cat out/a")
+        .ok()
+        .prints_only("22");
+}
+
+#[test]
+fn modes_and_hard_links_arrive_and_no_link_leads_into_git() {
+    let world = World::new();
+    world.on("hpc1", "mkdir out hooks && echo 'echo ran' >out/a && chmod 755 out/a && ln out/a out/b && cp out/a hooks/").ok();
+    world
+        .sh("ct get hpc1:out && out/a && out/b && ls -A")
+        .ok()
+        .prints("ran\nran\n")
+        .lacks("partial");
+    world
+        .sh("ln -s .git/hooks hooks && ct get hpc1:hooks")
+        .exits(1)
+        .says("belongs to git");
+    assert!(!world.path("laptop/demo/.git/hooks/a").exists());
+}
+
+#[test]
+fn a_killed_get_leaves_nothing_to_commit_and_the_next_one_clears_up() {
+    let world = World::new();
+    world.write("hpc1/demo/big", vec![7; 1 << 20]);
+    world.wrap(
+        "hpc1",
+        "tar",
+        r#"real "$@" | head -c 500000; while [ ! -e ~/go ]; do sleep 0.1; done"#,
+    );
+    let mut getter = world.spawn("get hpc1:big");
+    until("a partial file", || {
+        world.sh("ls .ct-partial").lines().len() == 1
+    });
+    getter.kill().unwrap();
+    getter.wait().unwrap();
+    world
+        .write("hpc1/go", "")
+        .sh("git status --porcelain -uall")
+        .prints_only("");
+    world.ct("get hpc1:big").exits(1);
+    assert!(!world.path("laptop/demo/big").exists());
+    world.remove("hpc1/bin/tar").ct("get hpc1:big").ok();
+    world.sh("ls -A").lacks("partial").prints("big");
+}
+
+#[test]
+fn push_refuses_conflicts_and_asks_about_a_large_file() {
+    let world = World::new();
+    world.sh("git checkout -qb side && echo side >code.txt && git commit -qam side && git checkout -q main").ok();
+    world
+        .sh("echo main >code.txt && git commit -qam main && git merge side")
+        .exits(1);
+    world
+        .ct("push -y")
+        .exits(1)
+        .says("unresolved conflicts in code.txt");
+    world
+        .sh("git merge --abort && dd if=/dev/null of=model.pt bs=1 seek=60000000")
+        .ok();
+    world.ct("push").exits(2).says("model.pt (57.22 MiB)");
+    world.terminal("push").answer("[y/N]", "n").exits(1);
+    world.sh("git ls-files").lacks("model.pt");
+    world
+        .sh("ct push -y && git ls-tree origin/main")
+        .ok()
+        .prints("model.pt");
 }

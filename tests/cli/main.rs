@@ -13,6 +13,7 @@ mod prompts;
 mod repositories;
 mod run;
 mod screens;
+mod sites;
 mod stored;
 mod support;
 mod watching;

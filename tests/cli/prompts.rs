@@ -175,7 +175,11 @@ fn watch_keeps_old_rows_counts_hidden_ones_and_restores_the_terminal() {
         .expect("");
     assert!(terminal.echoes());
     crate::support::until("the screen to be given back", || {
-        terminal.raw().ends_with("\x1b[?25h\x1b[?1049l")
+        terminal
+            .raw()
+            .split("\x1b[?1049l")
+            .nth(1)
+            .is_some_and(|after| after.contains("gpu1:7303"))
     });
     assert!(!terminal.raw().contains("\x1b[2J"));
     let mut terminal = world.terminal("st -w");
@@ -186,4 +190,53 @@ fn watch_keeps_old_rows_counts_hidden_ones_and_restores_the_terminal() {
             .exits(130)
             .echoes()
     );
+}
+
+#[test]
+fn the_first_key_answers_and_a_habitual_enter_answers_nothing() {
+    let world = World::new();
+    world
+        .terminal("run hpc1 train")
+        .answer("[Y/n]", "ny\r")
+        .exits(0);
+    let mut terminal = world.job("hpc1/a", "").terminal("run hpc1 a");
+    terminal
+        .answer("push everything first? [Y/n]", "y\r")
+        .answer("Submit 1 job? [Y/n]", "n")
+        .exits(0);
+    assert_eq!(world.submitted("hpc1"), "");
+}
+
+#[test]
+fn a_checklist_inverts_and_a_subset_names_what_it_skipped() {
+    let world = World::new();
+    world
+        .job("hpc1/a", "")
+        .job("hpc1/b", "")
+        .job("hpc1/c", "")
+        .push();
+    let mut terminal = world.terminal("run all");
+    terminal
+        .answer("Cancel", "j\r")
+        .answer("Submit which?", " i\r");
+    terminal
+        .expect("1 file marked skipped: slurm/hpc1/a.sbatch")
+        .exits(0);
+    assert_eq!(world.submitted("hpc1"), "b c");
+}
+
+#[test]
+fn a_failed_host_is_named_once_and_before_the_question() {
+    let world = World::new();
+    world
+        .job("hpc1/a", "")
+        .push()
+        .write("gpu1/.down", "Connection refused");
+    let mut terminal = world.terminal("run all");
+    terminal
+        .expect("gpu1: refused")
+        .answer("Cancel", "\r")
+        .expect("hpc1:5001")
+        .exits(1);
+    assert_eq!(terminal.text().matches("gpu1: refused").count(), 1);
 }

@@ -1,10 +1,13 @@
 """ct's time and memory at the usual size and at ten times it."""
 
 import hashlib
+import json
 import os
 import statistics
 import subprocess
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from timing import LAB, PERSON, medians, on_cluster, push, seconds, sh
@@ -24,18 +27,24 @@ def report(work: str, args: str, less: float = 0) -> None:
     print(f"{work:<52}{wall:>8.2f}{cpu:>8.2f}{megabytes:>8.1f}", flush=True)
 
 
-def queue() -> None:
-    # With -r, real squeue prints a row for each task of one held array.
+@contextmanager
+def squeue_as(arguments: str) -> Iterator[None]:
     wrapper = PERSON / "hpc1/bin/squeue"
-    wrapper.write_text(f'#!/bin/sh\nexec {LAB}/slurm/squeue -r "$@"\n')
+    wrapper.write_text(f"#!/bin/sh\n{LAB}/slurm/squeue {arguments}\n")
     wrapper.chmod(0o755)
+    yield
+    wrapper.unlink()
+
+
+def queue() -> None:
     for rows in (5_000, 50_000):
         job = on_cluster("hpc1", f"sbatch --parsable -H -J a_typical_job_name -a 1-{rows} --wrap true").strip()
-        assert sh("ct st all hpc1 2>/dev/null").count(f"hpc1:{job}_") == rows
-        report(f"ct st all, {rows:,} rows", "st all hpc1")
-        report(f"ct st all --json, {rows:,} rows", "st all hpc1 --json")
+        # With -r, real squeue prints a row for each task of one held array.
+        with squeue_as('-r "$@"'):
+            assert sh("ct st all hpc1 2>/dev/null").count(f"hpc1:{job}_") == rows
+            report(f"ct st all, {rows:,} rows", "st all hpc1")
+            report(f"ct st all --json, {rows:,} rows", "st all hpc1 --json")
         on_cluster("hpc1", f"scancel {job}")
-    wrapper.unlink()
 
 
 def logs() -> None:
@@ -64,6 +73,7 @@ def ledger() -> None:
         push()
         (fetch,) = medians(5, lambda: seconds(["git", "fetch", "-q", "origin", "main"]))
         report(f"ct new, {files:,} files, 10,000 entries, less the fetch", "new", less=fetch)
+        report("ct run all -n, the same", "run all -n", less=fetch)
 
 
 def watch() -> None:
@@ -77,12 +87,49 @@ def watch() -> None:
     print(f"ct st -w, {WATCH_SECONDS * 5:,} polls a cluster, MB after each quarter: {', '.join(sizes)}")
 
 
+def history() -> None:
+    job = sh("ct run hpc1 train -y 2>/dev/null").strip()
+    sh(f"ct kill {job}")
+    path = Path(".git/ct/history.jsonl")
+    kept = path.read_text()
+    last = json.loads(kept.splitlines()[-1])
+    old = (last | {"id": str(10**6 + number), "token": f"t{number}", "run": 0} for number in range(100_000))
+    path.write_text("".join(json.dumps(line, separators=(",", ":")) + "\n" for line in old) + kept)
+    report("ct st, a history of 100,000 jobs", "st")
+    report("ct rerun last -n, the same", "rerun last -n")
+    path.write_text(kept)
+
+
+def array_logs() -> None:
+    job = on_cluster("hpc1", f"cd {PERSON}; sbatch --parsable -H -a 1-10000 -o tasks/%a.out --wrap true").strip()
+    (PERSON / "tasks").mkdir()
+    for task in range(1, 10_001):
+        (PERSON / f"tasks/{task}.out").write_text("done\n")
+    with squeue_as('-r "$@" | sed s/PENDING/RUNNING/'):
+        report("ct log, an array of 10,000 tasks", f"log hpc1:{job}")
+    on_cluster("hpc1", f"scancel {job}")
+
+
+def many_hosts() -> None:
+    hosts = [f"h{number}" for number in range(200)]
+    ssh_config = Path.home() / ".ssh/config"
+    ssh_config.write_text(ssh_config.read_text().replace("Host hpc1", f"Host hpc1 {' '.join(hosts)}"))
+    config = PERSON / "many.toml"
+    config.write_text(f"clusters = {json.dumps(hosts)}")
+    wall = seconds(["bash", "-c", f"ulimit -n 256; CT_CONFIG={config} ct st"])
+    print(f"{'ct st, 200 new connections, 256 open files':<52}{wall:>8.2f}", flush=True)
+    sh(f"CT_CONFIG={config} ct login --close 2>/dev/null")
+
+
 def main() -> None:
     print(f"\n{'Work':<52}{'wall s':>8}{'CPU s':>8}{'MB':>8}")
     on_cluster("hpc1", "for _ in $(seq 20); do sbatch -H -o /dev/null --wrap true; done")
     report("ct st, 20 jobs", "st")
     queue()
     logs()
+    array_logs()
+    history()
+    many_hosts()
     ledger()
     watch()
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from timing import LAB, SSH, Command, medians, on_cluster, push, seconds, sh
+from timing import LAB, PERSON, SSH, Command, medians, on_cluster, push, seconds, sh
 
 CLUSTERS = ["hpc1", "gpu1"]
 BATCHES = itertools.count()
@@ -54,6 +54,22 @@ def twenty_hosts() -> None:
     sh(f"ct login --close 2>/dev/null; ct init --clusters {','.join(CLUSTERS)} 2>/dev/null")
 
 
+def small_files() -> None:
+    folder = PERSON / "hpc1/small"
+    folder.mkdir()
+    for number in range(20_000):
+        (folder / str(number)).write_bytes(os.urandom(1024))
+
+    def into_new_folder(line: str) -> float:
+        target = PERSON / f"got{next(BATCHES)}"
+        target.mkdir()
+        return seconds(["bash", "-c", f"cd {target}; {line}"])
+
+    tar = f"{' '.join(SSH)} hpc1 tar -cf - small | tar -xf -"
+    compare("ct get, 20,000 files of 1 KB", 2, 3, lambda: into_new_folder("ct get 'hpc1:~/small'"),
+            lambda: into_new_folder(tar))
+
+
 def help_text() -> None:
     """Against ssh itself, not the lab's wrapper around it."""
     os.environ["LD_LIBRARY_PATH"] = (LAB / "libraries").read_text().strip()
@@ -75,6 +91,7 @@ def main() -> None:
     one_job = [[*SSH, "hpc1", "cd demo; sbatch slurm/hpc1/train.sbatch"]]
     compare_commands("ct run HOST FILE -y, commit already there", 3.5, "run hpc1 train -y", one_job)
     compare("ct run all -y, 100 new files, two clusters", 1.4, 5, run_all, pull_and_loop)
+    small_files()
     help_text()
     for cluster in CLUSTERS:
         on_cluster(cluster, "scancel -u $(id -un)")

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::run::{Need, Step};
+use crate::model::names::SlurmCluster;
 use crate::model::reference::JobRef;
 use crate::model::slurm::job::Job;
 use crate::model::slurm::job_id::JobId;
@@ -10,11 +11,18 @@ use crate::model::slurm::job_id::JobId;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Readiness {
     /// It can be sent, to start once these jobs have succeeded.
-    After(Vec<JobId>),
+    After(Vec<Parent>),
     /// A step that it needs has no job id yet.
     NotYet,
     /// It must not be sent, for this reason.
     Never(String),
+}
+
+/// A job that another waits for. Its id means something only on its own Slurm cluster.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Parent {
+    pub id: JobId,
+    pub cluster: Option<SlurmCluster>,
 }
 
 /// What is known of each need so far.
@@ -36,10 +44,16 @@ impl Readiness {
             .dependency
             .as_ref()
             .is_some_and(|own| own.contains('?'));
-        if is_any_of && !after.is_empty() {
+        if is_any_of && !step.needs.is_empty() {
             return Self::Never(
                 "its own --dependency has a ?, which cannot be combined with another".to_owned(),
             );
+        }
+        if let Some(parent) = after.iter().find(|parent| !can_follow(step, parent)) {
+            return Self::Never(format!(
+                "its --clusters would take it away from job {}, which it is to wait for",
+                parent.id
+            ));
         }
         Self::After(after)
     }
@@ -66,14 +80,35 @@ impl Readiness {
             live.push(row);
         }
         let number = parent.id.number;
+        let as_parent = |id| Parent {
+            id,
+            cluster: rows[0].cluster.clone(),
+        };
         if parent.id.is_array() {
             let tasks = live.iter().flat_map(|row| row.id.tasks());
-            return Self::After(tasks.map(|index| JobId::task(number, index)).collect());
+            return Self::After(
+                tasks
+                    .map(|index| as_parent(JobId::task(number, index)))
+                    .collect(),
+            );
         }
         if live.is_empty() {
             return Self::After(Vec::new());
         }
-        Self::After(vec![JobId::whole(number)])
+        Self::After(vec![as_parent(JobId::whole(number))])
+    }
+}
+
+/// One name beside none is taken for the host's own cluster, whose name ct does not know.
+fn can_follow(step: &Step, parent: &Parent) -> bool {
+    let Some(names) = &step.directives.clusters else {
+        return true;
+    };
+    match &parent.cluster {
+        Some(cluster) => names
+            .split(',')
+            .any(|name| name == cluster.as_str() || name == "all"),
+        None => !names.contains(',') && names != "all",
     }
 }
 
@@ -104,7 +139,7 @@ mod tests {
             ("h:1", "", "there is no job h:1 to run after"),
         ] {
             let shown = match Readiness::after_job(&parent.parse().unwrap(), &jobs(rows)) {
-                Readiness::After(ids) => ids.iter().join(" "),
+                Readiness::After(ids) => ids.iter().map(|parent| &parent.id).join(" "),
                 Readiness::Never(why) => why,
                 Readiness::NotYet => "not yet".to_owned(),
             };

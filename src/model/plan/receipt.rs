@@ -8,12 +8,14 @@ use crate::model::names::SlurmCluster;
 use crate::model::slurm::job_id::{JobNumber, digits};
 
 /// After these words the controller may have the job, or may yet get to it.
-pub const DOUBTFUL_WORDS: [&str; 5] = [
+pub const DOUBTFUL_WORDS: [&str; 7] = [
     "timed out",
     "Zero Bytes",
     "receive failure",
     "Connection reset",
     "Unexpected missing socket",
+    "Header lengths",
+    "Insane message",
 ];
 
 /// In the name of each limit on how many jobs may be queued, such as `QOSMaxSubmitJobPerUserLimit`.

@@ -10,6 +10,7 @@ use crate::model::reference::{JobKey, JobRef};
 use crate::model::slurm::directives::Directives;
 use crate::model::slurm::job::{Job, Paths};
 use crate::model::slurm::job_id::{JobId, Part, Tasks};
+use crate::model::slurm::sbatch_option::SbatchOption;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Submission {
@@ -35,6 +36,8 @@ pub struct Traces {
     pub name: String,
     pub array: Option<Tasks>,
     pub paths: Paths,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_share: Option<SbatchOption>,
     /// The jobs that it was to wait for.
     pub after: Vec<JobId>,
     /// The tokens of the jobs of its own run that it was to wait for.
@@ -99,6 +102,7 @@ impl Traces {
         Self {
             name: name.to_owned(),
             array: directives.array.clone(),
+            memory_share: directives.memory_share.clone(),
             paths: Paths {
                 script: Some(format!("{folder}/{path}")),
                 workdir: Some(workdir),

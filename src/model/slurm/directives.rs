@@ -21,6 +21,8 @@ pub struct Directives {
     pub dependency: Option<String>,
     pub export: Option<String>,
     pub clusters: Option<String>,
+    /// `--mem-per-cpu` or `--mem-per-gpu`, beside which sbatch refuses `--mem`.
+    pub memory_share: Option<SbatchOption>,
     pub holds: bool,
     pub waits: bool,
     pub flaw: Option<Flaw>,
@@ -95,6 +97,9 @@ impl Directives {
                 "dependency" => found.dependency = value(),
                 "export" => found.export = value(),
                 "clusters" => found.clusters = value(),
+                "mem-per-cpu" | "mem-per-gpu" => {
+                    found.memory_share = value().map(|size| SbatchOption::long(option, size))
+                }
                 "hold" => found.holds = true,
                 _ => found.waits = true,
             }
@@ -127,7 +132,7 @@ impl Directives {
 /// The full name of an option that ct reads, and the value in the same word.
 fn recognise(word: &str) -> Option<(&'static str, Option<&str>)> {
     // Name, the shortest abbreviation that getopt_long resolves to it, and letter.
-    const KNOWN: [(&str, &str, Option<&str>); 10] = [
+    const KNOWN: [(&str, &str, Option<&str>); 12] = [
         ("job-name", "job", Some("-J")),
         ("output", "ou", Some("-o")),
         ("error", "er", Some("-e")),
@@ -136,6 +141,8 @@ fn recognise(word: &str) -> Option<(&'static str, Option<&str>)> {
         ("dependency", "dep", Some("-d")),
         ("export", "export", None),
         ("clusters", "cluster", Some("-M")),
+        ("mem-per-cpu", "mem-per-c", None),
+        ("mem-per-gpu", "mem-per-g", None),
         ("hold", "hol", Some("-H")),
         ("wait", "wait", Some("-W")),
     ];

@@ -30,6 +30,7 @@ impl State {
         self.0 == "UNKNOWN"
     }
 
+    /// REVOKED is no end: in a federation it stands for a job that another cluster runs.
     pub fn has_ended(&self) -> bool {
         self.has_completed()
             || matches!(
@@ -42,7 +43,6 @@ impl State {
                     | "BOOT_FAIL"
                     | "DEADLINE"
                     | "OUT_OF_MEMORY"
-                    | "REVOKED"
             )
     }
 
@@ -58,9 +58,9 @@ impl State {
         self.has_ended() && !self.has_completed()
     }
 
-    /// Slurm shows these for a moment before it requeues a job, or starts it elsewhere.
+    /// Slurm shows these for a moment before it requeues a job.
     pub fn may_be_passing(&self) -> bool {
-        matches!(self.as_str(), "PREEMPTED" | "NODE_FAIL" | "REVOKED")
+        matches!(self.as_str(), "PREEMPTED" | "NODE_FAIL")
     }
 
     pub fn is_live(&self) -> bool {

@@ -123,7 +123,7 @@ impl Failure {
                 ("NODE_FAIL" | "BOOT_FAIL", _) => Self::NodeFailed,
                 ("DEADLINE", _) => Self::Deadline,
                 ("CANCELLED", _) if by_parent && job.nodes.is_none() => Self::ParentFailed,
-                ("CANCELLED" | "REVOKED", _) => Self::Cancelled,
+                ("CANCELLED", _) => Self::Cancelled,
                 _ if job.reason.as_deref() == Some("BadConstraints") => Self::BadConstraints,
                 (_, LAUNCH_FAILURE) => Self::NoLogFolder,
                 (_, 0) => Self::ExitCode(job.exit.map(|exit| exit.code)),

@@ -1,10 +1,12 @@
 //! Why a job waits or failed, and the command to try next.
 
 use super::describe::where_or_why;
+use crate::model::plan::submission::Traces;
 use crate::model::reference::JobRef;
+use crate::model::slurm::hostlist;
 use crate::model::slurm::job::Job;
 use crate::model::slurm::reason::{Failure, why_waiting};
-use crate::model::units::brief;
+use crate::model::units::{brief, parse_size};
 use crate::model::words::pasteable;
 
 const MEBIBYTE: u64 = 1 << 20;
@@ -16,8 +18,8 @@ pub struct Diagnosis<'a> {
     pub job: &'a Job,
     /// Of its log.
     pub last_lines: &'a [String],
-    /// ct sent it, and so knows its script.
-    pub can_rerun: bool,
+    /// `None` unless ct sent it, and so knows its script.
+    pub traces: Option<&'a Traces>,
     pub parents: &'a [JobRef],
 }
 
@@ -33,7 +35,7 @@ impl Diagnosis<'_> {
     }
 
     pub fn next_command(&self) -> Option<String> {
-        if self.can_rerun
+        if self.traces.is_some()
             && let Some(failure) = self.failure()
         {
             return self.command_after(failure);
@@ -67,14 +69,7 @@ impl Diagnosis<'_> {
                 "{rerun} --time {}",
                 brief(self.job.limit_seconds?.saturating_mul(2))
             ),
-            Failure::OutOfMemory => {
-                let mebibytes = self
-                    .job
-                    .memory_bytes
-                    .unwrap_or(GUESSED_MEMORY)
-                    .div_ceil(MEBIBYTE);
-                format!("{rerun} --sbatch=--mem={}M", mebibytes * 2)
-            }
+            Failure::OutOfMemory => format!("{rerun} --sbatch={}", self.twice_the_memory()?),
             Failure::BadConstraints => format!(
                 "ct free {}  # has what the nodes offer",
                 self.reference.host
@@ -88,6 +83,29 @@ impl Diagnosis<'_> {
             }
             _ => rerun,
         })
+    }
+
+    fn twice_the_memory(&self) -> Option<String> {
+        if let Some(share) = &self.traces?.memory_share {
+            let (name, size) = share.as_str().split_once('=')?;
+            let mebibytes = size
+                .parse()
+                .ok()
+                .or_else(|| Some(parse_size(size)?.div_ceil(MEBIBYTE)))?;
+            return Some(format!("{name}={}M", mebibytes.saturating_mul(2)));
+        }
+        // Slurm reports the whole job's, and --mem is for each node.
+        let nodes = self
+            .job
+            .nodes
+            .as_deref()
+            .and_then(hostlist::expand)
+            .map_or(1, |names| names.len().max(1));
+        let bytes = self
+            .job
+            .memory_bytes
+            .map_or(GUESSED_MEMORY, |total| total / nodes as u64);
+        Some(format!("--mem={}M", bytes.div_ceil(MEBIBYTE) * 2))
     }
 
     fn command_while_waiting(&self) -> Option<String> {
@@ -116,4 +134,42 @@ fn tells_of_memory_kill(line: &str) -> bool {
     // Newer Slurm writes its time in place of its name.
     let is_from_slurm = line.contains("slurmstepd") || line.contains("error: ");
     is_from_slurm && PHRASES.iter().any(|phrase| line.contains(phrase))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::slurm::job::State;
+
+    #[test]
+    fn the_advice_after_a_memory_kill_doubles_what_the_script_asks_for() {
+        for (share, nodes, expected) in [
+            (None, "n1", "--mem=16384M"),
+            (None, "n[1-4]", "--mem=4096M"),
+            (Some("--mem-per-cpu=4G"), "n1", "--mem-per-cpu=8192M"),
+            (Some("--mem-per-gpu=100"), "n1", "--mem-per-gpu=200M"),
+        ] {
+            let job = Job {
+                state: State::new("OUT_OF_MEMORY"),
+                nodes: Some(nodes.to_owned()),
+                memory_bytes: Some(8 << 30),
+                ..Job::default()
+            };
+            let traces = Traces {
+                memory_share: share.map(|text: &str| text.parse().unwrap()),
+                ..Traces::default()
+            };
+            let diagnosis = Diagnosis {
+                reference: &"h:1".parse().unwrap(),
+                job: &job,
+                last_lines: &[],
+                traces: Some(&traces),
+                parents: &[],
+            };
+            assert_eq!(
+                diagnosis.next_command().unwrap(),
+                format!("ct rerun h:1 --sbatch={expected}")
+            );
+        }
+    }
 }

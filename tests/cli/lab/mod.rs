@@ -3,8 +3,10 @@
 mod afterwards;
 mod faults;
 mod interactive;
+mod links;
 mod sending;
 mod sweeps;
+mod truth;
 mod watching;
 
 use crate::support::{World, until};
