@@ -27,12 +27,12 @@ use view::Ui;
 use crate::ssh::askpass;
 
 fn main() -> ExitCode {
-    let ui = Arc::new(Ui::default());
     if let Some(question) = askpass::question() {
-        askpass::decline(&question, &*ui);
+        askpass::decline(&question, &Ui::default());
         return ExitCode::FAILURE;
     }
     let cli = Cli::from_command_line();
+    let ui = Arc::new(Ui::new(cli.hint_flags()));
     let done = run(&cli, &ui).unwrap_or_else(|error| {
         let done = Done::with_errors(vec![error]);
         // The error goes to stderr too, so there is nothing to add if this fails.

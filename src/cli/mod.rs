@@ -33,6 +33,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::model::error::{Error, Result};
 use crate::store::Access;
 use crate::view::Ui;
+use crate::view::hints::HintFlags;
 use crate::view::json::EmptyList;
 use crate::workspace::Workspace;
 
@@ -42,6 +43,7 @@ use crate::workspace::Workspace;
     name = "ct",
     version,
     max_term_width = 80,
+    args_override_self = true,
     after_help = "\
 Forms:
   ct init, then ct init .   choose your hosts, then set up this repository
@@ -145,6 +147,18 @@ impl Cli {
             );
         }
         error.exit()
+    }
+
+    pub fn hint_flags(&self) -> HintFlags {
+        let branch = match &self.command {
+            Command::Run(args) => args.branch.clone(),
+            Command::Sync(args) => args.branch.clone(),
+            _ => None,
+        };
+        HintFlags {
+            project: self.project.clone(),
+            branch,
+        }
     }
 
     pub fn run(&self, ui: &Arc<Ui>) -> Result<Done> {

@@ -9,7 +9,7 @@ use crate::ssh::Ssh;
 
 pub fn not_on_remote(remote: &RemoteName, branch: &Branch) -> Error {
     Error::new(ErrorKind::Git, format!("{remote} has no branch {branch}")).hint(format!(
-        "push it: `git push -u {remote} {}`",
+        "check the name; if the branch is here, `git push -u {remote} {}` pushes it",
         pasteable(branch)
     ))
 }

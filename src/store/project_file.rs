@@ -69,7 +69,9 @@ impl ProjectFile {
         }
         let named: Vec<_> = typed
             .iter()
-            .map(|name| self.target(name.trim()))
+            .map(|name| name.trim())
+            .filter(|name| !name.is_empty())
+            .map(|name| self.target(name))
             .try_collect()?;
         let mut hosts: Vec<Host> = self.targets.keys().cloned().collect();
         if !named.is_empty() {

@@ -42,7 +42,15 @@ impl<T: Clone> Checklist<'_, T> {
                 Key::Char('a') => ticks = vec![ticks.contains(&false); ticks.len()],
                 Key::Char('i') => ticks = ticks.iter().map(|is_ticked| !is_ticked).collect(),
                 Key::Escape | Key::Char('q') => return Ok(None),
-                Key::Enter => return Ok(Some(self.ticked_values(&ticks))),
+                Key::Enter => {
+                    let ticked = self.ticked_values(&ticks);
+                    terminal.write_line(&format!(
+                        "{} {} of {count}",
+                        text::cell(self.question),
+                        ticked.len()
+                    ))?;
+                    return Ok(Some(ticked));
+                }
                 _ => {}
             }
         }

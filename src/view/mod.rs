@@ -6,9 +6,11 @@ pub mod checklist;
 pub mod clones;
 pub mod files;
 pub mod free;
+pub mod hints;
 pub mod jobs;
 pub mod json;
 mod keyboard;
+mod line_editor;
 pub mod log;
 pub mod plan;
 mod progress;
@@ -27,6 +29,7 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
+use self::hints::HintFlags;
 use console::{StyledObject, Term, style};
 use indicatif::MultiProgress;
 use itertools::Itertools;
@@ -52,6 +55,7 @@ pub enum Stream {
 /// The user's terminal, or the pipes that stand in for it.
 #[derive(Default)]
 pub struct Ui {
+    hint_flags: HintFlags,
     progress_lines: MultiProgress,
     given_warnings: Mutex<BTreeSet<String>>,
     given_errors: Mutex<BTreeSet<String>>,
@@ -73,6 +77,13 @@ impl Stream {
 }
 
 impl Ui {
+    pub fn new(hint_flags: HintFlags) -> Self {
+        Self {
+            hint_flags,
+            ..Self::default()
+        }
+    }
+
     pub fn stdout_is_terminal(&self) -> bool {
         io::stdout().is_terminal()
     }
@@ -115,7 +126,7 @@ impl Ui {
     /// Each error is given once.
     pub fn error(&self, error: &Error) {
         if is_new(&self.given_errors, error) {
-            self.tell(&explained(style("error:").red(), error));
+            self.tell(&explained(style("error:").red(), error, &self.hint_flags));
         }
     }
 
@@ -185,7 +196,11 @@ impl Sink for Ui {
     /// Each warning is given once, however often its file is read.
     fn warn(&self, warning: &Error) {
         if is_new(&self.given_warnings, warning) && warning.kind != ErrorKind::ClosedPipe {
-            self.tell(&explained(style("warning:").yellow(), warning));
+            self.tell(&explained(
+                style("warning:").yellow(),
+                warning,
+                &self.hint_flags,
+            ));
         }
     }
 
@@ -217,14 +232,14 @@ fn cannot_print(error: io::Error) -> Error {
     Error::new(kind, format!("cannot write to stdout: {error}"))
 }
 
-fn explained(label: StyledObject<&str>, error: &Error) -> String {
+fn explained(label: StyledObject<&str>, error: &Error, flags: &HintFlags) -> String {
     let message = text::lines(&error.to_string()).replace('\n', "\n    ");
     let mut text = format!("{} {message}", label.bold().for_stderr());
     if let Some(hint) = &error.hint {
         text += &format!(
             "\n  {} {}",
             style("hint:").cyan().for_stderr(),
-            text::cell(hint)
+            text::cell(&flags.add_to(hint))
         );
     }
     wrapped(&text, "    ")

@@ -4,11 +4,11 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use console::{Key, Term};
-use dialoguer::{Input, Select};
+use dialoguer::Select;
 
 use super::checklist::Checklist;
 use super::keyboard::Keyboard;
-use super::{Ui, text, wrapped};
+use super::{Ui, line_editor, text, wrapped};
 use crate::model::error::{Error, ErrorKind, Result};
 
 const USE_YES: &str = "add -y to go ahead without questions";
@@ -96,12 +96,12 @@ impl Ui {
 
     /// `default` stands in the line, to be edited.
     pub fn input(&self, question: &str, default: &str) -> Result<String> {
-        let dialogue = Input::new()
-            .with_prompt(text::cell(question))
-            .with_initial_text(default)
-            .default(default.to_owned())
-            .show_default(false);
-        self.ask(question, USE_YES, || dialogue.interact_text())
+        self.ask(question, USE_YES, || {
+            Ok(line_editor::edit(
+                &format!("{}:", text::cell(question)),
+                default,
+            )?)
+        })
     }
 
     fn ask<T>(

@@ -187,7 +187,7 @@ impl Table {
             let mut cells = Vec::new();
             for ((cell, column), width) in row.iter().zip(self.shown()).zip(widths) {
                 cells.push(match column.fit {
-                    Fit::Cut => text::cut_middle(cell, *width),
+                    Fit::Cut => text::shorten(cell, *width),
                     Fit::State => paint(cell, colour_of(cell), stream),
                     Fit::Counts => cell
                         .split(", ")

@@ -40,8 +40,24 @@ pub fn width(text: &str) -> usize {
     }
 }
 
+/// What every script's name has goes first.
+pub fn shorten(name: &str, room: usize) -> String {
+    let mut name = name;
+    if width(name) > room
+        && let Some((_host, rest)) = name
+            .strip_prefix("slurm/")
+            .and_then(|path| path.split_once('/'))
+    {
+        name = rest;
+    }
+    if width(name) > room {
+        name = name.strip_suffix(".sbatch").unwrap_or(name);
+    }
+    cut_middle(name, room)
+}
+
 /// Names in a sweep differ at their ends, so the middle goes.
-pub fn cut_middle(text: &str, room: usize) -> String {
+fn cut_middle(text: &str, room: usize) -> String {
     if width(text) <= room {
         return text.to_owned();
     }

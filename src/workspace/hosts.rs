@@ -4,6 +4,7 @@ use super::Workspace;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::Host;
 use crate::model::remote_path::RemotePath;
+use crate::model::words::some_of;
 use crate::store::records::Records;
 
 impl Workspace {
@@ -20,12 +21,16 @@ impl Workspace {
         {
             return Ok(target);
         }
+        let mut hint = "`ct init` chooses hosts from your ssh config".to_owned();
+        if config.hosts().next().is_some() {
+            hint = format!("they are {}; {hint}", some_of(config.hosts()));
+        }
         let error = Error::new(
             ErrorKind::NoHost,
             format!("{typed} is not one of your hosts"),
         );
         Err(error
-            .hint("`ct init` chooses hosts from your ssh config")
+            .hint(hint)
             .suggesting(typed, config.hosts().map(Host::as_str)))
     }
 

@@ -136,8 +136,12 @@ impl Workspace {
             return Ok(Some(folder));
         }
         let error = Error::new(ErrorKind::Config, format!("there is no project {name}"));
+        let mut hint = "run `ct init .` in its folder".to_owned();
+        if !projects.is_empty() {
+            hint += &format!(", or name one of {}", projects.keys().join(", "));
+        }
         Err(error
-            .hint("run `ct init .` in its folder")
+            .hint(hint)
             .suggesting(name, projects.keys().map(String::as_str)))
     }
 

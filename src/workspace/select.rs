@@ -55,7 +55,9 @@ fn project_history(workspace: &Workspace) -> Result<History> {
     let is_outside = workspace.find_project()?.is_none();
     match workspace.project() {
         Ok(project) => Records::history_of(&project),
-        Err(error) if is_outside => Err(error.hint("outside a project, write HOST:ID")),
+        Err(error) if is_outside => {
+            Err(error.hint("outside a project, write HOST:ID or name the project with -p"))
+        }
         Err(error) => Err(error),
     }
 }

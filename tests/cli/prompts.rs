@@ -10,7 +10,7 @@ fn init_asks_for_hosts_then_for_each_clone() {
         .answer("SLURM clusters?", " \r")
         .answer("workstations?", "j \r");
     terminal
-        .answer("Path for one", "\x7f\x7f\x7f\x7felse where\r")
+        .answer("Path for one", "\x15else wherx\x7fe\x01~/\r")
         .answer("[Y/n]", "\r")
         .exits(0);
     assert!(world.path("hpc1/else where/.git").exists());
@@ -223,6 +223,22 @@ fn a_checklist_inverts_and_a_subset_names_what_it_skipped() {
         .expect("1 file marked skipped: slurm/hpc1/a.sbatch")
         .exits(0);
     assert_eq!(world.submitted("hpc1"), "b c");
+    let mut terminal = world.job("hpc1/d", "").push().terminal("run all");
+    terminal
+        .answer("Cancel", "j\r")
+        .answer("Submit which?", "\r")
+        .expect("1 file marked skipped")
+        .exits(0);
+}
+
+#[test]
+fn a_hint_keeps_the_project_and_a_flag_may_be_repeated() {
+    let world = World::new();
+    world.write("hpc1/demo/code.txt", "edited");
+    world
+        .sh("cd && ct run -p demo hpc1 train -y -y --branch main")
+        .exits(1)
+        .says("`ct -p demo sync --branch main --reset hpc1`");
 }
 
 #[test]

@@ -14,7 +14,7 @@ use crate::model::plan::grid::{self, Axis};
 use crate::model::plan::planner;
 use crate::model::plan::request::{JobSettings, NamedFiles, Pinning, Request, Work};
 use crate::model::plan::run::CommandKey;
-use crate::model::words::{pasteable, texts};
+use crate::model::words::texts;
 use crate::send::Contact;
 use crate::store::records::Records;
 use crate::view::Ui;
@@ -48,7 +48,7 @@ pub struct Args {
     targets: Vec<String>,
     /// The branch to run [default: the project's]
     #[arg(long, value_name = "B")]
-    branch: Option<Branch>,
+    pub branch: Option<Branch>,
     #[command(flatten)]
     pub answers: Answers,
     #[command(flatten)]
@@ -317,9 +317,8 @@ fn host_of_file(word: Option<&String>, records: &Records, targets: &[Host]) -> R
     let is_slip_for_host = closest(word, targets.iter().map(Host::as_str)).is_some();
     match records.file.target(word) {
         Err(error) if !is_slip_for_host => Err(error.hint(format!(
-            "name the cluster first, as in `ct run {} {}`",
-            targets[0],
-            pasteable(word)
+            "name one of {} first: `ct run CLUSTER FILE`",
+            targets.iter().join(", ")
         ))),
         other => other,
     }

@@ -32,7 +32,7 @@ pub struct Args {
     targets: Vec<String>,
     /// The branch to check out [default: the project's]
     #[arg(long, value_name = "B")]
-    branch: Option<Branch>,
+    pub branch: Option<Branch>,
     /// Set a clone's own commits and edits aside under a ref, then move it
     #[arg(long)]
     reset: bool,

@@ -49,6 +49,9 @@ impl Selector {
         let mut selectors = Vec::new();
         let mut current_host = None;
         for (position, selector) in parsed.iter().enumerate() {
+            if let [Self::Host(_), Self::Host(word), ..] = &parsed[position..] {
+                return Err(not_a_job(word.as_str()));
+            }
             let id_follows = matches!(parsed.get(position + 1), Some(Self::Id(_)));
             match (selector, current_host) {
                 (Self::Host(host), _) if id_follows => current_host = Some(host),
