@@ -126,7 +126,7 @@ mod tests {
         for (line, expected) in [
             ("a:1_[0-8:2] 2 last", Some("a:1_[0-8:2] ?:2 last")),
             ("a 1 2 b 3_[0-8:2]", Some("a:1 a:2 b:3_[0-8:2]")),
-            ("a b 1", Some("a:? b:1")),
+            ("a b 1", None),
             ("a:", None),
             (":1", None),
             ("a:x", None),
