@@ -75,6 +75,11 @@ impl Piped {
         self.write_some();
     }
 
+    /// In place of [`Self::feed`]. The pipe does not block.
+    pub fn take_stdin(&mut self) -> Option<ChildStdin> {
+        self.stdin.take()
+    }
+
     pub fn is_running(&mut self) -> bool {
         matches!(self.child.try_wait(), Ok(None))
     }

@@ -12,6 +12,8 @@ use crate::model::names::{Branch, Host};
 use crate::model::plan::receipt::Receipt;
 use crate::model::plan::run::Place;
 use crate::model::plan::samples;
+use crate::model::plan::target::Target;
+use crate::model::remote_path::RemotePath;
 use crate::model::slurm::capacity::Room;
 use crate::model::slurm::directives::Directives;
 use crate::model::slurm::job::Job;
@@ -23,6 +25,7 @@ use crate::monitor::HostJobs;
 use crate::remote::Operation;
 use crate::remote::accounting::{AccountingQuery, PeakMemory};
 use crate::remote::cancel::Cancel;
+use crate::remote::carry::Supplied;
 use crate::remote::check::Check;
 use crate::remote::doctor::{CheckHealth, ExpectedClone};
 use crate::remote::files::{Base, ListFiles};
@@ -33,8 +36,9 @@ use crate::remote::nodes::NodesQuery;
 use crate::remote::queue::Filter;
 use crate::remote::recovery::Recover;
 use crate::remote::reset::RecentCommits;
-use crate::remote::send::{Code, SendJobs};
+use crate::remote::send::{Code, SendJobs, SetupRun};
 use crate::remote::survey::SurveyClone;
+use crate::remote::upload::InspectDestination;
 use crate::ssh::Patience;
 use crate::ssh::frame::{self, Decoder, Event};
 use crate::ssh::reply::{Reply, Section};
@@ -220,7 +224,7 @@ fn reply_text() -> impl Strategy<Value = String> {
 fn reply_of(text: &str, status: i32) -> Reply {
     const NAMES: &str = "queue,accounting,usage,cancel,check,sbatch,clone,edited,position,folder,clock,pins,\
                          nodes,waiting,topology,control,patterns,enter,base,pattern,list,node,origin,\
-                         receipt a,job a,lines,reset";
+                         receipt a,job a,lines,reset,stock,anchor,missing,folders,tracked,present,fetch";
     let mut reply = Reply::default();
     for name in NAMES.split(',') {
         reply.sections.push(Section {
@@ -234,26 +238,44 @@ fn reply_of(text: &str, status: i32) -> Reply {
 }
 
 fn parse_as_every_operation(reply: &Reply, host: &Host) {
-    let path = &"/a".parse().unwrap();
+    let path: &RemotePath = &"/a".parse().unwrap();
     let origin = &samples::origin();
     let branch = &origin.branch;
     let job = Job::default();
     let code = Code {
         host: &"h".parse().unwrap(),
         laptop: &"t".parse().unwrap(),
-        clone: path,
+        target: &Target::at(path.clone()),
+        is_snapshot: false,
+        is_fetched: true,
+        setup_run: SetupRun::IfChanged,
         branch,
         commit: &origin.commit,
         place: Place::Pin,
         refuses_edits: true,
     };
-    let _ = Check::new(path, &[], &[]).parse(reply, host);
+    let _ = Check::new(path, &[]).parse(reply, host);
     let _ = CheckHealth {
-        clone: Some(ExpectedClone { path, branch }),
+        clone: Some(ExpectedClone {
+            path,
+            branch,
+            tries_origin: true,
+        }),
     }
     .parse(reply, host);
     let _ = RecentCommits { path, origin }.parse(reply, host);
-    let _ = SendJobs::without_jobs(&code).parse(reply, host);
+    let operation = &SendJobs::without_jobs(&code);
+    let _ = Supplied {
+        operation,
+        may_fetch: true,
+        may_want: true,
+    }
+    .parse(reply, host);
+    let _ = InspectDestination {
+        base: &Base::Exact(String::new()),
+        folder: path,
+    }
+    .parse(reply, host);
     let _ = Recover {
         laptop: &"a".parse().unwrap(),
         batch: &[],
@@ -303,6 +325,7 @@ fn jobs_in(reply: &Reply, host: &Host) -> Vec<Job> {
         laptop: &"t".parse().unwrap(),
         path: &"/a".parse().unwrap(),
         clusters: BTreeSet::new(),
+        takes_stock: true,
     }
     .parse(reply, host);
     let cancel = Cancel {

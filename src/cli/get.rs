@@ -9,7 +9,7 @@ use super::flags::Answers;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::reference::JobRef;
 use crate::model::track::selector::Selector;
-use crate::model::words::{count, some_of};
+use crate::model::words::{count, some_of, texts};
 use crate::monitor::Tracking;
 use crate::sink::Sink;
 use crate::store::download::Destination;
@@ -57,40 +57,13 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     errors.append(&mut plan.errors);
     let stamps = Stamps::in_folder(&workspace.state_folder);
     let doubtful = plan.take_doubtful(&stamps)?;
-    match confirm_replacing(ui, workspace, &args.answers, &doubtful) {
+    let names = texts(doubtful.iter().map(|copy| &copy.file.name));
+    match confirm_replacing(ui, workspace, &args.answers, &names, "here") {
         Ok(()) => plan.put_back(doubtful),
         Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
         Err(error) => errors.push(error),
     }
 
-    /// With no terminal the answer is no, and the other files are still copied.
-    fn confirm_replacing(
-        ui: &Ui,
-        workspace: &Workspace,
-        answers: &Answers,
-        copies: &[FileCopy],
-    ) -> Result<()> {
-        if copies.is_empty() {
-            return Ok(());
-        }
-        let names = some_of(copies.iter().map(|copy| &copy.file.name));
-        let finding = format!("edited or made here, and different on the host: {names}");
-        if answers.are_given(workspace) || ui.can_ask() {
-            ui.warn(&Error::warning(&finding));
-            if answers.confirm(
-                ui,
-                workspace,
-                &format!("Replace {}?", count(copies.len(), "file")),
-                Enter::No,
-            )? {
-                return Ok(());
-            }
-        }
-        Err(
-            Error::new(ErrorKind::Local, format!("not replaced, since {finding}"))
-                .hint("-y replaces them, and -o DIR copies to another folder"),
-        )
-    }
     if args.answers.dry_run {
         for FileCopy { host, file, .. } in &plan.copies {
             ui.line(&format!(
@@ -117,8 +90,41 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     Ok(Done::with_errors(errors))
 }
 
+/// With no terminal the answer is no, and the other files are still copied.
+pub fn confirm_replacing(
+    ui: &Ui,
+    workspace: &Workspace,
+    answers: &Answers,
+    names: &[String],
+    place: &str,
+) -> Result<()> {
+    if names.is_empty() {
+        return Ok(());
+    }
+
+    let finding = format!(
+        "they differ and were edited or made {place}: {}",
+        some_of(names)
+    );
+    if answers.are_given(workspace) || ui.can_ask() {
+        ui.warn(&Error::warning(&finding));
+        if answers.confirm(
+            ui,
+            workspace,
+            &format!("Replace {}?", count(names.len(), "file")),
+            Enter::No,
+        )? {
+            return Ok(());
+        }
+    }
+    Err(
+        Error::new(ErrorKind::Local, format!("not replaced, since {finding}"))
+            .hint("-y replaces them; or copy to another folder"),
+    )
+}
+
 /// `HOST:PATH`, `HOST:ID:PATH` or `last:PATH`.
-fn source(workspace: &Workspace, typed: &str) -> Result<Source> {
+pub fn source(workspace: &Workspace, typed: &str) -> Result<Source> {
     let malformed = || {
         Error::usage(format!("{typed:?} is not HOST:PATH"))
             .hint("write hpc1:results, or hpc1:4821:results")

@@ -12,6 +12,7 @@ mod login;
 mod new;
 mod pull;
 mod push;
+mod put;
 mod rerun;
 mod run;
 mod seen;
@@ -85,6 +86,7 @@ enum Command {
     Wait(wait::Args),
     Rerun(rerun::Args),
     Get(get::Args),
+    Put(put::Args),
     Tunnel(tunnel::Args),
     Completions(completions::Args),
     #[command(hide = true, name = "complete-word")]
@@ -182,6 +184,7 @@ impl Cli {
             Command::Wait(args) => wait::run(ui, workspace, args),
             Command::Rerun(args) => rerun::run(ui, workspace, args),
             Command::Get(args) => get::run(ui, workspace, args),
+            Command::Put(args) => put::run(ui, workspace, args),
             Command::Tunnel(args) => tunnel::run(ui, workspace, args),
             Command::Completions(args) => completions::print_script(ui, args),
             Command::CompleteWord(args) => {
@@ -214,6 +217,7 @@ impl Command {
             Self::Seen(args) => args.answers.dry_run,
             Self::Rerun(args) => args.answers.dry_run,
             Self::Get(args) => args.answers.dry_run,
+            Self::Put(args) => args.answers.dry_run,
             Self::CompleteWord(_) => true,
             _ => false,
         };

@@ -7,7 +7,7 @@ use crate::model::names::Branch;
 use crate::sink::Sink;
 use crate::store::records::Records;
 use crate::view::Ui;
-use crate::view::files::{NewFiles, warn_of_folders_without_target, warn_of_unknown};
+use crate::view::files::{NewFiles, warn_of_unknown, warn_of_what_is_left_out};
 use crate::workspace::{Workspace, local_work};
 
 /// Show the new sbatch files on origin; start nothing
@@ -41,7 +41,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
             ui.warn(&warning);
         }
     }
-    warn_of_folders_without_target(ui, &on_origin, &records);
+    warn_of_what_is_left_out(ui, &on_origin, &records, &origin.commit)?;
     warn_of_unknown(ui, &records);
     Ok(Done::ok())
 }

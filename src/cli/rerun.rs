@@ -5,14 +5,14 @@ use itertools::Itertools;
 use super::flags::{Afresh, Afterwards, Answers, Overrides};
 use super::{Done, sending};
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::names::Branch;
+use crate::model::names::{Branch, Host};
 use crate::model::plan::planner;
-use crate::model::plan::request::{PastJob, Request, RerunCommit, Work};
+use crate::model::plan::request::{PastJob, Request, Rerun, RerunCommit, Work};
 use crate::model::plan::run::CommandKey;
 use crate::model::reference::{self, HostIds, JobRef};
 use crate::model::words::texts;
 use crate::monitor::Tracking;
-use crate::send::{Contact, Surveyed};
+use crate::send::{Contact, Revision, Surveyed};
 use crate::ssh::fan_out::fan_out;
 use crate::store::history::History;
 use crate::store::records::Records;
@@ -26,7 +26,8 @@ Examples:
   ct rerun last --time 8h
   ct rerun hpc1:4821 --sbatch=--mem=64G
   ct rerun hpc1:4862              of an array, only the tasks that failed
-  ct rerun hpc1:4821 --latest     with the fix that you have just pushed")]
+  ct rerun hpc1:4821 --latest     with the fix that you have just pushed
+  ct rerun hpc1:4821 --on gpu1    with gpu1's script and defaults")]
 pub struct Args {
     /// HOST:ID, HOST ID, a job number or last
     #[arg(required = true, value_name = "REF")]
@@ -34,6 +35,10 @@ pub struct Args {
     /// Take origin's present commit
     #[arg(long)]
     latest: bool,
+    /// Send it to another cluster; a job that still waits is moved
+    #[arg(long, value_name = "CLUSTER")]
+    on: Option<String>,
+
     #[command(flatten)]
     overrides: Overrides,
     #[command(flatten)]
@@ -62,22 +67,26 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         .collect();
     let jobs = past_jobs(&records.history, &references)?;
     let branch = common_branch(&jobs, &records.file.branch)?;
-    let hosts: Vec<_> = references
-        .into_iter()
-        .map(|reference| reference.host)
-        .dedup()
-        .collect();
+    let other_host = args.other_host(&records, &references)?;
+    let hosts: Vec<_> = match &other_host {
+        Some(host) => vec![host.clone()],
+        None => references
+            .into_iter()
+            .map(|reference| reference.host)
+            .dedup()
+            .collect(),
+    };
 
     let mut surveyed = sending::survey(
         ui,
         workspace,
         &mut records,
         &hosts,
-        Some(&branch),
+        &Revision::TipOf(branch),
         Contact::Survey,
     )?;
     let mut commit = RerunCommit::Same;
-    let mut on_origin = Vec::new();
+
     if args.latest {
         sending::mind_local_work(
             ui,
@@ -87,18 +96,21 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
             &mut surveyed.origin,
         )?;
         commit = RerunCommit::Latest;
-        on_origin = records.sbatch_files(&surveyed.origin.commit)?;
     }
-    let jobs = with_present_states(workspace, jobs, &mut surveyed)?;
+    let jobs = with_present_states(workspace, args, jobs, &mut surveyed)?;
 
     let request = Request {
-        work: Work::Rerun { jobs, commit },
+        work: Work::Rerun(Rerun {
+            jobs,
+            commit,
+            other_host,
+        }),
         command,
         starts_afresh: args.afresh.again,
         options: args.overrides.options(),
         allows_dirty: args.allow_dirty,
     };
-    let facts = surveyed.facts(&records, &on_origin);
+    let facts = surveyed.facts(&records, &[]);
     let plan = planner::plan(&request, &facts)?;
     let errors = surveyed.errors_with(&plan);
     sending::tell_of_omissions(ui, &plan, &errors);
@@ -118,11 +130,23 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
 }
 
 impl Args {
+    fn other_host(&self, records: &Records, references: &[JobRef]) -> Result<Option<Host>> {
+        let Some(name) = &self.on else {
+            return Ok(None);
+        };
+        let host = records.file.target(name)?;
+        if let Some(job) = references.iter().find(|job| job.host == host) {
+            return Err(Error::usage(format!("{job} is on {host} already")).hint("leave out --on"));
+        }
+        Ok(Some(host))
+    }
+
     fn key(&self) -> CommandKey {
         CommandKey::of(&[
             texts(["rerun"]),
             self.references.clone(),
             texts([self.latest]),
+            texts(&self.on),
             texts(self.overrides.options()),
         ])
     }
@@ -167,35 +191,52 @@ fn common_branch(jobs: &[PastJob], default: &Branch) -> Result<Branch> {
 /// The jobs whose hosts answer, with their rows.
 fn with_present_states(
     workspace: &Workspace,
+    args: &Args,
     mut jobs: Vec<PastJob>,
     surveyed: &mut Surveyed,
 ) -> Result<Vec<PastJob>> {
-    jobs.retain(|job| surveyed.surveys.contains_key(&job.reference.host));
+    let has_failed =
+        |host: &Host| surveyed.hosts.contains(host) && !surveyed.surveys.contains_key(host);
+    jobs.retain(|job| !has_failed(&job.reference.host));
     let tracking = Tracking::new(workspace)?;
+    let assumed_state = if args.on.is_some() {
+        "PENDING"
+    } else {
+        "FAILED"
+    };
     let by_host = jobs.chunk_by_mut(|a, b| a.reference.host == b.reference.host);
-    for result in fan_out(by_host, |on_host| fill_in_rows(&tracking, on_host)) {
+    for result in fan_out(by_host, |on_host| {
+        fill_in_rows(&tracking, on_host, assumed_state)
+    }) {
         if let Err(error) = result {
             jobs.retain(|job| !error.is_about(&job.reference.host));
             surveyed.surveys.retain(|host, _| !error.is_about(host));
+            surveyed.hosts.extend(
+                error
+                    .host
+                    .clone()
+                    .filter(|host| !surveyed.hosts.contains(host)),
+            );
             surveyed.errors.push(error);
         }
     }
     Ok(jobs)
 }
 
-fn fill_in_rows(tracking: &Tracking, on_host: &mut [PastJob]) -> Result<()> {
+fn fill_in_rows(tracking: &Tracking, on_host: &mut [PastJob], assumed_state: &str) -> Result<()> {
     let ids: Vec<_> = on_host.iter().map(|job| job.reference.id.clone()).collect();
     let lookups = tracking
         .tracker(&on_host[0].reference.host)
         .find_at_once(&ids)?;
     for (job, lookup) in on_host.iter_mut().zip(lookups) {
         job.rows = lookup.rows;
-        // Under CT_SSH=echo a job is assumed to run, but one that is rerun has most likely failed.
+        // Under CT_SSH=echo a job is assumed to run, but one that is rerun has most likely failed,
+        // and one that moves still waits.
         if tracking.workspace.is_echo() {
             job.rows = job
                 .rows
                 .drain(..)
-                .map(|row| row.in_state("FAILED"))
+                .map(|row| row.in_state(assumed_state))
                 .collect();
         }
     }

@@ -7,7 +7,7 @@ use super::{Done, log, push};
 use crate::git::Repo;
 use crate::interrupt;
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::names::{Branch, Host};
+use crate::model::names::Host;
 use crate::model::plan::facts::{Facts, Origin};
 use crate::model::plan::judge::Accepted;
 use crate::model::plan::planner::Plan;
@@ -17,7 +17,7 @@ use crate::model::reference::JobRef;
 use crate::model::words::{count, some_of};
 use crate::monitor::logs::Streams;
 use crate::monitor::{HostJobs, Tracking, wait};
-use crate::send::{self, Contact, Surveyed};
+use crate::send::{self, Contact, Revision, Surveyed};
 use crate::sink::Sink;
 use crate::store::records::Records;
 use crate::view::jobs::JobList;
@@ -61,11 +61,10 @@ pub fn survey(
     workspace: &Workspace,
     records: &mut Records,
     hosts: &[Host],
-    branch: Option<&Branch>,
+    revision: &Revision,
     contact: Contact,
 ) -> Result<Surveyed> {
-    let branch = branch.unwrap_or(&records.file.branch).clone();
-    let surveyed = send::survey(workspace, records, hosts, &branch, contact)?;
+    let surveyed = send::survey(workspace, records, hosts, revision, contact)?;
     for Accepted { submission, .. } in &surveyed.recovered {
         ui.note(&format!(
             "an interrupted run had sent {} as {}",

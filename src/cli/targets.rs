@@ -6,8 +6,10 @@ use crate::git::Git;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::Host;
 use crate::model::plan::facts::{Commits, Origin, Position};
+use crate::model::plan::target::Fetch;
 use crate::remote::doctor::{CheckHealth, ExpectedClone, Health};
 use crate::ssh::fan_out::{fan_out, side_by_side};
+use crate::store::carried::CarriedHosts;
 use crate::store::project_file::ProjectFile;
 use crate::store::records::Records;
 use crate::view::Ui;
@@ -42,6 +44,10 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let settings = records.as_ref().map(|records| &records.file);
     let hosts = hosts_to_check(workspace, settings, found.as_ref().map(|found| found.how))?;
 
+    let carried = records
+        .as_ref()
+        .map(|records| CarriedHosts::of(records.project));
+    let expected = |host| expected_clone(settings?, carried.as_ref()?, host);
     let (standard, answers) = side_by_side(
         || {
             records
@@ -54,7 +60,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
                 workspace.runner.run(
                     host,
                     &CheckHealth {
-                        clone: expected_clone(settings, host),
+                        clone: expected(host),
                     },
                 )
             })
@@ -70,8 +76,20 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     });
     let mut rows = Vec::new();
     for (host, answer) in hosts.iter().zip(answers) {
+        let may_carry = settings
+            .and_then(|settings| settings.targets.get(host))
+            .is_some_and(|target| target.fetch != Some(Fetch::Origin));
+        let answer = answer.map(|mut health| {
+            health
+                .errors
+                .retain(|error| !may_carry || error.kind != ErrorKind::Origin);
+            health
+        });
         let mut row = examine(host, answer, standard.as_ref(), &mut errors);
-        row.path = expected_clone(settings, host).map(|clone| clone.path);
+        row.path = expected(host).map(|clone| clone.path);
+        row.is_carried = may_carry
+            && (row.reads_origin == Some(false)
+                || expected(host).is_some_and(|clone| !clone.tries_origin));
         if let Some((records, head)) = records.as_ref().zip(row.head.as_ref()) {
             row.head_in_words = records.project.repo.describe(head);
         }
@@ -101,11 +119,16 @@ fn hosts_to_check(
     Ok(hosts)
 }
 
-fn expected_clone<'a>(settings: Option<&'a ProjectFile>, host: &Host) -> Option<ExpectedClone<'a>> {
-    let settings = settings?;
+fn expected_clone<'a>(
+    settings: &'a ProjectFile,
+    carried: &CarriedHosts,
+    host: &Host,
+) -> Option<ExpectedClone<'a>> {
+    let target = settings.targets.get(host)?;
     Some(ExpectedClone {
-        path: settings.clone_on(host).ok()?,
+        path: &target.path,
         branch: &settings.branch,
+        tries_origin: !carried.carries(host, target),
     })
 }
 
@@ -154,6 +177,7 @@ fn examine<'a>(
         path: None,
         head: position.head,
         behind,
+        is_carried: false,
         head_in_words: String::new(),
         reads_origin: health.reads_origin,
     }

@@ -1,10 +1,13 @@
 //! The local repository: git2 for refs, trees and blobs; the git program for the network and the index.
 
 mod library;
+mod naming;
 mod network;
+mod pack;
 mod plumbing;
 mod program;
 mod scripts;
+mod snapshot;
 mod work_tree;
 
 use crate::model::plan::facts::Origin;
@@ -12,7 +15,9 @@ use jiff::Timestamp;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+pub use pack::lfs_path;
 pub use program::Git;
+pub use snapshot::snapshot_ref;
 pub use work_tree::LargeFile;
 
 use crate::model::error::{Error, ErrorKind, Result};
@@ -129,6 +134,7 @@ impl Repo {
                 remote,
                 branch: branch.clone(),
                 commit,
+                is_snapshot: false,
             }),
             None => Err(network::not_on_remote(&remote, branch)),
         }

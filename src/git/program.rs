@@ -1,13 +1,14 @@
 //! Runs the git program.
 
 use std::ffi::OsStr;
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use super::Location;
-use crate::child::Piped;
+use crate::child::{Next, Piped};
 use crate::interrupt;
 use crate::model::error::{Error, ErrorKind, Result};
 
@@ -67,6 +68,13 @@ impl Git {
         })
     }
 
+    /// Where git keeps its file `name`.
+    pub(super) fn ask_for_git_path(&self, name: &str) -> Result<PathBuf> {
+        Ok(self
+            .folder
+            .join(self.text(&["rev-parse", "--git-path", name])?))
+    }
+
     fn ask_for_path(&self, question: &str) -> Result<PathBuf> {
         let answer = self.bytes(&["rev-parse", question]).map_err(|error| {
             let summary = format!("{} is not in a git work tree; ", self.folder.display());
@@ -120,6 +128,26 @@ impl Call {
             return Err(Error::new(ErrorKind::Git, format!("git {name} failed")).quoting(&words));
         }
         Ok(finished.stdout)
+    }
+
+    /// Like [`Self::run`], for an output of any size. It has no deadline, since `to` sets the pace.
+    pub fn stream(mut self, args: &[&str], to: &mut dyn Write) -> Result<()> {
+        let mut git = Piped::spawn(self.command.args(args)).map_err(cannot_run)?;
+        git.feed(self.input);
+        loop {
+            interrupt::check()?;
+            match git.next().map_err(cannot_run)? {
+                Next::Data(data) => to.write_all(data).map_err(anyhow::Error::from)?,
+                Next::Ended(status) if status.success() => return Ok(()),
+                Next::Ended(_) => {
+                    return Err(
+                        Error::new(ErrorKind::Git, format!("git {} failed", args[0]))
+                            .quoting(&git.stderr()),
+                    );
+                }
+                Next::Quiet => {}
+            }
+        }
     }
 
     pub fn text(self, args: &[&str]) -> Result<String> {

@@ -1,14 +1,14 @@
 //! The sbatch files of a commit.
 
+use crate::model::names::{FileKey, Host, ObjectId, RepoPath, Sha256};
+use crate::model::plan::patterns::{SBATCH_ENDING, ScriptPattern, USUAL_ENDINGS};
 use crate::model::units::from_now;
 use std::path::Path;
 
-use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::{Repo, SBATCH_FOLDER, TreeFile};
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::names::{FileKey, ObjectId, RepoPath, Sha256};
 use crate::model::plan::facts::Commits;
 use crate::model::plan::ledger::SbatchFile;
 use crate::model::slurm::directives::LARGEST_SCRIPT;
@@ -17,16 +17,72 @@ use crate::sink::Sink;
 const MOST_LINKS: usize = 8;
 
 impl Repo {
-    /// The `.sbatch` files at any depth below each `slurm/HOST/`.
-    pub fn sbatch_files(&self, commit: &ObjectId, sink: &dyn Sink) -> Result<Vec<SbatchFile>> {
+    /// The files at any depth below each `slurm/HOST/` that match one of `patterns`.
+    pub fn sbatch_files(
+        &self,
+        commit: &ObjectId,
+        patterns: &[ScriptPattern],
+        sink: &dyn Sink,
+    ) -> Result<Vec<SbatchFile>> {
         let mut found = Vec::new();
         for file in self.objects.files(commit, SBATCH_FOLDER)? {
-            if file.path.ends_with(b".sbatch")
-                && let Some(key) = key_of(&file.path, sink)
+            if let Some(key) = key_of(&file.path, sink)
+                && patterns.iter().any(|pattern| pattern.matches(&key.path))
+                && self.counts_as_script(commit, &key.path, &file)
             {
                 found.push((key, file));
             }
         }
+        self.with_hashes(commit, found)
+    }
+
+    /// The job scripts below `slurm/` with a usual ending, whatever `scripts` says.
+    pub fn job_scripts(&self, commit: &ObjectId) -> Result<Vec<RepoPath>> {
+        let mut paths = Vec::new();
+        for file in self.objects.files(commit, SBATCH_FOLDER)? {
+            if let Some(path) = parse_path(&file.path)
+                && USUAL_ENDINGS.contains(&path.ending())
+                && self.counts_as_script(commit, &path, &file)
+            {
+                paths.push(path);
+            }
+        }
+        Ok(paths)
+    }
+
+    pub(super) fn paths_below(&self, commit: &ObjectId, folder: &str) -> Result<Vec<RepoPath>> {
+        let files = self.objects.files(commit, folder)?;
+        Ok(files
+            .iter()
+            .filter_map(|file| parse_path(&file.path))
+            .collect())
+    }
+
+    pub fn file_at_key(&self, commit: &ObjectId, key: FileKey) -> Result<Option<SbatchFile>> {
+        match self.file_at(commit, &key.path)? {
+            Some(file) => Ok(self.with_hashes(commit, vec![(key, file)])?.pop()),
+            None => Ok(None),
+        }
+    }
+
+    /// With another ending than `.sbatch`, it may be a helper that job scripts call.
+    fn counts_as_script(&self, commit: &ObjectId, path: &RepoPath, file: &TreeFile) -> bool {
+        if path.ending() == SBATCH_ENDING {
+            return true;
+        }
+        let text = if file.is_link {
+            self.script(commit, path).ok()
+        } else {
+            self.text_of(&file.blob).ok().flatten()
+        };
+        text.is_some_and(|text| text.lines().any(|line| line.starts_with("#SBATCH")))
+    }
+
+    fn with_hashes(
+        &self,
+        commit: &ObjectId,
+        found: Vec<(FileKey, TreeFile)>,
+    ) -> Result<Vec<SbatchFile>> {
         let blobs: Vec<_> = found.iter().map(|(_, file)| &file.blob).collect();
         let hashes = self.hash_blobs(&blobs)?;
         let mut files = Vec::new();
@@ -88,10 +144,16 @@ impl Repo {
         Err(not_in_git(path))
     }
 
-    /// A path that exists as typed, from the top folder; any other name as it is.
+    /// A path that exists as typed, from the top folder; any other name as it is. A bare name counts as
+    /// a path only in a cluster's folder.
     pub fn path_from_top(&self, typed: &str) -> String {
         match self.existing_file(Path::new(typed)) {
-            Some(path) if path.starts_with(SBATCH_FOLDER) => path,
+            Some(path)
+                if typed.contains('/')
+                    || path.starts_with(SBATCH_FOLDER) && path.matches('/').count() > 1 =>
+            {
+                path
+            }
             _ => typed.to_owned(),
         }
     }
@@ -140,6 +202,19 @@ impl Commits for Repo {
         self.text_of(&file.blob)?.ok_or_else(|| too_large(path))
     }
 
+    fn script_named(
+        &self,
+        commit: &ObjectId,
+        host: &Host,
+        name: &str,
+    ) -> Result<Option<SbatchFile>> {
+        self.find_script(commit, host, name)
+    }
+
+    fn differing(&self, commits: [&ObjectId; 2], pathspecs: &[&str]) -> Vec<String> {
+        self.git.differing(commits, pathspecs)
+    }
+
     fn describe(&self, commit: &ObjectId) -> String {
         match self.objects.commit(commit.as_str()) {
             Some(commit) => format!("{} ({})", commit.subject, from_now(commit.made_at)),
@@ -156,19 +231,17 @@ impl Commits for Repo {
 fn key_of(path: &[u8], sink: &dyn Sink) -> Option<FileKey> {
     let Some(path) = parse_path(path) else {
         let name = String::from_utf8_lossy(path);
-        sink.warn(&Error::warning(format!(
-            "{name} is left out: rename it in UTF-8"
-        )));
+        if name.ends_with(SBATCH_ENDING) {
+            sink.warn(&Error::warning(format!(
+                "{name} is left out: rename it in UTF-8"
+            )));
+        }
         return None;
     };
-    let Some([_, folder, _]) = path.as_str().splitn(3, '/').collect_array() else {
-        sink.warn(&Error::warning(format!(
-            "{path} is left out: it is not in a cluster's folder"
-        )));
-        return None;
-    };
-    let host = folder.parse().ok()?;
-    Some(FileKey { host, path })
+    Some(FileKey {
+        host: path.cluster_folder()?,
+        path,
+    })
 }
 
 fn parse_path(path: &[u8]) -> Option<RepoPath> {

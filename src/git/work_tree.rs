@@ -138,6 +138,26 @@ impl Git {
             .ok()
     }
 
+    /// None if this clone lacks either commit.
+    pub fn differing(&self, commits: [&ObjectId; 2], pathspecs: &[&str]) -> Vec<String> {
+        if pathspecs.is_empty() {
+            return Vec::new();
+        }
+        let command = [
+            "diff-tree",
+            "-r",
+            "-z",
+            "--name-only",
+            commits[0].as_str(),
+            commits[1].as_str(),
+            "--",
+        ];
+        let listed = self
+            .text(&[&command, pathspecs].concat())
+            .unwrap_or_default();
+        listed.split_terminator('\0').map(str::to_owned).collect()
+    }
+
     /// Whether `commit` is `tip` or comes before it.
     pub fn is_ancestor(&self, commit: &ObjectId, tip: &ObjectId) -> bool {
         self.commits_between(tip, commit) == Some(0)

@@ -35,6 +35,7 @@ pub enum ErrorKind {
     Origin,
     Git,
     Disk,
+    Setup,
     Sbatch,
     Dependency,
     Unknown,

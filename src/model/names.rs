@@ -158,12 +158,48 @@ impl RepoPath {
         self.0.rsplit('/').next().unwrap_or(&self.0)
     }
 
-    /// Whether `typed` is the whole path or its last parts, with or without `.sbatch`.
+    pub fn folder(&self) -> &str {
+        self.0.rsplit_once('/').map_or("", |(folder, _)| folder)
+    }
+
+    /// Empty if it has none.
+    pub fn ending(&self) -> &str {
+        self.file_name()
+            .rsplit_once('.')
+            .map_or("", |(_, ending)| ending)
+    }
+
+    pub fn without_ending(&self) -> &str {
+        match self.ending() {
+            "" => &self.0,
+            ending => &self.0[..self.0.len() - ending.len() - 1],
+        }
+    }
+
+    /// The `HOST` of `slurm/HOST/...`.
+    pub fn cluster_folder(&self) -> Option<Host> {
+        self.0
+            .strip_prefix("slurm/")?
+            .split_once('/')?
+            .0
+            .parse()
+            .ok()
+    }
+
+    /// The path from a cluster's folder or from `slurm/`, for a file that is there.
+    pub fn within_slurm(&self) -> &str {
+        match self.0.strip_prefix("slurm/") {
+            Some(rest) => rest.split_once('/').map_or(rest, |(_host, rest)| rest),
+            None => &self.0,
+        }
+    }
+
+    /// Whether `typed` is the whole path or its last parts, with or without its ending.
     pub fn answers_to(&self, typed: &str) -> bool {
         let typed = typed.trim_start_matches("./");
-        [Some(self.as_str()), self.0.strip_suffix(".sbatch")]
+        [self.as_str(), self.without_ending()]
             .into_iter()
-            .filter_map(|path| path?.strip_suffix(typed))
+            .filter_map(|path| path.strip_suffix(typed))
             .any(|rest| rest.is_empty() || rest.ends_with('/'))
     }
 

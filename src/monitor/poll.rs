@@ -17,9 +17,6 @@ use crate::model::names::Host;
 use crate::model::slurm::job::Job;
 use crate::model::slurm::job_id::JobId;
 
-/// Slurm requeues a preempted job within this long, if at all.
-const REQUEUE_SECONDS: i64 = 600;
-
 pub struct Monitor<'a> {
     tracker: Tracker<'a>,
     subject: Subject,
@@ -242,12 +239,12 @@ impl Status {
         let passing_before: HashSet<_> = self
             .jobs
             .iter()
-            .filter(|job| may_be_passing(job))
+            .filter(|job| job.state.may_be_passing())
             .map(|job| &job.id)
             .collect();
         let newly_passing = jobs
             .iter()
-            .filter(|job| may_be_passing(job) && !passing_before.contains(&job.id));
+            .filter(|job| job.state.may_be_passing() && !passing_before.contains(&job.id));
         let doubtful: HashSet<_> = newly_passing.map(|job| job.id.clone()).collect();
         let mut ended = just_ended(&self.jobs, &self.doubtful, &jobs);
         ended.retain(|job| !doubtful.contains(&job.id));
@@ -283,11 +280,6 @@ fn just_ended(before: &[Job], doubtful_before: &HashSet<JobId>, now: &[Job]) -> 
         .filter(|job| was_live.contains(&job.id.number))
         .cloned()
         .collect()
-}
-
-fn may_be_passing(job: &Job) -> bool {
-    let earliest = Timestamp::now().as_second() - REQUEUE_SECONDS;
-    job.state.may_be_passing() && job.ended_at.is_none_or(|end| end.as_second() >= earliest)
 }
 
 /// What went wrong, and what the monitor does about it.

@@ -20,12 +20,16 @@ const LARGEST_WHOLE: usize = 16 << 10;
 pub struct Candidate {
     pub file: FileKey,
     pub text: String,
+    /// With the target's defaults.
+    pub options: Vec<SbatchOption>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Forecast {
     Accepted {
         start: Option<Timestamp>,
+        /// By the cluster's own clock, so that those of two clusters compare.
+        seconds_until_start: Option<i64>,
         nodes: Option<String>,
         partition: Option<String>,
     },
@@ -40,14 +44,15 @@ pub struct Check {
 }
 
 impl Check {
-    pub fn new(clone: &RemotePath, candidates: &[Candidate], options: &[SbatchOption]) -> Self {
+    pub fn new(clone: &RemotePath, candidates: &[Candidate]) -> Self {
         let mut script = Script::new(Needs::Login, &[clone::LIBRARY]).on_stdin();
         script.line(r#"check() { printf %s "$1" | SLURM_TIME_FORMAT=%s timely "${@:2}"; }"#);
         clone::enter(&mut script, clone);
-        let options = options.iter().map(SbatchOption::as_str);
-        let command = words(["sbatch", "--test-only"].into_iter().chain(options));
+        script.line("section clock date +%s");
         let mut count = 0;
         for candidate in candidates {
+            let options = candidate.options.iter().map(SbatchOption::as_str);
+            let command = words(["sbatch", "--test-only"].into_iter().chain(options));
             let line = format!(
                 "section check check {} {command}",
                 Word::text(shortened(&candidate.text))
@@ -80,13 +85,21 @@ impl Operation for Check {
 
     fn parse(&self, reply: &Reply, host: &Host) -> Result<Vec<Forecast>> {
         clone::check_all(reply, host)?;
-        reply.all("check").map(parse_forecast).collect()
+        let now = reply
+            .output("clock")
+            .and_then(slurm::time)
+            .unwrap_or_else(Timestamp::now);
+        reply
+            .all("check")
+            .map(|section| parse_forecast(section, now))
+            .collect()
     }
 
     fn assumed_answer(&self) -> Vec<Forecast> {
         vec![
             Forecast::Accepted {
                 start: None,
+                seconds_until_start: None,
                 nodes: None,
                 partition: None
             };
@@ -95,7 +108,7 @@ impl Operation for Check {
     }
 }
 
-fn parse_forecast(section: &Section) -> Result<Forecast> {
+fn parse_forecast(section: &Section, now: Timestamp) -> Result<Forecast> {
     if section.timed_out() || section.lacked_its_program() {
         slurm::output(section, "sbatch")?;
     }
@@ -103,8 +116,10 @@ fn parse_forecast(section: &Section) -> Result<Forecast> {
     if !section.succeeded() {
         return Ok(Forecast::Refused(words.trim().to_owned()));
     }
+    let start = word_after(&words, " to start at ").and_then(slurm::time);
     Ok(Forecast::Accepted {
-        start: word_after(&words, " to start at ").and_then(slurm::time),
+        start,
+        seconds_until_start: start.map(|start| start.as_second() - now.as_second()),
         nodes: word_after(&words, " on nodes ").map(str::to_owned),
         partition: word_after(&words, " in partition ").map(str::to_owned),
     })

@@ -12,7 +12,8 @@ use crate::ssh::script::Script;
 pub const LIBRARY: &str = concat!(
     include_str!("git.sh"),
     include_str!("clone.sh"),
-    include_str!("submodules.sh")
+    include_str!("submodules.sh"),
+    include_str!("carry.sh")
 );
 pub const PIN_LIBRARY: &str = include_str!("pin.sh");
 

@@ -1,13 +1,15 @@
-# shellcheck shell=bash disable=SC2154,SC2015
+# shellcheck shell=bash disable=SC2154,SC2015,SC2034
 # The clone. ct sets $commit and $branch. Like all git here, these run inside sections.
 
 is_clone() { [ -e "$1/.git" ] || refuse "$1"; }
 
 enter() {
     section clone is_clone "$1" && cd -P -- "$1" || finish
-    clone_turn=$PWD/.git/ct-turn
-    [ ! -L "$clone_turn" ] || long_section $((timeout * 4)) turn await_turn "$clone_turn" || finish
+    clone=$PWD clone_turn=$PWD/.git/ct-turn submodule_store=$PWD/.ct/submodules.git
+    [ ! -L "$clone_turn" ] || long_section "$longest_turn" turn await_turn "$clone_turn" || finish
 }
+
+make_own_folder() { mkdir -p "$clone/.ct" && echo '*' >"$clone/.ct/.gitignore"; }
 
 # Prints HEAD's commit, then its branch.
 position() { run_git rev-parse HEAD --symbolic-full-name HEAD; }
@@ -51,23 +53,23 @@ remote_name() {
     if run_git config remote.origin.url >/dev/null; then
         echo origin
     else
-        run_git config "branch.$branch.remote" || run_git remote | head -n 1
+        run_git config "branch.$branch.remote" || run_git remote | head -n 1 | grep . || echo origin
     fi
 }
 
-has_commit() { run_git cat-file -e "$commit^{commit}" 2>/dev/null; }
+# With all that comes before it, which a pack that had a gap may have left out.
+has_commit() { run_git rev-list --quiet --objects "$commit" --not --branches --remotes --glob=refs/ct -- 2>/dev/null; }
 
 fetch() {
     local remote
     remote=$(remote_name)
-    remote_git fetch -q --no-recurse-submodules "${remote:=origin}" "+refs/heads/$branch:refs/remotes/$remote/$branch"
+    remote_git fetch -q --no-recurse-submodules "$remote" "+refs/heads/$branch:refs/remotes/$remote/$branch"
 }
 
 read_origin() { remote_git ls-remote "$(remote_name)" "refs/heads/$branch"; }
 
 # A silent origin fails soon, and a large fetch from one that answers gets the whole section.
-obtain() {
-    has_commit && return
+fetch_commit() {
     seconds=$timeout fetch
     local fetched=$?
     if [ "$fetched" -eq 124 ]; then
@@ -78,6 +80,19 @@ obtain() {
     has_commit && return
     [ "$fetched" -eq 0 ] || return "$fetched"
     refuse "the clone's origin does not have commit $commit"
+}
+
+# Origin never has a snapshot.
+obtain() {
+    local fetched=1
+    has_commit && return
+    if [ -n "$may_fetch" ] && [ -z "${is_snapshot-}" ]; then
+        fetch_commit && return
+        fetched=$?
+    fi
+    stock
+    echo want commit
+    return "$fetched"
 }
 
 uses_lfs() {
@@ -91,9 +106,14 @@ has_lfs() {
     lfs_works || ! run_git grep -l '^version https://git-lfs' "$commit" -- | cut -d: -f2- | grep . >&2
 }
 
-fetch_lfs() { ! lfs_works || remote_git lfs fetch "$(remote_name)" "$commit"; }
+fetch_lfs() {
+    lfs_works && [ -n "$(missing_lfs_objects)" ] || return 0
+    [ -z "$may_fetch" ] || ! remote_git lfs fetch "$(remote_name)" "$commit" >/dev/null || return 0
+    missing_lfs_objects
+    return 1
+}
 
-fill_lfs() { ! lfs_works || ! run_git lfs ls-files | grep -q '^[0-9a-f]* - ' || remote_git lfs pull; }
+fill_lfs() { ! lfs_works || ! run_git lfs ls-files | grep -q '^[0-9a-f]* - ' || { fetch_lfs && run_git lfs checkout; }; }
 
 has_branch() { run_git rev-parse -q --verify "refs/heads/$branch" >/dev/null; }
 
@@ -123,7 +143,6 @@ advance() {
     run_git merge -q --ff-only --no-overwrite-ignore "$commit"
 }
 
-
 # Everything that could stop a checkout half way, before the checkout.
 prepare() {
     long_section 900 fetch obtain || finish
@@ -134,7 +153,7 @@ prepare() {
 complete_checkout() {
     if [ -f .gitmodules ]; then
         take_turn "$clone_turn"
-        long_section 900 submodules update_submodules
+        long_section 900 submodules update_submodules || [ -z "$may_want" ] || finish
     fi
     ! uses_lfs || { section lfs has_lfs && long_section 900 fetch fill_lfs; } || finish
     section "head ${pin-}" is_at_commit || finish

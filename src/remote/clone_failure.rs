@@ -9,8 +9,8 @@ use crate::ssh::reply::Section;
 
 /// The sections in which git talks to the remote, and those in which it works on the clone alone.
 const NETWORK_SECTIONS: [&str; 3] = ["fetch", "origin", "cloning"];
-const LOCAL_SECTIONS: [&str; 9] = [
-    "edited", "edits", "diverged", "checkout", "pin", "reset", "rebase", "usable", "whole",
+const LOCAL_SECTIONS: [&str; 10] = [
+    "edited", "edits", "diverged", "checkout", "pin", "reset", "rebase", "usable", "pack", "whole",
 ];
 
 /// git's words for a repository that has lost files.
@@ -81,6 +81,16 @@ fn refusal(section: &Section, host: &Host) -> Option<Error> {
             let message = "the clone moved while jobs were sent, so they may see other code";
             Error::new(ErrorKind::Diverged, message).hint(format!("check them with `ct st {host}`"))
         }
+        "setup" => Error::new(
+            ErrorKind::Setup,
+            format!(
+                "setup failed with status {}, so no job was sent there",
+                section.status
+            ),
+        )
+        .hint(format!(
+            "its output is above; `ct sync {host}` tries it again"
+        )),
         "lfs" => {
             let message = "these files are in Git LFS, and git-lfs is not set up on the cluster";
             Error::new(ErrorKind::Git, message)
@@ -124,8 +134,10 @@ fn git_failure(section: &Section, host: &Host) -> Option<Error> {
             "if no git is running there, remove that file: `ct sh {host}`"
         ))
     } else if uses_network {
-        Error::new(ErrorKind::Origin, "the cluster cannot read the git remote")
-            .hint(origin_hint(&section.complaint, host))
+        Error::new(ErrorKind::Origin, "the cluster cannot read the git remote").hint(format!(
+            "{}; without fetch = \"origin\" in .ct.toml, ct carries the commits itself",
+            origin_hint(&section.complaint, host)
+        ))
     } else if says("untracked") {
         Error::new(
             ErrorKind::Git,

@@ -37,6 +37,8 @@ pub struct CheckHealth<'a> {
 pub struct ExpectedClone<'a> {
     pub path: &'a RemotePath,
     pub branch: &'a Branch,
+    /// It is not known to get its commits from the laptop.
+    pub tries_origin: bool,
 }
 
 #[derive(Default)]
@@ -56,12 +58,19 @@ impl Operation for CheckHealth<'_> {
         script.by_hand("sbatch --version");
         script.line("section squeue ask squeue --noheader -u \"$user\" -o %i");
         script.by_hand("squeue -u \"$USER\"");
-        if let Some(ExpectedClone { path, branch }) = self.clone {
+        if let Some(ExpectedClone {
+            path,
+            branch,
+            tries_origin,
+        }) = self.clone
+        {
             clone::enter(&mut script, path);
             clone::ask_position(&mut script);
-            script.set("branch", branch);
-            script.line("section origin read_origin");
-            script.by_hand(format!("git ls-remote origin {}", Word::text(branch)));
+            if tries_origin {
+                script.set("branch", branch);
+                script.line("section origin read_origin");
+                script.by_hand(format!("git ls-remote origin {}", Word::text(branch)));
+            }
         }
         script
     }
@@ -95,7 +104,9 @@ impl Operation for CheckHealth<'_> {
 impl Health {
     fn read_clone(&mut self, reply: &Reply, host: &Host) -> Result<()> {
         self.position = Some(clone::parse_position(reply, host)?);
-        let origin = reply.section("origin")?;
+        let Some(origin) = reply.find("origin") else {
+            return Ok(());
+        };
         self.reads_origin = Some(origin.succeeded());
         clone::check(origin, host)
     }

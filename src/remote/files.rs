@@ -64,11 +64,7 @@ impl Operation for ListFiles<'_> {
 
     fn script(&self) -> Script {
         let mut script = Script::new(Needs::Login, &[include_str!("files.sh")]);
-        let base = self.base.word(Style::Script);
-        script.line(format!(
-            "section enter cd -- {base} && cd -- {base} || finish"
-        ));
-        script.by_hand(format!("cd {}", self.base.word(Style::ByHand)));
+        enter_base(&mut script, self.base);
         script.line("tell base \"$PWD\"");
         script.line(format!(
             "exact={}",
@@ -97,15 +93,7 @@ impl Operation for ListFiles<'_> {
         let base = &reply.section("base")?.output;
         let dropped = self.parts_to_drop(&reply.section("pattern")?.output);
         let list = reply.section("list")?;
-        let mut files = Vec::new();
-        for row in list
-            .output
-            .split(separator())
-            .filter(|row| !row.trim().is_empty())
-        {
-            let file = parse_file(row, base, dropped);
-            files.push(file.ok_or_else(|| garbled(&format!("stat printed {row:.200}")))?);
-        }
+        let files = parse_files(&list.output, base, dropped)?;
         let complaint = (!list.succeeded()).then(|| list.complaint.clone());
         Ok(Listing { files, complaint })
     }
@@ -143,6 +131,23 @@ fn parts(path: &str) -> Vec<&str> {
     path.split('/')
         .filter(|part| !matches!(*part, "" | "."))
         .collect()
+}
+
+pub(super) fn enter_base(script: &mut Script, base: &Base) {
+    let folder = base.word(Style::Script);
+    script.line(format!(
+        "section enter cd -- {folder} && cd -- {folder} || finish"
+    ));
+    script.by_hand(format!("cd {}", base.word(Style::ByHand)));
+}
+
+pub(super) fn parse_files(rows: &str, base: &str, dropped: usize) -> Result<Vec<RemoteFile>> {
+    let mut files = Vec::new();
+    for row in rows.split(separator()).filter(|row| !row.trim().is_empty()) {
+        let file = parse_file(row, base, dropped);
+        files.push(file.ok_or_else(|| garbled(&format!("stat printed {row:.200}")))?);
+    }
+    Ok(files)
 }
 
 /// `SIZE SECONDS.NANOSECONDS PATH`

@@ -20,22 +20,24 @@ refuse() {
     return 1
 }
 
+longest_turn=14400
+
 # A turn is a link that names its holder as HOST:PID. git outlives a ct that is killed, and so
 # does the script that holds the turn.
 is_abandoned() {
     case $2 in
     "$HOSTNAME":*) [ ! -d "/proc/${2##*:}" ] && ! kill -0 "${2##*:}" 2>/dev/null ;;
-    *) [ -n "$(find "$1" -mmin +60 2>/dev/null)" ] ;;
+    *) [ -n "$(find "$1" -mmin "+$([ -e "$1.long" ] && echo $((longest_turn / 60)) || echo 60)" 2>/dev/null)" ] ;;
     esac
 }
 
 await_turn() {
-    local holder until=$((SECONDS + seconds))
+    local holder until=$((SECONDS + timeout * 4))
     while holder=$(readlink "$1"); do
         if is_abandoned "$1" "$holder"; then
             [ "$(readlink "$1")" != "$holder" ] || rm -f "$1" || return 0
         else
-            ((SECONDS < until)) || refuse "$1 names the process $holder" || return
+            ((SECONDS < until)) || [ -e "$1.long" ] || refuse "$1 names the process $holder" || return
             sleep 0.2
         fi
     done
@@ -50,12 +52,15 @@ claim_turn() {
 
 take_turn() {
     [ -z "${turn-}" ] || return 0
-    long_section $((timeout * 4)) turn claim_turn "$1" || finish
+    long_section "$longest_turn" turn claim_turn "$1" || finish
     turn=$1
     trap end_turn EXIT
 }
 
+# Others wait for such a turn to end, and do not give up after a minute.
+make_turn_long() { : 2>/dev/null >"$turn.long"; }
+
 end_turn() {
-    [ -z "${turn-}" ] || rm -f "$turn"
+    [ -z "${turn-}" ] || rm -f "$turn.long" "$turn"
     turn=
 }

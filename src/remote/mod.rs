@@ -3,11 +3,13 @@
 
 pub mod accounting;
 pub mod cancel;
+pub mod carry;
 pub mod check;
 pub mod clone;
 mod clone_failure;
 pub mod doctor;
 pub mod files;
+pub mod hold;
 pub mod interactive;
 pub mod log_paths;
 pub mod logs;
@@ -25,6 +27,7 @@ mod shell;
 mod slurm;
 pub mod split;
 pub mod survey;
+pub mod upload;
 
 pub use runner::{Mode, Runner};
 

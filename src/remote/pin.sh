@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2154,SC2015
 # A pin is a work tree of one commit inside the clone. PIN.ready says that it is whole, and its
-# age says when it was last used. Clusters may share a home and cannot see each other's queues, so
+# age says when it was last used. For a snapshot it is not empty.
+# Clusters may share a home and cannot see each other's queues, so
 # .ct/users/PIN has a file for each laptop and host that may have a job there. ct sets $pin_user.
 
 # link_missing FROM TO: makes FROM visible at TO, entering folders that both sides have.
@@ -15,12 +16,17 @@ link_missing() {
     fi
 }
 
+restore_files() { run_git read-tree HEAD && run_git ls-files -z -d | run_git checkout-index -z -u --stdin; }
+
+# .gitmodules stays, since it shows the way to the submodules.
+remove_files() { run_git ls-files -z | grep -zvx .gitmodules | xargs -0 rm -f -- 2>/dev/null || true; }
+
 fill_pin() {
     if [ ! -e "$1/.git" ]; then
-        mkdir -p .ct/pins ".ct/users/${1##*/}" && echo '*' >.ct/.gitignore &&
+        make_own_folder && mkdir -p .ct/pins ".ct/users/${1##*/}" &&
             run_git worktree add -f --detach "$1" "$commit" >/dev/null
     elif [ ! -e "$1.ready" ]; then
-        (cd "$1" && run_git read-tree HEAD && run_git ls-files -z -d | run_git checkout-index -z -u --stdin)
+        (cd "$1" && restore_files && in_submodules restore_files)
     fi
 }
 
@@ -28,7 +34,7 @@ fill_pin() {
 sign_in() {
     local users=.ct/users/${1##*/}
     [ -d "$users" ] || { mkdir -p "$users" && : >"$users/unknown"; } || return
-    : >"$users/$pin_user" && touch "$1.ready"
+    : >"$users/$pin_user" && printf %s "${is_snapshot-}" >"$1.ready" && touch "$1.ready"
 }
 
 make_pin() {
@@ -57,10 +63,20 @@ pin() {
     long_section 900 "pin $pin" make_pin "$pin" && cd -P -- "$pin" || finish
 }
 
-# Those of $pin_user that no job was sent to for a week.
+# Python looks here before it follows an editable install to the clone.
+put_pin_on_python_path() {
+    PYTHONPATH=$PWD${PYTHONPATH:+:$PYTHONPATH}
+    [ ! -d src ] || PYTHONPATH=$PWD/src:$PYTHONPATH
+    export PYTHONPATH
+}
+
+# Snapshots come by the dozen, so theirs are not kept for the next job.
+find_idle() { find "$@" \( -mtime +6 -o -size +0 \); }
+
+# Those of $pin_user that are of a snapshot, or that no job was sent to for a week.
 idle_pins() {
     local mark name
-    [ ! -d .ct/pins ] || find .ct/pins -maxdepth 1 -name '*.ready' -mtime +6 | while IFS= read -r mark; do
+    [ ! -d .ct/pins ] || find_idle .ct/pins -maxdepth 1 -name '*.ready' | while IFS= read -r mark; do
         name=${mark##*/}
         [ ! -e ".ct/users/${name%.ready}/$pin_user" ] || printf '%s\n' "$mark"
     done
@@ -69,9 +85,10 @@ idle_pins() {
 # The last user to leave removes what git can bring back from the pin's own commit, and so no output.
 leave_pin() (
     users=$clone/.ct/users/${1##*/}
-    cd "$1" && [ -n "$(find "$PWD.ready" -mtime +6)" ] && rm -- "$users/$pin_user" || exit 0
+    cd "$1" && [ -n "$(find_idle "$PWD.ready")" ] && rm -- "$users/$pin_user" || exit 0
     [ -z "$(ls -A "$users")" ] && [[ $(run_git rev-parse HEAD) == "${PWD##*/}"* ]] || exit 0
     is_unedited edits untracked >/dev/null && rm -- "$PWD.ready" || exit 0
-    run_git ls-files -z | xargs -0 rm -f -- 2>/dev/null
-    find . -mindepth 1 -depth -type d -empty -exec rmdir {} \;
+    in_submodules remove_files
+    remove_files
+    find . -mindepth 1 -depth -type d -empty ! -path '*/.git/*' -delete
 )

@@ -1,7 +1,7 @@
 //! `ct sync --reset`: moves a clone that cannot fast-forward, and keeps what it had.
 
 use super::{Operation, clone};
-use crate::model::error::{Result, Warning};
+use crate::model::error::Result;
 use crate::model::names::{Host, ObjectId};
 use crate::model::plan::facts::Origin;
 use crate::model::remote_path::RemotePath;
@@ -75,7 +75,7 @@ pub struct Rebuilding<'a> {
 }
 
 impl Operation for Reset<'_> {
-    type Answer = Option<Warning>;
+    type Answer = ();
 
     fn script(&self) -> Script {
         let branch = Word::text(&self.origin.branch);
@@ -97,32 +97,32 @@ impl Operation for Reset<'_> {
             "git checkout -B {branch} {}",
             self.origin.commit.short()
         ));
-        script.line("complete_checkout");
+
         script
     }
 
-    fn parse(&self, reply: &Reply, host: &Host) -> Result<Option<Warning>> {
-        clone::check_all(reply, host)?;
-        Ok(clone::submodule_warning(reply, host))
+    fn parse(&self, reply: &Reply, host: &Host) -> Result<()> {
+        clone::check_all(reply, host)
     }
 
-    fn assumed_answer(&self) -> Option<Warning> {
-        None
-    }
+    fn assumed_answer(&self) {}
 }
 
 impl Rebuilding<'_> {
     fn add_to(&self, script: &mut Script) {
         let url = Word::text(self.url);
         let kept_as = Word::text(self.kept_as);
+        // The script runs again once the laptop has carried the commit over.
         script.line(format!(
-            "long_section 3600 cloning new_git_folder {url} || finish"
+            "[ -e {kept_as} ] || long_section 3600 cloning new_git_folder {url} || finish"
         ));
         script.by_hand(format!("git clone -n {url} .ct/new"));
         script.line(format!(
-            "long_section 900 reset replace_git_folder {kept_as} || finish"
+            "[ -e {kept_as} ] || long_section 900 reset replace_git_folder {kept_as} || finish"
         ));
         script.by_hand(format!("mv .git {kept_as} && mv .ct/new/.git ."));
+        // Any file that differs from the commit is then an edit.
+        script.line(r#"long_section 900 fetch obtain && section reset run_git reset -q "$commit" || finish"#);
     }
 }
 

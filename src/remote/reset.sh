@@ -82,11 +82,11 @@ is_whole() {
 new_git_folder() {
     local url
     url=$(run_git config -f .git/config remote.origin.url 2>/dev/null) || url=$1
-    mkdir -p .ct && echo '*' >.ct/.gitignore && rm -rf .ct/new &&
-        remote_git clone -q -n -o origin -b "$branch" -- "$url" .ct/new
+    make_own_folder && rm -rf .ct/new || return
+    clone_or_init .ct/new "$url" -n
 }
 
-# replace_git_folder KEPT: the files stay, and any that differ from the commit are then edits.
+# replace_git_folder KEPT: the files stay.
 replace_git_folder() {
     local part
     for part in info worktrees modules; do
@@ -94,5 +94,4 @@ replace_git_folder() {
     done
     mv .git "$1" && mv .ct/new/.git .git && rmdir .ct/new || return
     [ ! -L "$1/ct-turn" ] || mv "$1/ct-turn" .git/
-    run_git reset -q "$commit"
 }

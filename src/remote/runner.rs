@@ -35,21 +35,19 @@ impl Runner {
         self.run_with(host, operation, CallOptions::default(), |_| {})
     }
 
-    /// `on_section` hears the name of each section as it begins.
+    /// `on_event` hears the reply as it comes.
     pub fn run_with<O: Operation>(
         &self,
         host: &Host,
         operation: &O,
         options: CallOptions,
-        mut on_section: impl FnMut(&str),
+        mut on_event: impl FnMut(&Event),
     ) -> Result<O::Answer> {
         let script = operation.script();
         let run = || {
             let mut reply = Reply::default();
             let ended = self.ssh.call(host, &script, options, &mut |event| {
-                if let Event::Open { name, .. } = event {
-                    on_section(name);
-                }
+                on_event(&event);
                 reply.take(event)
             });
             let answer = match ended {

@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use crate::model::plan::attempt::OpenAttempt;
 use crate::model::plan::dependency::Parent;
+use crate::model::plan::run::Place;
 use crate::model::slurm::job_id::{JobId, JobNumber};
 use crate::model::slurm::log_pattern::{Piece, log_folders};
 use crate::ssh::word::{Word, words};
@@ -38,11 +39,13 @@ impl Sbatch<'_> {
     fn command_with(&self, folder: &str) -> String {
         let spec = &self.open.step.spec;
         let mut command = Vec::new();
-        if !spec.env.is_empty() {
+        if !spec.env.is_empty() || !spec.defaults.env.is_empty() {
             // `--export` would split a value at its commas.
             let values = spec
+                .defaults
                 .env
                 .iter()
+                .chain(&spec.env)
                 .map(|(name, value)| format!("{name}={value}"));
             command.push(format!("env {}", words(values)));
         }
@@ -55,7 +58,7 @@ impl Sbatch<'_> {
     }
 
     fn options(&self) -> Vec<String> {
-        let own = &self.open.step.spec.options;
+        let own = self.open.step.spec.all_options();
         let mut options: Vec<_> = own.iter().map(ToString::to_string).collect();
         // An option that lacks its value takes the next word, which must not be the script's path.
         let may_lack_value = own.last().is_some_and(|last| !last.has_value());
@@ -81,11 +84,33 @@ impl Sbatch<'_> {
         options
     }
 
-    /// The script's own `--export` with a sweep's names added. The last mention of a variable
+    /// The names of those that ct sets for the job.
+    pub(super) fn variables(&self) -> Vec<&str> {
+        let step = self.open.step;
+        let mut names: Vec<_> = step
+            .spec
+            .defaults
+            .env
+            .keys()
+            .chain(step.spec.env.keys())
+            .map(String::as_str)
+            .collect();
+        let sets_its_own = step
+            .directives
+            .export
+            .as_ref()
+            .is_some_and(|list| list.contains("PYTHONPATH"));
+        if step.place == Place::Pin && !sets_its_own {
+            names.push("PYTHONPATH");
+        }
+        names
+    }
+
+    /// The script's own `--export` with ct's names added. The last mention of a variable
     /// wins, so the sweep's values beat any in the script's list.
     fn export_list(&self) -> Option<String> {
         let step = self.open.step;
-        let names = step.spec.env.keys().join(",");
+        let names = self.variables().join(",");
         match step.directives.export.as_deref()? {
             _ if names.is_empty() => None,
             "ALL" => None,

@@ -15,7 +15,7 @@ use crate::model::plan::facts::pin_of;
 use crate::model::plan::judge::Evidence;
 use crate::model::plan::receipt::{DOUBTFUL_WORDS, Receipt, SUBMIT_CAP_WORD};
 use crate::model::plan::run::Place;
-use crate::model::remote_path::RemotePath;
+use crate::model::plan::target::Target;
 use crate::model::slurm::log_pattern::{Piece, needs_job_id};
 use crate::ssh::reply::{Reply, Section};
 use crate::ssh::script::{Needs, Script};
@@ -38,11 +38,23 @@ const TOKEN_TAKEN: i32 = 2;
 pub struct Code<'a> {
     pub host: &'a Host,
     pub laptop: &'a Token,
-    pub clone: &'a RemotePath,
+    pub target: &'a Target,
     pub branch: &'a Branch,
     pub commit: &'a ObjectId,
+    pub is_snapshot: bool,
+    /// The cluster is expected to fetch it from origin.
+    pub is_fetched: bool,
     pub place: Place,
     pub refuses_edits: bool,
+    pub setup_run: SetupRun,
+}
+
+/// When the target's setup command runs, if it has one.
+#[derive(Clone, Copy, PartialEq)]
+pub enum SetupRun {
+    Never,
+    IfChanged,
+    Always,
 }
 
 /// What may be cleared away once the jobs are sent.
@@ -87,7 +99,7 @@ impl<'a> SendJobs<'a> {
     /// Takes as many of `jobs` as fit in one script, which may be none.
     pub fn new(code: &Code, jobs: &[Sbatch<'a>], tidying: &Tidying) -> Self {
         let mut script = put_code_in_place(code);
-        prepare_to_submit(&mut script, code.laptop, jobs);
+        prepare_to_submit(&mut script, code, jobs);
         // A function, so that `return` ends the batch and the lines after it still run.
         script.line("batch() {");
         let batch = add_jobs(&mut script, jobs);
@@ -105,10 +117,14 @@ impl<'a> SendJobs<'a> {
 fn put_code_in_place(code: &Code) -> Script {
     let mut script = Script::new(Needs::Login, &[clone::LIBRARY, clone::PIN_LIBRARY]).on_stdin();
     clone::aim(&mut script, code.branch, code.commit);
-    clone::enter(&mut script, code.clone);
-    script.line("clone=$PWD");
+    clone::enter(&mut script, &code.target.path);
+    if code.is_snapshot {
+        script.set("is_snapshot", "yes");
+    }
     clone::set_pin_user(&mut script, code.laptop, code.host);
-    let fetch = format!("git fetch origin {}", Word::text(code.branch));
+    if code.is_fetched && code.place != Place::UnmovedClone {
+        script.by_hand(format!("git fetch origin {}", Word::text(code.branch)));
+    }
     match code.place {
         Place::MovedClone => {
             let check = if code.refuses_edits {
@@ -117,14 +133,15 @@ fn put_code_in_place(code: &Code) -> Script {
                 "true"
             };
             script.line(format!("fast_forward {check}"));
-            script.by_hand(fetch);
+
             script.by_hand(format!("git merge --ff-only {}", code.commit.short()));
         }
         Place::UnmovedClone => script.line("section head is_at_commit || finish"),
         Place::Pin => {
+            set_up(&mut script, code);
             let pin = Word::text(pin_of(code.commit));
             script.line(format!("pin {pin}"));
-            script.by_hand(fetch);
+
             script.by_hand(format!(
                 "git worktree add --detach {pin} {}",
                 code.commit.short()
@@ -133,6 +150,9 @@ fn put_code_in_place(code: &Code) -> Script {
         }
     }
     script.line("complete_checkout");
+    if code.place != Place::Pin {
+        set_up(&mut script, code);
+    }
     if code.refuses_edits {
         script.line("section \"edits ${pin-}\" is_unedited edits untracked || finish");
     }
@@ -140,19 +160,44 @@ fn put_code_in_place(code: &Code) -> Script {
     script
 }
 
-fn prepare_to_submit(script: &mut Script, laptop: &Token, jobs: &[Sbatch]) {
+fn set_up(script: &mut Script, code: &Code) {
+    let Some(setup) = code
+        .target
+        .setup()
+        .filter(|_| code.setup_run != SetupRun::Never)
+    else {
+        return;
+    };
+    script.library(include_str!("environment.sh"));
+    script.set("setup", setup.command);
+    script.line(format!("setup_files=({})", words(&setup.files)));
+    script.set("setup_mark", format!(".ct/setup/{}", code.host));
+    if code.setup_run == SetupRun::Always {
+        script.line("set_up false");
+        script.by_hand(setup.command);
+    } else {
+        script.line("set_up is_set_up");
+        script.by_hand(format!(
+            "{}  # if it or its files have changed",
+            setup.command
+        ));
+    }
+}
+
+fn prepare_to_submit(script: &mut Script, code: &Code, jobs: &[Sbatch]) {
     for library in [slurm::LIBRARY, queue::LIBRARY, include_str!("send.sh")] {
         script.library(library);
     }
-    recovery::use_receipts(script, laptop);
+    recovery::use_receipts(script, code.laptop);
+    if code.place == Place::Pin {
+        script.line("put_pin_on_python_path");
+        script.by_hand("export PYTHONPATH=$PWD/src:$PWD");
+    }
     let stop_words = DOUBTFUL_WORDS.into_iter().chain([SUBMIT_CAP_WORD]);
     script.line(format!("stop_words=({})", words(stop_words)));
     script.line("command -v sbatch >/dev/null || section sbatch exit 127 || finish");
     script.line("section receipts can_keep_receipts || finish");
-    let variables: BTreeSet<_> = jobs
-        .iter()
-        .flat_map(|job| job.open.step.spec.env.keys())
-        .collect();
+    let variables: BTreeSet<_> = jobs.iter().flat_map(|job| job.variables()).collect();
     if !variables.is_empty() {
         script.line(format!(
             "pass_on {}",
@@ -257,6 +302,9 @@ fn paths(folders: &[Vec<Piece>], style: Style) -> String {
 }
 
 fn tidy(script: &mut Script, tidying: &Tidying) {
+    if !tidying.unused_pins.is_empty() {
+        script.line("take_turn \"$clone_turn\"");
+    }
     for pin in tidying.unused_pins.iter().take(MOST_PINS_THINNED) {
         script.line(format!(
             "long_section 900 tidy leave_pin \"$clone\"/{}",

@@ -71,8 +71,15 @@ pub struct MakeClone<'a> {
     pub path: &'a RemotePath,
 }
 
+/// A clone of an origin that the cluster cannot read starts with no commit.
+#[derive(PartialEq)]
+pub enum Made {
+    Whole,
+    Empty,
+}
+
 impl Operation for MakeClone<'_> {
-    type Answer = ();
+    type Answer = Made;
 
     fn script(&self) -> Script {
         let mut script = start(self.upstream);
@@ -90,7 +97,7 @@ impl Operation for MakeClone<'_> {
         script
     }
 
-    fn parse(&self, reply: &Reply, host: &Host) -> Result<()> {
+    fn parse(&self, reply: &Reply, host: &Host) -> Result<Made> {
         const ABOUT_THE_PATH: [&str; 4] = [
             "is not set on the cluster",
             "another repository",
@@ -108,10 +115,17 @@ impl Operation for MakeClone<'_> {
                 Error::new(ErrorKind::NoClone, "cannot clone there").quoting(&section.complaint);
             return Err(error.hint("run `ct init .` again and give another path"));
         }
-        clone::check(section, host)
+        clone::check(section, host)?;
+        Ok(if section.output.trim() == "empty" {
+            Made::Empty
+        } else {
+            Made::Whole
+        })
     }
 
-    fn assumed_answer(&self) {}
+    fn assumed_answer(&self) -> Made {
+        Made::Whole
+    }
 }
 
 /// On stdin, since a remote's address can hold a password.
@@ -120,6 +134,7 @@ fn start(upstream: &Upstream) -> Script {
         Script::new(Needs::Login, &[clone::LIBRARY, include_str!("setup.sh")]).on_stdin();
     script.set("url", &upstream.url);
     script.set("branch", &upstream.branch);
-    script.set("first_commit", &upstream.first_commit);
+    script.set("commit", &upstream.first_commit);
+
     script
 }

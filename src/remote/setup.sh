@@ -1,10 +1,10 @@
 # shellcheck shell=bash disable=SC2154
-# A folder of the right name may be another project. Ours has our remote or our first commit.
+# A folder of the right name may be another project. Ours has our remote or our first commit, $commit.
 is_our_clone() (
     [ -e "$1/.git" ] && cd "$1" || exit
     # The file is read by name, which works in a clone that git will not enter.
     run_git config -f .git/config --get-regexp '^remote\..*\.url$' | cut -d' ' -f2- | grep -qxF -e "$url" ||
-        run_git cat-file -e "$first_commit^{commit}"
+        run_git cat-file -e "$commit^{commit}"
 )
 
 is_usable() (cd "$1" && run_git rev-parse --git-dir >/dev/null)
@@ -22,10 +22,6 @@ make_clone() {
         is_usable "$1" || return
         is_our_clone "$1" 2>/dev/null || refuse "$1 is a clone of another repository"
     else
-        # Before git 2.8, ls-remote takes no `--`.
-        [[ $url != -* ]] || refuse "$url is not an address" || return
-        seconds=$timeout remote_git ls-remote "$url" HEAD >/dev/null || return
-        # Large files come with the first run, which first checks that they can.
-        GIT_LFS_SKIP_SMUDGE=1 remote_git clone -q -o origin -b "$branch" -- "$url" "$1"
+        clone_or_init "$1" "$url"
     fi
 }

@@ -32,14 +32,53 @@ keep_own_commit() {
     ! has_own_commit || run_git update-ref "refs/ct/saved/$(run_git rev-parse --short HEAD)" HEAD
 }
 
+# submodule_setting KEY: of the submodule at $path.
+submodule_setting() {
+    local key value
+    while IFS=$'\n' read -r -d '' key value; do
+        [ "$value" != "$path" ] || run_git config "${key%.path}.$1"
+    done < <(run_git config -z -f .gitmodules --get-regexp '\.path$')
+}
+
+was_carried() { [ -d "$submodule_store" ] && run_git --git-dir="$submodule_store" rev-parse -q --verify "carried/$recorded" >/dev/null; }
+
+take_carried() {
+    if [ ! -e "$path/.git" ]; then
+        git_init --template= -- "$path" && run_git --git-dir="$path/.git" remote add origin "$(submodule_setting url)" || return
+    fi
+    (cd -- "$path" && run_git -c fetch.unpackLimit=1 -c protocol.file.allow=always fetch -q --update-shallow \
+        "$submodule_store" "carried/$recorded:refs/remotes/carried/$recorded")
+}
+
+has_recorded() { [ -e "$path/.git" ] && (cd -- "$path" && run_git cat-file -e "$recorded^{commit}" 2>/dev/null); }
+
+update_submodule() {
+    ! has_recorded || [ "$(cd -- "$path" && run_git rev-parse HEAD 2>/dev/null)" != "$recorded" ] || return 0
+    run_git submodule -q init -- "$path" || return
+    [ "$(submodule_setting update)" != none ] || return 0
+    has_recorded || ! was_carried || take_carried || return
+    if has_recorded; then
+        (cd -- "$path" && run_git checkout -q "$recorded")
+    elif [ -z "$may_fetch" ] || ! remote_git submodule -q update -- "$path"; then
+        printf 'want submodule %s %s\n' "$recorded" "${place-}$path"
+        return 1
+    fi
+}
+
 # One at a time, since git leaves them all half done if it cannot read one.
-update_submodules() {
-    local path failed=0
-    in_submodules keep_own_commit && run_git submodule -q sync --recursive || return
+update_each_submodule() {
+    local recorded path failed=0
     submodules | {
-        while read -r _ _ _ path; do
-            remote_git submodule -q update --init --recursive -- "$path" </dev/null || failed=1
+        while read -r _ recorded _ path; do
+            { update_submodule && (cd -- "$path" && place=${place-}$path/ && update_each_submodule); } </dev/null || failed=1
         done
         exit "$failed"
     }
+}
+
+update_submodules() {
+    in_submodules keep_own_commit && run_git submodule -q sync --recursive || return
+    update_each_submodule && return
+    (cd "$submodule_store" 2>/dev/null && stock)
+    return 1
 }

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
+use super::carry::parse_stock;
 use super::queue::{self, Filter};
 use super::{Operation, clone, slurm};
 use crate::model::error::Result;
 use crate::model::names::{Host, ObjectId, SlurmCluster, Token};
-use crate::model::plan::facts::{PINS, Position, Survey};
+use crate::model::plan::facts::{PINS, Position, Stock, Survey};
 use crate::model::remote_path::RemotePath;
 use crate::ssh::frame::garbled;
 use crate::ssh::reply::Reply;
@@ -20,6 +21,8 @@ pub struct SurveyClone<'a> {
     pub path: &'a RemotePath,
     /// The other Slurm clusters whose jobs may run from this clone.
     pub clusters: BTreeSet<SlurmCluster>,
+    /// Commits will be carried to it.
+    pub takes_stock: bool,
 }
 
 impl Operation for SurveyClone<'_> {
@@ -38,6 +41,9 @@ impl Operation for SurveyClone<'_> {
         clone::ask_position(&mut script);
         script.line("section clock date +%s");
         script.line("[ ! -f .gitmodules ] || tell submodules ''");
+        if self.takes_stock {
+            script.line("section stock stock");
+        }
         clone::set_pin_user(&mut script, self.laptop, &self.host);
         script.line("[ ! -d .ct ] || section pins idle_pins");
         script.line(r#"tell clusters "${SBATCH_CLUSTERS:-${SLURM_CLUSTERS-}}""#);
@@ -56,6 +62,7 @@ impl Operation for SurveyClone<'_> {
             clock: clock.ok_or_else(|| garbled("it has no time"))?,
             site_clusters: reply.output("clusters").unwrap_or("").to_owned(),
             queue: queue::parse(reply),
+            stock: reply.output("stock").map(parse_stock),
             idle_pins: pins.lines().filter_map(parse_pin).collect(),
         })
     }
@@ -69,6 +76,7 @@ impl Operation for SurveyClone<'_> {
             clock: Timestamp::now(),
             site_clusters: String::new(),
             queue: Ok(Vec::new()),
+            stock: self.takes_stock.then(Stock::default),
             idle_pins: Vec::new(),
         }
     }

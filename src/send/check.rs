@@ -5,6 +5,7 @@ use itertools::Itertools;
 use crate::model::error::{Error, Result, successes};
 use crate::model::names::{FileKey, ObjectId};
 use crate::model::plan::facts::Commits;
+use crate::model::plan::grid::Point;
 use crate::model::plan::ledger::SbatchFile;
 use crate::model::remote_path::RemotePath;
 use crate::model::slurm::sbatch_option::SbatchOption;
@@ -30,10 +31,17 @@ pub fn check(
     let mut candidates = Vec::new();
     for file in files.iter().sorted_by_key(|file| &file.key.host) {
         match records.project.repo.script_of(commit, file) {
-            Ok(text) => candidates.push(Candidate {
-                file: file.key.clone(),
-                text,
-            }),
+            Ok(text) => {
+                let target = records.file.targets.get(&file.key.host);
+                let defaults = target
+                    .map(|target| target.defaults_for(&text, options, &Point::new()))
+                    .unwrap_or_default();
+                candidates.push(Candidate {
+                    file: file.key.clone(),
+                    options: [&defaults.options, options].concat(),
+                    text,
+                });
+            }
             Err(error) => errors.push(error),
         }
     }
@@ -42,7 +50,7 @@ pub fn check(
         candidates.chunk_by(|a, b| a.file.host == b.file.host),
         |on_host| {
             let clone = settings.clone_on(&on_host[0].file.host)?;
-            check_on_host(runner, clone, on_host, options)
+            check_on_host(runner, clone, on_host)
         },
     );
     successes(results, errors).into_iter().flatten().collect()
@@ -52,11 +60,10 @@ fn check_on_host(
     runner: &Runner,
     clone: &RemotePath,
     mut candidates: &[Candidate],
-    options: &[SbatchOption],
 ) -> Result<Vec<Checked>> {
     let mut checked = Vec::new();
     while let Some(first) = candidates.first() {
-        let operation = Check::new(clone, candidates, options);
+        let operation = Check::new(clone, candidates);
         let forecasts = runner.run(&first.file.host, &operation)?;
         for (candidate, forecast) in candidates.iter().zip(forecasts) {
             checked.push(Checked {

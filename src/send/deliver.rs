@@ -1,22 +1,22 @@
 //! One host's share of a run: as few calls as its jobs allow, and never a blind retry.
 
+use super::Courier;
 use crate::model::plan::dependency::{Parent, Parents, Readiness};
+use crate::model::plan::facts::Stock;
+use crate::remote::send::{Code, SendJobs, SetupRun, Tidying, is_job_section};
 use crate::remote::split::SplitTasks;
 use itertools::Itertools;
 
 use super::recover::recover;
 use crate::interrupt;
 use crate::model::error::{Error, ErrorKind, Result, Warning};
-use crate::model::names::{Host, Token};
+use crate::model::names::Host;
 use crate::model::plan::attempt::OpenAttempt;
-use crate::model::plan::facts::Origin;
 use crate::model::plan::judge::{Evidence, Fate, Fates, Judge};
 use crate::model::plan::run::{Need, Place, Step};
 use crate::model::reference::JobRef;
-use crate::model::remote_path::RemotePath;
 use crate::monitor::Tracking;
 use crate::remote::sbatch::Sbatch;
-use crate::remote::send::{Code, SendJobs, Tidying, is_job_section};
 use crate::sink::Progress;
 use crate::ssh::frame::garbled;
 use crate::ssh::{CallOptions, Opened, Patience};
@@ -25,9 +25,10 @@ use crate::workspace::Workspace;
 /// What one host is to get.
 pub struct Share<'a> {
     pub host: &'a Host,
-    pub clone: &'a RemotePath,
-    pub origin: &'a Origin,
-    pub laptop: &'a Token,
+    pub courier: Courier<'a>,
+    /// What the clone has, if it is known that commits must be carried to it.
+    pub stock: Option<Stock>,
+    pub setup_run: SetupRun,
     pub steps: Vec<OpenAttempt<'a>>,
     /// The clone is fast-forwarded even if no job needs that.
     pub must_advance: bool,
@@ -105,16 +106,7 @@ impl<'a> Sender<'a> {
     }
 
     fn advance_clone(&mut self) -> Result<()> {
-        let Origin { branch, commit, .. } = self.share.origin;
-        let code = Code {
-            host: self.share.host,
-            laptop: self.share.laptop,
-            clone: self.share.clone,
-            branch,
-            commit,
-            place: Place::MovedClone,
-            refuses_edits: false,
-        };
+        let code = self.share.courier.code(self.share.setup_run);
         self.call(&code, &SendJobs::without_jobs(&code))
     }
 
@@ -153,14 +145,14 @@ impl<'a> Sender<'a> {
     }
 
     fn code_of(&self, step: &'a Step) -> Code<'a> {
+        let usual = self.share.courier.code(self.share.setup_run);
         Code {
-            host: self.share.host,
-            laptop: self.share.laptop,
-            clone: self.share.clone,
-            branch: &self.share.origin.branch,
             commit: &step.spec.commit,
+            is_snapshot: step.spec.snapshot,
+            is_fetched: usual.is_fetched && !step.spec.snapshot,
             place: step.place,
             refuses_edits: !self.share.allows_dirty,
+            ..usual
         }
     }
 
@@ -211,20 +203,25 @@ impl<'a> Sender<'a> {
     /// Gives a fate to each job that the call reached, and to all that it carried if it was cut short.
     fn call(&mut self, code: &Code, operation: &SendJobs<'a>) -> Result<()> {
         self.progress.say("updating the clone");
+        if !code.is_fetched
+            && let Some(stock) = self.share.stock.take()
+        {
+            self.share.courier.carry_commit(code, &stock)?;
+        }
         let options = CallOptions {
             opened: self.share.session.take(),
-            patience: Patience::Usual,
+            ..CallOptions::default()
         };
         let mut begun = self.delivery.fates.len();
-        let answer =
-            self.workspace
-                .runner
-                .run_with(self.share.host, operation, options, |section| {
-                    if is_job_section(section) {
-                        begun += 1;
-                        self.progress.say(&format!("submitting job {begun}"));
-                    }
-                })?;
+        let answer = self
+            .share
+            .courier
+            .run(operation, code, options, |section| {
+                if is_job_section(section) {
+                    begun += 1;
+                    self.progress.say(&format!("submitting job {begun}"));
+                }
+            })?;
         self.delivery.has_advanced |= code.place == Place::MovedClone && answer.was_ready;
         self.delivery.warnings.extend(answer.warnings);
 
@@ -262,7 +259,7 @@ impl<'a> Sender<'a> {
         // If this fails too, the attempts are unknown, which says all that its error could.
         let _ = recover(
             runner,
-            self.share.laptop,
+            self.share.courier.laptop,
             doubtful,
             patience,
             &mut self.share.judge,

@@ -4,17 +4,21 @@
 //! Once it has shown the [`Outcome`], it calls [`close`].
 
 pub mod check;
+mod courier;
 mod deliver;
+mod moves;
 mod outcome;
 mod recover;
+mod setup_output;
 mod survey;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
+pub use courier::Courier;
 pub use outcome::{HostReport, Outcome};
-pub use survey::{Contact, Surveyed, survey};
+pub use survey::{Contact, Revision, Surveyed, survey};
 
 use crate::interrupt;
 use crate::model::error::Result;
@@ -24,7 +28,7 @@ use crate::model::plan::facts::{Survey, pin_of};
 use crate::model::plan::judge::{Accepted, Fate, Fates};
 use crate::model::plan::planner::Plan;
 use crate::model::plan::run::{Run, Step};
-use crate::remote::send::Tidying;
+use crate::remote::send::{SetupRun, Tidying};
 use crate::ssh::fan_out::fan_out;
 use crate::store::history::History;
 use crate::store::records::Records;
@@ -47,26 +51,40 @@ pub fn send(
     begin_attempts(&mut run, &surveyed.surveys, now);
     let earlier_jobs = earlier_jobs(plan, surveyed, &records.history)?;
     save_before_sending(records, plan, &run, now)?;
+    if let Err(error) = moves::hold(workspace, &run) {
+        records
+            .outbox
+            .mark_unsent(|open| open.attempt.run == Some(run.number));
+        records.save_outbox()?;
+        return Err(error);
+    }
 
     let mut shares = Vec::new();
     for (host, survey) in &surveyed.surveys {
         let steps: Vec<_> = run.unsettled().filter(|open| open.host() == host).collect();
-        // A submodule can be behind in a clone that is not.
-        let may_be_behind = surveyed.was_behind(host) || survey.has_submodules;
+        let target = records.file.settings_for(host)?;
+        // A submodule or the environment can be behind in a clone that is not.
+        let may_be_behind =
+            surveyed.was_behind(host) || survey.has_submodules || target.setup().is_some();
         let must_advance = plan.advance.contains(host) && may_be_behind;
         if steps.is_empty() && !must_advance {
             continue;
         }
         shares.push(Share {
             host,
-            clone: records.file.clone_on(host)?,
-            origin: &surveyed.origin,
-            laptop: &records.outbox.laptop,
+            courier: Courier::new(&workspace.runner, records, host, target, &surveyed.origin),
+            stock: survey.stock.clone(),
+            setup_run: if plan.forces_setup {
+                SetupRun::Always
+            } else {
+                SetupRun::IfChanged
+            },
             must_advance,
             allows_dirty: plan.allows_dirty,
-            tidying: Tidying {
-                unused_pins: pins_to_thin(survey, &steps),
-                may_prune_receipts: were_receipts_settled,
+            tidying: if were_receipts_settled {
+                tidying(survey, &steps)
+            } else {
+                Tidying::default()
             },
             judge: recover::judge_for(&records.history, host)?,
             session: surveyed.sessions.remove(host),
@@ -82,11 +100,13 @@ pub fn send(
         run,
         deliveries: BTreeMap::from_iter(deliveries),
         recording_error: None,
+        move_errors: Vec::new(),
     };
     outcome.add_new_jobs();
     // The jobs exist, so they are reported even if they cannot be recorded. Their tokens then stay for the next run.
     let fates = outcome.deliveries.values().map(|delivery| &delivery.fates);
     outcome.recording_error = settle(records, fates).err();
+    outcome.move_errors = moves::finish(workspace, &outcome);
     Ok(outcome)
 }
 
@@ -176,14 +196,17 @@ fn earlier_jobs(plan: &Plan, surveyed: &Surveyed, history: &History) -> Result<V
     Ok(jobs)
 }
 
-fn pins_to_thin(survey: &Survey, steps: &[OpenAttempt]) -> Vec<String> {
+fn tidying(survey: &Survey, steps: &[OpenAttempt]) -> Tidying {
     let needed: BTreeSet<_> = steps
         .iter()
         .map(|open| pin_of(&open.step.spec.commit))
         .collect();
     let mut pins = survey.unused_pins();
     pins.retain(|pin| !needed.contains(pin));
-    pins
+    Tidying {
+        unused_pins: pins,
+        may_prune_receipts: true,
+    }
 }
 
 /// The ledger keeps whole seconds, and the history is to agree with it.

@@ -21,6 +21,8 @@ pub struct Outcome {
     pub(super) deliveries: BTreeMap<Host, Delivery>,
     /// Why the jobs could not be written to the history or the ledger.
     pub(super) recording_error: Option<Error>,
+    /// About jobs that were to move, and are still held.
+    pub(super) move_errors: Vec<Error>,
 }
 
 pub struct HostReport<'a> {
@@ -69,6 +71,7 @@ impl Outcome {
             .iter()
             .cloned()
             .chain(of_hosts)
+            .chain(self.move_errors.clone())
             .collect()
     }
 
@@ -81,6 +84,7 @@ impl Outcome {
 
     pub(super) fn is_finished_on(&self, host: &Host) -> bool {
         self.recording_error.is_none()
+            && self.move_errors.is_empty()
             && self
                 .deliveries
                 .get(host)
@@ -89,13 +93,14 @@ impl Outcome {
 
     /// Whether a lost link or a submit cap stopped it, and not something that the user must mend.
     pub(super) fn was_cut_short(&self) -> bool {
-        self.deliveries.values().any(|delivery| {
-            delivery.errors.iter().any(Error::may_pass)
-                || delivery.fates.values().any(Fate::stops_the_batch)
-        })
+        !self.move_errors.is_empty()
+            || self.deliveries.values().any(|delivery| {
+                delivery.errors.iter().any(Error::may_pass)
+                    || delivery.fates.values().any(Fate::stops_the_batch)
+            })
     }
 
-    fn fate(&self, open: OpenAttempt) -> Option<&Fate> {
+    pub(super) fn fate(&self, open: OpenAttempt) -> Option<&Fate> {
         self.deliveries.get(open.host())?.fates.get(open.token())
     }
 

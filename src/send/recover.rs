@@ -32,8 +32,8 @@ pub fn recover(
 ) -> Result<()> {
     for batch in unsettled.chunks(TOKENS_A_CALL) {
         let options = CallOptions {
-            opened: None,
             patience,
+            ..CallOptions::default()
         };
         let recovered = runner.run_with(
             batch[0].host(),

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::recover::{judge_for, recover};
 use super::settle;
+use crate::git::Repo;
 use crate::interrupt;
 use crate::model::error::{Error, Result};
 use crate::model::names::{Branch, Host};
@@ -19,6 +20,7 @@ use crate::remote::Operation;
 use crate::remote::survey::SurveyClone;
 use crate::ssh::fan_out::{fan_out, side_by_side};
 use crate::ssh::{Opened, Patience};
+use crate::store::carried::CarriedHosts;
 use crate::store::history::History;
 use crate::store::project_file::ProjectFile;
 use crate::store::records::Records;
@@ -32,6 +34,36 @@ pub enum Contact {
     Survey,
     /// A send will follow with no question between, so its session is opened during the survey.
     SurveyThenSend,
+}
+
+/// The code that a command is about.
+pub enum Revision {
+    TipOf(Branch),
+    /// `--wip`, with the project's branch.
+    WorkTree(Branch),
+    /// As an earlier survey found it.
+    Known(Origin),
+}
+
+impl Revision {
+    fn resolve(&self, workspace: &Workspace, repo: &Repo) -> Result<Origin> {
+        match self {
+            Self::TipOf(branch) => workspace.fetch_origin(repo, branch),
+            Self::WorkTree(branch) => workspace.snapshot(repo, branch),
+            Self::Known(origin) => Ok(origin.clone()),
+        }
+    }
+
+    fn is_snapshot(&self) -> bool {
+        matches!(
+            self,
+            Self::WorkTree(_)
+                | Self::Known(Origin {
+                    is_snapshot: true,
+                    ..
+                })
+        )
+    }
 }
 
 pub struct Surveyed {
@@ -66,6 +98,7 @@ impl Surveyed {
             files,
             commits: &records.project.repo,
             surveys: &self.surveys,
+            targets: &records.file.targets,
             ledger: records.file.ledger.as_ref(),
             outbox: &records.outbox,
             pins_by_default: records.file.pin,
@@ -78,7 +111,7 @@ pub fn survey(
     workspace: &Workspace,
     records: &mut Records,
     hosts: &[Host],
-    branch: &Branch,
+    revision: &Revision,
     contact: Contact,
 ) -> Result<Surveyed> {
     let surveyor = Surveyor {
@@ -87,10 +120,12 @@ pub fn survey(
         file: &records.file,
         history: &records.history,
         outbox: &records.outbox,
+        carried_hosts: CarriedHosts::of(records.project),
+        is_of_snapshot: revision.is_snapshot(),
         can_settle: records.is_writable(),
     };
     let (origin, visits) = side_by_side(
-        || workspace.fetch_origin(&records.project.repo, branch),
+        || revision.resolve(workspace, &records.project.repo),
         || fan_out(hosts, |host| surveyor.visit(host)),
     );
     // What recovery learnt can be learnt again, so stopping here loses nothing.
@@ -166,6 +201,8 @@ struct Surveyor<'a> {
     file: &'a ProjectFile,
     history: &'a History,
     outbox: &'a Outbox,
+    carried_hosts: CarriedHosts,
+    is_of_snapshot: bool,
     /// Recovery writes on the cluster, which is of no use if its result cannot be saved.
     can_settle: bool,
 }
@@ -218,12 +255,14 @@ impl Surveyor<'_> {
 
     fn operation(&self, host: &Host) -> Result<SurveyClone<'_>> {
         let now = Timestamp::now();
+        let target = self.file.settings_for(host)?;
         let elsewhere = self.history.on_named_clusters(host)?;
         let recent = elsewhere.iter().filter(|sent| sent.may_be_live(now));
         Ok(SurveyClone {
             host: host.clone(),
             laptop: &self.outbox.laptop,
-            path: self.file.clone_on(host)?,
+            path: &target.path,
+            takes_stock: self.is_of_snapshot || self.carried_hosts.carries(host, target),
             clusters: recent.filter_map(|sent| sent.key().cluster).collect(),
         })
     }

@@ -4,6 +4,7 @@ use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use super::frame::{Decoder, Event, Listener};
+use super::input::{Input, while_feeding};
 use super::master::Master;
 use super::script::{Needs, READ_STDIN, Script};
 use super::slots::Slot;
@@ -32,8 +33,10 @@ pub struct Opened {
 }
 
 #[derive(Default)]
-pub struct CallOptions {
+pub struct CallOptions<'a> {
     pub opened: Option<Opened>,
+    /// For a script that was made [`Script::with_input`].
+    pub input: Option<Input<'a>>,
     pub patience: Patience,
 }
 
@@ -74,9 +77,17 @@ impl Ssh {
         let _slot = Slot::wait_for_one()?;
         let packed = script.packed(self.timeout);
         let mut run = |mut ssh: Piped, connect_timeout| {
-            ssh.feed(packed.stdin.clone());
-            self.read(host, &mut ssh, connect_timeout, options.patience, listener)
-                .map_err(|error| error.on(host))?;
+            let ended = if let Some(input) = options.input
+                && let Some(stdin) = ssh.take_stdin()
+            {
+                while_feeding(stdin, &packed.stdin, input, || {
+                    self.read(host, &mut ssh, connect_timeout, options.patience, listener)
+                })
+            } else {
+                ssh.feed(packed.stdin.clone());
+                self.read(host, &mut ssh, connect_timeout, options.patience, listener)
+            };
+            ended.map_err(|error| error.on(host))?;
             ssh.dismiss();
             Ok(())
         };

@@ -7,6 +7,7 @@ mod failure;
 pub mod fan_out;
 mod forward;
 pub mod frame;
+mod input;
 mod master;
 pub mod reply;
 pub mod script;
@@ -24,6 +25,7 @@ use std::time::Duration;
 
 pub use call::{CallOptions, Opened, Patience};
 pub use forward::Route;
+pub use input::cannot_send;
 pub use master::{Login, Logout};
 pub use session::{Greetings, Terminal};
 

@@ -15,6 +15,9 @@ const LARGEST_ARGUMENT: usize = 24 << 10;
 /// The remote command of a script that travels on stdin.
 pub const READ_STDIN: &str = "sh -s";
 
+/// An rc file may read a line or two of stdin.
+const PADDING: &str = "\n\n\n\n\n\n\n\n";
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Needs {
     /// Any sh will do.
@@ -32,6 +35,8 @@ enum Channel {
     /// As ssh's argument, if it fits.
     Argument,
     Stdin,
+    /// As an argument, since stdin has data for it.
+    WithInput,
     /// As an argument and with no frames, since stdin and stdout belong to the user or a socket.
     Attached,
 }
@@ -74,6 +79,15 @@ impl Script {
         }
     }
 
+    /// Before any line is added. The data starts after a line with the tag.
+    pub fn with_input(mut self) -> Self {
+        self.line(r#"while read -r line && [ "$line" != "$tag" ]; do :; done"#);
+        Self {
+            channel: Channel::WithInput,
+            ..self
+        }
+    }
+
     pub fn attached(self) -> Self {
         Self {
             channel: Channel::Attached,
@@ -91,6 +105,12 @@ impl Script {
 
     pub fn set(&mut self, variable: &str, value: impl fmt::Display) {
         self.line(format!("{variable}={}", Word::text(value)));
+    }
+
+    /// Like [`Self::set`], above all that the script has so far.
+    pub fn set_first(&mut self, variable: &str, value: impl fmt::Display) {
+        self.body
+            .insert_str(0, &format!("{variable}={}\n", Word::text(value)));
     }
 
     /// Notes what a person would type for the lines that are being added.
@@ -127,13 +147,18 @@ impl Script {
         if self.channel == Channel::Attached {
             return as_argument(&launcher);
         }
+        if self.channel == Channel::WithInput {
+            return Packed {
+                stdin: format!("{PADDING}{}\n", frame::tag()).into_bytes(),
+                ..as_argument(&launcher)
+            };
+        }
         // The braces keep a script that the link cut short from half running.
         let whole = format!("{{\n{launcher}exit\n}} </dev/null\n");
         if self.channel == Channel::Argument && whole.len() <= LARGEST_ARGUMENT {
             return as_argument(&whole);
         }
-        // An rc file may read a line or two of stdin.
-        let padded = format!("\n\n\n\n\n\n\n\n{whole}");
+        let padded = format!("{PADDING}{whole}");
         Packed {
             command: READ_STDIN.to_owned(),
             stdin: padded.into_bytes(),

@@ -125,7 +125,7 @@ impl Destination {
     }
 }
 
-fn is_reserved(part: &str) -> bool {
+pub fn is_reserved(part: &str) -> bool {
     matches!(part, "" | "." | "..")
         || part.eq_ignore_ascii_case(".git")
         || part.eq_ignore_ascii_case(NAME)
@@ -151,18 +151,18 @@ fn comparable(path: &Path) -> PathBuf {
     path.to_owned()
 }
 
-/// A file that is here already.
-pub struct LocalFile {
+/// What tells one version of a file from another.
+pub struct FileState {
     pub size: u64,
     pub modified: Timestamp,
 }
 
-impl LocalFile {
+impl FileState {
     pub fn at(path: &Path) -> Option<Self> {
         Some(Self::of(&fs::metadata(path).ok()?))
     }
 
-    pub(super) fn of(found: &fs::Metadata) -> Self {
+    pub fn of(found: &fs::Metadata) -> Self {
         let modified = found.modified().ok().and_then(|time| time.try_into().ok());
         Self {
             size: found.len(),
@@ -170,10 +170,18 @@ impl LocalFile {
         }
     }
 
-    /// Some disks keep whole seconds only.
-    pub fn is_copy_of(&self, size: u64, modified: Timestamp) -> bool {
-        let is_rounded = self.modified.subsec_nanosecond() == 0
-            && self.modified.as_second() == modified.as_second();
-        self.size == size && (self.modified == modified || is_rounded)
+    /// Some disks keep whole seconds only, and so does tar.
+    pub fn is_copy_of(&self, other: &Self) -> bool {
+        let has_same_time = self.modified == other.modified
+            || self.modified == other.rounded().modified
+            || other.modified == self.rounded().modified;
+        self.size == other.size && has_same_time
+    }
+
+    pub fn rounded(&self) -> Self {
+        Self {
+            size: self.size,
+            modified: Timestamp::from_second(self.modified.as_second()).unwrap_or_default(),
+        }
     }
 }

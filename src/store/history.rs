@@ -46,6 +46,8 @@ pub struct Summary {
     run: Option<RunNumber>,
     path: RepoPath,
     sha256: Option<Sha256>,
+    #[serde(default)]
+    snapshot: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -311,7 +313,9 @@ impl History {
 impl Replay {
     fn add(&mut self, sent: Summary) {
         self.newest_run = self.newest_run.max(sent.run.unwrap_or_default());
-        if let Some(sha256) = sent.sha256 {
+        if let Some(sha256) = sent.sha256
+            && !sent.snapshot
+        {
             let file = FileKey {
                 host: sent.host,
                 path: sent.path,

@@ -212,6 +212,8 @@ fn submission(line: JobLine, project: &Project, file: &ProjectFile) -> Option<Su
         options: Vec::new(),
         args: Vec::new(),
         env: Point::new(),
+        snapshot: false,
+        defaults: Default::default(),
     };
     Some(Submission {
         id: id.parse().ok()?,

@@ -1,6 +1,7 @@
 //! The only code that writes ct's files.
 
 mod backing;
+pub mod carried;
 pub mod config;
 pub mod download;
 mod file;

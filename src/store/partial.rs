@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use rustix::process::{Pid, getpid, test_kill_process};
 use tempfile::NamedTempFile;
 
-use super::download::LocalFile;
+use super::download::FileState;
 use super::file::cannot;
 use crate::model::error::Result;
 
@@ -47,7 +47,7 @@ impl<'a> Downloads<'a> {
         content: impl Read,
         size: u64,
         attributes: Attributes,
-    ) -> Result<LocalFile> {
+    ) -> Result<FileState> {
         self.write(path, content, size, attributes)
             .map_err(|error| cannot("write", path, error))
     }
@@ -58,7 +58,7 @@ impl<'a> Downloads<'a> {
         mut content: impl Read,
         size: u64,
         attributes: Attributes,
-    ) -> io::Result<LocalFile> {
+    ) -> io::Result<FileState> {
         let folder = self.partial_folder(path.parent().unwrap_or(path))?;
         let mut partial =
             NamedTempFile::with_prefix_in(format!("{}-", getpid().as_raw_nonzero()), folder)?;
@@ -70,7 +70,7 @@ impl<'a> Downloads<'a> {
         if let Ok(time) = attributes.modified.try_into() {
             file.set_modified(time)?;
         }
-        let saved = LocalFile::of(&file.metadata()?);
+        let saved = FileState::of(&file.metadata()?);
         partial.persist(path)?;
         Ok(saved)
     }

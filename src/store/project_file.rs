@@ -12,15 +12,26 @@ use super::toml_file::{self, Document, Loaded};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Branch, Host};
 use crate::model::plan::ledger::Ledger;
+use crate::model::plan::patterns::{SBATCH_ENDING, ScriptPattern};
+use crate::model::plan::target::Target;
 use crate::model::remote_path::RemotePath;
+use crate::model::words::texts;
 
 pub const NAME: &str = ".ct.toml";
-const KEYS: [&str; 6] = ["name", "branch", "pin", "targets", "path", "ledger"];
-
-#[derive(Clone, Debug, Deserialize)]
-pub struct Target {
-    pub path: RemotePath,
-}
+const KEYS: [&str; 12] = [
+    "name",
+    "branch",
+    "pin",
+    "scripts",
+    "setup",
+    "setup_files",
+    "targets",
+    "path",
+    "sbatch",
+    "env",
+    "fetch",
+    "ledger",
+];
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
@@ -30,6 +41,11 @@ pub struct ProjectFile {
     pub name: String,
     pub branch: Branch,
     pub pin: bool,
+    /// `None` until the user has set it.
+    pub(super) scripts: Option<Vec<ScriptPattern>>,
+    /// For the targets that have none of their own.
+    pub(super) setup: Option<String>,
+    pub(super) setup_files: Option<Vec<String>>,
     pub targets: BTreeMap<Host, Target>,
     /// No ledger is not an empty ledger: with an empty one, every file is new.
     pub ledger: Option<Ledger>,
@@ -40,7 +56,27 @@ impl ProjectFile {
         if is_missing(path) {
             return Ok(None);
         }
-        toml_file::load(path, &KEYS)
+        let mut loaded = toml_file::load::<Self>(path, &KEYS)?;
+        if let Some(Loaded { value: file, .. }) = &mut loaded {
+            for target in file.targets.values_mut() {
+                target.setup = target.setup.take().or_else(|| file.setup.clone());
+                target.setup_files = target
+                    .setup_files
+                    .take()
+                    .or_else(|| file.setup_files.clone());
+            }
+        }
+        Ok(loaded)
+    }
+
+    pub fn scripts(&self) -> Vec<ScriptPattern> {
+        self.scripts
+            .clone()
+            .unwrap_or_else(|| vec![ScriptPattern::for_ending(SBATCH_ENDING)])
+    }
+
+    pub fn add_scripts(&mut self, patterns: &[ScriptPattern]) {
+        self.scripts = Some([&self.scripts(), patterns].concat());
     }
 
     /// The target that `typed` names.
@@ -49,9 +85,7 @@ impl ProjectFile {
             return Ok(host.clone());
         }
         let names = self.targets.keys().join(", ");
-        let hint = format!(
-            "its targets are {names}; `ct init .` adds each cluster with a folder in slurm/"
-        );
+        let hint = format!("its targets are {names}; `ct init . -t {typed}` adds one");
         let error = Error::new(
             ErrorKind::NoHost,
             format!("{typed} is not a target of this project"),
@@ -80,14 +114,20 @@ impl ProjectFile {
         Ok(hosts)
     }
 
+    pub fn settings_for(&self, host: &Host) -> Result<&Target> {
+        Ok(&self.targets[&self.target(host.as_str())?])
+    }
+
     pub fn clone_on(&self, host: &Host) -> Result<&RemotePath> {
-        let target = self.target(host.as_str())?;
-        Ok(&self.targets[&target].path)
+        Ok(&self.settings_for(host)?.path)
     }
 
     pub(super) fn write_settings(&self, document: &mut Document) -> Result<()> {
         document.set(&[], "name", &self.name)?;
         document.set(&[], "branch", self.branch.as_str())?;
+        if let Some(patterns) = &self.scripts {
+            document.set(&[], "scripts", Array::from_iter(texts(patterns)))?;
+        }
         for (host, target) in &self.targets {
             document.set(&["targets", host.as_str()], "path", target.path.to_string())?;
         }

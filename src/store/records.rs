@@ -10,7 +10,7 @@ use super::project_file::{self, NAME, ProjectFile};
 use super::toml_file::Document;
 use super::{Access, backing, file, format_1, outbox};
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::names::{FileKey, ObjectId};
+use crate::model::names::{FileKey, ObjectId, RepoPath};
 use crate::model::plan::ledger::{Entry, Forgotten, Ledger, SbatchFile, Standing};
 use crate::model::plan::outbox::Outbox;
 use crate::model::plan::run::RunNumber;
@@ -203,13 +203,25 @@ impl<'a> Records<'a> {
     /// The sbatch files of `commit`, which the ledger can then be asked about.
     pub fn sbatch_files(&mut self, commit: &ObjectId) -> Result<Vec<SbatchFile>> {
         let repo = &self.project.repo;
-        let files = repo.sbatch_files(commit, &*self.project.sink)?;
+        let files = repo.sbatch_files(commit, &self.file.scripts(), &*self.project.sink)?;
         if let Some(ledger) = &mut self.file.ledger {
             for file in &files {
                 format_1::migrate_link_entry(ledger, file, repo, commit);
             }
         }
         Ok(files)
+    }
+
+    /// The job scripts in the targets' folders that `scripts` leaves out.
+    pub fn left_out_scripts(&self, commit: &ObjectId) -> Result<Vec<RepoPath>> {
+        let patterns = self.file.scripts();
+        let mut paths = self.project.repo.job_scripts(commit)?;
+        paths.retain(|path| {
+            path.cluster_folder()
+                .is_some_and(|host| self.file.targets.contains_key(&host))
+        });
+        paths.retain(|path| !patterns.iter().any(|pattern| pattern.matches(path)));
+        Ok(paths)
     }
 
     /// Makes `file` new again.
@@ -247,7 +259,7 @@ impl<'a> Records<'a> {
             return;
         };
         for sent in submissions {
-            if let Some(sha256) = &sent.spec.sha256 {
+            if let Some(sha256) = sent.spec.ledger_sha256() {
                 ledger.record(&sent.spec.file(), Entry::submitted(sha256.clone(), sent.at));
             }
         }

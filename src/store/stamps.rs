@@ -1,10 +1,10 @@
-//! Tells a file that `ct get` wrote, and that nobody has touched since, from one that may be the
+//! Tells a file that `ct get` or `ct put` wrote, and that nobody has touched since, from one that may be the
 //! user's own work. Each line of the file is a digest of one copy's path, size and time.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::download::LocalFile;
+use super::download::FileState;
 use super::lines;
 use crate::model::error::Result;
 use crate::model::names::Sha256;
@@ -17,7 +17,7 @@ pub struct Stamps {
 }
 
 impl Stamp {
-    pub fn of(path: &Path, file: &LocalFile) -> Self {
+    pub fn of(path: &Path, file: &FileState) -> Self {
         let facts = format!("{} {} {}", file.size, file.modified, path.display());
         Self(Sha256::of(facts.as_bytes()).as_str()[..16].to_owned())
     }

@@ -77,6 +77,9 @@ fn unused_key(path: &Path, key: &str, keys: &[&str]) -> Warning {
     if name == "poll" {
         return warning.hint("it belongs under a host's table, such as [hosts.hpc1]");
     }
+    if ["path", "sbatch", "env", "fetch"].contains(&name) {
+        return warning.hint("it belongs under a target's table, such as [targets.hpc1]");
+    }
     if keys.contains(&name) {
         return warning.hint(MISPLACED);
     }

@@ -13,11 +13,11 @@ use crate::model::words::{pasteable, some_of};
 use crate::monitor::Tracking;
 use crate::remote::files::{Base, ListFiles, RemoteFile};
 use crate::ssh::fan_out::fan_out;
-use crate::store::download::{Destination, LocalFile, Placement, Refusal};
+use crate::store::download::{Destination, FileState, Placement, Refusal};
 use crate::store::history::Summary;
 use crate::store::stamps::{Stamp, Stamps};
 
-/// What one argument of `ct get` names.
+/// What one argument of `ct get` names, or the last of `ct put`.
 pub struct Source {
     pub host: Host,
     /// The pattern starts in this job's folder.
@@ -104,7 +104,7 @@ fn list_source(tracking: &Tracking, source: &Source) -> Result<Vec<RemoteFile>> 
     Ok(listing.files)
 }
 
-fn base_of(tracking: &Tracking, source: &Source) -> Result<Base> {
+pub(super) fn base_of(tracking: &Tracking, source: &Source) -> Result<Base> {
     if let Some(id) = &source.job {
         let rows = tracking.tracker(&source.host).job(id)?;
         if let Some(folder) = rows.into_iter().find_map(|job| job.paths.workdir)
@@ -196,8 +196,11 @@ impl CopyPlan {
             return;
         }
         self.claims.insert(to.clone(), source);
-        if let Some(here) = LocalFile::at(to) {
-            if here.is_copy_of(file.size, file.modified) {
+        if let Some(here) = FileState::at(to) {
+            if here.is_copy_of(&FileState {
+                size: file.size,
+                modified: file.modified,
+            }) {
                 self.unchanged += 1;
                 return;
             }

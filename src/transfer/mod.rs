@@ -2,4 +2,6 @@
 
 pub mod copy;
 pub mod get;
+pub mod put;
 pub mod tunnel;
+pub mod upload;

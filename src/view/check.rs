@@ -51,6 +51,12 @@ impl Checks {
 
 impl Report for Checks {
     fn print(&self, ui: &Ui) -> Result<()> {
+        ui.table(&self.table())
+    }
+}
+
+impl Checks {
+    pub fn table(&self) -> Table {
         let mut table = Table::new(&[
             ("HOST", Fit::Whole),
             ("FILE", Fit::Cut),
@@ -65,7 +71,7 @@ impl Report for Checks {
                 &row.start_in_words(),
             ]);
         }
-        ui.table(&table)
+        table
     }
 }
 
@@ -85,6 +91,7 @@ impl Row {
                 start,
                 nodes,
                 partition,
+                ..
             } => Self {
                 expected_start_at: start,
                 nodes,

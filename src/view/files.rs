@@ -11,6 +11,7 @@ use crate::model::error::{Error, Result};
 use crate::model::names::{FileKey, Host, ObjectId, RepoPath, Sha256};
 use crate::model::plan::attempt::{OpenAttempt, unknown_error};
 use crate::model::plan::ledger::{Content, Entry, SbatchFile, Standing};
+use crate::model::words::some_of;
 use crate::sink::Sink;
 use crate::store::records::Records;
 
@@ -159,7 +160,20 @@ impl Report for SeenFiles<'_> {
     }
 }
 
-pub fn warn_of_folders_without_target(ui: &Ui, files: &[SbatchFile], records: &Records) {
+/// Of job scripts that `run all` and `new` do not offer.
+pub fn warn_of_what_is_left_out(
+    ui: &Ui,
+    files: &[SbatchFile],
+    records: &Records,
+    commit: &ObjectId,
+) -> Result<()> {
+    let scripts = records.left_out_scripts(commit)?;
+    if !scripts.is_empty() {
+        ui.warn(&Error::warning(format!(
+            "`scripts` in .ct.toml leaves out {}; `ct init .` offers to change that",
+            some_of(scripts)
+        )));
+    }
     let hosts: BTreeSet<_> = files.iter().map(|file| &file.key.host).collect();
     for host in hosts {
         if !records.file.targets.contains_key(host) {
@@ -169,6 +183,7 @@ pub fn warn_of_folders_without_target(ui: &Ui, files: &[SbatchFile], records: &R
             ui.warn(&warning.hint("if it is one of your clusters, `ct init .` adds it"));
         }
     }
+    Ok(())
 }
 
 /// For commands that show the ledger and contact no cluster.

@@ -40,6 +40,17 @@ pub fn print(ui: &Ui, stream: Stream, plan: &Plan, facts: &Facts) -> Result<()> 
         commits.insert(&origin.commit);
     }
     for commit in commits {
+        if plan
+            .run
+            .unsent()
+            .any(|step| step.spec.snapshot && step.spec.commit == *commit)
+        {
+            ui.line_to(
+                stream,
+                &format!("snapshot {} of the work tree", commit.short()),
+            )?;
+            continue;
+        }
         let mut line = format!("commit {}", commit.short());
         if *commit == origin.commit {
             line += &format!(" ({origin})");
@@ -106,7 +117,15 @@ pub fn resumed(plan: &Plan) -> Option<String> {
 /// Why the step is in the plan.
 pub fn status(plan: &Plan, step: &Step) -> String {
     if let Some(job) = &step.repeats {
-        return format!("was {job}");
+        let verb = if step.moves.is_empty() {
+            "was"
+        } else {
+            "moves"
+        };
+        return format!("{verb} {job}");
+    }
+    if step.spec.snapshot {
+        return "snapshot".to_owned();
     }
     match plan.standings.get(&step.spec.file()) {
         Some(Standing::Seen(Status::Submitted)) => "ran before".to_owned(),
@@ -122,7 +141,10 @@ fn details(step: &Step) -> String {
     if !spec.env.is_empty() {
         words.push(grid::display(&spec.env));
     }
-    words.extend(spec.options.iter().map(ToString::to_string));
+    if !spec.defaults.env.is_empty() {
+        words.push(grid::display(&spec.defaults.env));
+    }
+    words.extend(spec.all_options().iter().map(ToString::to_string));
     if spec.pinned {
         words.push("pinned".to_owned());
     }

@@ -51,6 +51,7 @@ struct SentObject<'a> {
     job: JobObject<'a>,
     path: &'a RepoPath,
     commit: &'a ObjectId,
+    snapshot: bool,
 }
 
 impl Report for SentJobs<'_> {
@@ -84,6 +85,7 @@ impl Serialize for SentJobs<'_> {
                 job,
                 path: &spec.path,
                 commit: &spec.commit,
+                snapshot: spec.snapshot,
             });
         }
         Jobs { jobs }.serialize(serializer)

@@ -11,6 +11,7 @@ use crate::model::error::Result;
 use crate::model::names::ObjectId;
 use crate::model::plan::grid;
 use crate::model::plan::submission::Submission;
+use crate::model::plan::target::Defaults;
 use crate::model::reference::JobRef;
 use crate::model::slurm::job::Job;
 use crate::model::slurm::sbatch_option::SbatchOption;
@@ -28,6 +29,8 @@ struct Details<'a> {
     commit: Option<&'a ObjectId>,
     found_commit: Option<&'a ObjectId>,
     pinned: bool,
+    snapshot: bool,
+    defaults: Option<&'a Defaults>,
     options: &'a [SbatchOption],
     args: &'a [String],
     after: &'a [JobRef],
@@ -60,6 +63,8 @@ impl<'a> Details<'a> {
             commit: spec.map(|spec| &spec.commit),
             found_commit: extras.found_commit.as_ref(),
             pinned: spec.is_some_and(|spec| spec.pinned),
+            snapshot: spec.is_some_and(|spec| spec.snapshot),
+            defaults: spec.map(|spec| &spec.defaults),
             options: spec.map_or(&[], |spec| &spec.options),
             args: spec.map_or(&[], |spec| &spec.args),
             after: &inspection.parents,
@@ -140,7 +145,15 @@ impl Sheet {
         self.add("script", or_empty(details.path));
         if let Some(Submission { spec, .. }) = &inspection.sent {
             let pinned = if spec.pinned { ", pinned" } else { "" };
-            self.add("commit", format!("{}{pinned}", spec.commit.short()));
+            if spec.snapshot {
+                self.add(
+                    "commit",
+                    format!("{}, a snapshot of the work tree", spec.commit.short()),
+                );
+                self.add("changes", format!("git show {}", spec.commit.short()));
+            } else {
+                self.add("commit", format!("{}{pinned}", spec.commit.short()));
+            }
             if let Some(found) = details.found_commit.filter(|found| **found != spec.commit) {
                 self.add(
                     "found",
@@ -151,6 +164,12 @@ impl Sheet {
                 );
             }
             self.add("options", spec.options.iter().join(" "));
+            let defaults = format!(
+                "{} {}",
+                spec.defaults.options.iter().join(" "),
+                grid::display(&spec.defaults.env)
+            );
+            self.add("defaults", defaults.trim().to_owned());
             self.add("arguments", arguments(&spec.args));
             self.add("values", grid::display(&spec.env));
         }

@@ -30,6 +30,9 @@ pub struct TargetRow<'a> {
     #[serde(skip)]
     pub head_in_words: String,
     pub reads_origin: Option<bool>,
+    /// It gets its commits from the laptop.
+    #[serde(rename = "carried")]
+    pub is_carried: bool,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -59,6 +62,7 @@ impl Report for Targets<'_> {
         }
         for row in &self.hosts {
             let origin = match row.reads_origin {
+                _ if row.is_carried => "carried",
                 Some(true) => "readable",
                 Some(false) => "unreadable",
                 None => "",

@@ -57,10 +57,10 @@ pub fn unpushed(repo: &Repo, origin: &Origin) -> Option<Warning> {
     if parts.is_empty() {
         return None;
     }
-    Some(Error::warning(format!(
-        "{}; clusters see only origin",
-        parts.join(" and ")
-    )))
+    Some(
+        Error::warning(format!("{}; clusters see only origin", parts.join(" and ")))
+            .hint("--wip runs the work tree as it is"),
+    )
 }
 
 /// `None` unless the user is on origin's branch, and has edited tracked files.
@@ -76,5 +76,8 @@ pub fn uncommitted(repo: &Repo, origin: &Origin) -> Option<Warning> {
         "the jobs will not see your uncommitted edits to {}",
         some_of(edited)
     );
-    Some(Error::warning(message).hint("`ct push` commits and pushes them"))
+    Some(
+        Error::warning(message)
+            .hint("--wip runs the work tree as it is, and `ct push` commits and pushes it"),
+    )
 }

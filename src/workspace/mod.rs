@@ -20,8 +20,8 @@ use crate::model::plan::facts::Origin;
 use crate::remote::{Mode, Runner};
 use crate::sink::Sink;
 use crate::ssh::Ssh;
-use crate::store::Access;
 use crate::store::config::Config;
+use crate::store::{Access, project_file};
 
 const DEFAULT_TIMEOUT: u64 = 15;
 const LONGEST_TIMEOUT: u64 = 3000;
@@ -100,6 +100,20 @@ impl Workspace {
                 .fetch(&repo.remote_for(branch)?, branch, &self.runner.ssh)?;
         }
         repo.origin(branch)
+    }
+
+    /// A commit of the work tree as it is, in the place of origin's.
+    pub fn snapshot(&self, repo: &Repo, branch: &Branch) -> Result<Origin> {
+        let commit = repo.git.snapshot(project_file::NAME, &*self.sink)?;
+        if !self.is_read_only() {
+            repo.git.keep_snapshot(&commit)?;
+        }
+        Ok(Origin {
+            remote: repo.remote_for(branch).unwrap_or_default(),
+            branch: branch.clone(),
+            commit,
+            is_snapshot: true,
+        })
     }
 }
 

@@ -163,3 +163,84 @@ fn push_refuses_conflicts_and_asks_about_a_large_file() {
         .ok()
         .prints("model.pt");
 }
+
+#[test]
+fn put_mirrors_get() {
+    let world = World::new();
+    world.append(
+        "hpc1/.lab",
+        "echo Welcome; export SCRATCH=$LAB_ACCOUNT/scratch\n",
+    );
+    world
+        .write("laptop/demo/data/a b/it's\n[1]", "1")
+        .write("laptop/demo/data/.hidden", "2")
+        .write("laptop/sets/x/y", "3");
+    world.sh("chmod 755 data/.hidden && ln -s .. data/loop && mkdir ../../hpc1/big && ln -s ../big ../../hpc1/demo/linked").ok();
+    world
+        .ct("put data/.hidden hpc1: -n")
+        .ok()
+        .prints("would copy data/.hidden to hpc1:");
+    world.sh("rm data/loop && ct put data hpc1: && ct put ~/sets/x 'hpc1:$SCRATCH/in/here' && ct put '../sets/*/y' hpc1:linked").ok();
+    world.on("hpc1", "test -x data/.hidden && cat data/a*/* ../scratch/in/here/x/y ../big/x/y && find .. -name .ct-partial").ok().prints_only("133");
+
+    world
+        .write("laptop/demo/data/.hidden", "22")
+        .ct("put data hpc1:")
+        .ok()
+        .says("copied 1 file (2 B); 1 unchanged");
+    world
+        .write("hpc1/demo/data/.hidden", "theirs")
+        .ct("put data hpc1:")
+        .exits(1)
+        .says("not replaced");
+    world.ct("put data hpc1: -y").ok();
+    assert_eq!(world.read("hpc1/demo/data/.hidden"), "22");
+    world
+        .ct("put nothing hpc1:")
+        .exits(1)
+        .says("no file matches nothing");
+    world
+        .ct("put data 'hpc1:$UNSET/x'")
+        .exits(1)
+        .says("not set");
+    world.ct("put data hpc1").exits(2).says("HOST:[DEST]");
+}
+
+#[test]
+fn put_never_writes_over_a_tracked_file_or_into_git() {
+    let world = World::new();
+    world
+        .write("laptop/other/code.txt", "mine")
+        .on("hpc1", "ln -s demo ../link && ln -s .git/hooks hooks")
+        .ok();
+    for destination in ["hpc1:", "'hpc1:~/link'"] {
+        world
+            .ct(&format!("put ~/other/code.txt {destination} -y"))
+            .exits(1)
+            .says("git tracks them");
+    }
+    world
+        .ct("put ~/other/code.txt hpc1:hooks -y")
+        .exits(1)
+        .says("belongs to git");
+    world
+        .write("laptop/demo/unsynced", "")
+        .push()
+        .ct("put unsynced hpc1:")
+        .exits(1)
+        .says("git tracks them");
+    assert_eq!(world.read("hpc1/demo/code.txt"), "one\n");
+}
+
+#[test]
+fn a_cut_put_leaves_no_half_file() {
+    let world = World::new();
+    world
+        .write("laptop/demo/data/a", "small")
+        .write("laptop/demo/data/b", vec![7; 1 << 20]);
+    world
+        .wrap("hpc1", "tar", r#"head -c 500000 | real "$@""#)
+        .ct("put data hpc1:")
+        .exits(1);
+    world.on("hpc1", "ls -A").lacks("data").lacks("partial");
+}

@@ -98,6 +98,7 @@ fn work_in_a_submodule_is_listed_and_kept() {
 #[test]
 fn a_submodule_that_cannot_be_read_warns_and_a_stale_one_needs_the_override() {
     let world = with_submodule();
+    world.target_setting("hpc1", "fetch = 'origin'");
     world
         .sh("mv ../lib ../hidden && ct run hpc1 train -y")
         .ok()

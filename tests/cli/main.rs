@@ -8,6 +8,7 @@ mod init;
 mod keeping;
 mod lab;
 mod ledger;
+mod naming;
 mod once;
 mod prompts;
 mod repositories;

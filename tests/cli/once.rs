@@ -5,19 +5,6 @@ use crate::support::{World, column};
 const PROJECT: &str = "laptop/demo/.ct.toml";
 const HISTORY: &str = "laptop/demo/.git/ct/history.jsonl";
 
-impl World {
-    /// Runs `ct ARGS`, and kills it once sbatch on hpc1 has taken a job whose words match `pattern`.
-    fn killed_at(&self, pattern: &str, args: &str) -> &Self {
-        let killer = format!(
-            r#"real "$@"; case $* in {pattern}) kill -9 "$(cat ~/../pid)"; sleep 1;; esac"#
-        );
-        self.wrap("hpc1", "sbatch", &killer);
-        self.sh(&format!("echo $$ >../../pid; exec ct {args}"))
-            .exits(-1);
-        self.remove("hpc1/bin/sbatch")
-    }
-}
-
 #[test]
 fn an_editor_s_save_during_a_run_makes_nothing_new() {
     let world = World::new();

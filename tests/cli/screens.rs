@@ -40,7 +40,7 @@ fn with_new_files() -> World {
 
 #[test]
 fn help() {
-    let commands = "init run new st free log kill sync push pull sh targets seen login show wait rerun get tunnel completions";
+    let commands = "init run new st free log kill sync push pull sh targets seen login show wait rerun get put tunnel completions";
     let mut transcript = Transcript::new(World::bare)
         .in_pipe("--help")
         .in_pipe("nonsense");

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 
 use clap::Arg;
+use itertools::Itertools;
 
 use crate::model::words::texts;
 use crate::ssh;
@@ -40,12 +41,20 @@ impl Values<'_> {
             (_, "CLUSTER") => clusters,
             ("sh", "HOST") => [hosts, self.jobs()].concat(),
             (_, "HOST") => hosts,
-            (_, "HOST:PATH") => hosts.iter().map(|host| format!("{host}:")).collect(),
+            (_, "HOST:PATH") | ("put", "HOST:[DEST]") => {
+                hosts.iter().map(|host| format!("{host}:")).collect()
+            }
             (_, "ALIAS") => self.aliases()?,
+            ("run", "TARGET") => [self.targets(), texts(["all", "any"])].concat(),
             (_, "TARGET") => [self.targets(), texts(["all"])].concat(),
             (_, "TARGETS") => self.targets(),
             ("kill", "REF") if self.is_typed("--all") => clusters,
             (_, "REF") => self.jobs(),
+            ("put", "PATH") => [
+                self.local_paths(),
+                hosts.iter().map(|host| format!("{host}:")).collect(),
+            ]
+            .concat(),
             ("seen", "PATH") => self.ledger_paths()?,
             ("run", "FILES") => self.sbatch_files()?,
             _ => return None,
@@ -88,17 +97,44 @@ impl Values<'_> {
         let repo = &records.project.repo;
         let commit = repo.origin(&records.file.branch).ok()?.commit;
         let wants_paths = self.words.last()?.to_string_lossy().starts_with("slurm/");
+        let offered = repo
+            .sbatch_files(&commit, &records.file.scripts(), &*self.workspace.sink)
+            .ok()?;
+        let paths = offered
+            .into_iter()
+            .map(|file| file.key.path)
+            .chain(repo.job_scripts(&commit).ok()?);
         let mut names = Vec::new();
-        for file in repo.sbatch_files(&commit, &*self.workspace.sink).ok()? {
-            if self.is_typed(file.key.host.as_str()) {
-                let folder = if wants_paths {
-                    String::new()
-                } else {
-                    format!("slurm/{}/", file.key.host)
-                };
-                names.push(file.key.path.as_str().strip_prefix(&folder)?.to_owned());
+        for path in paths {
+            if path
+                .cluster_folder()
+                .is_none_or(|host| self.is_typed(host.as_str()) || self.is_typed("any"))
+            {
+                names.push(
+                    if wants_paths {
+                        path.as_str()
+                    } else {
+                        path.within_slurm()
+                    }
+                    .to_owned(),
+                );
             }
         }
-        Some(names)
+        Some(names.into_iter().unique().collect())
+    }
+
+    fn local_paths(&self) -> Vec<String> {
+        let typed = self
+            .words
+            .last()
+            .map(|word| word.to_string_lossy())
+            .unwrap_or_default();
+        let found = glob::glob(&format!("{}*", glob::Pattern::escape(&typed)))
+            .into_iter()
+            .flatten()
+            .flatten();
+        found
+            .map(|path| format!("{}{}", path.display(), if path.is_dir() { "/" } else { "" }))
+            .collect()
     }
 }

@@ -1,14 +1,19 @@
 //! Finds the project's clone on each cluster, or offers to make one.
 
+use itertools::Itertools;
+
 use crate::cli::flags::Answers;
 use crate::interrupt;
 use crate::model::error::{Error, Result, successes};
 use crate::model::names::Host;
+use crate::model::plan::facts::Origin;
+use crate::model::plan::target::Target;
 use crate::model::remote_path::RemotePath;
-use crate::remote::setup::{FindClone, FoundClone, MakeClone, Upstream};
+use crate::remote::setup::{FindClone, FoundClone, Upstream};
+use crate::send::Courier;
 use crate::sink::Sink;
 use crate::ssh::fan_out::fan_out;
-use crate::store::project_file::ProjectFile;
+use crate::store::records::Records;
 use crate::view::Ui;
 use crate::view::prompt::Enter;
 use crate::workspace::Workspace;
@@ -23,13 +28,29 @@ pub struct CloneMaker<'a> {
     pub workspace: &'a Workspace,
     pub answers: &'a Answers,
     pub upstream: &'a Upstream,
-    pub settings: &'a ProjectFile,
+    pub origin: &'a Origin,
+    pub records: &'a Records<'a>,
 }
 
 impl CloneMaker<'_> {
     /// A host that fails adds to `errors`.
     pub fn find_or_make(&self, hosts: &[Host], errors: &mut Vec<Error>) -> Result<Vec<CloneAt>> {
-        let searches = fan_out(hosts, |host| self.find(host));
+        let places: Vec<_> = hosts.iter().map(|host| self.places(host)).try_collect()?;
+        let Self {
+            workspace,
+            upstream,
+            ..
+        } = *self;
+        let searches = fan_out(hosts.iter().zip(&places), |(host, candidates)| {
+            let _progress = workspace.sink.progress(host, "looking for a clone");
+            workspace.runner.run(
+                host,
+                &FindClone {
+                    upstream,
+                    candidates,
+                },
+            )
+        });
         interrupt::check()?;
         let mut clones = Vec::new();
         let mut wanted = Vec::new();
@@ -48,34 +69,21 @@ impl CloneMaker<'_> {
             }
             self.ui.errors_before_question(errors);
         }
-        let made = fan_out(wanted, |clone| self.make(clone));
-        clones.extend(successes(made, errors));
+        clones.extend(self.make_all(wanted, errors));
         Ok(clones)
     }
 
     /// The configured path, or else the usual ones.
     fn places(&self, host: &Host) -> Result<Vec<RemotePath>> {
-        if let Ok(path) = self.settings.clone_on(host) {
+        if let Ok(path) = self.records.file.clone_on(host) {
             return Ok(vec![path.clone()]);
         }
-        let name = &self.settings.name;
+        let name = &self.records.file.name;
         let folders = ["~", "~/work", "/scratch/$USER"];
         folders
             .iter()
             .map(|folder| format!("{folder}/{name}").parse())
             .collect()
-    }
-
-    fn find(&self, host: &Host) -> Result<Option<FoundClone>> {
-        let _progress = self.ui.progress(host, "looking for a clone");
-        let candidates = &self.places(host)?;
-        self.workspace.runner.run(
-            host,
-            &FindClone {
-                upstream: self.upstream,
-                candidates,
-            },
-        )
     }
 
     /// `None` if the user wants no clone there.
@@ -102,28 +110,57 @@ impl CloneMaker<'_> {
         }))
     }
 
-    fn make(&self, clone: CloneAt) -> Result<CloneAt> {
-        let CloneAt { host, path } = &clone;
-        if !self.answers.dry_run {
-            let _progress = self.ui.progress(host, "cloning");
-            self.workspace.runner.run(
-                host,
-                &MakeClone {
-                    upstream: self.upstream,
-                    path,
-                },
-            )?;
+    fn make_all(&self, wanted: Vec<CloneAt>, errors: &mut Vec<Error>) -> Vec<CloneAt> {
+        let targets: Vec<_> = wanted.iter().map(|clone| self.target_for(clone)).collect();
+        let mut couriers = Vec::new();
+        for (clone, target) in wanted.iter().zip(&targets) {
+            couriers.push(Courier::new(
+                &self.workspace.runner,
+                self.records,
+                &clone.host,
+                target,
+                self.origin,
+            ));
         }
-        if self.workspace.is_read_only() {
-            self.ui.note(&format!("{host}: would clone to {path}"));
-        } else {
-            self.ui.done(&format!("{host}: cloned to {path}"));
+        let Self {
+            ui,
+            workspace,
+            answers,
+            upstream,
+            ..
+        } = *self;
+        let made = fan_out(couriers, |courier| {
+            let clone = CloneAt {
+                host: courier.host.clone(),
+                path: courier.target.path.clone(),
+            };
+            if !answers.dry_run {
+                let _progress = ui.progress(&clone.host, "cloning");
+                ui.warn_of_all(&courier.make_clone(upstream)?);
+            }
+            if workspace.is_read_only() {
+                ui.note(&format!("{}: would clone to {}", clone.host, clone.path));
+            } else {
+                ui.done(&format!("{}: cloned to {}", clone.host, clone.path));
+            }
+            Ok(clone)
+        });
+        successes(made, errors)
+    }
+
+    /// A target keeps its other settings.
+    pub fn target_for(&self, clone: &CloneAt) -> Target {
+        match self.records.file.targets.get(&clone.host) {
+            Some(old) => Target {
+                path: clone.path.clone(),
+                ..old.clone()
+            },
+            None => Target::at(clone.path.clone()),
         }
-        Ok(clone)
     }
 
     fn with_consequence(&self, mut error: Error, host: &Host) -> Error {
-        error.message += if self.settings.targets.contains_key(host) {
+        error.message += if self.records.file.targets.contains_key(host) {
             "\n(kept as a target)"
         } else {
             "\n(no target until you run `ct init .` again)"

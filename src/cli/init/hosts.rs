@@ -75,8 +75,7 @@ fn offered_hosts(workspace: &Workspace) -> Result<Vec<Host>> {
     let offered: Vec<_> = listed.into_iter().chain(chosen_before).unique().collect();
     if offered.is_empty() {
         let message = format!("{} has no Host names", workspace.ssh_config_file.display());
-        let hint =
-            "add a `Host NAME` block with HostName, User and `ForwardAgent yes` for each cluster";
+        let hint = "add a `Host NAME` block with HostName and User for each cluster";
         return Err(Error::new(ErrorKind::Config, message).hint(hint));
     }
     Ok(offered)

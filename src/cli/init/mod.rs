@@ -20,10 +20,21 @@ Examples:
   ct init          choose from ~/.ssh/config
   ct init --clusters hpc1,gpu1 --workstations ws
   ct init .        set up this repository
-  ct init . -y     and clone to ~/NAME where needed")]
+  ct init . -y     and clone to ~/NAME where needed
+  ct init . -t hpc1,gpu1   for scripts that serve every cluster")]
 pub struct Args {
     /// A git repository; each cluster with a folder in its slurm/ becomes a target
     path: Option<PathBuf>,
+    /// Make these clusters targets too, with no folder in slurm/
+    #[arg(
+        short,
+        long,
+        value_name = "CLUSTER",
+        value_delimiter = ',',
+        requires = "path"
+    )]
+    targets: Vec<String>,
+
     /// The SLURM clusters, in place of the checklist
     #[arg(long, value_name = "ALIAS", value_delimiter = ',')]
     clusters: Option<Vec<String>>,
@@ -50,7 +61,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         }
     }
     match repo {
-        Some(repo) => project::set_up(ui, workspace, &args.answers, repo, &clusters),
+        Some(repo) => project::set_up(ui, workspace, args, repo, &clusters),
         None => {
             ui.next_step("in a repository with slurm/CLUSTER/ folders, run `ct init .`");
             Ok(Done::ok())

@@ -6,30 +6,35 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
+use super::Args;
 use super::clones::CloneMaker;
 use crate::cli::Done;
 use crate::cli::flags::Answers;
 use crate::git::Repo;
 use crate::interrupt;
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::names::Host;
+use crate::model::names::{Host, ObjectId, RepoPath};
 use crate::model::plan::ledger::SbatchFile;
-use crate::model::words::count;
+use crate::model::plan::patterns::ScriptPattern;
+use crate::model::words::{count, some_of};
 use crate::remote::setup::Upstream;
 use crate::sink::Sink;
-use crate::store::project_file::{NAME, Target};
+use crate::store::project_file::NAME;
 use crate::store::records::Records;
 use crate::store::{config, ignore};
 use crate::view::Ui;
+use crate::view::prompt::Enter;
 use crate::workspace::Workspace;
 
 pub fn set_up(
     ui: &Ui,
     workspace: &Workspace,
-    answers: &Answers,
+    args: &Args,
     repo: Repo,
     clusters: &[Host],
 ) -> Result<Done> {
+    let answers = &args.answers;
+    let named = named_targets(&args.targets, clusters)?;
     let branch = repo.require_branch()?;
     let origin = workspace.fetch_origin(&repo, &branch)?;
     let upstream = Upstream {
@@ -40,7 +45,7 @@ pub fn set_up(
     let project = workspace.project_of(repo);
     let mut records = Records::lock(&project)?;
     let on_origin = records.sbatch_files(&origin.commit)?;
-    let hosts = hosts_of_project(ui, &records, clusters, &on_origin)?;
+    let hosts = hosts_of_project(ui, &records, clusters, &named, &on_origin)?;
 
     let mut errors = Vec::new();
     let maker = CloneMaker {
@@ -48,16 +53,15 @@ pub fn set_up(
         workspace,
         answers,
         upstream: &upstream,
-        settings: &records.file,
+        origin: &origin,
+        records: &records,
     };
     let clones = maker.find_or_make(&hosts, &mut errors)?;
     interrupt::check()?;
+    let targets: Vec<_> = clones.iter().map(|clone| maker.target_for(clone)).collect();
     let mut added = Vec::new();
-    for clone in clones {
-        let old = records
-            .file
-            .targets
-            .insert(clone.host.clone(), Target { path: clone.path });
+    for (clone, target) in clones.into_iter().zip(targets) {
+        let old = records.file.targets.insert(clone.host.clone(), target);
         if old.is_none() {
             added.push(clone.host);
         }
@@ -71,7 +75,8 @@ pub fn set_up(
         return Ok(Done::with_errors(errors));
     }
     records.file.branch = upstream.branch;
-    let skipped = start_ledger(&mut records, &on_origin, &added)?;
+    let mut skipped = start_ledger(&mut records, &on_origin, &added)?;
+    skipped += offer_other_endings(ui, workspace, answers, &mut records, &origin.commit)?;
 
     let marked = format!("{} on origin marked skipped", count(skipped, "sbatch file"));
     if workspace.is_read_only() {
@@ -89,17 +94,79 @@ pub fn set_up(
     Ok(Done::with_errors(errors))
 }
 
-/// The clusters that have a folder in slurm/, and the targets from before.
+fn named_targets(names: &[String], clusters: &[Host]) -> Result<Vec<Host>> {
+    let mut hosts = Vec::new();
+    for name in names
+        .iter()
+        .map(|name| name.trim())
+        .filter(|name| !name.is_empty())
+    {
+        let Some(host) = clusters.iter().find(|host| host.as_str() == name) else {
+            let error = Error::new(
+                ErrorKind::NoHost,
+                format!("{name} is not one of your clusters"),
+            )
+            .hint("`ct init` chooses them from your ssh config");
+            return Err(error.suggesting(name, clusters.iter().map(Host::as_str)));
+        };
+        hosts.push(host.clone());
+    }
+    Ok(hosts)
+}
+
+/// Returns how many files it marked skipped.
+fn offer_other_endings(
+    ui: &Ui,
+    workspace: &Workspace,
+    answers: &Answers,
+    records: &mut Records,
+    commit: &ObjectId,
+) -> Result<usize> {
+    let left_out = records.left_out_scripts(commit)?;
+    let endings: BTreeSet<_> = left_out.iter().map(RepoPath::ending).collect();
+    let patterns: Vec<_> = endings.into_iter().map(ScriptPattern::for_ending).collect();
+    if patterns.is_empty() {
+        return Ok(0);
+    }
+    ui.note(&format!(
+        "these have #SBATCH lines, and `ct run all` leaves them out: {}",
+        some_of(&left_out)
+    ));
+    if !answers.are_given(workspace) && !ui.can_ask() {
+        ui.note("with -y, ct adds their endings to `scripts`");
+        return Ok(0);
+    }
+    if !answers.confirm(
+        ui,
+        workspace,
+        &format!("Add {} to `scripts`?", some_of(&patterns)),
+        Enter::Yes,
+    )? {
+        return Ok(0);
+    }
+    records.file.add_scripts(&patterns);
+    let mut files = records.sbatch_files(commit)?;
+    files.retain(|file| left_out.contains(&file.key.path));
+    let ledger = records.ledger_or_new()?;
+    for file in &files {
+        ledger.skip(file, Timestamp::now());
+    }
+    Ok(files.len())
+}
+
+/// The clusters that are named or have a folder in slurm/, and the targets from before.
 fn hosts_of_project(
     ui: &Ui,
     records: &Records,
     clusters: &[Host],
+    named: &[Host],
     on_origin: &[SbatchFile],
 ) -> Result<Vec<Host>> {
     let slurm_folder = records.project.repo.top().join("slurm");
     let mut hosts = Vec::new();
     for host in clusters {
-        if slurm_folder.join(host.as_str()).is_dir()
+        if named.contains(host)
+            || slurm_folder.join(host.as_str()).is_dir()
             || on_origin.iter().any(|file| file.key.host == *host)
         {
             hosts.push(host.clone());
@@ -113,7 +180,7 @@ fn hosts_of_project(
     if hosts.is_empty() {
         let example = clusters.first().map_or("CLUSTER", Host::as_str);
         let hint = format!(
-            "put a cluster's sbatch files in a folder with its ssh name, such as slurm/{example}/"
+            "name the clusters with `ct init . -t {example}`, or give each a folder such as slurm/{example}/"
         );
         return Err(Error::new(ErrorKind::Config, "no cluster has a folder in slurm/").hint(hint));
     }

@@ -4,7 +4,7 @@ use super::files::FileFinder;
 use super::{Args, Files};
 use crate::cli::Done;
 use crate::model::error::{Error, Result};
-use crate::send::check::check;
+use crate::send::check::{Checked, check};
 use crate::sink::Sink;
 use crate::view::check::Checks;
 use crate::view::{Report, Ui};
@@ -17,38 +17,20 @@ pub fn run(
     finder: &FileFinder,
     choice: &Files,
 ) -> Result<Done> {
-    let files = match choice {
-        Files::New => finder
-            .facts
-            .offered(finder.hosts)
-            .into_iter()
-            .cloned()
-            .collect(),
-        Files::Unnamed => finder.all(),
-        Files::Named(names) => finder.named_once(names)?,
-    };
     if !args.each.is_empty() || args.chain || !args.after.is_empty() {
         ui.warn(&Error::warning(
             "--check asks about each file alone, without --each, --chain and --after",
         ));
     }
-    let commit = &finder.facts.origin.commit;
     let mut errors = Vec::new();
-    let checked = check(
-        &workspace.runner,
-        finder.records,
-        commit,
-        &files,
-        &args.overrides.options(),
-        &mut errors,
-    );
+    let checked = ask(workspace, args, finder, choice, &mut errors)?;
     if workspace.is_echo() {
         return Ok(Done::with_errors(errors));
     }
-    let report = Checks::new(checked);
-    if files.is_empty() && !args.afterwards.json {
+    if checked.is_empty() && errors.is_empty() && !args.afterwards.json {
         ui.note("nothing to check");
     }
+    let report = Checks::new(checked);
     let printed = if args.afterwards.json {
         ui.json(&report, &errors)
     } else {
@@ -56,4 +38,33 @@ pub fn run(
     };
     let done = Done::with_errors(errors).failing_unless(!report.has_refusal());
     Ok(done.after(printed))
+}
+
+/// A host that cannot be asked adds to `errors`.
+pub fn ask(
+    workspace: &Workspace,
+    args: &Args,
+    finder: &FileFinder,
+    choice: &Files,
+    errors: &mut Vec<Error>,
+) -> Result<Vec<Checked>> {
+    let files = match choice {
+        Files::New => finder
+            .facts
+            .offered(finder.hosts)
+            .into_iter()
+            .cloned()
+            .collect(),
+        Files::Unnamed => finder.all()?,
+        Files::Named(names) => finder.named_once(names)?,
+    };
+    let commit = &finder.facts.origin.commit;
+    Ok(check(
+        &workspace.runner,
+        finder.records,
+        commit,
+        &files,
+        &args.overrides.options(),
+        errors,
+    ))
 }

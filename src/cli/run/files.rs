@@ -1,9 +1,11 @@
 //! From file names as typed, or as ticked, to files on origin.
 
+use std::path::Path;
+
 use itertools::Itertools;
 
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::names::{Host, ambiguous_name};
+use crate::model::names::{FileKey, Host, RepoPath};
 use crate::model::plan::facts::Facts;
 use crate::model::plan::ledger::SbatchFile;
 use crate::model::words::some_of;
@@ -21,13 +23,47 @@ pub struct FileFinder<'a> {
 }
 
 impl FileFinder<'_> {
-    pub fn all(&self) -> Vec<SbatchFile> {
-        self.facts
-            .files
+    /// What `scripts` offers in each host's folder. A host with none has the other scripts that a name would find.
+    pub fn all(&self) -> Result<Vec<SbatchFile>> {
+        let mut files = Vec::new();
+        for host in self.hosts {
+            let own = self
+                .facts
+                .files
+                .iter()
+                .filter(|file| file.key.host == *host)
+                .cloned()
+                .collect_vec();
+            if own.is_empty() {
+                for path in self.nameable(host)? {
+                    files.extend(self.records.project.repo.file_at_key(
+                        &self.facts.origin.commit,
+                        FileKey {
+                            host: host.clone(),
+                            path,
+                        },
+                    )?);
+                }
+            }
+            files.extend(own);
+        }
+        Ok(files)
+    }
+
+    pub fn has_all(&self, host: &Host, names: &[String]) -> bool {
+        names
             .iter()
-            .filter(|file| self.hosts.contains(&file.key.host))
-            .cloned()
-            .collect()
+            .all(|name| matches!(self.find_on(host, name), Ok(Some(_))))
+    }
+
+    fn nameable(&self, host: &Host) -> Result<Vec<RepoPath>> {
+        let mut paths = self
+            .records
+            .project
+            .repo
+            .job_scripts(&self.facts.origin.commit)?;
+        paths.retain(|path| path.cluster_folder().is_none_or(|folder| folder == *host));
+        Ok(paths)
     }
 
     /// Each name must stand for a file on at least one of the hosts.
@@ -41,7 +77,7 @@ impl FileFinder<'_> {
             if found.is_empty() {
                 return Err(self.not_found(name));
             }
-            files.extend(found.into_iter().cloned());
+            files.extend(found);
         }
         Ok(files)
     }
@@ -53,7 +89,7 @@ impl FileFinder<'_> {
 
     /// For one host, which must have some.
     pub fn all_or_error(&self) -> Result<Vec<SbatchFile>> {
-        let files = self.all();
+        let files = self.all()?;
         if files.is_empty() {
             let message = format!(
                 "{} has no sbatch files in slurm/{}/",
@@ -96,52 +132,56 @@ impl FileFinder<'_> {
         }
     }
 
-    /// A file directly in the cluster's folder wins over deeper ones.
-    fn find_on(&self, host: &Host, typed: &str) -> Result<Option<&SbatchFile>> {
+    /// Where several hosts are asked, a file in one's folder is not for the others.
+    fn find_on(&self, host: &Host, typed: &str) -> Result<Option<SbatchFile>> {
         let name = self.records.project.repo.path_from_top(typed);
-        let on_host = self
-            .facts
-            .files
-            .iter()
-            .filter(|file| file.key.host == *host);
-        let matches: Vec<_> = on_host
-            .filter(|file| file.key.path.answers_to(&name))
-            .collect();
-        let direct_path = format!("slurm/{host}/{name}");
-        if let Some(direct) = matches
-            .iter()
-            .find(|file| file.key.path.answers_to(&direct_path))
+        // A shell's glob may name thousands, and this saves reading their folder for each.
+        let mut listed = self.facts.files.iter();
+        if let Some(file) =
+            listed.find(|file| file.key.path.as_str() == name && file.key.host == *host)
         {
-            return Ok(Some(direct));
+            return Ok(Some(file.clone()));
         }
-        if matches.len() > 1 {
-            return Err(ambiguous_name(
-                &name,
-                matches.iter().map(|file| &file.key.path),
-            ));
-        }
-        Ok(matches.first().copied())
+        let found = self
+            .facts
+            .commits
+            .script_named(&self.facts.origin.commit, host, &name)?;
+        let is_another_s = |file: &SbatchFile| {
+            file.key
+                .path
+                .cluster_folder()
+                .is_some_and(|folder| folder != *host && self.hosts.contains(&folder))
+        };
+        Ok(found.filter(|file| !is_another_s(file)))
     }
 
     /// The name may also be a slip for a host's.
     fn not_found(&self, name: &str) -> Error {
         let folders = some_of(self.hosts.iter().map(|host| format!("slurm/{host}/")));
         let message = format!(
-            "{} has no sbatch file {name} in {folders}",
+            "{} has no script {name} in {folders} or slurm/",
             self.facts.origin
         );
-        let files = self.all();
-        let stems = files.iter().map(|file| stem(file.key.path.as_str()));
+        let paths: Vec<_> = self
+            .hosts
+            .iter()
+            .flat_map(|host| self.nameable(host).unwrap_or_default())
+            .collect();
+        let stems = paths.iter().map(|path| stem(path.as_str()));
         let hosts = self.records.file.targets.keys().map(Host::as_str);
-        Error::new(ErrorKind::NoFile, message)
-            .hint("ct sends pushed files that end in .sbatch; arguments for a script go after --")
+        let error = Error::new(ErrorKind::NoFile, message);
+        if Path::new(name).is_file() {
+            return error.hint("it is here and not pushed: use `ct push` or --wip");
+        }
+        error
+            .hint("ct sends pushed files; arguments for a script go after --")
             .suggesting(stem(name), stems.chain(hosts))
     }
 }
 
 fn stem(path: &str) -> &str {
-    path.rsplit('/')
-        .next()
+    Path::new(path)
+        .file_stem()
+        .and_then(|stem| stem.to_str())
         .unwrap_or(path)
-        .trim_end_matches(".sbatch")
 }

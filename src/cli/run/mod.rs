@@ -1,24 +1,28 @@
 //! `ct run`
 
 mod all;
+mod any;
 mod check;
+mod choice;
 mod files;
 
-use itertools::Itertools;
+use self::choice::{Choice, Files};
 
 use super::flags::{Afresh, Afterwards, Answers, Overrides};
-use super::{Done, sending};
-use crate::model::error::{Error, Result, closest};
-use crate::model::names::{Branch, Host};
+use super::{Done, large_files, sending};
+use crate::model::error::{Error, Result};
+use crate::model::names::Branch;
+use crate::model::plan::facts::Origin;
 use crate::model::plan::grid::{self, Axis};
 use crate::model::plan::planner;
 use crate::model::plan::request::{JobSettings, NamedFiles, Pinning, Request, Work};
 use crate::model::plan::run::CommandKey;
-use crate::model::words::texts;
-use crate::send::Contact;
+use crate::model::words::{first_of, texts};
+use crate::send::{Contact, Revision};
+use crate::sink::Sink;
 use crate::store::records::Records;
 use crate::view::Ui;
-use crate::view::files::warn_of_folders_without_target;
+use crate::view::files::warn_of_what_is_left_out;
 use crate::workspace::{Workspace, select};
 use files::FileFinder;
 
@@ -32,18 +36,20 @@ Examples:
   ct run hpc1 train --time 2h --sbatch=--qos=high -- --epochs 5
   ct run hpc1 train --each LR=1e-3,1e-4 --each SEED=1,2
   ct run hpc1 prepare train eval --chain --wait
+  ct run hpc1 train --wip -f        your edits as they are, and their output
+  ct run any train                  on the cluster that would start it first
   ct run --check train              where would it start first?")]
 pub struct Args {
-    /// `all`, or a cluster; may be left out if the project has only one
+    /// `all`, `any` or a cluster; may be left out if the project has only one
     #[arg(value_name = "TARGET")]
     target: Option<String>,
-    /// By path or by name, with or without .sbatch [default: a checklist]
+    /// By path or by name, with or without its ending [default: a checklist]
     #[arg(value_name = "FILES")]
     files: Vec<String>,
     /// Arguments for the script
     #[arg(last = true, value_name = "ARGS")]
     args: Vec<String>,
-    /// With `all`: only these clusters
+    /// With `all` or `any`: only these clusters
     #[arg(short, long, value_name = "TARGETS", value_delimiter = ',')]
     targets: Vec<String>,
     /// The branch to run [default: the project's]
@@ -67,6 +73,10 @@ pub struct Args {
     /// Start only after this job on the same cluster succeeds
     #[arg(long, value_name = "REF")]
     after: Vec<String>,
+    /// Run the work tree as it is, with no commit and no push
+    #[arg(long, conflicts_with_all = ["branch", "no_pin"])]
+    wip: bool,
+
     /// Run this commit, whatever is synced while the job waits
     #[arg(long)]
     pin: bool,
@@ -80,43 +90,30 @@ pub struct Args {
     pub afterwards: Afterwards,
 }
 
-/// What the positional words ask for.
-struct Choice {
-    /// Named files are for one host, or under `--check` for any that has them.
-    hosts: Vec<Host>,
-    files: Files,
-}
-
-enum Files {
-    /// `ct run all`
-    New,
-    /// `ct run HOST`
-    Unnamed,
-    Named(Vec<String>),
-}
-
 pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     args.validate()?;
     let project = workspace.project()?;
     let after = select::jobs(workspace, &args.after)?;
     let mut records = Records::lock(&project)?;
-    let choice = args.choice(workspace, &records)?;
+    let mut choice = Choice::of(args, &after, workspace, &records)?;
+    let mut revision = revision(ui, workspace, args, &records)?;
+    if choice.is_any && !args.check {
+        let chosen = any::choose(ui, workspace, args, &mut records, &choice, &revision)?;
+        choice.hosts = vec![chosen.host];
+        revision = Revision::Known(chosen.origin);
+    }
 
     let mut surveyed = sending::survey(
         ui,
         workspace,
         &mut records,
         &choice.hosts,
-        args.branch.as_ref(),
+        &revision,
         args.contact(),
     )?;
-    sending::mind_local_work(
-        ui,
-        workspace,
-        &args.answers,
-        &project.repo,
-        &mut surveyed.origin,
-    )?;
+    if !matches!(revision, Revision::Known(_)) {
+        mind_local_work(ui, workspace, args, &records, &mut surveyed.origin)?;
+    }
     let on_origin = records.sbatch_files(&surveyed.origin.commit)?;
     let facts = surveyed.facts(&records, &on_origin);
     let finder = FileFinder {
@@ -132,7 +129,17 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         return Ok(sending::cancel(ui, &args.afterwards, surveyed.errors));
     };
     let request = Request {
-        command: sending::command(ui, &records, args.key(&work), Ok(after), &args.afresh)?,
+        command: sending::command(
+            ui,
+            &records,
+            if choice.is_any {
+                args.key_of_any()
+            } else {
+                args.key(&work)
+            },
+            Ok(after),
+            &args.afresh,
+        )?,
         starts_afresh: args.afresh.again,
         work,
         options: args.overrides.options(),
@@ -160,6 +167,35 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     sending::carry_out(ui, workspace, records, surveyed, &plan, &args.afterwards)
 }
 
+fn revision(ui: &Ui, workspace: &Workspace, args: &Args, records: &Records) -> Result<Revision> {
+    let branch = args.branch.as_ref().unwrap_or(&records.file.branch).clone();
+    if !args.wip {
+        return Ok(Revision::TipOf(branch));
+    }
+    let large = records.project.repo.git.large_changes()?;
+    large_files::confirm(ui, workspace, &args.answers, &large, "send")?;
+    Ok(Revision::WorkTree(branch))
+}
+
+/// Says what the clusters will not see, or under `--wip` which files they see for the first time.
+fn mind_local_work(
+    ui: &Ui,
+    workspace: &Workspace,
+    args: &Args,
+    records: &Records,
+    origin: &mut Origin,
+) -> Result<()> {
+    let repo = &records.project.repo;
+    if !args.wip {
+        return sending::mind_local_work(ui, workspace, &args.answers, repo, origin);
+    }
+    let added = repo.git.files_added_by(&origin.commit)?;
+    if !added.is_empty() {
+        ui.note(&format!("new in the snapshot: {}", first_of(20, added)));
+    }
+    Ok(())
+}
+
 /// `None` if the user ticks no file.
 fn work_for(
     ui: &Ui,
@@ -171,7 +207,12 @@ fn work_for(
     let settings = args.job_settings();
     let files = match &choice.files {
         Files::New => {
-            warn_of_folders_without_target(ui, finder.facts.files, finder.records);
+            warn_of_what_is_left_out(
+                ui,
+                finder.facts.files,
+                finder.records,
+                &finder.facts.origin.commit,
+            )?;
             let hosts = choice.hosts.clone();
             return Ok(Some(Work::NewFiles { hosts, settings }));
         }
@@ -192,16 +233,6 @@ fn work_for(
     })))
 }
 
-impl Files {
-    fn of(names: Vec<String>) -> Self {
-        if names.is_empty() {
-            Self::Unnamed
-        } else {
-            Self::Named(names)
-        }
-    }
-}
-
 impl Args {
     fn is_all(&self) -> bool {
         self.target.as_deref() == Some("all")
@@ -216,23 +247,35 @@ impl Args {
             return Err(Error::usage("--each and --chain need named files")
                 .hint("write `ct run HOST FILE...`"));
         }
-        if !self.is_all() && !self.targets.is_empty() {
-            return Err(Error::usage("-t goes with `run all`")
-                .hint("write `ct run all -t a,b`, or `ct run HOST`"));
-        }
+
         grid::check(&self.each, self.files.len().max(1))
     }
 
     fn key(&self, work: &Work) -> CommandKey {
-        let Work::NamedFiles(named) = work else {
-            return CommandKey::of(&[texts(["run", "all"]), self.after.clone()]);
-        };
+        match work {
+            Work::NamedFiles(named) => self.key_with(texts(
+                named
+                    .files
+                    .iter()
+                    .map(|file| format!("{} {}", file.key.host, file.key.path)),
+            )),
+            _ if self.wip => self.key_with(texts(["all"])),
+            _ => CommandKey::of(&[texts(["run", "all"]), self.after.clone()]),
+        }
+    }
+
+    /// The same whichever host is chosen.
+    fn key_of_any(&self) -> CommandKey {
+        self.key_with([&texts(["any"]), &self.files[..]].concat())
+    }
+
+    fn key_with(&self, files: Vec<String>) -> CommandKey {
         CommandKey::of(&[
             texts(["run"]),
-            texts(named.files.iter().map(|file| &file.key.path)),
+            files,
             texts(&self.branch),
             texts(&self.each),
-            texts([self.chain]),
+            texts([self.chain, self.wip]),
             texts(self.overrides.options()),
             self.after.clone(),
             self.args.clone(),
@@ -261,65 +304,5 @@ impl Args {
         } else {
             Contact::Survey
         }
-    }
-
-    fn choice(&self, workspace: &Workspace, records: &Records) -> Result<Choice> {
-        let targets = records.file.select(&self.targets)?;
-        if self.is_all() {
-            records.require_ledger()?;
-            return Ok(Choice {
-                hosts: targets,
-                files: Files::New,
-            });
-        }
-        let words: Vec<String> = self.target.iter().chain(&self.files).cloned().collect();
-        if let Some(first) = words.first()
-            && names_a_host(workspace, first, &targets)?
-        {
-            let host = records.file.target(first)?;
-            return Ok(Choice {
-                hosts: vec![host],
-                files: Files::of(self.files.clone()),
-            });
-        }
-        let hosts = if targets.len() == 1 || self.check {
-            targets
-        } else {
-            vec![host_of_file(words.first(), records, &targets)?]
-        };
-        Ok(Choice {
-            hosts,
-            files: Files::of(words),
-        })
-    }
-}
-
-fn names_a_host(workspace: &Workspace, word: &str, targets: &[Host]) -> Result<bool> {
-    let mut hosts = targets.iter().chain(&workspace.config()?.clusters);
-    Ok(hosts.any(|host| host.as_str() == word))
-}
-
-/// Among several targets, only a whole path names its cluster.
-fn host_of_file(word: Option<&String>, records: &Records, targets: &[Host]) -> Result<Host> {
-    let Some(word) = word else {
-        let hint = format!(
-            "write `ct run all`, or name one of {}",
-            targets.iter().join(", ")
-        );
-        return Err(Error::usage("which cluster?").hint(hint));
-    };
-    if let Some((folder, _)) = word
-        .strip_prefix("slurm/")
-        .and_then(|path| path.split_once('/'))
-    {
-        return records.file.target(folder);
-    }
-    let is_slip_for_host = closest(word, targets.iter().map(Host::as_str)).is_some();
-    match records.file.target(word) {
-        Err(error) if !is_slip_for_host => Err(error.hint(format!(
-            "name one of {} first: `ct run CLUSTER FILE`",
-            targets.iter().join(", ")
-        ))),
-        other => other,
     }
 }

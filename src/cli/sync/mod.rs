@@ -10,7 +10,8 @@ use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Branch, Host};
 use crate::model::plan::planner::Plan;
 use crate::model::plan::review::Review;
-use crate::send::{self, Contact, Surveyed};
+use crate::remote::send::SetupRun;
+use crate::send::{self, Contact, Revision, Surveyed};
 use crate::sink::Sink;
 use crate::store::records::Records;
 use crate::view::Ui;
@@ -36,6 +37,10 @@ pub struct Args {
     /// Set a clone's own commits and edits aside under a ref, then move it
     #[arg(long)]
     reset: bool,
+    /// Run the project's setup command, even if nothing has changed
+    #[arg(long)]
+    setup: bool,
+
     #[command(flatten)]
     pub answers: Answers,
     #[command(flatten)]
@@ -64,12 +69,23 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         .cloned()
         .collect();
     let hosts = records.file.select(&named)?;
+    if args.setup
+        && !hosts
+            .iter()
+            .any(|host| records.file.targets[host].setup().is_some())
+    {
+        return Err(
+            Error::new(ErrorKind::Config, "there is no setup command to run")
+                .hint(r#"put one at the top of .ct.toml, as in setup = "uv sync""#),
+        );
+    }
+    let revision = Revision::TipOf(args.branch.as_ref().unwrap_or(&records.file.branch).clone());
     let mut surveyed = sending::survey(
         ui,
         workspace,
         &mut records,
         &hosts,
-        args.branch.as_ref(),
+        &revision,
         Contact::Survey,
     )?;
 
@@ -89,6 +105,11 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
             ui,
             workspace,
             answers: &args.answers,
+            setup_run: if args.setup {
+                SetupRun::Always
+            } else {
+                SetupRun::IfChanged
+            },
             records: &records,
             surveyed: &surveyed,
         };
@@ -98,7 +119,14 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     }
     confirm_moves_under_jobs(ui, workspace, &args.answers, &surveyed, &mut synced)?;
     if !args.answers.dry_run {
-        fast_forward(ui, workspace, &mut records, &mut surveyed, &mut synced)?;
+        fast_forward(
+            ui,
+            workspace,
+            args,
+            &mut records,
+            &mut surveyed,
+            &mut synced,
+        )?;
     }
     if workspace.is_echo() {
         return Ok(Done::with_errors(synced.errors));
@@ -147,11 +175,15 @@ fn confirm_moves_under_jobs(
 fn fast_forward(
     ui: &Ui,
     workspace: &Workspace,
+    args: &Args,
     records: &mut Records,
     surveyed: &mut Surveyed,
     synced: &mut Synced,
 ) -> Result<()> {
-    let plan = Plan::only_advancing(synced.to_move.clone());
+    let plan = Plan {
+        forces_setup: args.setup,
+        ..Plan::only_advancing(synced.to_move.clone())
+    };
     let outcome = send::send(workspace, records, surveyed, &plan)?;
     for report in outcome.reports() {
         ui.warn_of_all(&report.warnings);

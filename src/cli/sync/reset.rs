@@ -2,12 +2,14 @@
 
 use super::Synced;
 use crate::cli::flags::Answers;
-use crate::model::error::{ErrorKind, Result};
+use crate::model::error::{ErrorKind, Result, successes};
 use crate::model::names::Host;
 use crate::model::plan::review::Review;
 use crate::remote::reset::{CloneCommit, Rebuilding, RecentCommits, Reset};
-use crate::send::Surveyed;
+use crate::remote::send::SetupRun;
+use crate::send::{Courier, Surveyed};
 use crate::sink::Sink;
+use crate::ssh::CallOptions;
 use crate::ssh::fan_out::fan_out;
 use crate::store::records::Records;
 use crate::view::prompt::Enter;
@@ -18,6 +20,7 @@ pub struct Resetter<'a> {
     pub ui: &'a Ui,
     pub workspace: &'a Workspace,
     pub answers: &'a Answers,
+    pub setup_run: SetupRun,
     pub records: &'a Records<'a>,
     pub surveyed: &'a Surveyed,
 }
@@ -139,20 +142,32 @@ impl Resetter<'_> {
         let kept_as = &format!(".ct/damaged-{time}.git");
         let origin = &self.surveyed.origin;
         let url = &self.records.project.repo.git.url_of(&origin.remote)?;
-        let runner = &self.workspace.runner;
-        let settings = &self.records.file;
-        let results = fan_out(findings, |finding| {
-            let path = settings.clone_on(&finding.host)?;
+        let mut couriers = Vec::new();
+        for Finding { host, .. } in findings {
+            couriers.push(Courier::new(
+                &self.workspace.runner,
+                self.records,
+                host,
+                self.records.file.settings_for(host)?,
+                origin,
+            ));
+        }
+        let setup_run = self.setup_run;
+        let results = fan_out(findings.iter().zip(&couriers), |(finding, courier)| {
             let rebuilding = finding.is_damaged.then_some(Rebuilding { url, kept_as });
-            runner.run(
-                &finding.host,
-                &Reset {
-                    path,
-                    origin,
-                    saved_ref,
-                    rebuilding,
-                },
-            )
+            let reset = Reset {
+                path: &courier.target.path,
+                origin,
+                saved_ref,
+                rebuilding,
+            };
+            courier.run(
+                &reset,
+                &courier.code(setup_run),
+                CallOptions::default(),
+                |_| {},
+            )?;
+            Ok(courier.advance(setup_run))
         });
         for (
             Finding {
@@ -163,8 +178,9 @@ impl Resetter<'_> {
         {
             match result {
                 Ok(_) if self.workspace.is_echo() => {}
-                Ok(warning) => {
-                    self.ui.warn_of_all(warning.as_slice());
+                Ok(completed) => {
+                    self.ui
+                        .warn_of_all(&successes([completed], &mut synced.errors).concat());
                     self.ui
                         .note(&format!("{host}: what was set aside is under {saved_ref}"));
                     if *is_damaged {

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::ledger::{Ledger, SbatchFile, Standing};
 use super::outbox::Outbox;
+use super::target::Target;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Branch, Host, ObjectId, RemoteName, RepoPath};
 use crate::model::slurm::job::Job;
@@ -22,6 +23,7 @@ pub struct Facts<'a> {
     pub commits: &'a dyn Commits,
     /// One for each host that answered.
     pub surveys: &'a BTreeMap<Host, Survey>,
+    pub targets: &'a BTreeMap<Host, Target>,
     pub ledger: Option<&'a Ledger>,
     pub outbox: &'a Outbox,
     /// `pin = true` in `.ct.toml`.
@@ -29,12 +31,20 @@ pub struct Facts<'a> {
     pub now: Timestamp,
 }
 
-/// The tip of a branch on the git remote.
+/// The tip of a branch on the git remote, or under `--wip` the snapshot that stands in for it.
 #[derive(Clone)]
 pub struct Origin {
     pub remote: RemoteName,
     pub branch: Branch,
     pub commit: ObjectId,
+    pub is_snapshot: bool,
+}
+
+/// The commits that a cluster's repository has, with all before them down to the boundaries.
+#[derive(Clone, Debug, Default)]
+pub struct Stock {
+    pub tips: Vec<ObjectId>,
+    pub boundaries: Vec<ObjectId>,
 }
 
 /// Commits never change, so what the planner reads from them is as good as a value that it was given.
@@ -46,6 +56,17 @@ pub trait Commits {
     fn script_of(&self, commit: &ObjectId, file: &SbatchFile) -> Result<String> {
         self.script(commit, &file.key.path)
     }
+
+    /// The script that `name` stands for on `host`.
+    fn script_named(
+        &self,
+        commit: &ObjectId,
+        host: &Host,
+        name: &str,
+    ) -> Result<Option<SbatchFile>>;
+
+    /// Those of the files that `pathspecs` match which differ between two commits.
+    fn differing(&self, commits: [&ObjectId; 2], pathspecs: &[&str]) -> Vec<String>;
 
     /// Its subject and its age.
     fn describe(&self, commit: &ObjectId) -> String;
@@ -65,7 +86,9 @@ pub struct Survey {
     /// The clusters to which the login environment sends every job, with commas between.
     pub site_clusters: String,
     pub queue: Result<Vec<Job>>,
-    /// The commits of the pins that no job was sent to for a week.
+    /// Asked for only where commits will be carried.
+    pub stock: Option<Stock>,
+    /// The commits of the pins of snapshots, and of those that no job was sent to for a week.
     pub idle_pins: Vec<ObjectId>,
 }
 
@@ -172,6 +195,9 @@ impl Survey {
 
 impl fmt::Display for Origin {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        if self.is_snapshot {
+            return out.write_str("the work tree");
+        }
         write!(out, "{}/{}", self.remote, self.branch)
     }
 }

@@ -25,15 +25,7 @@ impl FromStr for Axis {
     fn from_str(text: &str) -> Result<Self, Error> {
         let refuse = |why: &str| Error::usage(format!("{why}; write it as in LR=1e-3,1e-4"));
         let (name, values) = text.split_once('=').ok_or_else(|| refuse("it has no ="))?;
-        if !is_variable(name) {
-            return Err(refuse("the name is not that of an environment variable"));
-        }
-        if name == "PATH" {
-            let why = "this would replace the PATH on which sbatch and the job find their programs";
-            return Err(Error::usage(format!(
-                "{why}; use another name, such as DATA_PATH"
-            )));
-        }
+        check_name(name)?;
         let values: Vec<String> = values.split(',').map(str::to_owned).collect();
         if values.iter().any(String::is_empty) {
             return Err(refuse("a value is empty"));
@@ -59,6 +51,22 @@ impl fmt::Display for Axis {
 pub fn is_variable(name: &str) -> bool {
     name.starts_with(|c: char| !c.is_ascii_digit())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+/// Fails unless ct can give a job a variable of this name.
+pub fn check_name(name: &str) -> Result<(), Error> {
+    if !is_variable(name) {
+        return Err(Error::usage(format!(
+            "{name:?} is not the name of an environment variable, such as LR"
+        )));
+    }
+    if name == "PATH" {
+        let why = "this would replace the PATH on which sbatch and the job find their programs";
+        return Err(Error::usage(format!(
+            "{why}; use another name, such as DATA_PATH"
+        )));
+    }
+    Ok(())
 }
 
 /// Fails if the grid cannot be sent for so many files.

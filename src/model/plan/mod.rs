@@ -10,7 +10,9 @@ pub mod facts;
 pub mod grid;
 pub mod judge;
 pub mod ledger;
+mod moving;
 pub mod outbox;
+pub mod patterns;
 pub mod planner;
 pub mod receipt;
 pub mod request;
@@ -22,5 +24,6 @@ pub mod run;
 pub mod samples;
 pub mod spec;
 pub mod submission;
+pub mod target;
 #[cfg(test)]
 mod tests;

@@ -49,7 +49,7 @@ impl Outbox {
     /// What the ledger says of `file`, unless it may be on its way.
     pub fn standing(&self, file: &SbatchFile, ledger: &Ledger) -> Standing {
         for OpenAttempt { step, .. } in self.unsettled() {
-            if step.spec.sha256.as_ref() == Some(&file.sha256) && step.spec.file() == file.key {
+            if step.spec.ledger_sha256() == Some(&file.sha256) && step.spec.file() == file.key {
                 return Standing::Unknown;
             }
         }

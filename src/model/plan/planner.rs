@@ -1,5 +1,6 @@
 //! From a request and the facts to a run. Nothing here asks, prints, sends or saves.
 
+use super::target::Defaults;
 use crate::model::slurm::log_pattern;
 use crate::model::words::pasteable;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -27,6 +28,8 @@ pub struct Plan {
     /// Offered and not chosen.
     pub skipped: Vec<SbatchFile>,
     pub allows_dirty: bool,
+    /// `ct sync --setup`
+    pub forces_setup: bool,
     /// `ct run all`, which the ledger resumes. Jobs that the survey brought to light count as this
     /// run's, since their files would have been new.
     pub is_of_new_files: bool,
@@ -52,7 +55,7 @@ pub fn plan(request: &Request, facts: &Facts) -> Result<Plan> {
     match &request.work {
         Work::NewFiles { hosts, settings } => planner.add_new_files(hosts, settings),
         Work::NamedFiles(named) => planner.add_named_files(named)?,
-        Work::Rerun { jobs, commit } => add_reruns(&mut plan, jobs, *commit, request, facts),
+        Work::Rerun(rerun) => add_reruns(&mut plan, rerun, request, facts),
     }
     refuse_logs_that_slurm_would_misplace(&mut plan, facts);
     leave_out_the_impossible(&mut plan, facts);
@@ -80,6 +83,7 @@ impl Plan {
             advance: BTreeSet::new(),
             skipped: Vec::new(),
             allows_dirty: false,
+            forces_setup: false,
             standings: HashMap::new(),
             errors: Vec::new(),
             warnings: Vec::new(),
@@ -104,11 +108,22 @@ impl Plan {
             .files
             .iter()
             .filter(|file| left_out.contains(&file.key));
-        self.skipped.extend(files.cloned());
+        if !facts.origin.is_snapshot {
+            self.skipped.extend(files.cloned());
+        }
     }
 
-    pub(super) fn add_step(&mut self, spec: JobSpec, place: Place, script: &str) -> &mut Step {
-        let directives = Directives::read(script, &spec.options);
+    pub(super) fn add_step(
+        &mut self,
+        mut spec: JobSpec,
+        place: Place,
+        script: &str,
+        facts: &Facts,
+    ) -> &mut Step {
+        if let Some(target) = facts.targets.get(&spec.host) {
+            spec.defaults = target.defaults_for(script, &spec.options, &spec.env);
+        }
+        let directives = Directives::read(script, &spec.all_options());
         self.run.add(spec, place, directives)
     }
 }
@@ -122,8 +137,10 @@ struct FilePlanner<'a> {
 impl FilePlanner<'_> {
     /// A file that cannot be sent costs only itself.
     fn add_new_files(&mut self, hosts: &[Host], settings: &JobSettings) {
-        self.plan.is_of_new_files = true;
-        self.plan.advance = hosts.iter().cloned().collect();
+        if !self.facts.origin.is_snapshot {
+            self.plan.is_of_new_files = true;
+            self.plan.advance = hosts.iter().cloned().collect();
+        }
         for file in self.facts.offered(hosts) {
             if let Err(error) = self.add_file(file, &Point::new(), settings, None) {
                 self.plan.errors.push(error);
@@ -158,7 +175,9 @@ impl FilePlanner<'_> {
             Some(parent) => vec![Need::Step(parent)],
             None => needs_of(&file.key, &self.request.command.references)?,
         };
+        let is_snapshot = self.facts.origin.is_snapshot;
         let is_pinned = match settings.pinning {
+            _ if is_snapshot => true,
             Pinning::AsConfigured => self.facts.pins_by_default,
             Pinning::Always => true,
             Pinning::Never => false,
@@ -173,6 +192,8 @@ impl FilePlanner<'_> {
             options: self.request.options.clone(),
             args: settings.args.clone(),
             env: point.clone(),
+            snapshot: is_snapshot,
+            defaults: Defaults::default(),
         };
         if let Some(standing) = self.facts.standing(file) {
             self.plan.standings.insert(file.key.clone(), standing);
@@ -184,7 +205,7 @@ impl FilePlanner<'_> {
         };
         let script = self.facts.commits.script_of(&spec.commit, file);
         let script = script.map_err(|error| error.on(&spec.host))?;
-        let step = self.plan.add_step(spec, place, &script);
+        let step = self.plan.add_step(spec, place, &script, self.facts);
         step.needs = needs;
         Ok(step.id)
     }

@@ -30,10 +30,15 @@ pub enum Work {
     /// `ct run HOST FILE...`: these files, whether or not they ran before.
     NamedFiles(NamedFiles),
     /// `ct rerun`
-    Rerun {
-        jobs: Vec<PastJob>,
-        commit: RerunCommit,
-    },
+    Rerun(Rerun),
+}
+
+pub struct Rerun {
+    /// Parents come before their children, and whole arrays before tasks of them.
+    pub jobs: Vec<PastJob>,
+    pub commit: RerunCommit,
+    /// `--on`
+    pub other_host: Option<Host>,
 }
 
 pub struct NamedFiles {

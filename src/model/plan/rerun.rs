@@ -3,32 +3,29 @@
 use std::collections::BTreeSet;
 
 use super::facts::Facts;
+use super::ledger::SbatchFile;
+use super::moving;
 use super::planner::Plan;
-use super::request::{PastJob, Request, RerunCommit};
-use super::run::{Need, Place, StepId};
+use super::request::{PastJob, Request, Rerun, RerunCommit};
+use super::run::{Need, Place, Step, StepId};
 use super::spec::JobSpec;
 use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::names::RepoPath;
 use crate::model::reference::JobRef;
 use crate::model::slurm::job_id::Tasks;
 use crate::model::slurm::sbatch_option::SbatchOption;
 use crate::model::track::describe::{sentence, tally};
 use crate::model::words::pasteable;
 
-/// `jobs` has parents before their children, and whole arrays before tasks of them.
-pub(super) fn add_reruns(
-    plan: &mut Plan,
-    jobs: &[PastJob],
-    commit: RerunCommit,
-    request: &Request,
-    facts: &Facts,
-) {
+/// A job that cannot be sent again costs only itself.
+pub(super) fn add_reruns(plan: &mut Plan, rerun: &Rerun, request: &Request, facts: &Facts) {
     let mut planner = RerunPlanner {
         plan,
-        commit,
+        rerun,
         request,
         facts,
     };
-    for job in jobs {
+    for job in &rerun.jobs {
         if let Err(error) = planner.add(job) {
             planner.plan.errors.push(error.on(&job.reference.host));
         }
@@ -37,13 +34,16 @@ pub(super) fn add_reruns(
 
 struct RerunPlanner<'a> {
     plan: &'a mut Plan,
-    commit: RerunCommit,
+    rerun: &'a Rerun,
     request: &'a Request,
     facts: &'a Facts<'a>,
 }
 
 impl RerunPlanner<'_> {
     fn add(&mut self, job: &PastJob) -> Result<()> {
+        if self.is_move() {
+            moving::check(job, &self.rerun.jobs)?;
+        }
         let arrays = self.arrays_to_send(job)?;
         let needs: Vec<_> = self.parent_steps(job).into_iter().map(Need::Step).collect();
         if arrays.is_empty() {
@@ -56,23 +56,35 @@ impl RerunPlanner<'_> {
     }
 
     fn add_step(&mut self, job: &PastJob, tasks: Option<Tasks>, needs: &[Need]) -> Result<()> {
+        let moves = if self.is_move() {
+            moving::moves_of(job, tasks.as_ref(), self.facts)
+        } else {
+            Vec::new()
+        };
         let spec = self.spec_for(job, tasks)?;
         let mut steps = self.plan.run.steps.iter();
-        if steps.any(|step| step.spec == spec && step.needs == needs) {
+        let is_alike = |step: &Step| {
+            step.spec.digest() == spec.digest()
+                && step.spec.commit == spec.commit
+                && step.needs == needs
+        };
+        if moves.is_empty() && steps.any(is_alike) {
             self.warn(format!(
                 "{} is left out, since it is the same job as another one here",
                 job.reference
             ));
             return Ok(());
         }
-        let place = match self.commit {
+        let place = match self.rerun.commit {
             _ if spec.pinned => Place::Pin,
+            _ if self.is_move() => Place::MovedClone,
             RerunCommit::Latest => Place::MovedClone,
             RerunCommit::Same => Place::UnmovedClone,
         };
         let script = self.facts.commits.script(&spec.commit, &spec.path)?;
-        let step = self.plan.add_step(spec, place, &script);
+        let step = self.plan.add_step(spec, place, &script, self.facts);
         step.needs = needs.to_vec();
+        step.moves = moves;
         step.repeats = Some(job.reference.clone());
         Ok(())
     }
@@ -81,36 +93,78 @@ impl RerunPlanner<'_> {
         let mut spec = job.submission.spec.clone();
         spec.branch = Some(self.facts.origin.branch.clone());
         spec.pinned |= self.facts.pins_by_default;
+        if let Some(host) = &self.rerun.other_host {
+            spec.host = host.clone();
+        }
         if let Some(tasks) = tasks {
             spec.options.push(SbatchOption::long("array", tasks));
         }
         spec.options.extend_from_slice(&self.request.options);
         spec.options = SbatchOption::without_overridden(spec.options);
-        match self.commit {
+        let mut spec = match self.rerun.commit {
             RerunCommit::Latest => self.at_latest_commit(spec),
-            RerunCommit::Same => self.at_same_commit(spec, &job.reference),
+            RerunCommit::Same => self.at_same_commit(spec, &job.reference)?,
+        };
+        if self.is_move() || self.rerun.commit == RerunCommit::Latest {
+            let file = self.script_for(&job.submission.spec, &spec)?;
+            spec.path = file.key.path;
+            spec.sha256 = Some(file.sha256);
         }
+        Ok(spec)
     }
 
-    fn at_latest_commit(&self, mut spec: JobSpec) -> Result<JobSpec> {
-        let origin = self.facts.origin;
-        let Some(file) = self
-            .facts
-            .files
-            .iter()
-            .find(|file| file.key.path == spec.path)
-        else {
-            let message = format!("{origin} no longer has {}", spec.path);
-            return Err(Error::new(ErrorKind::NoFile, message).hint("leave out --latest"));
+    fn is_move(&self) -> bool {
+        self.rerun.other_host.is_some()
+    }
+
+    /// On another host, the script of the same name.
+    fn script_for(&self, old: &JobSpec, new: &JobSpec) -> Result<SbatchFile> {
+        let find = |name: &str| {
+            self.facts
+                .commits
+                .script_named(&new.commit, &new.host, name)
         };
-        spec.commit = origin.commit.clone();
-        spec.sha256 = Some(file.sha256.clone());
-        Ok(spec)
+        if !self.is_move() {
+            let error = Error::new(
+                ErrorKind::NoFile,
+                format!("{} no longer has {}", self.facts.origin, old.path),
+            );
+            let same = find(old.path.as_str())?.filter(|file| file.key.path == old.path);
+            return same.ok_or_else(|| error.hint("leave out --latest"));
+        }
+        let name: RepoPath = old.path.within_slurm().parse()?;
+        let mut found = find(name.as_str())?;
+        if found.is_none() {
+            found = find(name.without_ending())?;
+        }
+        let message = format!(
+            "commit {} has no script {} for {}",
+            new.commit.short(),
+            name.without_ending(),
+            new.host
+        );
+        let hint = format!(
+            "add one to slurm/{}/ or to slurm/, push it, and rerun with --latest",
+            new.host
+        );
+        found.ok_or_else(|| Error::new(ErrorKind::NoFile, message).hint(hint))
+    }
+
+    fn at_latest_commit(&self, mut spec: JobSpec) -> JobSpec {
+        spec.commit = self.facts.origin.commit.clone();
+        if spec.snapshot {
+            spec.snapshot = false;
+            spec.pinned = self.facts.pins_by_default;
+        }
+        spec
     }
 
     /// A clone never moves back, so a commit that it has left is pinned.
     fn at_same_commit(&self, mut spec: JobSpec, reference: &JobRef) -> Result<JobSpec> {
         let origin = self.facts.origin;
+        if spec.snapshot {
+            return Ok(spec);
+        }
         if !self.facts.commits.is_ancestor(&spec.commit, &origin.commit) {
             let commit = spec.commit.short();
             let message =
@@ -119,7 +173,9 @@ impl RerunPlanner<'_> {
                 .hint("--latest takes origin's present commit"));
         }
         let survey = self.facts.surveys.get(&spec.host);
-        let head = survey.and_then(|survey| survey.position.head.as_ref());
+        let head = survey
+            .and_then(|survey| survey.position.head.as_ref())
+            .filter(|_| !self.is_move());
         spec.pinned |= *head.unwrap_or(&origin.commit) != spec.commit;
         Ok(spec)
     }
@@ -216,7 +272,7 @@ impl RerunPlanner<'_> {
         let reference = &job.reference;
         let mut indexes = BTreeSet::new();
         for row in &job.rows {
-            if row.state.has_failed() {
+            if row.state.has_failed() || self.is_move() && row.state.is_waiting() {
                 indexes.extend(row.id.tasks());
             } else if row.state.is_unknown() {
                 let state = sentence(&reference.host, row);
@@ -244,6 +300,9 @@ impl RerunPlanner<'_> {
     }
 
     fn warn_of_live_rows(&mut self, job: &PastJob) {
+        if self.is_move() {
+            return;
+        }
         let host = &job.reference.host;
         for row in job.rows.iter().filter(|row| row.state.is_live()) {
             self.warn(format!(

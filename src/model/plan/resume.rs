@@ -45,7 +45,10 @@ fn take_counterpart<'a>(alike: &mut Vec<&'a Step>, step: &Step) -> Option<&'a St
 
 /// Whether `job`, which `earlier` became, is what `step` asks for.
 fn still_counts(earlier: &Step, job: &JobKey, step: &Step, facts: &Facts) -> bool {
-    if step.is_rerun_of(&job.reference()) || earlier.spec.branch != step.spec.branch {
+    if step.is_rerun_of(&job.reference())
+        || earlier.spec.branch != step.spec.branch
+        || earlier.spec.snapshot != step.spec.snapshot
+    {
         return false;
     }
     let states = states_in_queue(job, facts);

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::facts::{Facts, Origin, Survey};
 use super::planner::Plan;
 use super::run::{Place, Step};
+use super::target::Target;
 use crate::model::error::{Error, Warning};
 use crate::model::names::{FileKey, Host};
 use crate::model::reference::JobRef;
@@ -30,6 +31,7 @@ impl Review {
         review
             .warnings
             .extend(plan.run.unsent().filter_map(unexpanded_log_folder));
+        review.warnings.extend(other_setup_files(plan, facts));
         let mut moving: BTreeSet<&Host> = plan.advance.iter().collect();
         for step in plan
             .run
@@ -126,6 +128,46 @@ fn shared_logs(plan: &Plan) -> Vec<Warning> {
             let hint = "put %j in its name, as in --sbatch=--output=%x-%j.out";
             warnings.push(Error::warning(message).hint(hint).on(&file.host));
         }
+    }
+    warnings
+}
+
+/// Setup runs in the clone, whose environment the pins share.
+fn other_setup_files(plan: &Plan, facts: &Facts) -> Vec<Warning> {
+    let pinned = plan.run.unsent().filter(|step| step.place == Place::Pin);
+    let pins: BTreeSet<_> = pinned
+        .map(|step| (&step.spec.host, &step.spec.commit, step.spec.snapshot))
+        .collect();
+    let mut warnings = Vec::new();
+    for (host, commit, is_snapshot) in pins {
+        let Some(setup) = facts.targets.get(host).and_then(Target::setup) else {
+            continue;
+        };
+        let mut head = facts
+            .surveys
+            .get(host)
+            .and_then(|survey| survey.position.head.as_ref());
+        if plan.advance.contains(host) {
+            head = Some(&facts.origin.commit);
+        }
+        let files = head
+            .map(|head| facts.commits.differing([head, commit], &setup.files))
+            .unwrap_or_default();
+        if files.is_empty() {
+            continue;
+        }
+        let hint = if is_snapshot {
+            format!("to set it up with yours, run `ct push` and `ct sync {host}` first")
+        } else if *commit == facts.origin.commit {
+            format!("to set it up with this commit's, run `ct sync {host}` first")
+        } else {
+            "--latest runs the commit that it is set up for".to_owned()
+        };
+        let message = format!(
+            "the jobs get the clone's environment, which is set up with another {}",
+            some_of(files)
+        );
+        warnings.push(Error::warning(message).hint(hint).on(host));
     }
     warnings
 }

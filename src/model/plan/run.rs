@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::attempt::{Attempt, OpenAttempt};
 use super::spec::JobSpec;
-use crate::model::names::Sha256;
+use crate::model::names::{Sha256, SlurmCluster};
 use crate::model::reference::{JobKey, JobRef};
 use crate::model::slurm::directives::Directives;
+use crate::model::slurm::job::Job;
 use crate::model::slurm::job_id::JobId;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -51,7 +52,31 @@ pub struct Step {
     pub needs: Vec<Need>,
     /// For a rerun, the job that it repeats.
     pub repeats: Option<JobRef>,
+    #[serde(default)]
+    pub moves: Vec<Move>,
     pub state: StepState,
+}
+
+/// A waiting job on another host, which a step takes the place of.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Move {
+    pub job: JobRef,
+    pub cluster: Option<SlurmCluster>,
+    /// Not by ct, which therefore does not release it.
+    pub was_held: bool,
+}
+
+impl Move {
+    pub fn rows_in(&self, queue: &[Job]) -> Vec<Job> {
+        let key = JobKey {
+            host: self.job.host.clone(),
+            cluster: self.cluster.clone(),
+            number: self.job.id.number,
+        };
+        let own = queue.iter().filter(|row| row.belongs_to(&key));
+        own.filter_map(|row| row.narrowed_to(&self.job.id))
+            .collect()
+    }
 }
 
 /// Names a step within its run, also after others have been taken out.
@@ -121,6 +146,7 @@ impl Run {
             directives,
             needs: Vec::new(),
             repeats: None,
+            moves: Vec::new(),
             state: StepState::Unsent,
         });
         &mut self.steps[position]

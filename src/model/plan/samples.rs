@@ -20,6 +20,7 @@ pub fn origin() -> Origin {
         remote: Default::default(),
         branch: "main".parse().unwrap(),
         commit: "c2c2".parse().unwrap(),
+        is_snapshot: false,
     }
 }
 
@@ -65,6 +66,7 @@ pub fn survey() -> Survey {
         clock: now(),
         site_clusters: String::new(),
         queue: Ok(Vec::new()),
+        stock: None,
         idle_pins: Vec::new(),
     }
 }
@@ -81,6 +83,8 @@ pub fn spec(name: &str) -> JobSpec {
         options: Vec::new(),
         args: Vec::new(),
         env: Default::default(),
+        snapshot: false,
+        defaults: Default::default(),
     }
 }
 

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::grid::{self, Point};
+use super::target::Defaults;
 use crate::model::names::{Branch, FileKey, Host, ObjectId, RepoPath, Sha256};
 use crate::model::slurm::sbatch_option::SbatchOption;
 
@@ -24,6 +25,12 @@ pub struct JobSpec {
     pub args: Vec<String>,
     #[serde(default)]
     pub env: Point,
+    /// The commit is one of `--wip`, which origin does not have and the ledger does not count.
+    #[serde(default)]
+    pub snapshot: bool,
+    /// From the target's settings. A rerun takes them anew.
+    #[serde(default)]
+    pub defaults: Defaults,
 }
 
 /// Equal for two specs that a user would call the same job, whatever else was committed between.
@@ -36,6 +43,15 @@ impl JobSpec {
             host: self.host.clone(),
             path: self.path.clone(),
         }
+    }
+
+    /// The content that the ledger is to record.
+    pub fn ledger_sha256(&self) -> Option<&Sha256> {
+        self.sha256.as_ref().filter(|_| !self.snapshot)
+    }
+
+    pub fn all_options(&self) -> Vec<SbatchOption> {
+        [&self.defaults.options[..], &self.options].concat()
     }
 
     /// Format 1 stored these, so the recipe must not change.

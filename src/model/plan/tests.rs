@@ -11,7 +11,9 @@ use super::grid;
 use super::ledger::{Ledger, SbatchFile};
 use super::outbox::Outbox;
 use super::planner::{Plan, plan};
-use super::request::{JobSettings, NamedFiles, PastJob, Pinning, Request, RerunCommit, Work};
+use super::request::{
+    JobSettings, NamedFiles, PastJob, Pinning, Request, Rerun, RerunCommit, Work,
+};
 use super::run::{Command, CommandKey, Need, Place, Step, StepState};
 use super::samples::{file, jobs, now, origin, submission, survey};
 use crate::model::error::{Error, ErrorKind, Result};
@@ -28,6 +30,15 @@ impl Commits for Repository {
             return Err(Error::new(ErrorKind::NoFile, "it is broken"));
         }
         Ok("#!/bin/sh\n".to_owned())
+    }
+
+    fn script_named(&self, _: &ObjectId, host: &Host, name: &str) -> Result<Option<SbatchFile>> {
+        let mut files = ["g/a", "a", "b", "c"].map(file).into_iter();
+        Ok(files.find(|file| file.key.host == *host && file.key.path.answers_to(name)))
+    }
+
+    fn differing(&self, _: [&ObjectId; 2], _: &[&str]) -> Vec<String> {
+        Vec::new()
     }
 
     fn describe(&self, _: &ObjectId) -> String {
@@ -75,6 +86,7 @@ impl Project {
             files: &self.files,
             commits: &Repository,
             surveys: &self.surveys,
+            targets: &BTreeMap::new(),
             ledger: Some(&self.ledger),
             outbox: &self.outbox,
             pins_by_default: false,
@@ -130,6 +142,11 @@ fn show(step: &Step) -> String {
             Need::Step(id) => format!("after step {}", id.0),
         });
     }
+    words.extend(
+        step.moves
+            .iter()
+            .map(|moved| format!("moves {}", moved.job)),
+    );
     words.extend(step.sent_as().map(|job| format!("is {}", job.number)));
     words.join(" ")
 }
@@ -196,10 +213,11 @@ fn past(reference: &str, name: &str, rows: &str) -> PastJob {
 fn rerun(jobs: impl Into<Vec<PastJob>>) -> Request {
     request(
         "rerun",
-        Work::Rerun {
+        Work::Rerun(Rerun {
             jobs: jobs.into(),
             commit: RerunCommit::Same,
-        },
+            other_host: None,
+        }),
     )
 }
 
@@ -376,10 +394,11 @@ fn a_rerun_takes_the_job_s_own_commit_unless_asked_for_the_latest() {
         assert_eq!(
             Project::new().shown(request(
                 "rerun",
-                Work::Rerun {
+                Work::Rerun(Rerun {
                     jobs: vec![job],
-                    commit
-                }
+                    commit,
+                    other_host: None
+                })
             )),
             expected,
             "{ran}"
@@ -421,4 +440,33 @@ fn a_rerun_keeps_every_parent() {
         Project::new().shown(rerun(jobs)),
         "h/a unmoved, h/b unmoved, h/c unmoved after step 0 after step 1"
     );
+}
+
+#[test]
+fn a_move_holds_what_waits_and_refuses_what_runs() {
+    for (reference, name, rows, expected) in [
+        ("h:7", "a", "7=FAILED", "g/a"),
+        ("h:7", "a", "7=PENDING", "g/a moves h:7"),
+        ("h:7", "a", "7=RUNNING", "Slurm!"),
+        ("h:7", "b", "7=PENDING", "NoFile!"),
+        (
+            "h:7",
+            "a",
+            "7_1=COMPLETED 7_2=FAILED 7_[3-4]=PENDING",
+            "g/a --array=2-4 moves h:7_[3-4]",
+        ),
+        ("h:7", "a", "7_1=RUNNING 7_[3-4]=PENDING", "Slurm!"),
+        ("h:7_3", "a", "7_3=PENDING", "g/a --array=3 moves h:7_3"),
+    ] {
+        let rerun = Rerun {
+            jobs: vec![past(reference, name, rows)],
+            commit: RerunCommit::Same,
+            other_host: Some(host("g")),
+        };
+        assert_eq!(
+            Project::new().shown(request("rerun", Work::Rerun(rerun))),
+            expected,
+            "{rows}"
+        );
+    }
 }

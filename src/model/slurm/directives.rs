@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::options::{self, Recognised, recognise};
 use crate::model::slurm::job_id::Tasks;
 use crate::model::slurm::log_pattern::{log_folders, needs_job_id};
 use crate::model::slurm::sbatch_option::SbatchOption;
@@ -73,18 +74,17 @@ pub fn header(script: &str) -> impl Iterator<Item = &str> {
 impl Directives {
     /// Later words win, and so the command line's `overrides` win over the script.
     pub fn read(script: &str, overrides: &[SbatchOption]) -> Self {
-        let lines = header(script).filter_map(|line| line.strip_prefix("#SBATCH"));
-        let mut words = lines
-            .flat_map(|line| shlex::Shlex::new(line).collect::<Vec<_>>())
-            // What follows describes other components of a heterogeneous job.
-            .take_while(|word| !matches!(word.as_str(), "hetjob" | "packjob"))
-            .chain(overrides.iter().map(SbatchOption::to_string));
+        let mut words = options::words(script, overrides).into_iter();
         let mut found = Self {
             flaw: Flaw::of(script),
             ..Self::default()
         };
         while let Some(word) = words.next() {
-            let Some((option, attached)) = recognise(&word) else {
+            let Some(Recognised {
+                name: option,
+                value: attached,
+            }) = recognise(&word)
+            else {
                 continue;
             };
             let mut value = || attached.map(str::to_owned).or_else(|| words.next());
@@ -101,7 +101,8 @@ impl Directives {
                     found.memory_share = value().map(|size| SbatchOption::long(option, size))
                 }
                 "hold" => found.holds = true,
-                _ => found.waits = true,
+                "wait" => found.waits = true,
+                _ => {}
             }
         }
         found
@@ -127,36 +128,6 @@ impl Directives {
         });
         !self.holds && folders.any(|folder| needs_job_id(&folder))
     }
-}
-
-/// The full name of an option that ct reads, and the value in the same word.
-fn recognise(word: &str) -> Option<(&'static str, Option<&str>)> {
-    // Name, the shortest abbreviation that getopt_long resolves to it, and letter.
-    const KNOWN: [(&str, &str, Option<&str>); 12] = [
-        ("job-name", "job", Some("-J")),
-        ("output", "ou", Some("-o")),
-        ("error", "er", Some("-e")),
-        ("chdir", "chd", Some("-D")),
-        ("array", "ar", Some("-a")),
-        ("dependency", "dep", Some("-d")),
-        ("export", "export", None),
-        ("clusters", "cluster", Some("-M")),
-        ("mem-per-cpu", "mem-per-c", None),
-        ("mem-per-gpu", "mem-per-g", None),
-        ("hold", "hol", Some("-H")),
-        ("wait", "wait", Some("-W")),
-    ];
-    KNOWN.into_iter().find_map(|(name, shortest, letter)| {
-        if let Some(long) = word.strip_prefix("--") {
-            let (typed, value) = long
-                .split_once('=')
-                .map_or((long, None), |(a, b)| (a, Some(b)));
-            return (name.starts_with(typed) && typed.starts_with(shortest))
-                .then_some((name, value));
-        }
-        let value = word.strip_prefix(letter?)?;
-        Some((name, Some(value).filter(|value| !value.is_empty())))
-    })
 }
 
 #[cfg(test)]

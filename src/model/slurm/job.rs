@@ -236,6 +236,14 @@ impl Job {
         hostlist::expand(self.nodes.as_ref()?)?.into_iter().next()
     }
 
+    pub fn is_held(&self) -> bool {
+        self.state.is_waiting()
+            && self
+                .reason
+                .as_ref()
+                .is_some_and(|reason| reason.starts_with("JobHeld"))
+    }
+
     pub fn expected_start(&self) -> Option<Timestamp> {
         if self.state.is_waiting() {
             self.started_at

@@ -7,6 +7,7 @@ pub mod hostlist;
 pub mod job;
 pub mod job_id;
 pub mod log_pattern;
+pub mod options;
 pub mod queue;
 pub mod reason;
 pub mod sbatch_option;

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::options::recognise;
 use crate::model::error::Error;
 use crate::model::stored_as_text;
 
@@ -17,18 +18,17 @@ impl SbatchOption {
 
     /// `options` without those that a later one of the same name replaces.
     pub fn without_overridden(options: Vec<Self>) -> Vec<Self> {
-        let name = |option: &Self| option.0.split('=').next().map(str::to_owned);
-        let is_last = |(position, option): &(usize, &Self)| {
-            options[position + 1..]
-                .iter()
-                .all(|later| name(later) != name(option))
-        };
-        options
-            .iter()
-            .enumerate()
-            .filter(is_last)
-            .map(|(_, option)| option.clone())
-            .collect()
+        let mut kept: Vec<Self> = Vec::new();
+        for option in options {
+            kept.retain(|earlier| earlier.name() != option.name());
+            kept.push(option);
+        }
+        kept
+    }
+
+    /// In full, however it is spelled.
+    pub fn name(&self) -> &str {
+        recognise(&self.0).map_or(&self.0, |option| option.name)
     }
 
     /// Whether a value is in the same word: `--qos=high`, `-pgpu`.

@@ -1,6 +1,8 @@
 //! Tests on real Slurm behind real sshd. `tests/run` brings the lab up and runs them.
 
 mod afterwards;
+mod anywhere;
+mod carrying;
 mod faults;
 mod interactive;
 mod links;

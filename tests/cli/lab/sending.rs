@@ -228,6 +228,9 @@ fn an_origin_that_the_cluster_cannot_read_costs_only_that_host() {
         .push()
         .set("CT_TIMEOUT", "6");
     world
+        .target_setting("hpc1", "fetch = 'origin'")
+        .target_setting("gpu1", "fetch = 'origin'");
+    world
         .ct("run all -y")
         .exits(1)
         .prints("mod1:")

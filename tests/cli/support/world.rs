@@ -13,6 +13,8 @@ use super::terminal::Terminal;
 
 const TESTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests");
 
+const PROJECT: &str = "laptop/demo/.ct.toml";
+
 /// All of the lab's accounts are one user to Slurm, so a test of whole queues runs alone.
 static LAB: RwLock<()> = RwLock::new(());
 
@@ -245,6 +247,31 @@ impl World {
         .ok();
         fs::set_permissions(self.path(&path), fs::Permissions::from_mode(0o755)).unwrap();
         self
+    }
+
+    /// Adds lines to the top of `.ct.toml`.
+    pub fn setting(&self, lines: &str) -> &Self {
+        self.write(PROJECT, format!("{lines}\n{}", self.read(PROJECT)))
+    }
+
+    pub fn target_setting(&self, host: &str, lines: &str) -> &Self {
+        let header = format!("[targets.{host}]\n");
+        self.write(
+            PROJECT,
+            self.read(PROJECT)
+                .replace(&header, &format!("{header}{lines}\n")),
+        )
+    }
+
+    /// Runs `ct ARGS`, and kills it once sbatch on hpc1 has taken a job whose words match `pattern`.
+    pub fn killed_at(&self, pattern: &str, args: &str) -> &Self {
+        let killer = format!(
+            r#"real "$@"; case $* in *--test-only*) ;; {pattern}) kill -9 "$(cat ~/../pid)"; sleep 1;; esac"#
+        );
+        self.wrap("hpc1", "sbatch", &killer);
+        self.sh(&format!("echo $$ >../../pid; exec ct {args}"))
+            .exits(-1);
+        self.remove("hpc1/bin/sbatch")
     }
 
     /// Writes `slurm/NAME.sbatch`.

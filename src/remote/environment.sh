@@ -1,0 +1,29 @@
+# shellcheck shell=bash disable=SC2154
+# The project's setup command. ct sets $setup, the array $setup_files, and $setup_mark, a file that
+# holds the fingerprint of the command's last success on this cluster.
+
+setup_fingerprint() {
+    {
+        printf '%s\n' "$setup"
+        [ ${#setup_files[@]} -eq 0 ] || run_git ls-files -s -- "${setup_files[@]}"
+    } | run_git hash-object --stdin
+}
+
+is_set_up() { [ -f "$setup_mark" ] && [ "$(<"$setup_mark")" = "$(setup_fingerprint)" ]; }
+
+# The mark goes first, since a command that fails may leave the environment half changed.
+run_setup() {
+    local fingerprint
+    fingerprint=$(setup_fingerprint)
+    make_own_folder && mkdir -p "${setup_mark%/*}" && rm -f "$setup_mark" || return
+    bash --norc -c "$setup" </dev/null 2>&1 && echo "$fingerprint" >"$setup_mark"
+}
+
+# set_up CHECK: runs the command unless the check passes, also once another ct has had its turn.
+set_up() {
+    ! "$1" || return 0
+    take_turn "$clone_turn"
+    make_turn_long
+    "$1" || long_section "$longest_turn" setup run_setup || finish
+    end_turn
+}

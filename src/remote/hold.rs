@@ -1,0 +1,74 @@
+//! Holds waiting jobs, or releases them, and then looks at the queue.
+
+use std::collections::BTreeSet;
+
+use super::queue::{self, Filter};
+use super::{Operation, slurm};
+use crate::model::error::Result;
+use crate::model::names::Host;
+use crate::model::plan::run::Move;
+use crate::model::slurm::job::Job;
+use crate::ssh::reply::Reply;
+use crate::ssh::script::{Needs, Script};
+use crate::ssh::word::Word;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Holding {
+    Hold,
+    Release,
+}
+
+pub struct SetHold<'a> {
+    pub jobs: &'a [&'a Move],
+    pub holding: Holding,
+}
+
+impl Operation for SetHold<'_> {
+    /// The queue afterwards.
+    type Answer = Vec<Job>;
+
+    fn script(&self) -> Script {
+        // An operator's plain `hold` is one that the job's owner cannot release.
+        let verb = if self.holding == Holding::Hold {
+            "uhold"
+        } else {
+            "release"
+        };
+        let mut script = Script::new(Needs::Slurm, &[slurm::LIBRARY, queue::LIBRARY]);
+        for moved in self.jobs.iter().filter(|moved| !moved.was_held) {
+            let command = format!(
+                "scontrol{} {verb} {}",
+                slurm::cluster_option(moved.cluster.as_ref()),
+                Word::text(moved.job.id.plain())
+            );
+            script.line(format!("section hold ask {command}"));
+            script.by_hand(command);
+        }
+        let clusters: BTreeSet<_> = self
+            .jobs
+            .iter()
+            .filter_map(|moved| moved.cluster.clone())
+            .collect();
+        queue::add(&mut script, Filter::Mine, &clusters);
+        script
+    }
+
+    fn parse(&self, reply: &Reply, _: &Host) -> Result<Vec<Job>> {
+        queue::parse(reply)
+    }
+
+    fn assumed_answer(&self) -> Vec<Job> {
+        let reason = if self.holding == Holding::Hold {
+            "JobHeldUser"
+        } else {
+            "Priority"
+        };
+        let row = |moved: &&Move| Job {
+            id: moved.job.id.clone(),
+            cluster: moved.cluster.clone(),
+            reason: Some(reason.to_owned()),
+            ..Job::default().in_state("PENDING")
+        };
+        self.jobs.iter().map(row).collect()
+    }
+}

@@ -1,0 +1,268 @@
+//! Sees to it that a clone has the commit that an operation needs. The cluster fetches it from
+//! origin if it can, and otherwise gets it from the laptop over the open connection.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+
+use super::setup_output::SetupOutput;
+use crate::git::{Git, lfs_path, snapshot_ref};
+use crate::interrupt;
+use crate::model::error::{Error, Result, Warning};
+use crate::model::names::{Host, ObjectId, Token};
+use crate::model::plan::facts::{Origin, Stock};
+use crate::model::plan::run::Place;
+use crate::model::plan::target::{Fetch, Target};
+use crate::remote::carry::{Lack, PackKind, ReceivePack, Supplied, Supply, Want};
+use crate::remote::send::{Code, SendJobs, SetupRun};
+use crate::remote::setup::{Made, MakeClone, Upstream};
+use crate::remote::{Operation, Runner};
+use crate::ssh::CallOptions;
+use crate::ssh::frame::Event;
+use crate::store::carried::CarriedHosts;
+use crate::store::records::Records;
+use crate::transfer::upload::{self, Outgoing};
+
+/// For one host.
+pub struct Courier<'a> {
+    pub host: &'a Host,
+    pub target: &'a Target,
+    pub origin: &'a Origin,
+    pub laptop: &'a Token,
+    runner: &'a Runner,
+    git: &'a Git,
+    carried_hosts: CarriedHosts,
+}
+
+impl<'a> Courier<'a> {
+    pub fn new(
+        runner: &'a Runner,
+        records: &'a Records,
+        host: &'a Host,
+        target: &'a Target,
+        origin: &'a Origin,
+    ) -> Self {
+        Self {
+            host,
+            target,
+            origin,
+            laptop: &records.outbox.laptop,
+            runner,
+            git: &records.project.repo.git,
+            carried_hosts: CarriedHosts::of(records.project),
+        }
+    }
+
+    fn may_fetch(&self) -> bool {
+        !self.carried_hosts.carries(self.host, self.target)
+    }
+
+    fn may_carry(&self) -> bool {
+        self.target.fetch != Some(Fetch::Origin)
+    }
+
+    /// Origin's commit in the clone, with no check for edits.
+    pub fn code(&self, setup_run: SetupRun) -> Code<'a> {
+        Code {
+            host: self.host,
+            laptop: self.laptop,
+            target: self.target,
+            branch: &self.origin.branch,
+            commit: &self.origin.commit,
+            is_snapshot: false,
+            is_fetched: self.may_fetch(),
+            place: Place::MovedClone,
+            refuses_edits: false,
+            setup_run,
+        }
+    }
+
+    pub fn make_clone(&self, upstream: &Upstream) -> Result<Vec<Warning>> {
+        let operation = MakeClone {
+            upstream,
+            path: &self.target.path,
+        };
+        if self.run(
+            &operation,
+            &self.code(SetupRun::Never),
+            CallOptions::default(),
+            |_| {},
+        )? == Made::Whole
+        {
+            return Ok(Vec::new());
+        }
+        self.remember_to_carry();
+        self.advance(SetupRun::Never)
+    }
+
+    /// Brings the clone to origin's commit.
+    pub fn advance(&self, setup_run: SetupRun) -> Result<Vec<Warning>> {
+        let code = self.code(setup_run);
+        let answer = self.run(
+            &SendJobs::without_jobs(&code),
+            &code,
+            CallOptions::default(),
+            |_| {},
+        )?;
+        match answer.error.or(answer.cut) {
+            Some(error) => Err(error),
+            None => Ok(answer.warnings),
+        }
+    }
+
+    /// Runs `operation`, and again after each thing that it lacked has been carried over.
+    pub fn run<O: Operation>(
+        &self,
+        operation: &O,
+        code: &Code,
+        mut options: CallOptions,
+        mut on_section: impl FnMut(&str),
+    ) -> Result<O::Answer> {
+        let mut may_want = self.may_carry() || code.is_snapshot;
+        let mut tried = BTreeSet::new();
+        let mut setup_output = SetupOutput::new(self.host, &*self.runner.sink);
+        loop {
+            let supplied = Supplied {
+                operation,
+                may_fetch: self.may_fetch(),
+                may_want,
+            };
+            let supply = self.runner.run_with(
+                self.host,
+                &supplied,
+                std::mem::take(&mut options),
+                |event| {
+                    setup_output.take(event);
+                    if let Event::Open { name, .. } = event {
+                        on_section(name);
+                    }
+                },
+            )?;
+            let mut lack = match supply {
+                Supply::Done(answer) => return Ok(answer),
+                Supply::Lacks(lack) => lack,
+            };
+            lack.wants.retain(|want| tried.insert(want.clone()));
+            may_want = !lack.wants.is_empty();
+            self.carry_all(&lack, code)
+                .map_err(|error| error.on(self.host))?;
+        }
+    }
+
+    /// Of a commit of origin's, the branch's tip is carried, which has it.
+    pub fn carry_commit(&self, code: &Code, stock: &Stock) -> Result<()> {
+        let (commit, kind) = if code.is_snapshot {
+            (code.commit, PackKind::Snapshot(snapshot_ref(code.commit)))
+        } else {
+            (&self.origin.commit, PackKind::TipOf(&self.origin.branch))
+        };
+        if stock.tips.contains(commit) {
+            return Ok(());
+        }
+        // A boundary would cut a clone that has commits off from them.
+        let boundaries = if stock.tips.is_empty() {
+            self.git.boundaries_before(commit)?
+        } else {
+            Vec::new()
+        };
+        self.send_pack(
+            self.git,
+            &ReceivePack {
+                clone: &self.target.path,
+                commit,
+                kind,
+                boundaries: &boundaries,
+            },
+            stock,
+        )
+    }
+
+    /// Says once that the cluster cannot read origin.
+    fn remember_to_carry(&self) {
+        let host = self.host;
+        if self.may_fetch() {
+            self.carried_hosts.add(host);
+            self.runner.sink.note(&format!("{host} cannot read origin, so from now on ct carries origin's commits to it from this computer"));
+        }
+    }
+
+    fn carry_all(&self, lack: &Lack, code: &Code) -> Result<()> {
+        let mut lfs_objects = Vec::new();
+        let mut lfs_folder = "";
+        for want in &lack.wants {
+            match want {
+                Want::Commit => {
+                    self.carry_commit(code, &lack.stock)?;
+                    if !code.is_snapshot {
+                        self.remember_to_carry();
+                    }
+                }
+                Want::Submodule { commit, path } => self
+                    .carry_submodule(path.as_str(), commit, code, &lack.stock)
+                    .or_else(|error| self.go_on_despite(error))?,
+                Want::LfsObject { id, folder } => {
+                    lfs_objects.push(id.clone());
+                    lfs_folder = folder;
+                }
+            }
+        }
+        if lfs_objects.is_empty() {
+            return Ok(());
+        }
+        let paths = self
+            .git
+            .lfs_files(&self.origin.remote, code.commit, &lfs_objects)?;
+        let mut files = Vec::new();
+        for (path, object) in paths.into_iter().zip(&lfs_objects) {
+            files.push(Outgoing::of(path, lfs_folder, &lfs_path(object))?);
+        }
+        upload::send(self.runner, self.host, &files, |_| {})
+    }
+
+    fn carry_submodule(
+        &self,
+        path: &str,
+        commit: &ObjectId,
+        code: &Code,
+        stock: &Stock,
+    ) -> Result<()> {
+        let submodule = self.git.submodule_with(path, commit)?;
+        if !code.is_snapshot {
+            submodule.require_pushed(commit)?;
+        }
+        let boundaries = &submodule.boundaries_before(commit)?;
+        self.send_pack(
+            &submodule,
+            &ReceivePack {
+                clone: &self.target.path,
+                commit,
+                kind: PackKind::Submodule,
+                boundaries,
+            },
+            stock,
+        )
+    }
+
+    /// A submodule that cannot be had may be one that no job needs.
+    fn go_on_despite(&self, error: Error) -> Result<()> {
+        interrupt::check()?;
+        if error.may_pass() {
+            return Err(error);
+        }
+        self.runner.sink.warn(&error.on(self.host));
+        Ok(())
+    }
+
+    fn send_pack(&self, git: &Git, operation: &ReceivePack, stock: &Stock) -> Result<()> {
+        let _progress = self.runner.sink.progress(self.host, "carrying the commit");
+        let pack = |to: &mut dyn Write| git.write_pack(operation.commit, stock, to);
+        self.runner.run_with(
+            self.host,
+            operation,
+            CallOptions {
+                input: Some(&pack),
+                ..CallOptions::default()
+            },
+            |_| {},
+        )
+    }
+}
