@@ -84,6 +84,10 @@ impl Objects for Repository {
         Ok(files)
     }
 
+    fn add_objects(&self, folder: &Path) -> Result<()> {
+        Ok(self.odb()?.add_disk_alternate(&folder.to_string_lossy())?)
+    }
+
     fn read_blobs(
         &self,
         blobs: &[&ObjectId],

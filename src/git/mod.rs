@@ -51,6 +51,9 @@ trait Objects {
     fn setting(&self, key: &str) -> Option<String>;
     /// The file at `path`, or all files below it.
     fn files(&self, commit: &ObjectId, path: &str) -> anyhow::Result<Vec<TreeFile>>;
+    /// Lets it read the objects in `folder` too.
+    fn add_objects(&self, folder: &Path) -> anyhow::Result<()>;
+
     /// Calls `each` for every blob that the repository has.
     fn read_blobs(
         &self,
@@ -74,7 +77,11 @@ impl Repo {
             return Ok(Self::at(&location, Box::new(repository))?);
         }
         let location = Git::at(folder).locate()?;
-        Ok(Self::at(&location, Box::new(Git::at(&location.top)))?)
+        let git = Git::at(&location.top.canonicalize().map_err(anyhow::Error::from)?);
+        Ok(Self {
+            git: git.clone(),
+            ..Self::at(&location, Box::new(git))?
+        })
     }
 
     fn at(location: &Location, objects: Box<dyn Objects>) -> anyhow::Result<Self> {
@@ -138,6 +145,13 @@ impl Repo {
             }),
             None => Err(network::not_on_remote(&remote, branch)),
         }
+    }
+
+    /// For a dry run: new objects can be read, and do not stay.
+    pub fn set_new_objects_aside(&self) -> Result<()> {
+        Ok(self
+            .objects
+            .add_objects(self.git.set_new_objects_aside()?)?)
     }
 
     /// The SHA-256 of those of `blobs` that the repository has.

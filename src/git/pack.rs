@@ -107,16 +107,13 @@ impl Git {
         commit: &ObjectId,
         objects: &[Sha256],
     ) -> Result<Vec<PathBuf>> {
-        let settings = self
-            .text(&["lfs", "env"])
-            .map_err(|error| error.hint("install git-lfs on this computer"))?;
-        let folder = settings
-            .lines()
-            .find_map(|line| line.strip_prefix("LocalMediaDir="))
-            .unwrap_or_default();
+        let storage = self
+            .text(&["config", "lfs.storage"])
+            .unwrap_or_else(|_| "lfs".to_owned());
+        let folder = self.locate()?.common_dir.join(storage).join("objects");
         let files: Vec<_> = objects
             .iter()
-            .map(|object| self.folder().join(folder).join(lfs_path(object)))
+            .map(|object| folder.join(lfs_path(object)))
             .collect();
         if !files.iter().all(|file| file.exists()) {
             self.bytes(&["lfs", "fetch", remote.as_str(), commit.as_str()])?;

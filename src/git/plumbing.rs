@@ -1,5 +1,7 @@
 //! Objects through the git program, for the repositories that git2 cannot read.
 
+use std::path::Path;
+
 use anyhow::Result;
 use itertools::Itertools;
 use jiff::Timestamp;
@@ -45,6 +47,11 @@ impl Objects for Git {
             self.prefetch(commit, path);
         }
         Ok(files)
+    }
+
+    /// The program is told of them at each call.
+    fn add_objects(&self, _: &Path) -> Result<()> {
+        Ok(())
     }
 
     fn read_blobs(

@@ -5,7 +5,10 @@ use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
+
+use tempfile::TempDir;
 
 use super::Location;
 use crate::child::{Next, Piped};
@@ -18,6 +21,13 @@ const DEADLINE: Duration = Duration::from_secs(1800);
 #[derive(Clone)]
 pub struct Git {
     folder: PathBuf,
+    objects_aside: Arc<OnceLock<ObjectsAside>>,
+}
+
+/// Takes the objects that a dry run makes, and goes with it.
+struct ObjectsAside {
+    folder: TempDir,
+    real_folder: PathBuf,
 }
 
 /// One run of git, which can still be given options.
@@ -31,6 +41,7 @@ impl Git {
     pub fn at(folder: &Path) -> Self {
         Self {
             folder: folder.to_owned(),
+            objects_aside: Arc::default(),
         }
     }
 
@@ -46,11 +57,28 @@ impl Git {
         for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
             command.env_remove(name);
         }
+        if let Some(aside) = self.objects_aside.get() {
+            command.env("GIT_OBJECT_DIRECTORY", aside.folder.path());
+            command.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", &aside.real_folder);
+        }
         Call {
             command,
             input: Vec::new(),
             deadline: DEADLINE,
         }
+    }
+
+    /// Returns the folder that new objects go to from now on.
+    pub(super) fn set_new_objects_aside(&self) -> Result<&Path> {
+        let aside = ObjectsAside {
+            real_folder: self.ask_for_git_path("objects")?,
+            folder: tempfile::tempdir().map_err(anyhow::Error::from)?,
+        };
+        Ok(self.objects_aside.get_or_init(|| aside).folder.path())
+    }
+
+    pub(super) fn sets_new_objects_aside(&self) -> bool {
+        self.objects_aside.get().is_some()
     }
 
     pub(super) fn bytes(&self, args: &[&str]) -> Result<Vec<u8>> {

@@ -29,12 +29,11 @@ impl Git {
     /// Files called `private_name` are left out. The same work tree on the same HEAD gives the same commit.
     pub fn snapshot(&self, private_name: &str, sink: &dyn Sink) -> Result<ObjectId> {
         let tree = self.tree_of_files(private_name, sink)?;
-        self.commit_on_head(&tree)
-    }
-
-    pub fn keep_snapshot(&self, commit: &ObjectId) -> Result<()> {
-        self.bytes(&["update-ref", &snapshot_ref(commit), commit.as_str()])?;
-        Ok(())
+        let commit = self.commit_on_head(&tree)?;
+        if !self.sets_new_objects_aside() {
+            self.bytes(&["update-ref", &snapshot_ref(&commit), commit.as_str()])?;
+        }
+        Ok(commit)
     }
 
     pub fn files_added_by(&self, commit: &ObjectId) -> Result<Vec<String>> {
@@ -171,8 +170,10 @@ impl ScratchIndex<'_> {
         if !submodule.folder().join(".git").exists() || submodule.changes()?.is_empty() {
             return Ok(());
         }
+        if self.git.sets_new_objects_aside() {
+            submodule.set_new_objects_aside()?;
+        }
         let commit = submodule.snapshot(private_name, sink)?;
-        submodule.keep_snapshot(&commit)?;
         self.call().run(&[
             "update-index",
             "--cacheinfo",

@@ -65,7 +65,10 @@ enter_submodule_store() {
 
 missing_lfs_objects() {
     local folder id
-    folder=$(run_git lfs env | sed -n 's/^LocalMediaDir=//p')
+    # `git lfs env` would say, but it also connects to the remote.
+    folder=$(run_git config lfs.storage) || folder=lfs
+    [[ $folder == /* ]] || folder=$(cd "$(run_git rev-parse --git-common-dir)" && pwd -P)/$folder
+    folder+=/objects
     run_git lfs ls-files -l "$commit" | while read -r id _; do
         [ -f "$folder/${id:0:2}/${id:2:2}/$id" ] || printf 'want lfs %s %s\n' "$id" "$folder"
     done

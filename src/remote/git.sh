@@ -3,6 +3,8 @@
 
 # The user's settings must not carry a command into submodules, or prune the user's work trees.
 git_settings=(-c core.quotepath=off -c submodule.recurse=false -c gc.worktreePruneExpire=never)
+# git-lfs connects to the remote even when it has all that it needs.
+[ -n "${may_fetch-yes}" ] || git_settings+=(-c core.sshCommand=false)
 
 # The ceiling keeps git from taking a repository further up for a clone that is damaged.
 run_git() {

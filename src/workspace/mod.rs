@@ -104,10 +104,10 @@ impl Workspace {
 
     /// A commit of the work tree as it is, in the place of origin's.
     pub fn snapshot(&self, repo: &Repo, branch: &Branch) -> Result<Origin> {
-        let commit = repo.git.snapshot(project_file::NAME, &*self.sink)?;
-        if !self.is_read_only() {
-            repo.git.keep_snapshot(&commit)?;
+        if self.is_read_only() {
+            repo.set_new_objects_aside()?;
         }
+        let commit = repo.git.snapshot(project_file::NAME, &*self.sink)?;
         Ok(Origin {
             remote: repo.remote_for(branch).unwrap_or_default(),
             branch: branch.clone(),

@@ -66,7 +66,7 @@ const COMMANDS: [&str; 35] = [
     "run hpc1 unpushed --wip",
     "run any train -t hpc1",
     "rerun last --on gpu1",
-    "put .gitignore hpc1:data",
+    "put slurm hpc1:data",
     "sync hpc1",
     "sync --reset hpc1",
     "st hpc1",
@@ -98,7 +98,7 @@ const COMMANDS: [&str; 35] = [
 #[test]
 fn echo_prints_what_a_person_would_type() {
     let mut transcript = Transcript::new(echoing);
-    for args in &COMMANDS[..28] {
+    for args in &COMMANDS[..32] {
         transcript = transcript.in_pipe(args);
     }
     transcript.matches("echo");

@@ -181,7 +181,7 @@ fn put_mirrors_get() {
         .ok()
         .prints("would copy data/.hidden to hpc1:");
     world.sh("rm data/loop && ct put data hpc1: && ct put ~/sets/x 'hpc1:$SCRATCH/in/here' && ct put '../sets/*/y' hpc1:linked").ok();
-    world.on("hpc1", "test -x data/.hidden && cat data/a*/* ../scratch/in/here/x/y ../big/x/y && find .. -name .ct-partial").ok().prints_only("133");
+    world.on("hpc1", "test -x data/.hidden && cat data/a*/* ../scratch/in/here/x/y ../big/x/y && find .. -name .ct-partial").ok().prints_only("Welcome\n133");
 
     world
         .write("laptop/demo/data/.hidden", "22")

@@ -71,9 +71,11 @@ pub fn choose(
             "Slurm's test refuses some jobs that would only wait; naming a cluster sends it anyway",
         ));
     };
-    ui.note(&format!(
-        "{host} expects to start it first; this is Slurm's estimate, not a promise"
-    ));
+    if !workspace.is_echo() {
+        ui.note(&format!(
+            "{host} expects to start it first; this is Slurm's estimate, not a promise"
+        ));
+    }
     Ok(Chosen { host, origin })
 }
 

@@ -114,7 +114,7 @@ impl FileFinder<'_> {
         let ticked = ui.checklist(&Checklist {
             question: &format!("Which files on {host}?"),
             items: files.into_iter().map(|file| self.item(file)).collect(),
-            without_terminal: &format!("name the files; `ct run {host} -n` lists them"),
+            without_terminal: &format!("name the FILES; `ct run {host} -n` lists them"),
         })?;
         Ok(ticked.filter(|files| !files.is_empty()))
     }

@@ -1,6 +1,6 @@
 //! One script for every cluster: defaults, `run any` and `rerun --on`.
 
-use crate::support::{World, column};
+use crate::support::{World, column, until};
 
 fn with_shared_script(hosts: &str, body: &str) -> World {
     let world = World::lab(hosts);
@@ -98,7 +98,9 @@ fn a_waiting_job_moves_and_a_refusal_leaves_it_waiting() {
         .ct("rerun last --on gpu1 -y --sbatch=--partition=none")
         .exits(1)
         .says("refused");
-    assert_eq!(world.queue("hpc1", "%T %r"), ["PENDING BeginTime"]);
+    until("its old reason", || {
+        world.queue("hpc1", "%T %r") == ["PENDING BeginTime"]
+    });
 
     let witness = format!(
         r#"SLURM_CONF=${{SLURM_CONF%/gpu1/*}}/hpc1/slurm.conf squeue -h -j {} -o %r >~/seen; real "$@""#,
