@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use crate::sink::Sink;
 use super::Done;
 use super::flags::Answers;
 use super::get::{confirm_replacing, source};
@@ -103,6 +104,14 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
             text::bytes(bytes),
             plan.unchanged
         ));
+        if let Some(first) = plan.files.first() {
+            ui.note(&format!(
+                "{} is now {}:{}",
+                first.from.display(),
+                to.host,
+                first.remote_path()
+            ));
+        }
     }
     Ok(Done::with_errors(errors))
 }

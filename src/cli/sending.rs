@@ -217,7 +217,9 @@ fn finish(
 ) -> Done {
     if (afterwards.wait || afterwards.follow) && !interrupt::requested() {
         // Said now as well, since the end may be hours away.
-        ui.warn_of_all(&done.errors);
+        for error in &done.errors {
+            ui.error(error);
+        }
         match Tracking::new(workspace) {
             Ok(tracking) => done.add(stay_with(ui, &tracking, afterwards, &mut jobs)),
             Err(error) => done.errors.push(error),

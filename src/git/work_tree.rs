@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::{Git, SBATCH_FOLDER};
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::names::ObjectId;
+use crate::model::names::{ObjectId, RepoPath};
 use crate::model::words::some_of;
 
 /// GitHub warns above this, and refuses twice as much.
@@ -114,6 +114,16 @@ impl Git {
     pub fn is_ignored(&self, path: &str) -> bool {
         self.bytes(&["check-ignore", "-q", "--no-index", "--", path])
             .is_ok()
+    }
+
+    pub fn files_of(&self, commit: &ObjectId) -> Vec<RepoPath> {
+        let listed = self
+            .text(&["ls-tree", "-r", "-z", "--name-only", commit.as_str()])
+            .unwrap_or_default();
+        listed
+            .split('\0')
+            .filter_map(|path| path.parse().ok())
+            .collect()
     }
 
     /// Absolute paths.

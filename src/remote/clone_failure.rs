@@ -84,7 +84,7 @@ fn refusal(section: &Section, host: &Host) -> Option<Error> {
         "setup" => Error::new(
             ErrorKind::Setup,
             format!(
-                "setup failed with status {}, so no job was sent there",
+                "setup failed with status {}, and no job goes there until it succeeds",
                 section.status
             ),
         )

@@ -13,10 +13,12 @@ is_set_up() { [ -f "$setup_mark" ] && [ "$(<"$setup_mark")" = "$(setup_fingerpri
 
 # The mark goes first, since a command that fails may leave the environment half changed.
 run_setup() {
-    local fingerprint
+    local fingerprint edited
+    edited=$(edits all)
     fingerprint=$(setup_fingerprint)
     make_own_folder && mkdir -p "${setup_mark%/*}" && rm -f "$setup_mark" || return
-    bash --norc -c "$setup" </dev/null 2>&1 && echo "$fingerprint" >"$setup_mark"
+    bash --norc -c "$setup" </dev/null 2>&1 && echo "$fingerprint" >"$setup_mark" || return
+    [ "$(edits all)" = "$edited" ] || echo "ct: setup has edited tracked files, which stops jobs; untrack them, or commit what it writes"
 }
 
 # set_up CHECK: runs the command unless the check passes, also once another ct has had its turn.

@@ -66,7 +66,8 @@ pin() {
 # Python looks here before it follows an editable install to the clone.
 put_pin_on_python_path() {
     PYTHONPATH=$PWD${PYTHONPATH:+:$PYTHONPATH}
-    [ ! -d src ] || PYTHONPATH=$PWD/src:$PYTHONPATH
+    # The modules of a src that is a package itself would hide those of libraries.
+    [ ! -d src ] || [ -e src/__init__.py ] || PYTHONPATH=$PWD/src:$PYTHONPATH
     export PYTHONPATH
 }
 
@@ -90,5 +91,6 @@ leave_pin() (
     is_unedited edits untracked >/dev/null && rm -- "$PWD.ready" || exit 0
     in_submodules remove_files
     remove_files
+    find . -path '*/__pycache__/*.pyc' -delete
     find . -mindepth 1 -depth -type d -empty ! -path '*/.git/*' -delete
 )

@@ -165,16 +165,15 @@ impl Refusal<'_> {
                 .quoting(self.words)
                 .hint(hint);
         }
-        let remedy = self.flaw.map_or(
-            "mend the file or the options that sbatch names",
-            Flaw::remedy,
-        );
+        let hint = match self.flaw {
+Some(flaw) => format!("{}, then push and run again", flaw.remedy()),
+None => "mend what sbatch names, in the file or in the target's `sbatch` in .ct.toml; --sbatch=OPT beats both".to_owned() };
         Error::new(
             ErrorKind::Sbatch,
             format!("sbatch refused {}", some_of(labels)),
         )
         .quoting(self.words)
-        .hint(format!("{remedy}, then push and run again"))
+        .hint(hint)
     }
 }
 

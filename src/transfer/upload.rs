@@ -19,7 +19,7 @@ use crate::store::download::FileState;
 use crate::store::partial;
 
 /// A cut link loses the files of one batch.
-const BATCH_BYTES: u64 = 1 << 30;
+const BATCH_BYTES: u64 = 256 << 20;
 
 pub struct Outgoing {
     pub from: PathBuf,

@@ -144,6 +144,7 @@ fn offer_other_endings(
     )? {
         return Ok(0);
     }
+    ui.note(&format!("`scripts` in {NAME} gets {}", some_of(&patterns)));
     records.file.add_scripts(&patterns);
     let mut files = records.sbatch_files(commit)?;
     files.retain(|file| left_out.contains(&file.key.path));

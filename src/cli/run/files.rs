@@ -8,7 +8,8 @@ use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{FileKey, Host, RepoPath};
 use crate::model::plan::facts::Facts;
 use crate::model::plan::ledger::SbatchFile;
-use crate::model::words::some_of;
+use crate::model::plan::patterns::USUAL_ENDINGS;
+use crate::model::words::{pasteable, some_of};
 use crate::store::records::Records;
 use crate::view::Ui;
 use crate::view::checklist::{Checklist, Item};
@@ -95,7 +96,8 @@ impl FileFinder<'_> {
                 "{} has no sbatch files in slurm/{}/",
                 self.facts.origin, self.hosts[0]
             );
-            return Err(Error::new(ErrorKind::NoFile, message).hint("add one, then `ct push`"));
+            return Err(Error::new(ErrorKind::NoFile, message)
+                .hint("add one and `ct push`, or name any committed script by its path"));
         }
         Ok(files)
     }
@@ -170,6 +172,17 @@ impl FileFinder<'_> {
         let stems = paths.iter().map(|path| stem(path.as_str()));
         let hosts = self.records.file.targets.keys().map(Host::as_str);
         let error = Error::new(ErrorKind::NoFile, message);
+        let elsewhere = self
+            .records
+            .project
+            .repo
+            .git
+            .files_of(&self.facts.origin.commit)
+            .into_iter()
+            .find(|path| path.answers_to(name) && USUAL_ENDINGS.contains(&path.ending()));
+        if let Some(path) = elsewhere {
+            return error.hint(format!("did you mean {}?", pasteable(path)));
+        }
         if Path::new(name).is_file() {
             return error.hint("it is here and not pushed: use `ct push` or --wip");
         }
