@@ -247,6 +247,7 @@ fn parse_as_every_operation(reply: &Reply, host: &Host) {
         laptop: &"t".parse().unwrap(),
         target: &Target::at(path.clone()),
         is_snapshot: false,
+        outputs: &[],
         is_fetched: true,
         setup_run: SetupRun::IfChanged,
         branch,
@@ -285,7 +286,7 @@ fn parse_as_every_operation(reply: &Reply, host: &Host) {
     let _ = LogPaths(&job).parse(reply, host);
     let _ = ListFiles {
         base: &Base::Exact(String::new()),
-        pattern: path,
+        patterns: &[path],
     }
     .parse(reply, host);
     let _ = NodeAddress(&job).parse(reply, host);

@@ -63,6 +63,17 @@ pub struct Afresh {
     pub again: bool,
 }
 
+#[derive(clap::Args)]
+pub struct Limits {
+    /// Let at most K of the run's jobs run at once
+    #[arg(long, value_name = "K", value_parser = clap::value_parser!(u32).range(1..=1000))]
+    pub max: Option<u32>,
+
+    /// Start again at the time limit, up to N more times
+    #[arg(long = "continue", value_name = "N", value_parser = clap::value_parser!(u32).range(..=1000))]
+    pub continues: Option<u32>,
+}
+
 /// What to do once the jobs are sent.
 #[derive(clap::Args)]
 pub struct Afterwards {

@@ -1,5 +1,6 @@
 //! `ct get`
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use itertools::Itertools;
@@ -7,7 +8,10 @@ use itertools::Itertools;
 use super::Done;
 use super::flags::Answers;
 use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::names::Host;
+use crate::model::plan::grid;
 use crate::model::reference::JobRef;
+use crate::model::remote_path::RemotePath;
 use crate::model::track::selector::Selector;
 use crate::model::words::{count, some_of, texts};
 use crate::monitor::Tracking;
@@ -29,7 +33,8 @@ asks before it replaces your own, and one that git tracks is never written over.
 Examples:
   ct get hpc1:results                     a folder in the clone
   ct get 'hpc1:runs/*/metrics.json' -o from-hpc1
-  ct get hpc1:4821:model.pt               from that job's folder, pinned or not")]
+  ct get hpc1:4821:model.pt               from that job's folder, pinned or not
+  ct get '@lr:runs/{LR}'                  each point's folder")]
 pub struct Args {
     /// HOST:PATH from the clone, or HOST:ID:PATH from a job's folder
     #[arg(required = true, value_name = "HOST:PATH")]
@@ -42,11 +47,10 @@ pub struct Args {
 }
 
 pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
-    let sources: Vec<_> = args
-        .sources
-        .iter()
-        .map(|typed| source(workspace, typed))
-        .try_collect()?;
+    let mut sources = Vec::new();
+    for typed in &args.sources {
+        sources.extend(sources_of(workspace, typed)?);
+    }
     let mut destination = Destination::new(&args.output)?;
     let mut errors = Vec::new();
     let listed = get::list(&Tracking::new(workspace)?, &sources, &mut errors);
@@ -123,6 +127,59 @@ pub fn confirm_replacing(
     )
 }
 
+/// For a run, one for each point that was sent, with its values in the path.
+fn sources_of(workspace: &Workspace, typed: &str) -> Result<Vec<Source>> {
+    let Some((selector, path)) =
+        Selector::split_off(typed).filter(|(selector, _)| selector.is_run())
+    else {
+        return Ok(vec![source(workspace, typed)?]);
+    };
+    let selection = select::resolve(workspace, &[selector])?;
+    let mut folders = HashMap::new();
+    let mut sources = Vec::new();
+    for sent in selection
+        .experiments
+        .iter()
+        .flat_map(|experiment| &experiment.points)
+        .filter_map(|point| point.tries.last())
+    {
+        let host = &sent.spec.host;
+        if !folders.contains_key(host) {
+            folders.insert(host, folder_on(workspace, host)?);
+        }
+        sources.push(Source {
+            host: host.clone(),
+            job: None,
+            workdir: sent.traces.paths.workdir.clone(),
+            pattern: grid::fill(path, &sent.spec.env).parse()?,
+            folder: folders[host].clone(),
+        });
+    }
+    match selection.unsent_errors().pop() {
+        Some(error) if sources.is_empty() => return Err(error),
+        Some(warning) => workspace.sink.warn(&warning),
+        None => {}
+    }
+    Ok(sources
+        .into_iter()
+        .unique_by(|source| {
+            (
+                source.host.clone(),
+                source.workdir.clone(),
+                source.pattern.to_string(),
+            )
+        })
+        .collect())
+}
+
+/// The clone, or home on a host that has none.
+fn folder_on(workspace: &Workspace, host: &Host) -> Result<RemotePath> {
+    match workspace.clone_on(host)? {
+        Some(clone) => Ok(clone),
+        None => "~".parse(),
+    }
+}
+
 /// `HOST:PATH`, `HOST:ID:PATH` or `last:PATH`.
 pub fn source(workspace: &Workspace, typed: &str) -> Result<Source> {
     let malformed = || {
@@ -137,14 +194,12 @@ pub fn source(workspace: &Workspace, typed: &str) -> Result<Source> {
             (host, Some(id))
         }
     };
-    let folder = match workspace.clone_on(&host)? {
-        Some(clone) => clone,
-        None => "~".parse()?,
-    };
+    let folder = folder_on(workspace, &host)?;
     Ok(Source {
         pattern: path.parse().map_err(|_| malformed())?,
         host,
         job,
+        workdir: None,
         folder,
     })
 }

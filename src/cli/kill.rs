@@ -3,16 +3,21 @@
 use super::Done;
 use super::flags::{Answers, Format};
 use crate::interrupt;
-use crate::model::error::{Error, Result, successes};
+use crate::model::error::{Error, ErrorKind, Result, successes};
+use crate::model::plan::experiment::Experiment;
 use crate::model::reference;
 use crate::model::words::{count, some_of};
 use crate::monitor::{HostJobs, JobsToCancel, Tracking};
 use crate::sink::Sink;
 use crate::ssh::fan_out::fan_out;
+use crate::store::experiments::Experiments;
+use crate::store::records::Records;
+use crate::view::files::warn_of_unknown;
 use crate::view::jobs::JobList;
 use crate::view::prompt::Enter;
 use crate::view::{Stream, Ui};
-use crate::workspace::{Workspace, select};
+use crate::workspace::Workspace;
+use crate::workspace::select::Selection;
 
 /// Stop jobs
 #[derive(clap::Args)]
@@ -23,7 +28,7 @@ Examples:
   ct kill 'hpc1:4862_[5-9]'     some tasks of an array
   ct kill --all gpu1            lists your jobs there, then asks")]
 pub struct Args {
-    /// HOST:ID, HOST ID, a job number or last; with --all, clusters
+    /// HOST:ID, HOST ID, a job number, last or @NAME; with --all, clusters
     #[arg(value_name = "REF", required_unless_present = "all")]
     references: Vec<String>,
     /// All of your jobs, on the named clusters or on every one
@@ -36,11 +41,12 @@ pub struct Args {
 }
 
 pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
-    let references = if args.all {
-        Vec::new()
-    } else {
-        select::jobs(workspace, &args.references)?
-    };
+    let mut selection = Selection::default();
+    if !args.all {
+        selection = Selection::of(workspace, &args.references)?;
+    }
+    drop_unsent_points(ui, workspace, &mut selection.experiments)?;
+    let references = selection.all_jobs();
     let tracking = Tracking::new(workspace)?;
     let found = if args.all {
         fan_out(workspace.clusters(&args.references)?, |host| {
@@ -57,7 +63,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     errors.extend(chosen.iter().flat_map(|on_host| on_host.errors.clone()));
 
     let mut jobs: Vec<HostJobs> = chosen.iter().map(JobsToCancel::jobs).collect();
-    let values = tracking.sweep_values(&jobs)?;
+    let values = tracking.labels(&jobs)?;
     let is_agreed = !args.all
         || confirm_all(
             ui,
@@ -69,11 +75,49 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     if is_agreed && !args.answers.dry_run {
         jobs = cancel(chosen, &mut errors);
     }
+    // Some of a run's jobs have usually ended, which is no mistake of the user's.
+    if !selection.experiments.is_empty() && selection.jobs.is_empty() {
+        errors.retain(|error| error.kind != ErrorKind::Ended);
+    }
     if workspace.is_echo() {
         return Ok(Done::with_errors(errors));
     }
     let printed = report(ui, args, &JobList::new(&jobs, &values), &errors);
     Ok(Done::with_errors(errors).after(printed))
+}
+
+/// Under the lock, so that a command which waits for room has sent a point by now, or never will.
+fn drop_unsent_points(
+    ui: &Ui,
+    workspace: &Workspace,
+    experiments: &mut [Experiment],
+) -> Result<()> {
+    for experiment in experiments
+        .iter_mut()
+        .filter(|experiment| experiment.due_since().is_some())
+    {
+        let project = workspace.project()?;
+        let mut records = Records::lock(&project)?;
+        if let Some(now) = Experiments::of(&project).load(&experiment.id)? {
+            *experiment = now;
+        }
+        let dropped = experiment.drop_due();
+        records.save_experiment(experiment)?;
+        records.outbox.end_runs_of(&experiment.id);
+        records.save_outbox()?;
+        let verb = if workspace.is_read_only() {
+            "would drop"
+        } else {
+            "dropped"
+        };
+        ui.note(&format!(
+            "{verb} {} of {}, not sent",
+            count(dropped, "point"),
+            experiment.id
+        ));
+        warn_of_unknown(ui, &records);
+    }
+    Ok(())
 }
 
 fn confirm_all(

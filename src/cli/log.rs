@@ -1,11 +1,12 @@
 //! `ct log`
 
+use crate::model::reference::{self, HostIds};
 use crate::model::slurm::job_id::Part;
+use crate::workspace::select::Selection;
 use std::time::Duration;
 
 use super::Done;
 use crate::model::error::Result;
-use crate::model::reference::JobRef;
 use crate::model::track::describe::{sentence, tally};
 use crate::monitor::Tracking;
 use crate::monitor::follow::{LogOutput, LogReader};
@@ -23,7 +24,7 @@ Examples:
   ct log hpc1:4862_3 --err     one task of an array
   ct log hpc1 4821 --path")]
 pub struct Args {
-    /// HOST:ID, HOST ID, a job number or last
+    /// HOST:ID, HOST ID, a job number, last, or a run: @NAME, @last
     #[arg(required = true, num_args = 1..=2, value_name = "REF")]
     reference: Vec<String>,
     /// Go on until the job ends
@@ -65,19 +66,37 @@ impl Args {
 }
 
 pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
-    let mut reference = select::one_job(workspace, &args.reference)?;
-    // The components of a heterogeneous job share its log.
-    if let Part::Component(_) = reference.id.part {
-        reference.id.part = Part::Whole;
+    let selection = Selection::of(workspace, &args.reference)?;
+    ui.warn_of_all(&selection.unsent_errors());
+    let mut references = selection.all_jobs();
+    if selection.experiments.is_empty() {
+        references = vec![select::only(references)?];
+    }
+    for reference in &mut references {
+        // The components of a heterogeneous job share its log.
+        if let Part::Component(_) = reference.id.part {
+            reference.id.part = Part::Whole;
+        }
     }
     let tracking = Tracking::new(workspace)?;
-    if args.follow && !workspace.is_echo() {
-        return follow(ui, &tracking, &reference, args.streams(), args.last_lines());
+    let mut done = Done::ok();
+    for jobs in reference::by_host(&references) {
+        done.add(
+            read(ui, &tracking, &jobs, args).unwrap_or_else(|error| Done::with_errors(vec![error])),
+        );
     }
-    let mut printer = LogPrinter::new(ui, &reference.host);
+    Ok(done)
+}
+
+fn read(ui: &Ui, tracking: &Tracking, jobs: &HostIds, args: &Args) -> Result<Done> {
+    let is_echo = tracking.workspace.is_echo();
+    if args.follow && !is_echo {
+        return follow(ui, tracking, jobs, args.streams(), args.last_lines());
+    }
+    let mut printer = LogPrinter::new(ui, &jobs.host);
     let mut reader = LogReader::new(
-        &tracking,
-        &reference,
+        tracking,
+        jobs,
         args.streams(),
         args.last_lines(),
         &mut printer,
@@ -88,7 +107,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     } else {
         Duration::ZERO
     })?;
-    if workspace.is_echo() {
+    if is_echo {
         return Ok(Done::ok());
     }
     if args.path {
@@ -103,18 +122,19 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
 pub fn follow(
     ui: &Ui,
     tracking: &Tracking,
-    reference: &JobRef,
+    jobs: &HostIds,
     streams: Streams,
     last_lines: u32,
 ) -> Result<Done> {
-    let mut printer = LogPrinter::new(ui, &reference.host);
-    let mut reader = LogReader::new(tracking, reference, streams, last_lines, &mut printer);
+    let mut printer = LogPrinter::new(ui, &jobs.host);
+    let mut reader = LogReader::new(tracking, jobs, streams, last_lines, &mut printer);
     reader.follow()?;
     let errors = Vec::from_iter(reader.missing_log_error());
     let rows = reader.rows;
     printer.note(&match &rows[..] {
-        [only] => sentence(&reference.host, only),
-        tasks => format!("{reference}: {}", tally(tasks)),
+        [only] => sentence(&jobs.host, only),
+        tasks if jobs.ids.len() == 1 => format!("{}: {}", jobs.first(), tally(tasks)),
+        rows => format!("{}: {}", jobs.host, tally(rows)),
     });
     let has_completed = rows.iter().all(|job| job.state.has_completed());
     Ok(Done::with_errors(errors).failing_unless(has_completed))

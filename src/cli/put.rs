@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use crate::sink::Sink;
 use super::Done;
 use super::flags::Answers;
 use super::get::{confirm_replacing, source};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::words::count;
 use crate::monitor::Tracking;
+use crate::sink::Sink;
 use crate::store::download::FileState;
 use crate::store::stamps::Stamps;
 use crate::transfer::get::Source;

@@ -1,23 +1,33 @@
 //! `ct rerun`
 
 use itertools::Itertools;
+use jiff::Timestamp;
 
-use super::flags::{Afresh, Afterwards, Answers, Overrides};
+use super::flags::{Afresh, Afterwards, Answers, Limits, Overrides};
 use super::{Done, sending};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Branch, Host};
+use crate::model::plan::experiment::Experiment;
 use crate::model::plan::planner;
-use crate::model::plan::request::{PastJob, Request, Rerun, RerunCommit, Work};
-use crate::model::plan::run::CommandKey;
+use crate::model::plan::request::{PastJob, Request, Rerun, RerunCommit, Retries, Work};
+use crate::model::plan::run::{Command, CommandKey};
+use crate::model::plan::spec::JobSpec;
 use crate::model::reference::{self, HostIds, JobRef};
+use crate::model::slurm::job::{Job, State};
+use crate::model::track::describe::tally;
+use crate::model::track::selector::Selector;
 use crate::model::words::texts;
 use crate::monitor::Tracking;
+use crate::monitor::experiment::{self, Logs};
 use crate::send::{Contact, Revision, Surveyed};
+use crate::sink::Sink;
 use crate::ssh::fan_out::fan_out;
+use crate::store::experiments::Experiments;
 use crate::store::history::History;
 use crate::store::records::Records;
 use crate::view::Ui;
-use crate::workspace::{Workspace, select};
+use crate::workspace::Workspace;
+use crate::workspace::select::Selection;
 
 /// Send a job again: the same script, commit and arguments
 #[derive(clap::Args)]
@@ -26,12 +36,17 @@ Examples:
   ct rerun last --time 8h
   ct rerun hpc1:4821 --sbatch=--mem=64G
   ct rerun hpc1:4862              of an array, only the tasks that failed
+  ct rerun @lr                    the points that failed or were never sent
   ct rerun hpc1:4821 --latest     with the fix that you have just pushed
   ct rerun hpc1:4821 --on gpu1    with gpu1's script and defaults")]
 pub struct Args {
-    /// HOST:ID, HOST ID, a job number or last
+    /// HOST:ID, HOST ID, a job number, last, or a run: @NAME, @last
     #[arg(required = true, value_name = "REF")]
     references: Vec<String>,
+    /// Arguments for the script, in place of the old ones
+    #[arg(last = true, value_name = "ARGS")]
+    args: Option<Vec<String>>,
+
     /// Take origin's present commit
     #[arg(long)]
     latest: bool,
@@ -41,6 +56,9 @@ pub struct Args {
 
     #[command(flatten)]
     overrides: Overrides,
+    #[command(flatten)]
+    limits: Limits,
+
     #[command(flatten)]
     pub answers: Answers,
     #[command(flatten)]
@@ -53,26 +71,19 @@ pub struct Args {
 }
 
 pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
-    let meant_now = select::jobs(workspace, &args.references);
+    let selection = Selection::of(workspace, &args.references);
     let project = workspace.project()?;
     let mut records = Records::lock(&project)?;
-    let command = sending::command(ui, &records, args.key(), meant_now, &args.afresh)?;
-    // Host by host, parents before their children, and whole arrays before tasks of them.
-    let references: Vec<_> = command
-        .references
-        .iter()
-        .cloned()
-        .sorted()
-        .dedup()
-        .collect();
-    let jobs = past_jobs(&records.history, &references)?;
-    let branch = common_branch(&jobs, &records.file.branch)?;
-    let other_host = args.other_host(&records, &references)?;
+    let subject = Subject::of(ui, args, &records, selection)?;
+    let branch = common_branch(&subject.specs(), &records.file.branch)?;
+    let other_host = args.other_host(&records, &subject.command.references)?;
     let hosts: Vec<_> = match &other_host {
         Some(host) => vec![host.clone()],
-        None => references
-            .into_iter()
-            .map(|reference| reference.host)
+        None => subject
+            .specs()
+            .iter()
+            .map(|spec| spec.host.clone())
+            .sorted()
             .dedup()
             .collect(),
     };
@@ -86,7 +97,6 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         Contact::Survey,
     )?;
     let mut commit = RerunCommit::Same;
-
     if args.latest {
         sending::mind_local_work(
             ui,
@@ -97,23 +107,46 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         )?;
         commit = RerunCommit::Latest;
     }
-    let jobs = with_present_states(workspace, args, jobs, &mut surveyed)?;
-
+    let experiment = subject.experiment(workspace, args, &records, &mut surveyed)?;
+    let retries = match subject.whole_run {
+        Some(_) if subject.is_resumed => Retries::DuePoints(
+            experiment
+                .due_points()
+                .map(|point| point.id.clone())
+                .collect(),
+        ),
+        Some(_) => Retries::Points,
+        None => Retries::Jobs(with_present_states(
+            workspace,
+            args,
+            subject.jobs,
+            &mut surveyed,
+        )?),
+    };
+    let is_of_points = matches!(retries, Retries::Points);
     let request = Request {
+        // The run itself says what is left of it.
+        starts_afresh: args.afresh.again || !matches!(retries, Retries::Jobs(_)),
         work: Work::Rerun(Rerun {
-            jobs,
+            retries,
             commit,
             other_host,
+            args: args.args.clone(),
         }),
-        command,
-        starts_afresh: args.afresh.again,
+        command: subject.command,
+        experiment,
         options: args.overrides.options(),
+        continues: args.limits.continues,
         allows_dirty: args.allow_dirty,
     };
+
     let facts = surveyed.facts(&records, &[]);
     let plan = planner::plan(&request, &facts)?;
     let errors = surveyed.errors_with(&plan);
     sending::tell_of_omissions(ui, &plan, &errors);
+    if is_of_points && plan.run.steps.is_empty() && errors.is_empty() {
+        return Err(nothing_to_rerun(&plan.experiment));
+    }
     if args.answers.dry_run {
         return Ok(sending::show_only(
             ui,
@@ -127,6 +160,141 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         return Ok(sending::cancel(ui, &args.afterwards, errors));
     }
     sending::carry_out(ui, workspace, records, surveyed, &plan, &args.afterwards)
+}
+
+/// What the references stand for: some jobs, or one whole run.
+struct Subject {
+    command: Command,
+    jobs: Vec<PastJob>,
+    whole_run: Option<Experiment>,
+    /// The same command was interrupted.
+    is_resumed: bool,
+}
+
+impl Subject {
+    fn of(ui: &Ui, args: &Args, records: &Records, selection: Result<Selection>) -> Result<Self> {
+        let interrupted = records
+            .outbox
+            .runs_of(&args.key(), Timestamp::now())
+            .next()
+            .filter(|_| !args.afresh.again);
+        let is_resumed = interrupted.is_some();
+        if !args.references.iter().any(|word| {
+            word.parse()
+                .is_ok_and(|selector: Selector| selector.is_run())
+        }) {
+            let command = sending::command(
+                ui,
+                records,
+                args.key(),
+                selection.map(|selection| selection.jobs),
+                &args.afresh,
+            )?;
+            // Host by host, parents before their children, and whole arrays before tasks of them.
+            let references: Vec<_> = command
+                .references
+                .iter()
+                .cloned()
+                .sorted()
+                .dedup()
+                .collect();
+            return Ok(Self {
+                jobs: past_jobs(&records.history, &references)?,
+                command,
+                whole_run: None,
+                is_resumed,
+            });
+        }
+        if args.references.len() > 1 {
+            return Err(Error::usage("a run cannot be rerun together with others")
+                .hint("rerun it on its own"));
+        }
+        let mut whole_run = selection?.experiments.pop();
+        if let Some(id) = interrupted.and_then(|run| run.experiment.as_ref()) {
+            ui.note("this command was interrupted, and sends only the rest; --again also sends what has failed since");
+            whole_run = Experiments::of(records.project).load(id)?.or(whole_run);
+        }
+        Ok(Self {
+            command: Command {
+                key: args.key(),
+                references: Vec::new(),
+            },
+            jobs: Vec::new(),
+            whole_run,
+            is_resumed,
+        })
+    }
+
+    fn specs(&self) -> Vec<&JobSpec> {
+        let points = self
+            .whole_run
+            .iter()
+            .flat_map(|experiment| &experiment.points);
+        let of_points = points.flat_map(|point| point.spec().into_iter().chain(&point.due));
+        of_points
+            .chain(self.jobs.iter().map(|job| &job.submission.spec))
+            .collect()
+    }
+
+    /// What the new jobs become tries in. A job of a named run stays in it.
+    fn experiment(
+        &self,
+        workspace: &Workspace,
+        args: &Args,
+        records: &Records,
+        surveyed: &mut Surveyed,
+    ) -> Result<Experiment> {
+        let Some(before_survey) = &self.whole_run else {
+            let names = self
+                .jobs
+                .iter()
+                .map(|job| job.submission.spec.run_name.as_ref());
+            let name = names.dedup().exactly_one().map_err(|_| {
+                Error::usage("these jobs are of different named runs")
+                    .hint("rerun each run's jobs on their own")
+            })?;
+            return sending::experiment(records, name, &args.limits);
+        };
+        let mut experiment = Experiments::of(records.project)
+            .load(&before_survey.id)?
+            .unwrap_or_else(|| before_survey.clone());
+        experiment.max = args.limits.max.or(experiment.max);
+        surveyed.errors.extend(
+            experiment::look(&Tracking::new(workspace)?, &mut experiment, Logs::NotWanted).errors,
+        );
+        for point in &mut experiment.points {
+            assume_state(workspace, args, &mut point.rows);
+        }
+        Ok(experiment)
+    }
+}
+
+fn nothing_to_rerun(experiment: &Experiment) -> Error {
+    let rows: Vec<_> = experiment
+        .points
+        .iter()
+        .flat_map(|point| point.rows.clone())
+        .collect();
+    let message = format!(
+        "no point of {} is known to have failed ({})",
+        experiment.id,
+        tally(&rows)
+    );
+    Error::new(ErrorKind::NoJob, message).hint("name a job to send it anyway")
+}
+
+/// Under CT_SSH=echo a job is assumed to run, but one that is rerun has most likely failed, and
+/// one that moves still waits.
+fn assume_state(workspace: &Workspace, args: &Args, rows: &mut [Job]) {
+    if workspace.is_echo() {
+        for row in rows {
+            row.state = State::new(if args.on.is_some() {
+                "PENDING"
+            } else {
+                "FAILED"
+            });
+        }
+    }
 }
 
 impl Args {
@@ -147,6 +315,7 @@ impl Args {
             self.references.clone(),
             texts([self.latest]),
             texts(&self.on),
+            self.args.clone().unwrap_or_default(),
             texts(self.overrides.options()),
         ])
     }
@@ -177,10 +346,10 @@ fn past_jobs(history: &History, references: &[JobRef]) -> Result<Vec<PastJob>> {
     Ok(jobs)
 }
 
-fn common_branch(jobs: &[PastJob], default: &Branch) -> Result<Branch> {
-    let mut branches = jobs
+fn common_branch(specs: &[&JobSpec], default: &Branch) -> Result<Branch> {
+    let mut branches = specs
         .iter()
-        .map(|job| job.submission.spec.branch.as_ref().unwrap_or(default));
+        .map(|spec| spec.branch.as_ref().unwrap_or(default));
     match branches.all_equal_value() {
         Ok(branch) => Ok(branch.clone()),
         Err(_) => Err(Error::usage("these jobs came from different branches")
@@ -199,15 +368,9 @@ fn with_present_states(
         |host: &Host| surveyed.hosts.contains(host) && !surveyed.surveys.contains_key(host);
     jobs.retain(|job| !has_failed(&job.reference.host));
     let tracking = Tracking::new(workspace)?;
-    let assumed_state = if args.on.is_some() {
-        "PENDING"
-    } else {
-        "FAILED"
-    };
+
     let by_host = jobs.chunk_by_mut(|a, b| a.reference.host == b.reference.host);
-    for result in fan_out(by_host, |on_host| {
-        fill_in_rows(&tracking, on_host, assumed_state)
-    }) {
+    for result in fan_out(by_host, |on_host| fill_in_rows(&tracking, args, on_host)) {
         if let Err(error) = result {
             jobs.retain(|job| !error.is_about(&job.reference.host));
             surveyed.surveys.retain(|host, _| !error.is_about(host));
@@ -223,22 +386,14 @@ fn with_present_states(
     Ok(jobs)
 }
 
-fn fill_in_rows(tracking: &Tracking, on_host: &mut [PastJob], assumed_state: &str) -> Result<()> {
+fn fill_in_rows(tracking: &Tracking, args: &Args, on_host: &mut [PastJob]) -> Result<()> {
     let ids: Vec<_> = on_host.iter().map(|job| job.reference.id.clone()).collect();
     let lookups = tracking
         .tracker(&on_host[0].reference.host)
         .find_at_once(&ids)?;
     for (job, lookup) in on_host.iter_mut().zip(lookups) {
         job.rows = lookup.rows;
-        // Under CT_SSH=echo a job is assumed to run, but one that is rerun has most likely failed,
-        // and one that moves still waits.
-        if tracking.workspace.is_echo() {
-            job.rows = job
-                .rows
-                .drain(..)
-                .map(|row| row.in_state(assumed_state))
-                .collect();
-        }
+        assume_state(tracking.workspace, args, &mut job.rows);
     }
     Ok(())
 }

@@ -2,23 +2,27 @@
 
 use jiff::Timestamp;
 
-use super::flags::{Afresh, Afterwards, Answers};
+use super::flags::{Afresh, Afterwards, Answers, Limits};
 use super::{Done, log, push};
 use crate::git::Repo;
 use crate::interrupt;
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::names::Host;
+use crate::model::names::{Host, RunName};
+use crate::model::plan::experiment::{Experiment, ExperimentId};
 use crate::model::plan::facts::{Facts, Origin};
 use crate::model::plan::judge::Accepted;
 use crate::model::plan::planner::Plan;
 use crate::model::plan::review::Review;
 use crate::model::plan::run::{Command, CommandKey};
-use crate::model::reference::JobRef;
+use crate::model::reference::{HostIds, JobRef};
 use crate::model::words::{count, some_of};
 use crate::monitor::logs::Streams;
 use crate::monitor::{HostJobs, Tracking, wait};
-use crate::send::{self, Contact, Revision, Surveyed};
+use crate::send::late::{Late, LateSender};
+use crate::send::{self, Capped, Contact, Revision, Surveyed};
 use crate::sink::Sink;
+use crate::ssh::fan_out::fan_out;
+use crate::store::experiments::Experiments;
 use crate::store::records::Records;
 use crate::view::jobs::JobList;
 use crate::view::plan::Planned;
@@ -108,6 +112,9 @@ pub fn mind_local_work(
 pub fn tell_of_omissions(ui: &Ui, plan: &Plan, errors: &[Error]) {
     ui.errors_before_question(errors);
     ui.warn_of_all(&plan.warnings);
+    for note in &plan.notes {
+        ui.note(note);
+    }
     if let Some(note) = view::plan::resumed(plan) {
         ui.note(&note);
     }
@@ -198,13 +205,78 @@ pub fn carry_out(
         errors.extend(interrupt::check().err());
     }
     drop(records);
+    let capped = outcome.capped(&surveyed);
+    let mut jobs = outcome.jobs;
+    if afterwards.wait {
+        jobs.extend(plan.already_live.iter().cloned().map(Accepted::new));
+    }
+    if afterwards.wait && !capped.is_empty() && !interrupt::requested() {
+        errors.retain(|error| !send::is_cap_error(error));
+        ui.warn_of_all(&errors);
+        for late in send_late(ui, workspace, plan, &surveyed.origin, capped, afterwards) {
+            jobs.extend(late.jobs);
+            errors.extend(late.errors);
+        }
+    }
     Ok(finish(
         ui,
         workspace,
         afterwards,
-        outcome.jobs,
+        jobs,
         Done::with_errors(errors),
     ))
+}
+
+fn send_late(
+    ui: &Ui,
+    workspace: &Workspace,
+    plan: &Plan,
+    origin: &Origin,
+    capped: Vec<Capped>,
+    afterwards: &Afterwards,
+) -> Vec<Late> {
+    let on_sent = |jobs: &[Accepted]| {
+        for Accepted { submission, .. } in jobs {
+            ui.done(&format!(
+                "sent {} as {}",
+                submission.spec.label(),
+                submission.reference()
+            ));
+        }
+        if !afterwards.json && !ui.stdout_is_terminal() {
+            let _ = SentJobs(jobs).print(ui);
+        }
+    };
+    fan_out(capped, |capped| {
+        ui.note(&format!(
+            "{}: the site's limit on queued jobs is reached; ct sends the rest as room appears",
+            capped.host
+        ));
+        LateSender {
+            workspace,
+            plan,
+            origin,
+            capped,
+            on_sent: &on_sent,
+        }
+        .send_all()
+    })
+}
+
+/// The named run as it stands, or else a new one. Loaded after the survey, it has what that brought to light.
+pub fn experiment(
+    records: &Records,
+    name: Option<&RunName>,
+    limits: &Limits,
+) -> Result<Experiment> {
+    let id = name
+        .cloned()
+        .map_or_else(ExperimentId::unnamed, ExperimentId::Named);
+    let mut experiment = Experiments::of(records.project)
+        .load(&id)?
+        .unwrap_or_else(|| Experiment::new(id));
+    experiment.max = limits.max.or(experiment.max);
+    Ok(experiment)
 }
 
 /// `-f`, `--wait` and `--json`. The jobs exist, so no failure here may hide them.
@@ -225,13 +297,16 @@ fn finish(
             Err(error) => done.errors.push(error),
         }
     }
-    if let Some(last) = jobs.last()
+    if let Some(Accepted { submission, .. }) = jobs.last()
         && !(afterwards.wait || afterwards.follow || afterwards.json)
     {
-        ui.next_step(&format!(
-            "`ct st` shows the jobs, and `ct log -f {}` the output",
-            last.submission.reference()
-        ));
+        ui.next_step(&match &submission.spec.run_name {
+            Some(name) => format!("`ct show @{name}` shows the results as they come"),
+            None => format!(
+                "`ct st` shows the jobs, and `ct log -f {}` the output",
+                submission.reference()
+            ),
+        });
     }
     if interrupt::requested() && !jobs.is_empty() {
         ui.note("the jobs that were sent go on; `ct st` shows them");
@@ -274,7 +349,13 @@ fn stay_with(
 fn follow_each(ui: &Ui, tracking: &Tracking, references: &[JobRef]) -> Done {
     let mut done = Done::ok();
     for reference in references {
-        match log::follow(ui, tracking, reference, Streams::Both, ALL_LINES) {
+        match log::follow(
+            ui,
+            tracking,
+            &HostIds::of(reference),
+            Streams::Both,
+            ALL_LINES,
+        ) {
             Ok(followed) => done.add(followed),
             Err(error) => done.errors.push(error),
         }
@@ -289,7 +370,7 @@ fn print_results(ui: &Ui, tracking: &Tracking, hosts: &[HostJobs]) -> Result<()>
     } else {
         Stream::Stderr
     };
-    let values = tracking.sweep_values(hosts)?;
+    let values = tracking.labels(hosts)?;
     ui.table_to(stream, &JobList::new(hosts, &values).table())
 }
 

@@ -12,18 +12,22 @@ use crate::model::error::{Error, Result, successes};
 use crate::model::names::Host;
 use crate::model::slurm::job_id::JobNumber;
 use crate::model::track::describe::tally;
+use crate::model::track::filter::RunFilter;
+use crate::model::track::label::Labels;
 use crate::model::track::reconcile::AccountingStatus;
-use crate::model::words::some_of;
+use crate::model::words::{count, some_of};
 use crate::monitor::listing::{Listing, Scope};
 use crate::monitor::{Attention, HostJobs, Monitor, Pace, Subject, Tracking};
 use crate::sink::Sink;
 use crate::ssh::fan_out::{fan_out, in_waves};
-use crate::store::history::{History, SweepValues};
+use crate::store::experiments::Experiments;
+use crate::store::history::History;
 use crate::store::records::Records;
 use crate::view::Ui;
 use crate::view::board::Board;
 use crate::view::jobs::{JobList, Users};
 use crate::workspace::Workspace;
+use crate::workspace::select::{Selection, unsent_error};
 
 /// `-a` lists so many of the project's jobs on each cluster, the newest ones.
 const MOST_PROJECT_JOBS: usize = 5000;
@@ -35,9 +39,10 @@ Examples:
   ct st                  your jobs on all clusters
   ct st hpc1 gpu1 -a     on these two, with the ones that ended
   ct st all hpc1         the jobs of all users
+  ct st @lr              the jobs of one run
   ct st -w               redraw every 5 seconds; q or Ctrl-C ends it")]
 pub struct Args {
-    /// `all` for every user's jobs, then clusters [default: all clusters]
+    /// `all` for every user's jobs, then clusters or runs [default: all clusters]
     #[arg(value_name = "CLUSTER")]
     words: Vec<String>,
     /// Add ended jobs: this project's, and your others of the last 24 hours
@@ -77,52 +82,90 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         return Err(Error::usage("`st all` cannot add ended jobs")
             .hint("write `ct st -a` for yours, or `ct st all`"));
     }
-    let queries = queries(ui, workspace, args, users)?;
+    let (runs, names): (Vec<_>, Vec<_>) = args
+        .words
+        .iter()
+        .filter(|word| *word != "all")
+        .cloned()
+        .partition(|word| word.starts_with('@'));
+    let selection = Selection::of(workspace, &runs)?;
+    let filter = RunFilter::of(&selection.experiments);
+    let queries = queries(ui, workspace, args, users, &names, &filter)?;
     let tracking = Tracking::new(workspace)?;
     if args.watch && !workspace.is_echo() {
-        watch(ui, &tracking, queries, users, args.interval)?;
+        watch(ui, &tracking, queries, users, args.interval, filter)?;
         return Ok(Done::ok());
     }
 
     let mut errors = Vec::new();
     if workspace.is_echo() {
         successes(
-            fan_out(&queries, |query| ask(ui, &tracking, query)),
+            fan_out(&queries, |query| ask(ui, &tracking, query, &filter)),
             &mut errors,
         );
     } else if args.format.json {
         let answers = successes(
-            fan_out(&queries, |query| ask(ui, &tracking, query)),
+            fan_out(&queries, |query| ask(ui, &tracking, query, &filter)),
             &mut errors,
         );
-        let values = sweep_values(&tracking, &answers, users)?;
+        let values = labels(&tracking, &answers, users)?;
         ui.json(sorted_list(&answers, &values, users), &errors)?;
     } else {
         let mut printer = WavePrinter {
             ui,
             tracking: &tracking,
             users,
+            folds_runs: ui.stdout_is_terminal() && filter.is_empty(),
             has_printed_rows: false,
             idle: Vec::new(),
         };
         in_waves(
             &queries,
-            |query| ask(ui, &tracking, query),
+            |query| ask(ui, &tracking, query, &filter),
             |wave| printer.print(&successes(wave, &mut errors)),
         )?;
         printer.finish();
     }
+    if filter.is_empty() {
+        warn_of_unsent_points(ui, workspace);
+    } else {
+        ui.warn_of_all(&selection.unsent_errors());
+    }
     Ok(Done::with_errors(errors))
 }
 
-fn queries(ui: &Ui, workspace: &Workspace, args: &Args, users: Users) -> Result<Vec<Query>> {
-    let names: Vec<_> = args
-        .words
-        .iter()
-        .filter(|word| *word != "all")
-        .cloned()
-        .collect();
-    let hosts = workspace.clusters(&names)?;
+/// `st` works without a project, so no trouble with one may fail it.
+fn warn_of_unsent_points(ui: &Ui, workspace: &Workspace) {
+    let Ok(Some(found)) = workspace.find_project() else {
+        return;
+    };
+    let experiments = Experiments::of(&found.project);
+    let newest = experiments.newest_id().unwrap_or_default();
+    for experiment in experiments.stopped().unwrap_or_default() {
+        if experiment.name().is_some() || newest.as_ref() == Some(&experiment.id) {
+            ui.warn_of_all(unsent_error(&experiment).as_slice());
+        } else {
+            let points = count(experiment.due_points().count(), "point");
+            ui.warn(
+                &Error::warning(format!("an earlier run has {points} not sent"))
+                    .hint("its command, repeated, sends them"),
+            );
+        }
+    }
+}
+
+fn queries(
+    ui: &Ui,
+    workspace: &Workspace,
+    args: &Args,
+    users: Users,
+    names: &[String],
+    filter: &RunFilter,
+) -> Result<Vec<Query>> {
+    let mut hosts = workspace.clusters(names)?;
+    if !filter.newest_tries.is_empty() {
+        hosts.retain(|host| filter.newest_tries.iter().any(|job| job.host == *host));
+    }
     let mut history = History::default();
     if args.all
         && let Some(found) = workspace.find_project()?
@@ -151,17 +194,21 @@ fn newest_jobs(ui: &Ui, history: &History, host: &Host) -> Result<BTreeSet<JobNu
     Ok(newest.iter().map(|sent| sent.id.number).collect())
 }
 
-fn sweep_values(tracking: &Tracking, answers: &[HostJobs], users: Users) -> Result<SweepValues> {
+fn labels(tracking: &Tracking, answers: &[HostJobs], users: Users) -> Result<Labels> {
     match users {
-        Users::Own => tracking.sweep_values(answers),
-        Users::All => Ok(SweepValues::new()),
+        Users::Own => tracking.labels(answers),
+        Users::All => Ok(Labels::new()),
     }
 }
 
-fn ask(ui: &Ui, tracking: &Tracking, query: &Query) -> Result<HostJobs> {
+fn ask(ui: &Ui, tracking: &Tracking, query: &Query, filter: &RunFilter) -> Result<HostJobs> {
     let host = &query.host;
     let mut tracker = tracking.tracker(host);
-    let jobs = query.scope.jobs(&mut tracker)?;
+    let mut jobs = query.scope.jobs(&mut tracker)?;
+    if !filter.is_empty() {
+        let labels = tracking.history.labels(&jobs)?;
+        jobs.retain(|job| filter.keeps(host, job, &labels));
+    }
     for error in tracker.silent.values() {
         ui.warn(
             &error
@@ -181,7 +228,7 @@ fn ask(ui: &Ui, tracking: &Tracking, query: &Query) -> Result<HostJobs> {
     })
 }
 
-fn sorted_list<'a>(answers: &'a [HostJobs], values: &'a SweepValues, users: Users) -> JobList<'a> {
+fn sorted_list<'a>(answers: &'a [HostJobs], values: &'a Labels, users: Users) -> JobList<'a> {
     let mut list = JobList::new(answers, values);
     list.users = users;
     list.sort();
@@ -193,13 +240,14 @@ struct WavePrinter<'a> {
     ui: &'a Ui,
     tracking: &'a Tracking<'a>,
     users: Users,
+    folds_runs: bool,
     has_printed_rows: bool,
     idle: Vec<Host>,
 }
 
 impl WavePrinter<'_> {
     fn print(&mut self, answers: &[HostJobs]) -> Result<()> {
-        let values = sweep_values(self.tracking, answers, self.users)?;
+        let values = labels(self.tracking, answers, self.users)?;
         let mut list = sorted_list(answers, &values, self.users);
         if self.ui.stdout_is_terminal() {
             list.idle = answers
@@ -208,7 +256,11 @@ impl WavePrinter<'_> {
                 .map(|answer| &answer.host)
                 .collect();
         }
-        let mut table = list.table();
+        let mut table = if self.folds_runs {
+            list.folded_table()
+        } else {
+            list.table()
+        };
         if self.has_printed_rows {
             table.omit_header();
         }
@@ -239,6 +291,7 @@ fn watch(
     queries: Vec<Query>,
     users: Users,
     interval: Option<Duration>,
+    filter: RunFilter,
 ) -> Result<()> {
     let pace = match interval {
         Some(interval) => Pace::Every(interval),
@@ -248,6 +301,7 @@ fn watch(
     let hosts: Vec<_> = queries.iter().map(|query| query.host.clone()).collect();
     let (sender, updates) = mpsc::channel();
     let mut board = Board::new(ui, tracking.workspace, &hosts, updates, users, pace.clone());
+    board.filter = filter;
     std::thread::scope(|threads| {
         for Query { host, scope } in queries {
             let sender = sender.clone();

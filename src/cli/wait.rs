@@ -1,17 +1,20 @@
 //! `ct wait`
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::Done;
 use super::flags::{self, Format};
 use crate::model::error::Result;
 use crate::model::reference::{self, HostIds};
 use crate::model::words::pasteable;
+use crate::monitor::wait::Waited;
 use crate::monitor::{Tracking, wait};
 use crate::sink::Sink;
+use crate::store::experiments::Experiments;
 use crate::view::Ui;
 use crate::view::jobs::JobList;
-use crate::workspace::{Workspace, select};
+use crate::workspace::Workspace;
+use crate::workspace::select::Selection;
 
 /// Wait for jobs to end; the exit status is 0 if all completed
 #[derive(clap::Args)]
@@ -20,7 +23,7 @@ Examples:
   ct wait last && ct get hpc1:results
   ct wait $(ct run all -y) --timeout 2h")]
 pub struct Args {
-    /// HOST:ID, HOST ID, a job number or last
+    /// HOST:ID, HOST ID, a job number, last, or a run: @NAME, @last
     #[arg(required = true, value_name = "REF")]
     references: Vec<String>,
     /// Give up after so many seconds, or 10m, 2h; the jobs go on
@@ -31,7 +34,8 @@ pub struct Args {
 }
 
 pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
-    let references = select::jobs(workspace, &args.references)?;
+    let mut selection = Selection::of(workspace, &args.references)?;
+    let references = selection.all_jobs();
     let tracking = Tracking::new(workspace)?;
     if workspace.is_echo() {
         // One look stands for them all.
@@ -40,8 +44,9 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         }
         return Ok(Done::ok());
     }
-    let waited = wait::until_ended(&tracking, &references, args.timeout);
-    let values = tracking.sweep_values(&waited.hosts)?;
+    let mut waited = wait_for_newest_tries(&tracking, &mut selection, args.timeout)?;
+    waited.errors.extend(selection.unsent_errors());
+    let values = tracking.labels(&waited.hosts)?;
     let list = JobList::new(&waited.hosts, &values);
     let printed = args.format.show(ui, &list, &waited.errors);
     if !args.format.json
@@ -56,4 +61,31 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     Ok(Done::with_errors(waited.errors)
         .failing_unless(has_succeeded)
         .after(printed))
+}
+
+/// Another command may send points of a run meanwhile.
+fn wait_for_newest_tries(
+    tracking: &Tracking,
+    selection: &mut Selection,
+    timeout: Option<Duration>,
+) -> Result<Waited> {
+    let started = Instant::now();
+    loop {
+        let references = selection.all_jobs();
+        let waited = wait::until_ended(
+            tracking,
+            &references,
+            timeout.map(|timeout| timeout.saturating_sub(started.elapsed())),
+        );
+        for experiment in &mut selection.experiments {
+            if let Some(now) =
+                Experiments::of(&tracking.workspace.project()?).load(&experiment.id)?
+            {
+                *experiment = now;
+            }
+        }
+        if !waited.errors.is_empty() || selection.all_jobs() == references {
+            return Ok(waited);
+        }
+    }
 }

@@ -96,6 +96,11 @@ checked_name!(
     }
 );
 
+checked_name!(
+/// What `--as` calls a run.
+RunName, "a name for a run, which has letters, digits, - and _ and is not `last`", |text| { text != "last" && text.len() <= 100 && text.chars().all(|c| c.is_alphanumeric() || "._-".contains(c)) }
+);
+
 /// An sbatch file as the ledger knows it: the same path on another host is another file.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct FileKey {

@@ -26,7 +26,7 @@ pub struct JobKey {
     pub number: JobNumber,
 }
 
-/// Some jobs of one host.
+/// One or more jobs of one host.
 #[derive(Clone)]
 pub struct HostIds {
     pub host: Host,
@@ -39,6 +39,19 @@ impl JobRef {
             host: host.clone(),
             id: id.clone(),
         }
+    }
+}
+
+impl HostIds {
+    pub fn of(job: &JobRef) -> Self {
+        Self {
+            host: job.host.clone(),
+            ids: vec![job.id.clone()],
+        }
+    }
+
+    pub fn first(&self) -> JobRef {
+        JobRef::new(&self.host, &self.ids[0])
     }
 }
 

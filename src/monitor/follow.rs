@@ -7,7 +7,7 @@ use super::logs::{Log, Logs, Patterns, Streams};
 use super::poll::outage_in_words;
 use super::{Event, Monitor, Pace, Status, Subject, Tracking};
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::reference::JobRef;
+use crate::model::reference::{HostIds, JobRef};
 use crate::model::slurm::job::{Job, Paths};
 use crate::model::slurm::reason::Failure;
 use crate::model::track::describe::sentence;
@@ -24,7 +24,9 @@ pub trait LogOutput {
 
 pub struct LogReader<'a> {
     tracking: &'a Tracking<'a>,
-    reference: &'a JobRef,
+    jobs: &'a HostIds,
+    /// The first of them.
+    reference: JobRef,
     output: &'a mut dyn LogOutput,
     patterns: Patterns,
     pub logs: Logs<'a>,
@@ -35,20 +37,16 @@ pub struct LogReader<'a> {
 impl<'a> LogReader<'a> {
     pub fn new(
         tracking: &'a Tracking,
-        reference: &'a JobRef,
+        jobs: &'a HostIds,
         streams: Streams,
         last_lines: u32,
         output: &'a mut dyn LogOutput,
     ) -> Self {
-        let logs = Logs::new(
-            &tracking.workspace.runner,
-            &reference.host,
-            streams,
-            last_lines,
-        );
+        let logs = Logs::new(&tracking.workspace.runner, &jobs.host, streams, last_lines);
         Self {
             tracking,
-            reference,
+            jobs,
+            reference: jobs.first(),
             output,
             patterns: Patterns::default(),
             logs,
@@ -58,14 +56,15 @@ impl<'a> LogReader<'a> {
 
     /// Looks at the job once, and reads its logs for `duration`.
     pub fn read_once(&mut self, duration: Duration) -> Result<()> {
-        self.rows = match self
-            .tracking
-            .tracker(&self.reference.host)
-            .job(&self.reference.id)
-        {
-            Err(error) if error.kind == ErrorKind::NoJob => return self.read_default_log(error),
-            rows => rows?,
-        };
+        let mut tracker = self.tracking.tracker(&self.jobs.host);
+        self.rows = tracker
+            .find(&self.jobs.ids)?
+            .into_iter()
+            .flat_map(|lookup| lookup.rows)
+            .collect();
+        if self.rows.is_empty() {
+            return self.read_default_log(tracker.no_such_job(&self.reference.id));
+        }
         if let Some(job) = waiting_row(&self.rows) {
             self.output.note(&sentence(&self.reference.host, job));
         }
@@ -74,7 +73,7 @@ impl<'a> LogReader<'a> {
 
     pub fn follow(&mut self) -> Result<()> {
         let tracker = self.tracking.tracker(&self.reference.host);
-        let subject = Subject::Jobs(vec![self.reference.id.clone()]);
+        let subject = Subject::Jobs(self.jobs.ids.clone());
         self.logs.look_ahead();
         match Monitor::new(tracker, subject, Pace::Following)
             .watch(|event, status| self.handle(event, status))
@@ -153,7 +152,7 @@ impl<'a> LogReader<'a> {
             .rows
             .iter()
             .any(|job| job.id.is_array() && job.id != self.reference.id);
-        let needs_heading = self.logs.all.len() > 1 || has_other_tasks;
+        let needs_heading = self.logs.all.len() > 1 || has_other_tasks || self.jobs.ids.len() > 1;
         self.logs.read(duration, |log, data| {
             self.output.bytes(log, data, needs_heading)
         })
@@ -165,7 +164,7 @@ impl<'a> LogReader<'a> {
             return None;
         }
         let job = self.rows.iter().find(|job| !job.state.is_waiting())?;
-        let reference = self.reference;
+        let reference = &self.reference;
         let mut message = format!("{reference} has no log");
         if let Some(log) = self.logs.all.first() {
             message += &format!(" at {}", log.path());

@@ -1,6 +1,7 @@
 //! Jobs after they are sent: their states, their ends and their logs.
 
 mod cancel;
+pub mod experiment;
 pub mod follow;
 pub mod inspect;
 pub mod listing;
@@ -19,8 +20,9 @@ pub use tracker::Tracker;
 use crate::model::error::Result;
 use crate::model::names::Host;
 use crate::model::slurm::job::Job;
+use crate::model::track::label::Labels;
 use crate::store::config::Config;
-use crate::store::history::{History, SweepValues};
+use crate::store::history::History;
 use crate::workspace::Workspace;
 
 /// What the trackers of all hosts share.
@@ -50,8 +52,8 @@ impl<'a> Tracking<'a> {
         Tracker::new(self, host)
     }
 
-    pub fn sweep_values(&self, hosts: &[HostJobs]) -> Result<SweepValues> {
+    pub fn labels(&self, hosts: &[HostJobs]) -> Result<Labels> {
         self.history
-            .sweep_values(hosts.iter().flat_map(|host| &host.jobs))
+            .labels(hosts.iter().flat_map(|host| &host.jobs))
     }
 }

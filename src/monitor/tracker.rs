@@ -1,6 +1,7 @@
 //! One look at a host's jobs: a call, a reconciliation with what ct knew, and a save.
 
 use super::question::{AskAccounting, Question};
+use crate::model::slurm::log_pattern::Piece;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::Tracking;
@@ -30,6 +31,9 @@ pub struct Tracker<'a> {
     pub silent: BTreeMap<SlurmCluster, Error>,
     /// How many of Slurm's commands its looks have taken.
     pub(super) commands: usize,
+    /// A look also reads the last line of each of these.
+    pub(super) logs_to_read: Vec<Vec<Piece>>,
+    pub(super) last_lines: Vec<Option<String>>,
 }
 
 /// The rows of one job, or of some tasks. There are none for a job that nothing knows.
@@ -51,6 +55,8 @@ impl<'a> Tracker<'a> {
             lists_all_states: None,
             silent: BTreeMap::new(),
             commands: 0,
+            logs_to_read: Vec::new(),
+            last_lines: Vec::new(),
         }
     }
 
@@ -63,6 +69,7 @@ impl<'a> Tracker<'a> {
             ids: &[],
             keys: &BTreeSet::new(),
             accounting: None,
+            logs: &[],
         };
         Ok(self
             .tracking
@@ -186,6 +193,7 @@ impl<'a> Tracker<'a> {
         self.commands += answer.commands;
         self.lists_all_states = Some(answer.lists_all_states);
         self.silent = answer.queue.silent;
+        self.last_lines = answer.last_lines;
         let mut queue = answer.queue.jobs;
         self.name_clusters_as_sent(&mut queue)?;
         question.drop_namesakes(&mut queue);
@@ -255,7 +263,7 @@ impl<'a> Tracker<'a> {
     }
 
     fn queue_query<'q>(
-        &self,
+        &'q self,
         question: &'q Question,
         stored: &Sightings,
     ) -> Result<QueueQuery<'q>> {
@@ -284,6 +292,7 @@ impl<'a> Tracker<'a> {
             ids: &question.ids,
             keys: &question.wanted,
             accounting,
+            logs: &self.logs_to_read,
         })
     }
 

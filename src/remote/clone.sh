@@ -33,6 +33,14 @@ edits() {
     return 0
 }
 
+# A pin's index lacks the files of the folders that it shares with the clone.
+code_edits() {
+    local edited
+    edited=$(edits untracked) || return
+    [ -z "${pin-}" ] || edited=$(printf %s "$edited" | grep -v '^D ')
+    printf %s "$edited"
+}
+
 all_edits() { edits all && in_submodules submodule_edits; }
 
 # is_unedited LISTER...

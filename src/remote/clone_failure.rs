@@ -81,6 +81,15 @@ fn refusal(section: &Section, host: &Host) -> Option<Error> {
             let message = "the clone moved while jobs were sent, so they may see other code";
             Error::new(ErrorKind::Diverged, message).hint(format!("check them with `ct st {host}`"))
         }
+        "timer" => Error::new(
+            ErrorKind::Sbatch,
+            "--continue cannot work here, so nothing was sent",
+        ),
+        "outputs" => Error::new(
+            ErrorKind::Git,
+            "a folder of `outputs` cannot be shared with the pin",
+        )
+        .hint(format!("move those files: `ct sh {host}`")),
         "setup" => Error::new(
             ErrorKind::Setup,
             format!(

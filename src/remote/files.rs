@@ -1,11 +1,12 @@
 //! `ct get`: lists files and reads them inside frames, where a greeting cannot spoil them.
 
+use itertools::izip;
 use jiff::Timestamp;
 
 use super::Operation;
 use super::shell::{self, Style};
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::names::Host;
+use crate::model::names::{Host, ObjectId};
 use crate::model::remote_path::RemotePath;
 use crate::model::slurm::job_id::digits;
 use crate::ssh::frame::{garbled, separator};
@@ -14,6 +15,7 @@ use crate::ssh::script::{Needs, Script};
 use crate::ssh::word::{Word, words};
 
 /// Where relative paths start.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub enum Base {
     Configured(RemotePath),
     /// A folder as Slurm reported it.
@@ -32,13 +34,15 @@ pub struct RemoteFile {
 
 pub struct ListFiles<'a> {
     pub base: &'a Base,
-    pub pattern: &'a RemotePath,
+    pub patterns: &'a [&'a RemotePath],
 }
 
 pub struct Listing {
     pub files: Vec<RemoteFile>,
     /// find's words about what it could not read.
     pub complaint: Option<String>,
+    /// The commits of the pins that hold other files of these names.
+    pub pins: Vec<ObjectId>,
 }
 
 impl Base {
@@ -60,71 +64,89 @@ impl std::fmt::Display for Base {
 }
 
 impl Operation for ListFiles<'_> {
-    type Answer = Listing;
+    /// One for each pattern.
+    type Answer = Vec<Listing>;
 
     fn script(&self) -> Script {
         let mut script = Script::new(Needs::Login, &[include_str!("files.sh")]);
         enter_base(&mut script, self.base);
         script.line("tell base \"$PWD\"");
-        script.line(format!(
-            "exact={}",
-            shell::exact(self.pattern, Style::Script)
-        ));
-        script.line("tell pattern \"$exact\"");
-        // A name with brackets is more often meant as it is than as a glob.
-        let glob = shell::glob(self.pattern, Style::Script);
-        script.line(format!(
-            "if [ -e \"$exact\" ]; then set -- \"$exact\"; else set -- {glob}; fi"
-        ));
-        script.line("long_section $((timeout * 20)) list list \"$@\"");
-        script.by_hand(format!(
-            "find -L {} -type f",
-            shell::glob(self.pattern, Style::ByHand)
-        ));
+        for pattern in self.patterns {
+            let exact = shell::exact(pattern, Style::Script);
+            let glob = shell::glob(pattern, Style::Script);
+            script.line(format!(
+                "tell pattern {exact}; find_all() {{ with_matches \"$1\" {exact} {glob}; }}"
+            ));
+            script.line("long_section $((timeout * 20)) list find_all list");
+            if pattern.is_relative() && matches!(self.base, Base::Configured(_)) {
+                script.line("section pins pins_with_matches");
+            } else {
+                script.line("tell pins ''");
+            }
+            script.by_hand(format!(
+                "find -L {} -type f",
+                shell::glob(pattern, Style::ByHand)
+            ));
+        }
         script
     }
 
-    fn parse(&self, reply: &Reply, _: &Host) -> Result<Listing> {
+    fn parse(&self, reply: &Reply, _: &Host) -> Result<Vec<Listing>> {
         let entered = reply.section("enter")?;
         if !entered.succeeded() {
             return Err(Error::new(ErrorKind::NoFile, "cannot enter the folder")
                 .quoting(&entered.complaint));
         }
         let base = &reply.section("base")?.output;
-        let dropped = self.parts_to_drop(&reply.section("pattern")?.output);
-        let list = reply.section("list")?;
-        let files = parse_files(&list.output, base, dropped)?;
-        let complaint = (!list.succeeded()).then(|| list.complaint.clone());
-        Ok(Listing { files, complaint })
+        let mut listings = Vec::new();
+        for (pattern, expanded, list, pins) in izip!(
+            self.patterns,
+            reply.all("pattern"),
+            reply.all("list"),
+            reply.all("pins")
+        ) {
+            listings.push(Listing {
+                files: parse_files(&list.output, base, parts_to_drop(pattern, &expanded.output))?,
+                complaint: (!list.succeeded()).then(|| list.complaint.clone()),
+                pins: pins
+                    .output
+                    .lines()
+                    .filter_map(|line| line.parse().ok())
+                    .collect(),
+            });
+        }
+        Ok(listings)
     }
 
-    fn assumed_answer(&self) -> Listing {
-        let file = RemoteFile {
-            path: self.pattern.to_string(),
-            name: self.pattern.to_string(),
-            size: 0,
-            modified: Timestamp::UNIX_EPOCH,
+    fn assumed_answer(&self) -> Vec<Listing> {
+        let listing = |pattern: &&RemotePath| {
+            let file = RemoteFile {
+                path: pattern.to_string(),
+                name: pattern.to_string(),
+                size: 0,
+                modified: Timestamp::UNIX_EPOCH,
+            };
+            Listing {
+                files: vec![file],
+                complaint: None,
+                pins: Vec::new(),
+            }
         };
-        Listing {
-            files: vec![file],
-            complaint: None,
-        }
+        self.patterns.iter().map(listing).collect()
     }
 }
 
-impl ListFiles<'_> {
-    /// How many leading folders are left out below the destination. Of a path outside the base,
-    /// the part from its first wildcard is kept, or else its last name.
-    fn parts_to_drop(&self, expanded_pattern: &str) -> usize {
-        let parts = parts(expanded_pattern);
-        let last_climb = parts.iter().rposition(|part| *part == "..");
-        if self.pattern.is_relative() && last_climb.is_none() {
-            return 0;
-        }
-        let first_wildcard = parts.iter().position(|part| part.contains(['*', '?', '[']));
-        let first_kept = first_wildcard.unwrap_or(parts.len().saturating_sub(1));
-        first_kept.max(last_climb.map_or(0, |position| position + 1))
+/// How many leading folders are left out below the destination. Of a path outside the base,
+/// the part from its first wildcard is kept, or else its last name.
+fn parts_to_drop(pattern: &RemotePath, expanded_pattern: &str) -> usize {
+    let parts = parts(expanded_pattern);
+    let last_climb = parts.iter().rposition(|part| *part == "..");
+    if pattern.is_relative() && last_climb.is_none() {
+        return 0;
     }
+    let first_wildcard = parts.iter().position(|part| part.contains(['*', '?', '[']));
+    let first_kept = first_wildcard.unwrap_or(parts.len().saturating_sub(1));
+    first_kept.max(last_climb.map_or(0, |position| position + 1))
 }
 
 fn parts(path: &str) -> Vec<&str> {

@@ -11,6 +11,7 @@ pub mod doctor;
 pub mod files;
 pub mod hold;
 pub mod interactive;
+mod last_lines;
 pub mod log_paths;
 pub mod logs;
 pub mod nodes;

@@ -16,7 +16,17 @@ link_missing() {
     fi
 }
 
-restore_files() { run_git read-tree HEAD && run_git ls-files -z -d | run_git checkout-index -z -u --stdin; }
+# Nothing may be written or removed through a link, which leads to the clone's files.
+restore_files() {
+    local folder
+    run_git read-tree HEAD || return
+    run_git ls-tree -r -d -z --name-only HEAD | while IFS= read -r -d '' folder; do
+        [ ! -L "$folder" ] || untrack "$folder"
+    done
+    run_git ls-files -z -d | run_git checkout-index -z -u --stdin
+}
+
+untrack() { run_git --literal-pathspecs ls-files -z -- "$1" | run_git update-index -z --force-remove --stdin; }
 
 # .gitmodules stays, since it shows the way to the submodules.
 remove_files() { run_git ls-files -z | grep -zvx .gitmodules | xargs -0 rm -f -- 2>/dev/null || true; }
@@ -37,22 +47,66 @@ sign_in() {
     : >"$users/$pin_user" && printf %s "${is_snapshot-}" >"$1.ready" && touch "$1.ready"
 }
 
+# move_missing FROM TO: moves what TO lacks, entering folders that both sides have.
+move_missing() {
+    local child
+    for child in "$1"/* "$1"/.[!.]*; do
+        if [ -L "$child" ] && [ "$child" -ef "$2/${child##*/}" ]; then
+            rm -- "$child"
+        elif [ -e "$child" ] && [ ! -e "$2/${child##*/}" ]; then
+            mv -- "$child" "$2/"
+        elif [ -d "$child" ] && [ ! -L "$child" ]; then
+            move_missing "$child" "$2/${child##*/}"
+        fi
+    done
+    rmdir -- "$1"
+}
+
+# In a pin, makes each folder of $outputs a link to the clone's. What the pin had there moves over.
+share_outputs() {
+    local folder
+    for folder in "${outputs[@]}"; do
+        mkdir -p -- "$clone/$folder" || return
+        [ ! "$folder" -ef "$clone/$folder" ] || continue
+        if [ -L "$folder" ]; then
+            rm -- "$folder"
+        elif [ -d "$folder" ]; then
+            run_git --literal-pathspecs ls-files -z -- "$folder" | xargs -0 rm -f -- && untrack "$folder" &&
+                move_missing "$PWD/$folder" "$clone/$folder" || return
+        fi
+        link_missing "$clone/$folder" "$PWD/$folder" || return
+    done
+}
+
+# inherit FOLDER PIN: shows a rerun all that its first try may have written.
+inherit() (
+    cd "$1" 2>/dev/null || exit 0
+    run_git ls-files -z -o --directory --no-empty-directory | link_each "$2"
+)
+
+# link_each PIN: of the paths on stdin. Compiled Python belongs to the sources that it lies beside.
+link_each() {
+    local path
+    while IFS= read -r -d '' path; do
+        case /$path in
+        /.ct/* | */__pycache__/* | */slurm-*.out) ;;
+        *) link_missing "$PWD/${path%/}" "$clone/$1/${path%/}" ;;
+        esac
+    done
+}
+
 make_pin() {
     local path
     fill_pin "$1" && sign_in "$1" || return
+    for path in "${inherited[@]}"; do inherit "$path" "$1"; done
     # Every untracked folder, and the ignored files. Other files are most likely outputs, which this
-    # job would write over. Compiled Python belongs to the clone's sources, not to these.
+    # job would write over.
     {
         run_git ls-files -z -o --directory | while IFS= read -r -d '' path; do
             [[ $path != */ ]] || printf '%s\0' "$path"
         done
         run_git ls-files -z -o -i --exclude-standard --directory
-    } | while IFS= read -r -d '' path; do
-        case /$path in
-        /.ct/* | */__pycache__/* | */slurm-*.out) ;;
-        *) link_missing "$PWD/${path%/}" "$PWD/$1/${path%/}" ;;
-        esac
-    done
+    } | link_each "$1"
     return 0
 }
 
@@ -61,6 +115,7 @@ pin() {
     prepare
     pin=$1
     long_section 900 "pin $pin" make_pin "$pin" && cd -P -- "$pin" || finish
+    [ ${#outputs[@]} -eq 0 ] || long_section 900 outputs share_outputs || finish
 }
 
 # Python looks here before it follows an editable install to the clone.
@@ -88,7 +143,7 @@ leave_pin() (
     users=$clone/.ct/users/${1##*/}
     cd "$1" && [ -n "$(find_idle "$PWD.ready")" ] && rm -- "$users/$pin_user" || exit 0
     [ -z "$(ls -A "$users")" ] && [[ $(run_git rev-parse HEAD) == "${PWD##*/}"* ]] || exit 0
-    is_unedited edits untracked >/dev/null && rm -- "$PWD.ready" || exit 0
+    pin=$1 is_unedited code_edits >/dev/null && rm -- "$PWD.ready" || exit 0
     in_submodules remove_files
     remove_files
     find . -path '*/__pycache__/*.pyc' -delete

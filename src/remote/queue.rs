@@ -1,11 +1,12 @@
 //! squeue.
 
+use super::{Operation, last_lines, slurm};
+use crate::model::slurm::log_pattern::Piece;
 use crate::model::slurm::queue::Queue;
 use std::collections::BTreeSet;
 
 use super::accounting::AccountingQuery;
 use super::queue_rows::{self, Detail};
-use super::{Operation, slurm};
 use crate::model::error::Result;
 use crate::model::names::{Host, SlurmCluster};
 use crate::model::reference::JobKey;
@@ -58,6 +59,8 @@ pub struct QueueQuery<'a> {
     pub keys: &'a BTreeSet<JobKey>,
     /// Asked in the same call.
     pub accounting: Option<AccountingQuery<'a>>,
+    /// The last line of each is read in the same call.
+    pub logs: &'a [Vec<Piece>],
 }
 
 pub struct QueueAnswer {
@@ -66,6 +69,7 @@ pub struct QueueAnswer {
     /// How many of Slurm's commands it took to read the queue.
     pub commands: usize,
     pub accounting: Option<Accounting>,
+    pub last_lines: Vec<Option<String>>,
 }
 
 impl Operation for QueueQuery<'_> {
@@ -84,6 +88,7 @@ impl Operation for QueueQuery<'_> {
         if let Some(accounting) = &self.accounting {
             accounting.add_to(&mut script);
         }
+        last_lines::add(&mut script, self.logs);
         script
     }
 
@@ -99,6 +104,7 @@ impl Operation for QueueQuery<'_> {
                 .unwrap_or(reply.output("version").is_some()),
             commands: reply.output("asked").and_then(digits).unwrap_or(1),
             accounting: accounting.transpose()?,
+            last_lines: last_lines::parse(reply),
         })
     }
 
@@ -121,6 +127,7 @@ impl Operation for QueueQuery<'_> {
             },
             lists_all_states: true,
             commands: 0,
+            last_lines: Vec::new(),
             accounting: self.accounting.as_ref().map(Operation::assumed_answer),
         }
     }

@@ -1,14 +1,16 @@
 //! The sbatch command of one job, and the folders that its logs need.
 
-use std::collections::BTreeSet;
-
 use itertools::Itertools;
 
+use super::shell::Style;
+use crate::model::names::SlurmCluster;
 use crate::model::plan::attempt::OpenAttempt;
 use crate::model::plan::dependency::Parent;
+use crate::model::plan::grid::Point;
 use crate::model::plan::run::Place;
 use crate::model::slurm::job_id::{JobId, JobNumber};
 use crate::model::slurm::log_pattern::{Piece, log_folders};
+use crate::model::words::texts;
 use crate::ssh::word::{Word, words};
 
 /// Slurm never gives out this number, so it can stand for a job that was only assumed.
@@ -20,46 +22,77 @@ pub struct Sbatch<'a> {
     pub open: OpenAttempt<'a>,
     /// The jobs that must succeed first.
     pub after: Vec<Parent>,
+    /// Under `--max`: its lane has a job before it.
+    pub is_behind_others: bool,
 }
 
 impl Sbatch<'_> {
     /// The script's path is absolute, since sbatch looks for a relative one along `$PATH` first,
     /// and under --chdir in that folder.
-    pub(super) fn command(&self) -> String {
-        self.command_with("\"$PWD\"/")
-    }
-
-    pub(super) fn command_by_hand(&self) -> String {
-        match self.open.step.directives.chdir {
-            Some(_) => self.command(),
-            None => self.command_with(""),
-        }
-    }
-
-    fn command_with(&self, folder: &str) -> String {
-        let spec = &self.open.step.spec;
+    pub(super) fn command(&self, style: Style) -> String {
+        let step = self.open.step;
         let mut command = Vec::new();
-        if !spec.env.is_empty() || !spec.defaults.env.is_empty() {
+        let values = self.values();
+        if !values.is_empty() {
             // `--export` would split a value at its commas.
-            let values = spec
-                .defaults
-                .env
-                .iter()
-                .chain(&spec.env)
-                .map(|(name, value)| format!("{name}={value}"));
-            command.push(format!("env {}", words(values)));
+            command.push(format!(
+                "env {}",
+                words(values.iter().map(|(name, value)| format!("{name}={value}")))
+            ));
         }
         command.push(format!("sbatch {}", words(self.options())));
-        command.push(format!("{folder}{}", Word::text(&spec.path)));
-        if !spec.args.is_empty() {
-            command.push(words(&spec.args));
+        command.extend(self.dependency(style));
+        let folder = if style == Style::Script || step.directives.chdir.is_some() {
+            "\"$PWD\"/"
+        } else {
+            ""
+        };
+        command.push(format!("{folder}{}", Word::text(&step.spec.path)));
+        if !step.spec.args.is_empty() {
+            command.push(words(&step.spec.args));
         }
         command.join(" ")
     }
 
+    /// The variables of this job alone.
+    fn values(&self) -> Point {
+        let spec = &self.open.step.spec;
+        let mut values = spec.defaults.env.clone();
+        values.extend(spec.env.clone());
+        if let Some(name) = &spec.run_name {
+            values.insert("CT_RUN".to_owned(), name.to_string());
+        }
+        if spec.continues > 0 {
+            values.insert("CT_CONTINUES".to_owned(), spec.continues.to_string());
+            // bash expands this, which it must not do to the clone's path.
+            values.insert("BASH_ENV".to_owned(), "$CT_TIMER".to_owned());
+        }
+        values
+    }
+
+    /// The names of all that ct sets for the job.
+    pub(super) fn variables(&self) -> Vec<String> {
+        let step = self.open.step;
+        let mut names: Vec<_> = self.values().into_keys().collect();
+        names.push("CT_COMMIT".to_owned());
+        let sets_its_own = step
+            .directives
+            .export
+            .as_ref()
+            .is_some_and(|list| list.contains("PYTHONPATH"));
+        if step.place == Place::Pin && !sets_its_own {
+            names.push("PYTHONPATH".to_owned());
+        }
+        if step.spec.continues > 0 {
+            names.extend(texts(["CT_TIMER", "CT_BASH_ENV", "CT_SLURM_FOLDER"]));
+        }
+        names
+    }
+
     fn options(&self) -> Vec<String> {
-        let own = self.open.step.spec.all_options();
-        let mut options: Vec<_> = own.iter().map(ToString::to_string).collect();
+        let step = self.open.step;
+        let own = step.spec.all_options();
+        let mut options = texts(&own);
         // An option that lacks its value takes the next word, which must not be the script's path.
         let may_lack_value = own.last().is_some_and(|last| !last.has_value());
         let place = if may_lack_value { options.len() } else { 0 };
@@ -67,43 +100,34 @@ impl Sbatch<'_> {
         if let Some(names) = self.export_list() {
             options.push(format!("--export={names}"));
         }
-        if let Some(dependency) = self.dependency() {
-            options.push(format!("--dependency={dependency}"));
-            options.push("--kill-on-invalid-dep=yes".to_owned());
+        if step.spec.continues > 0 {
+            options.extend(texts(["--requeue", "--open-mode=append"]));
         }
-        // Of several clusters, sbatch might choose one that does not have the parent.
-        if let Some(cluster) = self.after.iter().find_map(|parent| parent.cluster.as_ref())
-            && self.open.attempt.clusters != BTreeSet::from([cluster.clone()])
-            && !self.open.attempt.clusters.is_empty()
-        {
-            options.push(format!("--clusters={cluster}"));
+        if let Some((tasks, limit)) = step.directives.array.as_ref().zip(step.limit) {
+            options.push(format!("--array={}", tasks.throttled(limit.tasks_at_once)));
         }
+        options.extend(
+            self.cluster_of_parents()
+                .map(|cluster| format!("--clusters={cluster}")),
+        );
         if self.open.attempt.is_held_for_folders {
             options.push("--hold".to_owned());
         }
         options
     }
 
-    /// The names of those that ct sets for the job.
-    pub(super) fn variables(&self) -> Vec<&str> {
-        let step = self.open.step;
-        let mut names: Vec<_> = step
-            .spec
-            .defaults
-            .env
-            .keys()
-            .chain(step.spec.env.keys())
-            .map(String::as_str)
-            .collect();
-        let sets_its_own = step
-            .directives
-            .export
-            .as_ref()
-            .is_some_and(|list| list.contains("PYTHONPATH"));
-        if step.place == Place::Pin && !sets_its_own {
-            names.push("PYTHONPATH");
-        }
-        names
+    /// Of several clusters, sbatch might choose one that does not have the parent.
+    fn cluster_of_parents(&self) -> Option<&SlurmCluster> {
+        let cluster = self
+            .after
+            .iter()
+            .find_map(|parent| parent.cluster.as_ref())?;
+        self.open
+            .attempt
+            .clusters
+            .iter()
+            .any(|named| named != cluster)
+            .then_some(cluster)
     }
 
     /// The script's own `--export` with ct's names added. The last mention of a variable
@@ -112,27 +136,49 @@ impl Sbatch<'_> {
         let step = self.open.step;
         let names = self.variables().join(",");
         match step.directives.export.as_deref()? {
-            _ if names.is_empty() => None,
-            "ALL" => None,
+            own if own == "ALL" || own.starts_with("ALL,") && step.spec.env.is_empty() => None,
             "NONE" | "NIL" => Some(names),
             own => Some(format!("{own},{names}")),
         }
     }
 
-    /// The command line's `--dependency` replaces the script's, so it has both.
-    fn dependency(&self) -> Option<String> {
-        if self.after.is_empty() {
+    /// The command line's `--dependency` replaces the script's, so it has both. The script adds to
+    /// each of its `lanes` as it goes, so a lane's jobs need no call of their own.
+    fn dependency(&self, style: Style) -> Option<String> {
+        let step = self.open.step;
+        let lane = step
+            .limit
+            .map(|limit| limit.lane)
+            .filter(|_| self.is_behind_others);
+        if self.after.is_empty() && lane.is_none() {
             return None;
         }
-        let parents = self
-            .after
-            .iter()
-            .map(|parent| parent_in_words(&parent.id))
-            .join(":");
-        match &self.open.step.directives.dependency {
-            Some(own) => Some(format!("{own},afterok:{parents}")),
-            None => Some(format!("afterok:{parents}")),
+        let mut parts = Vec::from_iter(step.directives.dependency.clone());
+        let mut end = "";
+        if !self.after.is_empty() {
+            parts.push(format!(
+                "afterok:{}",
+                self.after
+                    .iter()
+                    .map(|parent| parent_in_words(&parent.id))
+                    .join(":")
+            ));
+            end = " --kill-on-invalid-dep=yes";
         }
+        if lane.is_some() && style == Style::ByHand {
+            parts.push("afterany:EARLIER_JOBS".to_owned());
+        }
+        let fixed = Word::text(format!("--dependency={}", parts.join(",")));
+        // A lane is empty if sbatch has refused the jobs before this one.
+        Some(match lane.filter(|_| style == Style::Script) {
+            None => format!("{fixed}{end}"),
+            Some(lane) if parts.is_empty() => {
+                format!("${{lanes[{lane}]:+\"{fixed}afterany${{lanes[{lane}]}}\"}}")
+            }
+            Some(lane) => {
+                format!("{fixed}\"${{lanes[{lane}]:+,afterany${{lanes[{lane}]}}}}\"{end}")
+            }
+        })
     }
 
     /// Slurm does not make them, and a job without its log folder dies at once.

@@ -9,13 +9,15 @@ use super::sbatch::{ASSUMED_JOB, Sbatch};
 use super::shell::{self, Style};
 use super::{Operation, clone, recovery, slurm};
 use crate::model::error::{Error, ErrorKind, Result, Warning};
-use crate::model::names::{Branch, Host, ObjectId, Token};
+use crate::model::names::{Branch, Host, ObjectId, RepoPath, Token};
 use crate::model::plan::attempt::{OpenAttempt, named_clusters};
 use crate::model::plan::facts::pin_of;
 use crate::model::plan::judge::Evidence;
+use crate::model::plan::lanes::Lanes;
 use crate::model::plan::receipt::{DOUBTFUL_WORDS, Receipt, SUBMIT_CAP_WORD};
 use crate::model::plan::run::Place;
 use crate::model::plan::target::Target;
+use crate::model::slurm::job_id::JobNumber;
 use crate::model::slurm::log_pattern::{Piece, needs_job_id};
 use crate::ssh::reply::{Reply, Section};
 use crate::ssh::script::{Needs, Script};
@@ -39,6 +41,8 @@ pub struct Code<'a> {
     pub host: &'a Host,
     pub laptop: &'a Token,
     pub target: &'a Target,
+    /// The folders that pins share with the clone.
+    pub outputs: &'a [RepoPath],
     pub branch: &'a Branch,
     pub commit: &'a ObjectId,
     pub is_snapshot: bool,
@@ -91,15 +95,20 @@ impl<'a> SendJobs<'a> {
     /// Only puts the code in place.
     pub fn without_jobs(code: &Code) -> Self {
         Self {
-            script: put_code_in_place(code),
+            script: put_code_in_place(code, &[]),
             batch: Vec::new(),
         }
     }
 
     /// Takes as many of `jobs` as fit in one script, which may be none.
-    pub fn new(code: &Code, jobs: &[Sbatch<'a>], tidying: &Tidying) -> Self {
-        let mut script = put_code_in_place(code);
+    pub fn new(code: &Code, jobs: &[Sbatch<'a>], lanes: &Lanes, tidying: &Tidying) -> Self {
+        let mut script = put_code_in_place(code, jobs);
         prepare_to_submit(&mut script, code, jobs);
+        if !lanes.is_empty() {
+            let ids =
+                |lane: &Vec<JobNumber>| lane.iter().map(|number| format!(":{number}")).join("");
+            script.line(format!("lanes=({})", words(lanes.iter().map(ids))));
+        }
         // A function, so that `return` ends the batch and the lines after it still run.
         script.line("batch() {");
         let batch = add_jobs(&mut script, jobs);
@@ -114,7 +123,7 @@ impl<'a> SendJobs<'a> {
     }
 }
 
-fn put_code_in_place(code: &Code) -> Script {
+fn put_code_in_place(code: &Code, jobs: &[Sbatch]) -> Script {
     let mut script = Script::new(Needs::Login, &[clone::LIBRARY, clone::PIN_LIBRARY]).on_stdin();
     clone::aim(&mut script, code.branch, code.commit);
     clone::enter(&mut script, &code.target.path);
@@ -140,6 +149,15 @@ fn put_code_in_place(code: &Code) -> Script {
         Place::Pin => {
             set_up(&mut script, code);
             let pin = Word::text(pin_of(code.commit));
+            let inherited: BTreeSet<_> = jobs
+                .iter()
+                .filter_map(|job| job.open.step.inherits.as_ref())
+                .collect();
+            script.line(format!(
+                "outputs=({}) inherited=({})",
+                words(code.outputs),
+                words(inherited)
+            ));
             script.line(format!("pin {pin}"));
 
             script.by_hand(format!(
@@ -147,6 +165,13 @@ fn put_code_in_place(code: &Code) -> Script {
                 code.commit.short()
             ));
             script.by_hand(format!("cd {pin}"));
+            for folder in code.outputs {
+                script.by_hand(format!(
+                    "ln -s {}/{1} {1}",
+                    shell::folder(&code.target.path, Style::ByHand),
+                    Word::text(folder)
+                ));
+            }
         }
     }
     script.line("complete_checkout");
@@ -154,7 +179,7 @@ fn put_code_in_place(code: &Code) -> Script {
         set_up(&mut script, code);
     }
     if code.refuses_edits {
-        script.line("section \"edits ${pin-}\" is_unedited edits untracked || finish");
+        script.line("section \"edits ${pin-}\" is_unedited code_edits || finish");
     }
     script.line("tell ready ''");
     script
@@ -189,6 +214,11 @@ fn prepare_to_submit(script: &mut Script, code: &Code, jobs: &[Sbatch]) {
         script.library(library);
     }
     recovery::use_receipts(script, code.laptop);
+    script.line("export CT_COMMIT=$commit");
+    script.by_hand(format!("export CT_COMMIT={}", code.commit));
+    if jobs.iter().any(|job| job.open.step.spec.continues > 0) {
+        prepare_timer(script, jobs);
+    }
     if code.place == Place::Pin {
         script.line("put_pin_on_python_path");
         script.by_hand("export PYTHONPATH=$PWD/src:$PWD");
@@ -198,11 +228,22 @@ fn prepare_to_submit(script: &mut Script, code: &Code, jobs: &[Sbatch]) {
     script.line("command -v sbatch >/dev/null || section sbatch exit 127 || finish");
     script.line("section receipts can_keep_receipts || finish");
     let variables: BTreeSet<_> = jobs.iter().flat_map(|job| job.variables()).collect();
-    if !variables.is_empty() {
-        script.line(format!(
-            "pass_on {}",
-            Word::text(variables.iter().join(","))
-        ));
+    script.line(format!(
+        "pass_on {}",
+        Word::text(variables.iter().join(","))
+    ));
+}
+
+fn prepare_timer(script: &mut Script, jobs: &[Sbatch]) {
+    script.library(include_str!("continuing.sh"));
+    script.set("timer", include_str!("timer.sh").trim_end());
+    script.line("prepare_timer");
+    script.by_hand("export CT_TIMER=.ct/timer.sh  # requeues the job just before its time limit");
+    if jobs
+        .iter()
+        .any(|job| job.open.step.directives.reads_login_files)
+    {
+        script.line("section timer login_files_keep_timer || finish");
     }
 }
 
@@ -262,9 +303,13 @@ impl Lines {
         }
         self.code.push(format!(
             "submit {token} {manner} {} || return",
-            job.command()
+            job.command(Style::Script)
         ));
-        self.by_hand.push(job.command_by_hand());
+        self.by_hand.push(job.command(Style::ByHand));
+        if let Some(limit) = job.open.step.limit {
+            self.code
+                .push(format!("lanes[{}]+=${{job_id:+:$job_id}}", limit.lane));
+        }
         if !late_folders.is_empty() {
             let folders = paths(late_folders, Style::Script);
             self.code.push(format!(

@@ -8,7 +8,7 @@ use super::setup_output::SetupOutput;
 use crate::git::{Git, lfs_path, snapshot_ref};
 use crate::interrupt;
 use crate::model::error::{Error, Result, Warning};
-use crate::model::names::{Host, ObjectId, Token};
+use crate::model::names::{Host, ObjectId, RepoPath, Token};
 use crate::model::plan::facts::{Origin, Stock};
 use crate::model::plan::run::Place;
 use crate::model::plan::target::{Fetch, Target};
@@ -28,6 +28,7 @@ pub struct Courier<'a> {
     pub target: &'a Target,
     pub origin: &'a Origin,
     pub laptop: &'a Token,
+    outputs: &'a [RepoPath],
     runner: &'a Runner,
     git: &'a Git,
     carried_hosts: CarriedHosts,
@@ -46,6 +47,7 @@ impl<'a> Courier<'a> {
             target,
             origin,
             laptop: &records.outbox.laptop,
+            outputs: &records.file.outputs,
             runner,
             git: &records.project.repo.git,
             carried_hosts: CarriedHosts::of(records.project),
@@ -66,6 +68,7 @@ impl<'a> Courier<'a> {
             host: self.host,
             laptop: self.laptop,
             target: self.target,
+            outputs: self.outputs,
             branch: &self.origin.branch,
             commit: &self.origin.commit,
             is_snapshot: false,

@@ -1,8 +1,11 @@
 //! One host's share of a run: as few calls as its jobs allow, and never a blind retry.
 
+use std::collections::HashSet;
+
 use super::Courier;
 use crate::model::plan::dependency::{Parent, Parents, Readiness};
 use crate::model::plan::facts::Stock;
+use crate::model::plan::lanes::{Lanes, Limit};
 use crate::remote::send::{Code, SendJobs, SetupRun, Tidying, is_job_section};
 use crate::remote::split::SplitTasks;
 use itertools::Itertools;
@@ -29,6 +32,7 @@ pub struct Share<'a> {
     /// What the clone has, if it is known that commits must be carried to it.
     pub stock: Option<Stock>,
     pub setup_run: SetupRun,
+    pub lanes: Lanes,
     pub steps: Vec<OpenAttempt<'a>>,
     /// The clone is fast-forwarded even if no job needs that.
     pub must_advance: bool,
@@ -160,12 +164,24 @@ impl<'a> Sender<'a> {
     fn next_batch(&self, waiting: &[OpenAttempt<'a>]) -> Vec<Sbatch<'a>> {
         let first = waiting[0].step;
         let mut ready = Vec::new();
+        let mut used_lanes = HashSet::new();
         for &open in waiting {
             if open.step.spec.commit != first.spec.commit || open.step.place != first.place {
                 break;
             }
             match Readiness::of_step(open.step, &self.parents) {
-                Readiness::After(after) => ready.push(Sbatch { open, after }),
+                Readiness::After(after) => {
+                    let mut is_behind_others = false;
+                    if let Some(Limit { lane, .. }) = open.step.limit {
+                        is_behind_others =
+                            !used_lanes.insert(lane) || !self.share.lanes[lane].is_empty();
+                    }
+                    ready.push(Sbatch {
+                        open,
+                        after,
+                        is_behind_others,
+                    });
+                }
                 Readiness::NotYet => break,
                 Readiness::Never(_) => {}
             }
@@ -187,7 +203,7 @@ impl<'a> Sender<'a> {
         };
         let code = &self.code_of(first.open.step);
         let tidying = std::mem::take(&mut self.share.tidying);
-        let operation = SendJobs::new(code, ready, &tidying);
+        let operation = SendJobs::new(code, ready, &self.share.lanes, &tidying);
         if operation.batch.is_empty() {
             let message = format!(
                 "the arguments of {} are too long to send",
@@ -292,6 +308,9 @@ impl<'a> Sender<'a> {
             None => Readiness::parent_was_not_sent(),
         };
         self.parents.insert(Need::Step(open.step.id), readiness);
+        if let Some((accepted, limit)) = fate.accepted().zip(open.step.limit) {
+            self.share.lanes[limit.lane].push(accepted.submission.id.number);
+        }
         self.delivery.fates.insert(open.token().clone(), fate);
     }
 }

@@ -6,6 +6,7 @@
 pub mod check;
 mod courier;
 mod deliver;
+pub mod late;
 mod moves;
 mod outcome;
 mod recover;
@@ -17,7 +18,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 pub use courier::Courier;
-pub use outcome::{HostReport, Outcome};
+pub use outcome::{Capped, HostReport, Outcome, is_cap_error};
 pub use survey::{Contact, Revision, Surveyed, survey};
 
 use crate::interrupt;
@@ -74,6 +75,7 @@ pub fn send(
             host,
             courier: Courier::new(&workspace.runner, records, host, target, &surveyed.origin),
             stock: survey.stock.clone(),
+            lanes: plan.lanes.clone(),
             setup_run: if plan.forces_setup {
                 SetupRun::Always
             } else {
@@ -158,11 +160,22 @@ fn save_before_sending(
         }
     }
     if run.unsettled().next().is_none() {
-        return records.save_ledger();
+        records.save_ledger()?;
+    } else {
+        records.require_outbox()?;
+        records.outbox.runs.push(run.clone());
+        records.save_outbox()?;
     }
-    records.require_outbox()?;
-    records.outbox.runs.push(run.clone());
-    records.save_outbox()
+    let mut experiment = plan.experiment.clone();
+    experiment.take_run(run);
+    if experiment.points.is_empty() {
+        return Ok(());
+    }
+    records.save_experiment(&experiment)?;
+    if plan.is_late {
+        return Ok(());
+    }
+    records.set_newest_experiment(&experiment.id)
 }
 
 /// Records the jobs, and lets go of every token whose fate is known.

@@ -1,11 +1,13 @@
 //! What a send did, host by host.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
+use super::Surveyed;
 use super::deliver::Delivery;
 use crate::model::error::{Error, ErrorKind, Warning};
 use crate::model::names::{Host, RepoPath};
 use crate::model::plan::attempt::{OpenAttempt, unknown_error};
+use crate::model::plan::experiment::PointId;
 use crate::model::plan::judge::{Accepted, Fate};
 use crate::model::plan::receipt::SUBMIT_CAP_WORD;
 use crate::model::plan::run::Run;
@@ -37,6 +39,22 @@ pub struct HostReport<'a> {
     pub site_messages: Vec<&'a str>,
     pub warnings: Vec<Warning>,
     pub errors: Vec<Error>,
+}
+
+const CAP_MESSAGE: &str = "the site's limit on queued jobs stopped";
+
+/// A host on which the site's limit on queued jobs stopped the batch.
+#[derive(Clone)]
+pub struct Capped {
+    pub host: Host,
+    /// Those that only lacked room.
+    pub points: HashSet<PointId>,
+    /// How many the user had there by then.
+    pub live_jobs: usize,
+}
+
+pub fn is_cap_error(error: &Error) -> bool {
+    error.message.starts_with(CAP_MESSAGE)
 }
 
 /// The points of a sweep are refused alike, and are named together.
@@ -73,6 +91,39 @@ impl Outcome {
             .chain(of_hosts)
             .chain(self.move_errors.clone())
             .collect()
+    }
+
+    pub fn capped(&self, surveyed: &Surveyed) -> Vec<Capped> {
+        let mut all = Vec::new();
+        for (host, survey) in &surveyed.surveys {
+            let live = survey
+                .listed_jobs()
+                .iter()
+                .filter(|job| job.state.is_live());
+            let mut capped = Capped {
+                host: host.clone(),
+                points: HashSet::new(),
+                live_jobs: live.map(|job| job.id.count()).sum(),
+            };
+            let mut was_capped = false;
+            for open in self.run.unsettled().filter(|open| open.host() == host) {
+                match self.fate(open) {
+                    Some(Fate::Submitted(accepted)) => {
+                        capped.live_jobs += accepted.submission.as_job().id.count()
+                    }
+                    Some(Fate::Refused(words)) if words.contains(SUBMIT_CAP_WORD) => {
+                        was_capped = true;
+                        capped.points.extend(open.step.point.clone());
+                    }
+                    Some(Fate::NotSent) => capped.points.extend(open.step.point.clone()),
+                    _ => {}
+                }
+            }
+            if was_capped {
+                all.push(capped);
+            }
+        }
+        all
     }
 
     /// Whether the clone is now known to be at origin's commit.
@@ -155,11 +206,8 @@ impl Outcome {
 impl Refusal<'_> {
     fn error(&self, labels: &[String]) -> Error {
         if self.words.contains(SUBMIT_CAP_WORD) {
-            let message = format!(
-                "the site's limit on queued jobs stopped {}",
-                some_of(labels)
-            );
-            let hint = "wait until some of your jobs have ended; the same command then sends the rest. \
+            let message = format!("{CAP_MESSAGE} {}", some_of(labels));
+            let hint = "wait until some of your jobs have ended; the same command then sends the rest, and with --wait it does so by itself. \
                         If you have none, check your --account and --qos";
             return Error::new(ErrorKind::Sbatch, message)
                 .quoting(self.words)

@@ -16,6 +16,7 @@ use crate::model::plan::judge::{Accepted, Fate, Fates};
 use crate::model::plan::ledger::SbatchFile;
 use crate::model::plan::outbox::Outbox;
 use crate::model::plan::planner::Plan;
+use crate::model::plan::submission::Submission;
 use crate::remote::Operation;
 use crate::remote::survey::SurveyClone;
 use crate::ssh::fan_out::{fan_out, side_by_side};
@@ -75,6 +76,7 @@ pub struct Surveyed {
     /// Jobs that an earlier run had sent without learning of it.
     pub recovered: Vec<Accepted>,
     pub errors: Vec<Error>,
+    resumed_jobs: Vec<Submission>,
     pub(super) sessions: HashMap<Host, Opened>,
 }
 
@@ -101,6 +103,7 @@ impl Surveyed {
             targets: &records.file.targets,
             ledger: records.file.ledger.as_ref(),
             outbox: &records.outbox,
+            resumed_jobs: &self.resumed_jobs,
             pins_by_default: records.file.pin,
             now: Timestamp::now(),
         }
@@ -136,7 +139,7 @@ pub fn survey(
         surveys: BTreeMap::new(),
         recovered: Vec::new(),
         errors: Vec::new(),
-
+        resumed_jobs: Vec::new(),
         sessions: HashMap::new(),
     };
     let mut fates = Fates::new();
@@ -153,6 +156,7 @@ pub fn survey(
         fates.extend(visit.fates);
     }
     settle_recovered(records, &fates, &mut surveyed)?;
+    surveyed.resumed_jobs = records.resumed_jobs_in_lanes()?;
     for error in hosts
         .iter()
         .filter_map(|host| still_unknown(&records.outbox, host, &fates))

@@ -1,8 +1,10 @@
 //! Every job that a project has sent, and every file that it was told to forget: append-only JSON
 //! Lines in the git directory. Each question reads them anew, and keeps only its answer.
 
+use crate::model::names::{FileKey, Host, ObjectId, RepoPath, Sha256, SlurmCluster, Token};
 use crate::model::slurm::job::Job;
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use crate::model::track::label::{Label, Labels};
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -12,8 +14,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{VERSION, Version, check_version, lines, to_json};
 use crate::model::error::Result;
-use crate::model::names::{FileKey, Host, RepoPath, Sha256, SlurmCluster, Token};
-use crate::model::plan::grid::Point;
 use crate::model::plan::ledger::{Entry, Forgotten, Ledger};
 use crate::model::plan::run::RunNumber;
 use crate::model::plan::submission::Submission;
@@ -21,9 +21,6 @@ use crate::model::reference::JobKey;
 use crate::model::slurm::job_id::{JobId, JobNumber};
 
 pub(super) const FILE: &str = "history.jsonl";
-
-/// The values that `--each` gave each of its jobs.
-pub type SweepValues = HashMap<JobKey, Point>;
 
 #[derive(Default)]
 pub struct History {
@@ -44,6 +41,7 @@ pub struct Summary {
     pub pinned: Option<bool>,
     cluster: Option<SlurmCluster>,
     run: Option<RunNumber>,
+    pub commit: ObjectId,
     path: RepoPath,
     sha256: Option<Sha256>,
     #[serde(default)]
@@ -143,15 +141,11 @@ impl History {
         Ok(all.iter().filter(|sent| sent.host == *host).collect())
     }
 
-    pub fn sweep_values<'a>(&self, jobs: impl IntoIterator<Item = &'a Job>) -> Result<SweepValues> {
+    pub fn labels<'a>(&self, jobs: impl IntoIterator<Item = &'a Job>) -> Result<Labels> {
         let numbers = &jobs.into_iter().map(|job| job.id.number).collect();
-        let mut values = SweepValues::new();
+        let mut values = Labels::new();
         self.each_with_number(numbers, |sent| {
-            if sent.spec.env.is_empty() {
-                values.remove(&sent.key());
-            } else {
-                values.insert(sent.key(), sent.spec.env);
-            }
+            values.insert(sent.key(), Label::of(&sent));
         })?;
         Ok(values)
     }
@@ -210,6 +204,24 @@ impl History {
         let mut parents = sent.traces.after.clone();
         parents.extend(followed.into_iter().map(|parent| parent.id));
         Ok(parents)
+    }
+
+    /// Those of the jobs of `run` and of later runs that are wanted.
+    pub(super) fn since_run(
+        &self,
+        run: RunNumber,
+        is_wanted: impl Fn(&Submission) -> bool,
+    ) -> Result<Vec<Submission>> {
+        let mut found = Vec::new();
+        self.each_line(|line| {
+            let number = line
+                .split_once(r#""run":"#)
+                .and_then(|(_, rest)| rest.split(',').next()?.trim().parse().ok());
+            if number.map(RunNumber) >= Some(run) {
+                found.extend(parse(line).filter(&is_wanted));
+            }
+        })?;
+        Ok(found)
     }
 
     /// All but the first `count` jobs.

@@ -212,6 +212,8 @@ fn submission(line: JobLine, project: &Project, file: &ProjectFile) -> Option<Su
         options: Vec::new(),
         args: Vec::new(),
         env: Point::new(),
+        run_name: None,
+        continues: 0,
         snapshot: false,
         defaults: Default::default(),
     };

@@ -4,6 +4,7 @@ mod backing;
 pub mod carried;
 pub mod config;
 pub mod download;
+pub mod experiments;
 mod file;
 mod format_1;
 pub mod history;

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use itertools::Itertools;
-use serde::Deserialize;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
 use toml_edit::Array;
 
 use super::file;
 use super::toml_file::{self, Document, Loaded};
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::names::{Branch, Host};
+use crate::model::names::{Branch, Host, RepoPath};
 use crate::model::plan::ledger::Ledger;
 use crate::model::plan::patterns::{SBATCH_ENDING, ScriptPattern};
 use crate::model::plan::target::Target;
@@ -18,7 +19,8 @@ use crate::model::remote_path::RemotePath;
 use crate::model::words::texts;
 
 pub const NAME: &str = ".ct.toml";
-const KEYS: [&str; 12] = [
+const KEYS: [&str; 13] = [
+    "outputs",
     "name",
     "branch",
     "pin",
@@ -41,6 +43,9 @@ pub struct ProjectFile {
     pub name: String,
     pub branch: Branch,
     pub pin: bool,
+    /// Folders that live in the clone, and that every pin shares.
+    #[serde(deserialize_with = "folders")]
+    pub outputs: Vec<RepoPath>,
     /// `None` until the user has set it.
     pub(super) scripts: Option<Vec<ScriptPattern>>,
     /// For the targets that have none of their own.
@@ -155,6 +160,30 @@ impl ProjectFile {
         }
         Ok(())
     }
+}
+
+/// People write `./results/` too.
+fn folders<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<RepoPath>, D::Error> {
+    let mut folders = Vec::new();
+    for text in Vec::<String>::deserialize(from)? {
+        let folder: RepoPath = text
+            .trim_start_matches("./")
+            .trim_end_matches('/')
+            .parse()
+            .map_err(D::Error::custom)?;
+        if text.starts_with(['~', '$'])
+            || folder
+                .as_str()
+                .split('/')
+                .any(|part| matches!(part, ".git" | ".ct"))
+        {
+            return Err(D::Error::custom(format!(
+                "{text:?} is not a folder of the project, such as results"
+            )));
+        }
+        folders.push(folder);
+    }
+    Ok(folders)
 }
 
 /// A file that a slip or a crash has emptied is as good as gone.

@@ -2,6 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
+
+use super::experiments::Experiments;
 use super::history::History;
 use super::import::Import;
 use super::lock::Lock;
@@ -11,9 +14,10 @@ use super::toml_file::Document;
 use super::{Access, backing, file, format_1, outbox};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{FileKey, ObjectId, RepoPath};
+use crate::model::plan::experiment::{Experiment, ExperimentId};
 use crate::model::plan::ledger::{Entry, Forgotten, Ledger, SbatchFile, Standing};
 use crate::model::plan::outbox::Outbox;
-use crate::model::plan::run::RunNumber;
+use crate::model::plan::run::{RunNumber, Step};
 use crate::model::plan::submission::Submission;
 
 pub struct Records<'a> {
@@ -263,6 +267,43 @@ impl<'a> Records<'a> {
                 ledger.record(&sent.spec.file(), Entry::submitted(sha256.clone(), sent.at));
             }
         }
+    }
+
+    pub fn save_experiment(&self, experiment: &Experiment) -> Result<()> {
+        if !self.is_writable() {
+            return Ok(());
+        }
+        Experiments::of(self.project).save(experiment)
+    }
+
+    /// Makes it what `@last` means.
+    pub fn set_newest_experiment(&self, id: &ExperimentId) -> Result<()> {
+        if !self.is_writable() {
+            return Ok(());
+        }
+        Experiments::of(self.project).set_newest(id)
+    }
+
+    /// What the history has of the jobs that the outbox's runs have sent in lanes.
+    pub fn resumed_jobs_in_lanes(&self) -> Result<Vec<Submission>> {
+        let steps = self
+            .outbox
+            .runs
+            .iter()
+            .flat_map(|run| &run.steps)
+            .filter(|step| step.limit.is_some());
+        let mut found = Vec::new();
+        for (host, jobs) in steps
+            .filter_map(Step::sent_as)
+            .into_group_map_by(|job| &job.host)
+        {
+            found.extend(
+                self.history
+                    .find_all(host, &jobs.iter().map(|job| job.number).collect())?
+                    .into_values(),
+            );
+        }
+        Ok(found)
     }
 
     /// Saves the ledger first, since the outbox may have let go of tokens that only it now covers.

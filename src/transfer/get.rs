@@ -6,22 +6,27 @@ use std::path::PathBuf;
 use itertools::Itertools;
 
 use crate::model::error::{Error, ErrorKind, Result, successes};
-use crate::model::names::Host;
+use crate::model::names::{Host, ObjectId};
+use crate::model::plan::facts::pin_of;
 use crate::model::remote_path::RemotePath;
 use crate::model::slurm::job_id::JobId;
 use crate::model::words::{pasteable, some_of};
 use crate::monitor::Tracking;
-use crate::remote::files::{Base, ListFiles, RemoteFile};
+use crate::remote::files::{Base, ListFiles, Listing, RemoteFile};
 use crate::ssh::fan_out::fan_out;
 use crate::store::download::{Destination, FileState, Placement, Refusal};
 use crate::store::history::Summary;
 use crate::store::stamps::{Stamp, Stamps};
+
+const PATTERNS_A_CALL: usize = 150;
 
 /// What one argument of `ct get` names, or the last of `ct put`.
 pub struct Source {
     pub host: Host,
     /// The pattern starts in this job's folder.
     pub job: Option<JobId>,
+    /// Or in this one, which the history has of a job.
+    pub workdir: Option<String>,
     pub pattern: RemotePath,
     /// The clone, or home on a host that has none.
     pub folder: RemotePath,
@@ -59,11 +64,11 @@ pub fn list(tracking: &Tracking, sources: &[Source], errors: &mut Vec<Error>) ->
         .sorted()
         .dedup()
         .collect();
-    // One host's sources in turn, since sshd allows few sessions.
     let results = fan_out(&hosts, |host| {
-        let own = sources.iter().filter(|source| source.host == **host);
-        own.map(|source| list_source(tracking, source))
-            .collect_vec()
+        list_on_host(
+            tracking,
+            sources.iter().filter(|source| source.host == **host),
+        )
     });
     let mut listed = Vec::new();
     for (host, results) in hosts.into_iter().zip(results) {
@@ -76,63 +81,120 @@ pub fn list(tracking: &Tracking, sources: &[Source], errors: &mut Vec<Error>) ->
     listed
 }
 
-fn list_source(tracking: &Tracking, source: &Source) -> Result<Vec<RemoteFile>> {
-    let Source { host, pattern, .. } = source;
-    let base = base_of(tracking, source)?;
-    let mut listing = tracking.workspace.runner.run(
-        host,
-        &ListFiles {
-            base: &base,
-            pattern,
-        },
-    )?;
-    if let Some(words) = &listing.complaint {
-        let warning = Error::warning(format!("part of {pattern} cannot be read"));
-        tracking
-            .workspace
-            .sink
-            .warn(&warning.quoting(words).on(host));
+/// One call for each folder, in turn, since sshd allows few sessions.
+fn list_on_host<'a>(
+    tracking: &Tracking,
+    sources: impl Iterator<Item = &'a Source>,
+) -> Vec<Result<Vec<RemoteFile>>> {
+    let mut results = Vec::new();
+    let mut by_base: BTreeMap<Base, Vec<&Source>> = BTreeMap::new();
+    for source in sources {
+        match base_of(tracking, source) {
+            Ok(base) => by_base.entry(base).or_default().push(source),
+            Err(error) => results.push(Err(error)),
+        }
     }
+    for (base, sources) in &by_base {
+        for batch in sources.chunks(PATTERNS_A_CALL) {
+            let patterns = &batch.iter().map(|source| &source.pattern).collect_vec();
+            match tracking
+                .workspace
+                .runner
+                .run(&batch[0].host, &ListFiles { base, patterns })
+            {
+                Ok(listings) => results.extend(
+                    batch
+                        .iter()
+                        .zip(listings)
+                        .map(|(source, listing)| files_of(tracking, source, base, listing)),
+                ),
+                Err(error) => results.push(Err(error)),
+            }
+        }
+    }
+    results
+}
+
+fn files_of(
+    tracking: &Tracking,
+    source: &Source,
+    base: &Base,
+    mut listing: Listing,
+) -> Result<Vec<RemoteFile>> {
+    let Source { host, pattern, .. } = source;
+    let sink = &tracking.workspace.sink;
+    if let Some(words) = &listing.complaint {
+        sink.warn(
+            &Error::warning(format!("part of {pattern} cannot be read"))
+                .quoting(words)
+                .on(host),
+        );
+    }
+    let way_to_pins = way_to_pins(tracking, source, &listing.pins);
     if listing.files.is_empty() {
         let error = Error::new(
             ErrorKind::NoFile,
             format!("no file matches {pattern} in {base}"),
         );
-        return Err(error.hint(where_else(tracking, source)).on(host));
+        return Err(error
+            .hint(way_to_pins.unwrap_or_else(|| where_else(source)))
+            .on(host));
+    }
+    if let Some(hint) = way_to_pins {
+        sink.warn(
+            &Error::warning(format!("pins hold more matches for {pattern}"))
+                .hint(hint)
+                .on(host),
+        );
     }
     listing.files.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(listing.files)
 }
 
 pub(super) fn base_of(tracking: &Tracking, source: &Source) -> Result<Base> {
+    let mut workdir = source.workdir.clone();
     if let Some(id) = &source.job {
         let rows = tracking.tracker(&source.host).job(id)?;
-        if let Some(folder) = rows.into_iter().find_map(|job| job.paths.workdir)
-            && folder.starts_with('/')
-        {
-            return Ok(Base::Exact(folder));
-        }
+        workdir = rows.into_iter().find_map(|job| job.paths.workdir);
     }
-    Ok(Base::Configured(source.folder.clone()))
+    match workdir {
+        Some(folder) if folder.starts_with('/') => Ok(Base::Exact(folder)),
+        _ => Ok(Base::Configured(source.folder.clone())),
+    }
 }
 
-fn where_else(tracking: &Tracking, source: &Source) -> String {
+/// `None` if no pin has a match.
+fn way_to_pins(tracking: &Tracking, source: &Source, pins: &[ObjectId]) -> Option<String> {
+    let Source { host, pattern, .. } = source;
+    let first = pins.first()?;
+    let ran_there = |sent: &Summary| {
+        sent.host == *host
+            && sent.pinned == Some(true)
+            && pins
+                .iter()
+                .any(|pin| sent.commit.as_str().starts_with(pin.as_str()))
+    };
+    let way = match tracking
+        .history
+        .newest(1, ran_there)
+        .unwrap_or_default()
+        .first()
+    {
+        Some(sent) => format!("{}:{pattern}", sent.key().reference()),
+        None => format!("{host}:{}/{pattern}", pin_of(first)),
+    };
+    Some(format!(
+        "a pinned job has a folder of its own: `ct get {}`; `outputs` in .ct.toml shares a folder with the clone",
+        pasteable(way)
+    ))
+}
+
+fn where_else(source: &Source) -> String {
     let Source { host, pattern, .. } = source;
     if pattern.to_string().parse::<JobId>().is_ok() {
         return format!("for a job's folder, write {host}:{pattern}:PATH");
     }
-    let is_pinned_here = |sent: &Summary| sent.host == *host && sent.pinned == Some(true);
-    let pinned = tracking
-        .history
-        .newest(1, is_pinned_here)
-        .unwrap_or_default();
-    match pinned.first() {
-        Some(sent) if source.job.is_none() => {
-            let source = pasteable(format!("{}:{pattern}", sent.key().reference()));
-            format!("a pinned job has a folder of its own: `ct get {source}`")
-        }
-        _ => format!("`ct sh {host} -- ls` shows what is there"),
-    }
+    format!("`ct sh {host} -- ls` shows what is there")
 }
 
 impl CopyPlan {

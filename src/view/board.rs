@@ -16,10 +16,11 @@ use crate::model::names::Host;
 use crate::model::slurm::job::Job;
 use crate::model::slurm::job_id::JobNumber;
 use crate::model::track::describe::tally;
+use crate::model::track::filter::RunFilter;
+use crate::model::track::label::Labels;
 use crate::model::units::brief;
 use crate::model::words::{count, some_of};
 use crate::monitor::{Pace, Status};
-use crate::store::history::SweepValues;
 use crate::workspace::Workspace;
 
 pub struct Board<'a> {
@@ -28,8 +29,9 @@ pub struct Board<'a> {
     updates: Receiver<Status>,
     users: Users,
     pace: Pace,
+    pub filter: RunFilter,
     statuses: Vec<Status>,
-    values: SweepValues,
+    values: Labels,
 }
 
 impl<'a> Board<'a> {
@@ -48,8 +50,9 @@ impl<'a> Board<'a> {
             updates,
             users,
             pace,
+            filter: RunFilter::default(),
             statuses,
-            values: SweepValues::new(),
+            values: Labels::new(),
         }
     }
 
@@ -183,7 +186,7 @@ impl<'a> Board<'a> {
         // A new job may be a point of a sweep that was sent from another terminal.
         if self.users == Users::Own && newest(&update.jobs) != newest(&status.jobs) {
             self.values
-                .extend(self.workspace.all_history()?.sweep_values(&update.jobs)?);
+                .extend(self.workspace.all_history()?.labels(&update.jobs)?);
         }
         *status = update;
         Ok(())
@@ -213,7 +216,7 @@ impl<'a> Board<'a> {
             .collect();
         let mut list = JobList {
             rows: Vec::new(),
-            values: &self.values,
+            labels: &self.values,
             users: self.users,
             idle: Vec::new(),
         };
@@ -224,8 +227,13 @@ impl<'a> Board<'a> {
             }));
         }
         list.sort();
-        list.rows.truncate(most_rows);
-        list.table_with_ages(|host| {
+        list.rows
+            .retain(|row| self.filter.keeps(row.host, row.job, &self.values));
+        let mut lines = list.lines(|_, is_large| {
+            is_large && self.ui.stdout_is_terminal() && self.filter.is_empty()
+        });
+        lines.truncate(most_rows);
+        list.table_of(&lines, |host| {
             self.staleness(self.statuses.iter().find(|status| status.host == *host)?)
         })
     }

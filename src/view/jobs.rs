@@ -6,19 +6,22 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 
+use super::folding::{Group, Line};
 use super::table::{Fit, Table};
 use super::text::or_empty;
 use super::{Report, Ui};
 use crate::model::error::Result;
-use crate::model::names::{Host, SlurmCluster};
+use crate::model::names::{Host, RunName, SlurmCluster};
+use crate::model::plan::experiment::ExperimentId;
 use crate::model::plan::grid::{self, Point};
 use crate::model::reference::JobRef;
 use crate::model::slurm::job::{Job, State};
 use crate::model::slurm::job_id::JobId;
 use crate::model::track::describe::where_or_why;
+use crate::model::track::label::{Label, Labels};
 use crate::model::units::brief;
+use crate::model::words::count;
 use crate::monitor::HostJobs;
-use crate::store::history::SweepValues;
 
 const COLUMNS: [(&str, Fit); 8] = [
     ("JOB", Fit::Whole),
@@ -33,7 +36,7 @@ const COLUMNS: [(&str, Fit); 8] = [
 
 pub struct JobList<'a> {
     pub rows: Vec<Row<'a>>,
-    pub values: &'a SweepValues,
+    pub labels: &'a Labels,
     pub users: Users,
     /// These get a row that says that they have no jobs.
     pub idle: Vec<&'a Host>,
@@ -59,14 +62,14 @@ impl Row<'_> {
 }
 
 impl<'a> JobList<'a> {
-    pub fn new(hosts: &'a [HostJobs], values: &'a SweepValues) -> Self {
+    pub fn new(hosts: &'a [HostJobs], labels: &'a Labels) -> Self {
         let mut rows = Vec::new();
         for HostJobs { host, jobs } in hosts {
             rows.extend(jobs.iter().map(|job| Row { host, job }));
         }
         Self {
             rows,
-            values,
+            labels,
             users: Users::Own,
             idle: Vec::new(),
         }
@@ -93,33 +96,43 @@ impl<'a> JobList<'a> {
     }
 
     pub fn table(&self) -> Table {
-        self.table_with_ages(|_| None)
+        self.table_of(&self.lines(|_, _| false), |_| None)
+    }
+
+    /// With each large run folded.
+    pub fn folded_table(&self) -> Table {
+        self.table_of(&self.lines(|_, is_large| is_large), |_| None)
     }
 
     /// `age_of` marks the rows of a host that has not answered lately.
-    pub fn table_with_ages(&self, age_of: impl Fn(&Host) -> Option<String>) -> Table {
+    pub fn table_of(&self, lines: &[Line], age_of: impl Fn(&Host) -> Option<String>) -> Table {
         let mut table = Table::new(&COLUMNS);
         if self.users == Users::Own {
             table.hide("USER");
         }
-        if self.rows.iter().all(|row| self.values_of(row).is_none()) {
+        if lines
+            .iter()
+            .all(|line| self.values_in_words(line).is_empty())
+        {
             table.hide("VALUES");
         }
-        for row in &self.rows {
-            let job = row.job;
-            let note = match age_of(row.host) {
-                Some(age) => format!("({age}) {}", where_or_why(job)),
-                None => where_or_why(job),
-            };
+        for line in lines {
+            let row = line.rows[0];
+            let gpus = line
+                .rows
+                .iter()
+                .filter_map(|row| row.job.gpus)
+                .fold(0, u64::saturating_add);
+            let age = age_of(row.host).map(|age| format!("({age}) "));
             table.add(&[
-                &row.reference().to_string(),
-                job.user.as_deref().unwrap_or(""),
-                &job.name,
-                &or_empty(self.values_of(row).map(grid::display)),
-                job.state.as_str(),
-                &time_used(job),
-                &or_empty(job.gpus.filter(|count| *count > 0)),
-                &note,
+                &title_of(line),
+                row.job.user.as_deref().unwrap_or(""),
+                &row.job.name,
+                &self.values_in_words(line),
+                row.job.state.as_str(),
+                &time_used(row.job),
+                &or_empty((gpus > 0).then_some(gpus)),
+                &format!("{}{}", or_empty(age), self.note_on(line)),
             ]);
         }
         for host in &self.idle {
@@ -128,11 +141,52 @@ impl<'a> JobList<'a> {
         table
     }
 
-    fn values_of(&self, row: &Row) -> Option<&'a Point> {
-        if self.values.is_empty() {
+    fn values_in_words(&self, line: &Line) -> String {
+        match &line.rows[..] {
+            [only] => or_empty(
+                self.label_of(only)
+                    .map(|label| grid::display(&label.values)),
+            ),
+            _ => String::new(),
+        }
+    }
+
+    fn note_on(&self, line: &Line) -> String {
+        let row = line.rows[0];
+        let mut note = where_or_why(row.job);
+        if line.rows.len() > 1 {
+            let jobs = count(line.rows.iter().map(|row| row.job.id.count()).sum(), "job");
+            return if row.job.state.is_waiting() {
+                format!("{jobs}; first: {note}")
+            } else {
+                jobs
+            };
+        }
+        if let Some(part) = self
+            .label_of(&row)
+            .and_then(|label| label.part_in_words(row.job))
+        {
+            note = format!("{part}; {note}");
+        }
+        note
+    }
+
+    pub(super) fn label_of(&self, row: &Row) -> Option<&'a Label> {
+        if self.labels.is_empty() {
             return None;
         }
-        self.values.get(&row.job.key(row.host))
+        self.labels.get(&row.job.key(row.host))
+    }
+}
+
+/// A run with no name is known by its first job.
+pub fn title_of(line: &Line) -> String {
+    let first = line.rows[0];
+    match &line.group {
+        _ if line.rows.len() == 1 => first.reference().to_string(),
+        Some(Group::Run(named @ ExperimentId::Named(_))) => named.to_string(),
+        Some(Group::Array(host, number)) => format!("{host}:{number}"),
+        _ => format!("{}…", first.reference()),
     }
 }
 
@@ -163,7 +217,7 @@ impl Serialize for JobList<'_> {
         let objects = self
             .rows
             .iter()
-            .map(|row| JobObject::new(row.host, row.job, self.values_of(row)));
+            .map(|row| JobObject::new(row.host, row.job, self.label_of(row)));
         Jobs {
             jobs: objects.collect(),
         }
@@ -194,12 +248,15 @@ pub struct JobObject<'a> {
     ended_at: Option<Timestamp>,
     exit_code: Option<u32>,
     signal: Option<u32>,
-    env: &'a Point,
+    env: Point,
+    run: Option<RunName>,
+    part: Option<u32>,
+    parts: Option<u32>,
 }
 
 impl<'a> JobObject<'a> {
-    pub fn new(host: &'a Host, job: &'a Job, values: Option<&'a Point>) -> Self {
-        static NO_VALUES: Point = Point::new();
+    pub fn new(host: &'a Host, job: &'a Job, label: Option<&Label>) -> Self {
+        let label = label.cloned().unwrap_or_default();
         let own_exit = job.telling_exit().filter(|exit| exit.signal == 0);
         Self {
             r#ref: JobRef::new(host, &job.id),
@@ -225,7 +282,10 @@ impl<'a> JobObject<'a> {
                 .exit
                 .map(|exit| exit.signal)
                 .filter(|signal| *signal > 0),
-            env: values.unwrap_or(&NO_VALUES),
+            part: label.part_of(job),
+            parts: (label.continues > 0).then_some(label.continues + 1),
+            env: label.values,
+            run: label.run_name,
         }
     }
 }

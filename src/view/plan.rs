@@ -78,7 +78,11 @@ pub fn print(ui: &Ui, stream: Stream, plan: &Plan, facts: &Facts) -> Result<()> 
             &details(step),
         ]);
     }
-    ui.table_to(stream, &table)
+    ui.table_to(stream, &table)?;
+    match plan.experiment.max {
+        Some(max) => ui.line_to(stream, &format!("at most {max} at once")),
+        None => Ok(()),
+    }
 }
 
 /// `would fast-forward hpc1 and submit 2 jobs`
@@ -145,6 +149,9 @@ fn details(step: &Step) -> String {
         words.push(grid::display(&spec.defaults.env));
     }
     words.extend(spec.all_options().iter().map(ToString::to_string));
+    if spec.continues > 0 {
+        words.push(format!("--continue={}", spec.continues));
+    }
     if spec.pinned {
         words.push("pinned".to_owned());
     }

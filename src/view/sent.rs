@@ -8,6 +8,7 @@ use super::{Report, Ui};
 use crate::model::error::Result;
 use crate::model::names::{ObjectId, RepoPath};
 use crate::model::plan::judge::Accepted;
+use crate::model::track::label::Label;
 use crate::model::words::{count, some_of};
 use crate::send::{HostReport, Surveyed};
 use crate::sink::Sink;
@@ -80,7 +81,7 @@ impl Serialize for SentJobs<'_> {
         } in self.0
         {
             let spec = &submission.spec;
-            let job = JobObject::new(&spec.host, job, Some(&spec.env));
+            let job = JobObject::new(&spec.host, job, Some(&Label::of(submission)));
             jobs.push(SentObject {
                 job,
                 path: &spec.path,

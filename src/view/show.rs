@@ -17,6 +17,7 @@ use crate::model::slurm::job::Job;
 use crate::model::slurm::sbatch_option::SbatchOption;
 use crate::model::track::describe::tally;
 use crate::model::track::diagnosis::Diagnosis;
+use crate::model::track::label::Label;
 use crate::model::units::{brief, from_now};
 use crate::model::words::arguments;
 use crate::monitor::inspect::{Extras, Inspection};
@@ -56,7 +57,11 @@ impl<'a> Details<'a> {
             parents: &inspection.parents,
         };
         Self {
-            job: JobObject::new(&inspection.reference.host, job, spec.map(|spec| &spec.env)),
+            job: JobObject::new(
+                &inspection.reference.host,
+                job,
+                sent.map(Label::of).as_ref(),
+            ),
             path: spec
                 .map(|spec| spec.path.as_str())
                 .or(job.paths.script.as_deref()),
@@ -138,6 +143,15 @@ impl Sheet {
             Some(exit) => self.add("state", format!("{}, {exit}", job.state)),
             None => self.add("state", job.state.to_string()),
         }
+        let label = inspection.sent.as_ref().map(Label::of).unwrap_or_default();
+        self.add(
+            "part",
+            or_empty(label.part_in_words(job)).replace("part ", ""),
+        );
+        self.add(
+            "run",
+            or_empty(label.run_name.map(|name| format!("@{name}"))),
+        );
         self.add("why", or_empty(details.why.as_ref()));
     }
 

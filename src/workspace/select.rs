@@ -4,15 +4,65 @@ use itertools::Itertools;
 
 use super::Workspace;
 use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::names::RunName;
+use crate::model::plan::experiment::{Experiment, ExperimentId};
 use crate::model::reference::JobRef;
 use crate::model::slurm::job_id::JobId;
 use crate::model::track::selector::{Selector, not_a_job};
+use crate::model::words::{count, some_of};
+use crate::store::experiments::Experiments;
 use crate::store::history::History;
 use crate::store::records::Records;
 
-/// The jobs that these words of the command line name.
+/// What some words of the command line name.
+#[derive(Default)]
+pub struct Selection {
+    /// Those that were named one by one.
+    pub jobs: Vec<JobRef>,
+    pub experiments: Vec<Experiment>,
+}
+
+impl Selection {
+    pub fn of(workspace: &Workspace, words: &[String]) -> Result<Self> {
+        resolve(workspace, &Selector::parse_all(words)?)
+    }
+
+    /// With the newest try of each point.
+    pub fn all_jobs(&self) -> Vec<JobRef> {
+        self.jobs
+            .iter()
+            .cloned()
+            .chain(self.experiments.iter().flat_map(Experiment::references))
+            .collect()
+    }
+
+    /// One for each run that has points which are not sent.
+    pub fn unsent_errors(&self) -> Vec<Error> {
+        self.experiments.iter().filter_map(unsent_error).collect()
+    }
+}
+
+pub fn unsent_error(experiment: &Experiment) -> Option<Error> {
+    let id = &experiment.id;
+    let points = experiment.due_points().count();
+    let error = Error::new(
+        ErrorKind::NoJob,
+        format!("{id} has {} not sent", count(points, "point")),
+    );
+    (points > 0).then(|| {
+        error.hint(format!(
+            "`ct rerun {id} --wait` sends them as room appears, and `ct kill {id}` ends the run"
+        ))
+    })
+}
+
+/// The jobs that these words name. A run must have sent all its points.
 pub fn jobs(workspace: &Workspace, words: &[String]) -> Result<Vec<JobRef>> {
-    resolve(workspace, &Selector::parse_all(words)?)
+    let selection = Selection::of(workspace, words)?;
+    match selection.unsent_errors().pop() {
+        Some(error) => Err(error),
+        None => Ok(selection.all_jobs()),
+    }
 }
 
 pub fn one_job(workspace: &Workspace, words: &[String]) -> Result<JobRef> {
@@ -20,35 +70,65 @@ pub fn one_job(workspace: &Workspace, words: &[String]) -> Result<JobRef> {
 }
 
 pub fn job_of(workspace: &Workspace, selector: Selector) -> Result<JobRef> {
-    only(resolve(workspace, &[selector])?)
+    only(resolve(workspace, &[selector])?.all_jobs())
 }
 
-fn only(references: Vec<JobRef>) -> Result<JobRef> {
+pub fn only(references: Vec<JobRef>) -> Result<JobRef> {
     references.into_iter().exactly_one().map_err(|_| {
         Error::usage("this takes one job").hint("write HOST:ID, HOST ID, a job number or last")
     })
 }
 
-fn resolve(workspace: &Workspace, selectors: &[Selector]) -> Result<Vec<JobRef>> {
+pub fn resolve(workspace: &Workspace, selectors: &[Selector]) -> Result<Selection> {
     let mut history = History::default();
     if selectors.iter().any(Selector::needs_history) {
         history = project_history(workspace)?;
     } else if !selectors.is_empty() {
         import_old_history(workspace);
     }
-    let mut references = Vec::new();
+    let mut selection = Selection::default();
     for selector in selectors {
-        references.push(match selector {
+        match selector {
             Selector::Job(reference) => {
                 workspace.cluster(reference.host.as_str())?;
-                reference.clone()
+                selection.jobs.push(reference.clone());
             }
-            Selector::Id(id) => by_id(&history, id)?,
-            Selector::Last => last(&history)?,
+            Selector::Id(id) => selection.jobs.push(by_id(&history, id)?),
+            Selector::Last => selection.jobs.push(last(&history)?),
+            Selector::Run(name) => selection.experiments.push(named_run(workspace, name)?),
+            Selector::LastRun => selection.experiments.push(
+                Experiments::of(&workspace.project()?)
+                    .newest()?
+                    .ok_or_else(nothing_sent)?,
+            ),
             Selector::Host(host) => return Err(not_a_job(host.as_str())),
-        });
+        }
     }
-    Ok(references)
+    Ok(selection)
+}
+
+fn named_run(workspace: &Workspace, name: &RunName) -> Result<Experiment> {
+    let experiments = Experiments::of(&workspace.project()?);
+    experiments
+        .load(&ExperimentId::Named(name.clone()))?
+        .ok_or_else(|| {
+            let names: Vec<_> = experiments
+                .names()
+                .iter()
+                .map(|name| format!("@{name}"))
+                .collect();
+            let hint = if names.is_empty() {
+                format!("`ct run ... --as {name}` starts one")
+            } else {
+                format!("its runs are {}", some_of(&names))
+            };
+            Error::new(ErrorKind::NoJob, format!("this project has no run @{name}")).hint(hint)
+        })
+}
+
+fn nothing_sent() -> Error {
+    Error::new(ErrorKind::NoJob, "this project has sent no job yet")
+        .hint("write HOST:ID; `ct st` lists references")
 }
 
 fn project_history(workspace: &Workspace) -> Result<History> {
@@ -72,13 +152,7 @@ fn import_old_history(workspace: &Workspace) {
 }
 
 fn last(history: &History) -> Result<JobRef> {
-    match history.last()? {
-        Some(sent) => Ok(sent.key().reference()),
-        None => Err(
-            Error::new(ErrorKind::NoJob, "this project has sent no job yet")
-                .hint("write HOST:ID; `ct st` lists references"),
-        ),
-    }
+    Ok(history.last()?.ok_or_else(nothing_sent)?.key().reference())
 }
 
 fn by_id(history: &History, id: &JobId) -> Result<JobRef> {

@@ -57,12 +57,15 @@ fn echoing() -> World {
 }
 
 /// Those that ask several hosts at once come last.
-const COMMANDS: [&str; 35] = [
+const COMMANDS: [&str; 38] = [
     "run hpc1 train -y --time 7 -- 'x y'",
     "run all -t hpc1",
     "run hpc1 train 'a b' --chain --after last --each LR=1 --pin --wait",
     "run --check hpc1 train",
     "rerun last --json",
+    "run hpc1 train --each N=1,2,3 --as lr --max 2 --continue 1 -- {N}",
+    "show @last",
+    "rerun @last",
     "run hpc1 unpushed --wip",
     "run any train -t hpc1",
     "rerun last --on gpu1",

@@ -3,6 +3,7 @@
 
 mod clones;
 mod dry_run;
+mod experiments;
 mod files;
 mod init;
 mod keeping;

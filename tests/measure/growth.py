@@ -15,15 +15,15 @@ from timing import LAB, PERSON, medians, on_cluster, push, seconds, sh
 WATCH_SECONDS = int(os.environ.get("CT_BENCH_WATCH", "60"))
 
 
-def report(work: str, args: str, less: float = 0) -> None:
-    """Medians of five runs. The CPU time includes that of the ssh and git that ct waited for."""
+def report(work: str, args: str, less: float = 0, runs: int = 5) -> None:
+    """Medians, after a run to warm up. The CPU time includes that of the ssh and git that ct waited for."""
     usage = PERSON / "usage"
-    runs = []
-    for _ in range(6):
+    samples = []
+    for _ in range(runs + (runs > 1)):
         wall = seconds([os.environ["GNU_TIME"], "-o", str(usage), "-f", "%U %S %M", "ct", *args.split()])
         user, system, kilobytes = map(float, usage.read_text().split())
-        runs.append((wall - less, user + system, kilobytes / 1000))
-    wall, cpu, megabytes = (statistics.median(column) for column in zip(*runs[1:]))
+        samples.append((wall - less, user + system, kilobytes / 1000))
+    wall, cpu, megabytes = (statistics.median(column) for column in zip(*samples[-runs:]))
     print(f"{work:<52}{wall:>8.2f}{cpu:>8.2f}{megabytes:>8.1f}", flush=True)
 
 
@@ -110,6 +110,14 @@ def array_logs() -> None:
     on_cluster("hpc1", f"scancel {job}")
 
 
+def large_run() -> None:
+    values = ",".join(map(str, range(1000)))
+    sh(f"ct run hpc1 train --each N={values} --as large -y >/dev/null 2>&1")
+    report("ct st, a run of 1,000 points", "st")
+    report("ct show @large", "show @large")
+    report("ct kill @large, once", "kill @large", runs=1)
+
+
 def many_hosts() -> None:
     hosts = [f"h{number}" for number in range(200)]
     ssh_config = Path.home() / ".ssh/config"
@@ -128,6 +136,7 @@ def main() -> None:
     queue()
     logs()
     array_logs()
+    large_run()
     history()
     many_hosts()
     ledger()

@@ -8,6 +8,7 @@ use itertools::Itertools;
 use crate::model::words::texts;
 use crate::ssh;
 use crate::store::config::Config;
+use crate::store::experiments::Experiments;
 use crate::store::records::Records;
 use crate::workspace::Workspace;
 
@@ -37,7 +38,7 @@ impl Values<'_> {
         let clusters = texts(&self.config.clusters);
         let hosts = texts(self.config.hosts());
         Some(match (command, value_name) {
-            ("st", "CLUSTER") => [clusters, texts(["all"])].concat(),
+            ("st", "CLUSTER") => [clusters, texts(["all"]), self.runs()].concat(),
             (_, "CLUSTER") => clusters,
             ("sh", "HOST") => [hosts, self.jobs()].concat(),
             (_, "HOST") => hosts,
@@ -55,6 +56,7 @@ impl Values<'_> {
                 hosts.iter().map(|host| format!("{host}:")).collect(),
             ]
             .concat(),
+            ("run", "FILE") => self.local_paths(),
             ("seen", "PATH") => self.ledger_paths()?,
             ("run", "FILES") => self.sbatch_files()?,
             _ => return None,
@@ -83,7 +85,20 @@ impl Values<'_> {
             jobs = texts(recent.iter().map(|sent| sent.key().reference()));
         }
         jobs.push("last".to_owned());
+        jobs.extend(self.runs());
         jobs
+    }
+
+    fn runs(&self) -> Vec<String> {
+        let Some(records) = self.records else {
+            return Vec::new();
+        };
+        let names = Experiments::of(records.project).names();
+        texts(names)
+            .into_iter()
+            .chain(["last".to_owned()])
+            .map(|name| format!("@{name}"))
+            .collect()
     }
 
     fn ledger_paths(&self) -> Option<Vec<String>> {

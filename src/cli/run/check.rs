@@ -4,6 +4,7 @@ use super::files::FileFinder;
 use super::{Args, Files};
 use crate::cli::Done;
 use crate::model::error::{Error, Result};
+use crate::model::plan::grid;
 use crate::send::check::{Checked, check};
 use crate::sink::Sink;
 use crate::view::check::Checks;
@@ -17,7 +18,7 @@ pub fn run(
     finder: &FileFinder,
     choice: &Files,
 ) -> Result<Done> {
-    if !args.each.is_empty() || args.chain || !args.after.is_empty() {
+    if args.has_points() || args.chain || !args.after.is_empty() {
         ui.warn(&Error::warning(
             "--check asks about each file alone, without --each, --chain and --after",
         ));
@@ -58,13 +59,21 @@ pub fn ask(
         Files::Unnamed => finder.all()?,
         Files::Named(names) => finder.named_once(names)?,
     };
+    // The first point stands for them all.
+    let points = grid::points(&args.each, &args.listed_points()?, 1)?;
+    let options: Vec<_> = args
+        .overrides
+        .options()
+        .iter()
+        .map(|option| option.map_value(|text| grid::fill(text, &points[0])))
+        .collect();
     let commit = &finder.facts.origin.commit;
     Ok(check(
         &workspace.runner,
         finder.records,
         commit,
         &files,
-        &args.overrides.options(),
+        &options,
         errors,
     ))
 }

@@ -6,18 +6,23 @@ mod check;
 mod choice;
 mod files;
 
+use std::fs;
+use std::path::PathBuf;
+
 use self::choice::{Choice, Files};
 
-use super::flags::{Afresh, Afterwards, Answers, Overrides};
+use super::flags::{Afresh, Afterwards, Answers, Limits, Overrides};
 use super::{Done, large_files, sending};
 use crate::model::error::{Error, Result};
-use crate::model::names::Branch;
+use crate::model::names::{Branch, RunName};
 use crate::model::plan::facts::Origin;
-use crate::model::plan::grid::{self, Axis};
-use crate::model::plan::planner;
+use crate::model::plan::grid::{self, Axis, Point};
 use crate::model::plan::request::{JobSettings, NamedFiles, Pinning, Request, Work};
 use crate::model::plan::run::CommandKey;
+use crate::model::plan::{planner, points_file};
 use crate::model::words::{first_of, texts};
+use crate::monitor::Tracking;
+use crate::monitor::experiment::{self, Logs};
 use crate::send::{Contact, Revision};
 use crate::sink::Sink;
 use crate::store::records::Records;
@@ -35,6 +40,7 @@ Examples:
   ct run hpc1 train eval -y         these files, even if they ran before
   ct run hpc1 train --time 2h --sbatch=--qos=high -- --epochs 5
   ct run hpc1 train --each LR=1e-3,1e-4 --each SEED=1,2
+  ct run hpc1 train --each LR=1,2 --as lr --max 4 -- --lr {LR}
   ct run hpc1 prepare train eval --chain --wait
   ct run hpc1 train --wip -f        your edits as they are, and their output
   ct run any train                  on the cluster that would start it first
@@ -67,6 +73,17 @@ pub struct Args {
     /// One job for each value, in the environment; repeat it for a grid
     #[arg(long, value_name = "NAME=A,B")]
     each: Vec<Axis>,
+    /// One job for each row of a CSV file whose first row has the names
+    #[arg(long, value_name = "FILE")]
+    each_from: Option<PathBuf>,
+
+    /// Call the run @NAME; its points that are live or completed are not sent again
+    #[arg(long = "as", value_name = "NAME", value_parser = run_name)]
+    name: Option<RunName>,
+
+    #[command(flatten)]
+    limits: Limits,
+
     /// Run the files in the order given, each after the one before succeeds
     #[arg(long)]
     chain: bool,
@@ -92,10 +109,16 @@ pub struct Args {
 
 pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     args.validate()?;
+    let listed = args.listed_points()?;
     let project = workspace.project()?;
-    let after = select::jobs(workspace, &args.after)?;
+    let after = select::jobs(workspace, &args.after);
     let mut records = Records::lock(&project)?;
-    let mut choice = Choice::of(args, &after, workspace, &records)?;
+    let mut choice = Choice::of(
+        args,
+        after.as_deref().unwrap_or_default(),
+        workspace,
+        &records,
+    )?;
     let mut revision = revision(ui, workspace, args, &records)?;
     if choice.is_any && !args.check {
         let chosen = any::choose(ui, workspace, args, &mut records, &choice, &revision)?;
@@ -125,10 +148,18 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         return check::run(ui, workspace, args, &finder, &choice.files);
     }
 
-    let Some(work) = work_for(ui, workspace, args, &finder, &choice)? else {
+    let Some(work) = work_for(ui, workspace, args, &finder, &choice, &listed)? else {
         return Ok(sending::cancel(ui, &args.afterwards, surveyed.errors));
     };
+    let mut experiment = sending::experiment(&records, args.name.as_ref(), &args.limits)?;
+    let mut unseen = Vec::new();
+    if !experiment.points.is_empty() && !args.afresh.again {
+        unseen =
+            experiment::look(&Tracking::new(workspace)?, &mut experiment, Logs::NotWanted).errors;
+    }
     let request = Request {
+        experiment,
+        continues: args.limits.continues,
         command: sending::command(
             ui,
             &records,
@@ -137,7 +168,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
             } else {
                 args.key(&work)
             },
-            Ok(after),
+            after,
             &args.afresh,
         )?,
         starts_afresh: args.afresh.again,
@@ -146,6 +177,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         allows_dirty: args.allow_dirty,
     };
     let mut plan = planner::plan(&request, &facts)?;
+    plan.errors.extend(unseen);
     let errors = surveyed.errors_with(&plan);
     sending::tell_of_omissions(ui, &plan, &errors);
     if args.answers.dry_run {
@@ -203,6 +235,7 @@ fn work_for(
     args: &Args,
     finder: &FileFinder,
     choice: &Choice,
+    listed: &[Point],
 ) -> Result<Option<Work>> {
     let settings = args.job_settings();
     let files = match &choice.files {
@@ -226,11 +259,15 @@ fn work_for(
         },
     };
     Ok(Some(Work::NamedFiles(NamedFiles {
-        points: grid::points(&args.each, files.len())?,
+        points: grid::points(&args.each, listed, files.len())?,
         files,
         is_chain: args.chain,
         settings,
     })))
+}
+
+fn run_name(text: &str) -> Result<RunName> {
+    text.trim_start_matches('@').parse()
 }
 
 impl Args {
@@ -238,17 +275,35 @@ impl Args {
         self.target.as_deref() == Some("all")
     }
 
+    fn has_points(&self) -> bool {
+        !self.each.is_empty() || self.each_from.is_some()
+    }
+
+    fn listed_points(&self) -> Result<Vec<Point>> {
+        let Some(path) = &self.each_from else {
+            return Ok(Vec::new());
+        };
+        let in_file = |error: Error| error.prefixed(&format!("{}: ", path.display()));
+        let text =
+            fs::read_to_string(path).map_err(|cause| {
+                in_file(Error::usage(cause.to_string()).hint(
+                    "it must be a CSV file in UTF-8; a spreadsheet saves one as \"CSV UTF-8\"",
+                ))
+            })?;
+        points_file::parse(&text).map_err(in_file)
+    }
+
     fn validate(&self) -> Result<()> {
         if self.is_all() && !self.files.is_empty() {
             return Err(Error::usage("`run all` takes no files")
                 .hint("name the cluster: `ct run HOST FILE...`"));
         }
-        if self.is_all() && (self.chain || !self.each.is_empty()) {
+        if self.is_all() && (self.chain || self.has_points()) {
             return Err(Error::usage("--each and --chain need named files")
                 .hint("write `ct run HOST FILE...`"));
         }
 
-        grid::check(&self.each, self.files.len().max(1))
+        grid::check(&self.each, &[], self.files.len().max(1))
     }
 
     fn key(&self, work: &Work) -> CommandKey {
@@ -275,6 +330,8 @@ impl Args {
             files,
             texts(&self.branch),
             texts(&self.each),
+            texts(self.each_from.iter().map(|path| path.display())),
+            texts(&self.name),
             texts([self.chain, self.wip]),
             texts(self.overrides.options()),
             self.after.clone(),

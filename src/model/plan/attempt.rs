@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::facts::{Survey, pin_of};
+use super::lanes::Limit;
 use super::run::{Place, Run, RunNumber, Step, StepId, StepState};
 use super::submission::{Submission, Traces};
 use crate::model::error::{Error, ErrorKind};
@@ -50,6 +51,8 @@ pub fn begin_attempts(run: &mut Run, surveys: &BTreeMap<Host, Survey>, at: Times
             .needed_steps()
             .filter_map(|parent| tokens.get(&parent).cloned())
             .collect();
+        attempt.traces.experiment = run.experiment.clone();
+        attempt.traces.lane = step.limit.and_then(Limit::own_lane);
         tokens.insert(step.id, attempt.token.clone());
         step.state = StepState::Sending(Box::new(attempt));
     }

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::ledger::{Ledger, SbatchFile, Standing};
 use super::outbox::Outbox;
+use super::submission::Submission;
 use super::target::Target;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Branch, Host, ObjectId, RemoteName, RepoPath};
@@ -26,6 +27,8 @@ pub struct Facts<'a> {
     pub targets: &'a BTreeMap<Host, Target>,
     pub ledger: Option<&'a Ledger>,
     pub outbox: &'a Outbox,
+    /// The jobs that the outbox's runs have sent.
+    pub resumed_jobs: &'a [Submission],
     /// `pin = true` in `.ct.toml`.
     pub pins_by_default: bool,
     pub now: Timestamp,

@@ -69,17 +69,24 @@ pub fn check_name(name: &str) -> Result<(), Error> {
     Ok(())
 }
 
-/// Fails if the grid cannot be sent for so many files.
-pub fn check(axes: &[Axis], files: usize) -> Result<(), Error> {
-    let mut jobs = files;
+/// Fails if the grid cannot be sent for so many files. `listed` are the points of `--each-from`.
+pub fn check(axes: &[Axis], listed: &[Point], files: usize) -> Result<(), Error> {
+    let mut jobs = files.saturating_mul(listed.len().max(1));
     for axis in axes {
         jobs = jobs.saturating_mul(axis.values.len());
     }
-    if jobs > MOST_JOBS && !axes.is_empty() {
+    if jobs > MOST_JOBS && jobs > files {
         let message = format!("--each would send {jobs} jobs, and the limit is {MOST_JOBS}");
         return Err(Error::usage(message).hint("split the sweep, or use a job array"));
     }
-    if let Some(name) = axes.iter().map(|axis| &axis.name).duplicates().next() {
+    let listed_names = listed.iter().take(1).flat_map(Point::keys);
+    if let Some(name) = axes
+        .iter()
+        .map(|axis| &axis.name)
+        .chain(listed_names)
+        .duplicates()
+        .next()
+    {
         let hint = format!("give all its values at once: --each {name}=A,B");
         return Err(Error::usage(format!("--each names {name} twice")).hint(hint));
     }
@@ -87,9 +94,13 @@ pub fn check(axes: &[Axis], files: usize) -> Result<(), Error> {
 }
 
 /// Every combination, the last axis changing fastest. With no axes, one empty point.
-pub fn points(axes: &[Axis], files: usize) -> Result<Vec<Point>, Error> {
-    check(axes, files)?;
-    let mut points = vec![Point::new()];
+pub fn points(axes: &[Axis], listed: &[Point], files: usize) -> Result<Vec<Point>, Error> {
+    check(axes, listed, files)?;
+    let mut points = if listed.is_empty() {
+        vec![Point::new()]
+    } else {
+        listed.to_vec()
+    };
     for axis in axes {
         let mut longer = Vec::new();
         for (point, value) in points.iter().cartesian_product(&axis.values) {
@@ -102,10 +113,59 @@ pub fn points(axes: &[Axis], files: usize) -> Result<Vec<Point>, Error> {
     Ok(points)
 }
 
+/// Replaces `{LR}` with the point's value, and `{{LR}}` with `{LR}`. `${LR}` and other names stay.
+pub fn fill(text: &str, point: &Point) -> String {
+    let mut filled = String::new();
+    let mut rest = text;
+    while let Some(start) = rest.find('{') {
+        filled += &rest[..start];
+        rest = &rest[start..];
+        let is_variable = text[..text.len() - rest.len()].ends_with('$');
+        let field = point
+            .iter()
+            .find_map(|(name, value)| field_at(rest, name, value))
+            .filter(|_| !is_variable);
+        let (replacement, after) = field.unwrap_or_else(|| ("{".to_owned(), &rest[1..]));
+        filled += &replacement;
+        rest = after;
+    }
+    filled + rest
+}
+
+/// What the start of `text` becomes, and the rest.
+fn field_at<'a>(text: &'a str, name: &str, value: &str) -> Option<(String, &'a str)> {
+    let field = format!("{{{name}}}");
+    if let Some(rest) = text.strip_prefix(&format!("{{{field}}}")) {
+        return Some((field, rest));
+    }
+    Some((value.to_owned(), text.strip_prefix(&field)?))
+}
+
 /// `LR=1e-3 SEED=1`
 pub fn display(point: &Point) -> String {
     point
         .iter()
         .map(|(name, value)| format!("{name}={value}"))
         .join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_point_s_own_names_are_filled() {
+        let point = Point::from([
+            ("A".to_owned(), "{B}$".to_owned()),
+            ("B".to_owned(), "2".to_owned()),
+        ]);
+        for (text, expected) in [
+            ("x/{B}-{B}", "x/2-2"),
+            ("{A}{B}", "{B}$2"),
+            ("${B} {{B}} {C} {{C}} {", "${B} {B} {C} {{C}} {"),
+            ("{\"lr\":{B}}", "{\"lr\":2}"),
+        ] {
+            assert_eq!(fill(text, &point), expected);
+        }
+    }
 }

@@ -5,18 +5,23 @@
 //! decides its [`judge::Fate`], and a job that sbatch took is a [`submission::Submission`].
 
 pub mod attempt;
+mod continuing;
 pub mod dependency;
+pub mod experiment;
 pub mod facts;
 pub mod grid;
 pub mod judge;
+pub mod lanes;
 pub mod ledger;
 mod moving;
 pub mod outbox;
 pub mod patterns;
 pub mod planner;
+pub mod points_file;
 pub mod receipt;
 pub mod request;
 mod rerun;
+mod rerun_points;
 mod resume;
 pub mod review;
 pub mod run;
@@ -27,3 +32,4 @@ pub mod submission;
 pub mod target;
 #[cfg(test)]
 mod tests;
+mod widening;

@@ -42,7 +42,8 @@ pub(super) fn check(job: &PastJob, all: &[PastJob]) -> Result<()> {
         })
     };
     if waits_for_parent
-        && (job.parents.is_empty() || job.parents.iter().any(|parent| !moves_too(&parent)))
+        && (job.parents.is_empty() && job.submission.traces.lane.is_none()
+            || job.parents.iter().any(|parent| !moves_too(&parent)))
     {
         let message = format!(
             "{} waits for another job, and would not on another cluster",

@@ -7,6 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::attempt::OpenAttempt;
+use super::experiment::ExperimentId;
 use super::ledger::{Ledger, SbatchFile, Standing};
 use super::run::{CommandKey, Run, RunNumber, Step, StepState};
 use super::spec::SpecDigest;
@@ -91,6 +92,29 @@ impl Outbox {
                 step.state = StepState::Sent(submission.key());
             }
         }
+        for run in &mut self.runs {
+            mark_sent_by_later_runs(run, submissions);
+        }
+    }
+
+    /// Of the runs that have jobs left to send.
+    pub fn stopped_experiments(&self, now: Timestamp) -> BTreeSet<&ExperimentId> {
+        let stopped = self
+            .resumable(now)
+            .filter(|run| run.unsent().next().is_some());
+        stopped.filter_map(|run| run.experiment.as_ref()).collect()
+    }
+
+    /// Ends the experiment's runs, but for attempts that are not settled.
+    pub fn end_runs_of(&mut self, id: &ExperimentId) {
+        for run in self
+            .runs
+            .iter_mut()
+            .filter(|run| run.experiment.as_ref() == Some(id))
+        {
+            run.steps.retain(|step| step.unsettled().is_some());
+        }
+        self.runs.retain(|run| !run.steps.is_empty());
     }
 
     /// Settles the attempts that are known to have made no job.
@@ -137,6 +161,26 @@ impl Outbox {
 
     fn steps_mut(&mut self) -> impl Iterator<Item = &mut Step> {
         self.runs.iter_mut().flat_map(|run| &mut run.steps)
+    }
+}
+
+/// `rerun @lr` may send what a run had left, and repeating that run's command must then not.
+fn mark_sent_by_later_runs(run: &mut Run, submissions: &[Submission]) {
+    if run.unsent().next().is_none() {
+        return;
+    }
+    let later = submissions
+        .iter()
+        .filter(|sent| sent.run > Some(run.number) && sent.traces.experiment == run.experiment);
+    let mut jobs = later
+        .map(|sent| (sent.spec.point_key(), sent.key()))
+        .into_group_map();
+    for step in run.steps.iter_mut().filter(|step| step.is_unsent()) {
+        if let Some(alike) = jobs.get_mut(&step.spec.point_key())
+            && let Some(position) = alike.iter().position(|job| job.host == step.spec.host)
+        {
+            step.state = StepState::Sent(alike.remove(position));
+        }
     }
 }
 

@@ -1,6 +1,10 @@
 //! From a request and the facts to a run. Nothing here asks, prints, sends or saves.
 
+use super::experiment::{Experiment, ExperimentId};
+use super::lanes::{self, Lanes};
+use super::submission::Submission;
 use super::target::Defaults;
+use super::{continuing, grid, widening};
 use crate::model::slurm::log_pattern;
 use crate::model::words::pasteable;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -23,6 +27,14 @@ use crate::model::slurm::directives::Directives;
 pub struct Plan {
     /// A step that is already sent comes from an interrupted run.
     pub run: Run,
+    /// As it is before the run.
+    pub experiment: Experiment,
+    /// Under `--max`, the jobs that the run's own go behind.
+    pub lanes: Lanes,
+    /// Jobs that the command would have sent if they were not live already. `--wait` waits for them too.
+    pub already_live: Vec<Submission>,
+    /// It sends what an earlier plan of the same command had left.
+    pub is_late: bool,
     /// Hosts to fast-forward even if they get no job.
     pub advance: BTreeSet<Host>,
     /// Offered and not chosen.
@@ -40,12 +52,15 @@ pub struct Plan {
     /// Why a file, a job or a host was left out.
     pub errors: Vec<Error>,
     pub warnings: Vec<Warning>,
+    pub notes: Vec<String>,
 }
 
 /// Fails only if the request as a whole cannot be met.
 pub fn plan(request: &Request, facts: &Facts) -> Result<Plan> {
     let mut plan = Plan::empty(facts.now);
     plan.allows_dirty = request.allows_dirty;
+    plan.experiment = request.experiment.clone();
+    plan.run.experiment = Some(request.experiment.id.clone());
     plan.run.command = Some(request.command.clone());
     let mut planner = FilePlanner {
         request,
@@ -57,12 +72,17 @@ pub fn plan(request: &Request, facts: &Facts) -> Result<Plan> {
         Work::NamedFiles(named) => planner.add_named_files(named)?,
         Work::Rerun(rerun) => add_reruns(&mut plan, rerun, request, facts),
     }
+    widening::name_points(&mut plan.run, &request.experiment);
+    if matches!(request.work, Work::NamedFiles(_)) && !request.starts_afresh {
+        widening::leave_out_what_was_sent(&mut plan);
+    }
     refuse_logs_that_slurm_would_misplace(&mut plan, facts);
     leave_out_the_impossible(&mut plan, facts);
     // For new files the ledger does this: a file that was sent is not new.
     if !plan.is_of_new_files && !request.starts_afresh {
         resume(&mut plan.run, facts);
     }
+    lanes::assign(&mut plan, facts)?;
     Ok(plan)
 }
 
@@ -87,6 +107,11 @@ impl Plan {
             standings: HashMap::new(),
             errors: Vec::new(),
             warnings: Vec::new(),
+            notes: Vec::new(),
+            experiment: Experiment::new(ExperimentId::unnamed()),
+            lanes: Lanes::new(),
+            already_live: Vec::new(),
+            is_late: false,
         }
     }
 
@@ -119,12 +144,16 @@ impl Plan {
         place: Place,
         script: &str,
         facts: &Facts,
-    ) -> &mut Step {
+    ) -> Result<&mut Step> {
         if let Some(target) = facts.targets.get(&spec.host) {
             spec.defaults = target.defaults_for(script, &spec.options, &spec.env);
         }
-        let directives = Directives::read(script, &spec.all_options());
-        self.run.add(spec, place, directives)
+        let mut directives = Directives::read(script, &spec.all_options());
+        if spec.continues > 0 {
+            continuing::check(&spec, script)?;
+            directives.reads_login_files = continuing::starts_login_shell(script);
+        }
+        Ok(self.run.add(spec, place, directives))
     }
 }
 
@@ -189,8 +218,14 @@ impl FilePlanner<'_> {
             sha256: Some(file.sha256.clone()),
             branch: Some(self.facts.origin.branch.clone()),
             pinned: is_pinned,
-            options: self.request.options.clone(),
-            args: settings.args.clone(),
+            options: self.request.options_for(point),
+            args: settings
+                .args
+                .iter()
+                .map(|arg| grid::fill(arg, point))
+                .collect(),
+            run_name: self.request.experiment.name().cloned(),
+            continues: self.request.continues.unwrap_or(0),
             env: point.clone(),
             snapshot: is_snapshot,
             defaults: Defaults::default(),
@@ -205,7 +240,7 @@ impl FilePlanner<'_> {
         };
         let script = self.facts.commits.script_of(&spec.commit, file);
         let script = script.map_err(|error| error.on(&spec.host))?;
-        let step = self.plan.add_step(spec, place, &script, self.facts);
+        let step = self.plan.add_step(spec, place, &script, self.facts)?;
         step.needs = needs;
         Ok(step.id)
     }

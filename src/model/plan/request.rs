@@ -1,5 +1,9 @@
 //! What the user asks to send.
 
+use std::collections::HashSet;
+
+use super::experiment::{Experiment, PointId};
+use super::grid;
 use super::grid::Point;
 use super::ledger::SbatchFile;
 use super::run::Command;
@@ -14,11 +18,25 @@ pub struct Request {
     pub work: Work,
     /// Its references are the jobs to rerun, or else those of `--after`.
     pub command: Command,
+    /// What the jobs become points of. It has the points of earlier commands, if there were any.
+    pub experiment: Experiment,
     /// `--again`: what interrupted runs have sent does not count.
     pub starts_afresh: bool,
     /// For sbatch, from the command line.
     pub options: Vec<SbatchOption>,
+    /// `--continue`
+    pub continues: Option<u32>,
     pub allows_dirty: bool,
+}
+
+impl Request {
+    /// With the values of `point` filled in.
+    pub fn options_for(&self, point: &Point) -> Vec<SbatchOption> {
+        self.options
+            .iter()
+            .map(|option| option.map_value(|text| grid::fill(text, point)))
+            .collect()
+    }
 }
 
 pub enum Work {
@@ -34,11 +52,21 @@ pub enum Work {
 }
 
 pub struct Rerun {
-    /// Parents come before their children, and whole arrays before tasks of them.
-    pub jobs: Vec<PastJob>,
+    pub retries: Retries,
     pub commit: RerunCommit,
     /// `--on`
     pub other_host: Option<Host>,
+    /// In place of the old ones.
+    pub args: Option<Vec<String>>,
+}
+
+pub enum Retries {
+    /// Parents come before their children, and whole arrays before tasks of them.
+    Jobs(Vec<PastJob>),
+    /// The experiment's points that failed or are due.
+    Points,
+    /// These of its points, as far as they are due.
+    DuePoints(HashSet<PointId>),
 }
 
 pub struct NamedFiles {

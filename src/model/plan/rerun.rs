@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::facts::Facts;
+use super::grid::{self, Point};
 use super::ledger::SbatchFile;
 use super::moving;
 use super::planner::Plan;
-use super::request::{PastJob, Request, Rerun, RerunCommit};
+use super::request::{PastJob, Request, Rerun, RerunCommit, Retries};
 use super::run::{Need, Place, Step, StepId};
 use super::spec::JobSpec;
 use crate::model::error::{Error, ErrorKind, Result};
@@ -25,56 +26,106 @@ pub(super) fn add_reruns(plan: &mut Plan, rerun: &Rerun, request: &Request, fact
         request,
         facts,
     };
-    for job in &rerun.jobs {
-        if let Err(error) = planner.add(job) {
-            planner.plan.errors.push(error.on(&job.reference.host));
+    match &rerun.retries {
+        Retries::Jobs(jobs) => planner.add_jobs(jobs),
+        Retries::Points => planner.add_points(|_| true),
+        Retries::DuePoints(ids) => {
+            planner.add_points(|point| ids.contains(&point.id) && !point.due.is_empty())
         }
     }
 }
 
-struct RerunPlanner<'a> {
-    plan: &'a mut Plan,
+pub(super) struct RerunPlanner<'a> {
+    pub plan: &'a mut Plan,
     rerun: &'a Rerun,
-    request: &'a Request,
+    pub request: &'a Request,
     facts: &'a Facts<'a>,
 }
 
 impl RerunPlanner<'_> {
-    fn add(&mut self, job: &PastJob) -> Result<()> {
-        if self.is_move() {
-            moving::check(job, &self.rerun.jobs)?;
+    fn add_jobs(&mut self, jobs: &[PastJob]) {
+        for job in jobs {
+            let first_new = self.plan.run.steps.len();
+            let needs: Vec<_> = self.parent_steps(job).into_iter().map(Need::Step).collect();
+            if let Err(error) = self
+                .check_move(job, jobs)
+                .and_then(|()| self.add(job, &needs))
+            {
+                self.plan.errors.push(error.on(&job.reference.host));
+            }
+            let point = self
+                .request
+                .experiment
+                .point_with_job(&job.reference.host, job.reference.id.number);
+            for step in &mut self.plan.run.steps[first_new..] {
+                step.point = point.map(|point| point.id.clone());
+            }
         }
+    }
+
+    /// `all` are the jobs that move together.
+    pub(super) fn check_move(&self, job: &PastJob, all: &[PastJob]) -> Result<()> {
+        if self.is_move() {
+            moving::check(job, all)
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(super) fn add(&mut self, job: &PastJob, needs: &[Need]) -> Result<()> {
         let arrays = self.arrays_to_send(job)?;
-        let needs: Vec<_> = self.parent_steps(job).into_iter().map(Need::Step).collect();
         if arrays.is_empty() {
-            return self.add_step(job, None, &needs);
+            return self.add_try(job, None, needs);
         }
         for tasks in arrays {
-            self.add_step(job, Some(tasks), &needs)?;
+            self.add_try(job, Some(tasks), needs)?;
         }
         Ok(())
     }
 
-    fn add_step(&mut self, job: &PastJob, tasks: Option<Tasks>, needs: &[Need]) -> Result<()> {
+    fn add_try(&mut self, job: &PastJob, tasks: Option<Tasks>, needs: &[Need]) -> Result<()> {
         let moves = if self.is_move() {
             moving::moves_of(job, tasks.as_ref(), self.facts)
         } else {
             Vec::new()
         };
-        let spec = self.spec_for(job, tasks)?;
-        let mut steps = self.plan.run.steps.iter();
+        let old = &job.submission.spec;
+        let mut spec = old.clone();
+        spec.options
+            .extend(tasks.map(|tasks| SbatchOption::long("array", tasks)));
+        // In format 1, braces meant nothing.
+        let values = if job.submission.run.is_some() {
+            old.env.clone()
+        } else {
+            Point::new()
+        };
+        let spec = self.changed(spec, &values, &job.reference.to_string())?;
+        // Each point is a job of its own, also where two look alike.
         let is_alike = |step: &Step| {
-            step.spec.digest() == spec.digest()
+            matches!(self.rerun.retries, Retries::Jobs(_))
+                && step.spec.env == spec.env
                 && step.spec.commit == spec.commit
                 && step.needs == needs
+                && step.spec.digest() == spec.digest()
         };
-        if moves.is_empty() && steps.any(is_alike) {
+        if moves.is_empty() && self.plan.run.steps.iter().any(is_alike) {
             self.warn(format!(
                 "{} is left out, since it is the same job as another one here",
                 job.reference
             ));
             return Ok(());
         }
+        let step = self.add_step(spec)?;
+        step.needs = needs.to_vec();
+        step.moves = moves;
+        step.repeats = Some(job.reference.clone());
+        if step.spec.host == old.host && step.spec.folder() != old.folder() {
+            step.inherits = Some(old.folder());
+        }
+        Ok(())
+    }
+
+    pub(super) fn add_step(&mut self, spec: JobSpec) -> Result<&mut Step> {
         let place = match self.rerun.commit {
             _ if spec.pinned => Place::Pin,
             _ if self.is_move() => Place::MovedClone,
@@ -82,38 +133,40 @@ impl RerunPlanner<'_> {
             RerunCommit::Same => Place::UnmovedClone,
         };
         let script = self.facts.commits.script(&spec.commit, &spec.path)?;
-        let step = self.plan.add_step(spec, place, &script, self.facts);
-        step.needs = needs.to_vec();
-        step.moves = moves;
-        step.repeats = Some(job.reference.clone());
-        Ok(())
+        self.plan.add_step(spec, place, &script, self.facts)
     }
 
-    fn spec_for(&self, job: &PastJob, tasks: Option<Tasks>) -> Result<JobSpec> {
-        let mut spec = job.submission.spec.clone();
+    /// `old` with what the command asks for, in which `values` are filled. `name` is for messages.
+    pub(super) fn changed(&self, old: JobSpec, values: &Point, name: &str) -> Result<JobSpec> {
+        let mut spec = old.clone();
         spec.branch = Some(self.facts.origin.branch.clone());
         spec.pinned |= self.facts.pins_by_default;
+        spec.continues = self.request.continues.unwrap_or(old.continues);
         if let Some(host) = &self.rerun.other_host {
             spec.host = host.clone();
         }
-        if let Some(tasks) = tasks {
-            spec.options.push(SbatchOption::long("array", tasks));
+        if let Some(args) = &self.rerun.args {
+            spec.args = args.iter().map(|arg| grid::fill(arg, values)).collect();
         }
-        spec.options.extend_from_slice(&self.request.options);
+        spec.options.extend(self.request.options_for(values));
         spec.options = SbatchOption::without_overridden(spec.options);
         let mut spec = match self.rerun.commit {
-            RerunCommit::Latest => self.at_latest_commit(spec),
-            RerunCommit::Same => self.at_same_commit(spec, &job.reference)?,
+            RerunCommit::Latest => JobSpec {
+                commit: self.facts.origin.commit.clone(),
+                snapshot: false,
+                ..spec
+            },
+            RerunCommit::Same => self.at_same_commit(spec, name)?,
         };
         if self.is_move() || self.rerun.commit == RerunCommit::Latest {
-            let file = self.script_for(&job.submission.spec, &spec)?;
+            let file = self.script_for(&old, &spec)?;
             spec.path = file.key.path;
             spec.sha256 = Some(file.sha256);
         }
         Ok(spec)
     }
 
-    fn is_move(&self) -> bool {
+    pub(super) fn is_move(&self) -> bool {
         self.rerun.other_host.is_some()
     }
 
@@ -150,25 +203,15 @@ impl RerunPlanner<'_> {
         found.ok_or_else(|| Error::new(ErrorKind::NoFile, message).hint(hint))
     }
 
-    fn at_latest_commit(&self, mut spec: JobSpec) -> JobSpec {
-        spec.commit = self.facts.origin.commit.clone();
-        if spec.snapshot {
-            spec.snapshot = false;
-            spec.pinned = self.facts.pins_by_default;
-        }
-        spec
-    }
-
     /// A clone never moves back, so a commit that it has left is pinned.
-    fn at_same_commit(&self, mut spec: JobSpec, reference: &JobRef) -> Result<JobSpec> {
+    fn at_same_commit(&self, mut spec: JobSpec, name: &str) -> Result<JobSpec> {
         let origin = self.facts.origin;
         if spec.snapshot {
             return Ok(spec);
         }
         if !self.facts.commits.is_ancestor(&spec.commit, &origin.commit) {
             let commit = spec.commit.short();
-            let message =
-                format!("{reference} ran commit {commit}, which is no longer on {origin}");
+            let message = format!("{name} ran commit {commit}, which is no longer on {origin}");
             return Err(Error::new(ErrorKind::Origin, message)
                 .hint("--latest takes origin's present commit"));
         }
@@ -312,7 +355,7 @@ impl RerunPlanner<'_> {
         }
     }
 
-    fn warn(&mut self, message: String) {
+    pub(super) fn warn(&mut self, message: String) {
         self.plan.warnings.push(Error::warning(message));
     }
 }

@@ -28,6 +28,7 @@ pub(super) fn resume(run: &mut Run, facts: &Facts) {
             jobs_of_steps.insert(step.id, job.number);
             step.spec = earlier.spec.clone();
             step.state = earlier.state.clone();
+            step.limit = earlier.limit;
         }
     }
 }

@@ -31,6 +31,9 @@ impl Review {
         review
             .warnings
             .extend(plan.run.unsent().filter_map(unexpanded_log_folder));
+        review
+            .warnings
+            .extend(plan.run.unsent().filter_map(log_for_each_part));
         review.warnings.extend(other_setup_files(plan, facts));
         let mut moving: BTreeSet<&Host> = plan.advance.iter().collect();
         for step in plan
@@ -95,6 +98,18 @@ fn escape_from_pin(step: &Step) -> Option<Warning> {
     Some(Error::warning(format!(
         "{path} runs in {folder} by --chdir, so only the script itself is pinned"
     )))
+}
+
+fn log_for_each_part(step: &Step) -> Option<Warning> {
+    let pattern = step.directives.log_patterns().find(|pattern| {
+        step.spec.continues > 0 && (pattern.contains("%N") || pattern.contains("%r"))
+    })?;
+    Some(
+        Error::warning(format!(
+            "each part may have another {pattern}, and `ct log` shows only one"
+        ))
+        .hint("name the log with %j alone"),
+    )
 }
 
 fn unexpanded_log_folder(step: &Step) -> Option<Warning> {

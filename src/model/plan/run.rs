@@ -5,6 +5,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::attempt::{Attempt, OpenAttempt};
+use super::experiment::{ExperimentId, PointId};
+use super::lanes::Limit;
 use super::spec::JobSpec;
 use crate::model::names::{Sha256, SlurmCluster};
 use crate::model::reference::{JobKey, JobRef};
@@ -17,6 +19,8 @@ pub struct Run {
     pub number: RunNumber,
     /// `None` for a run of format 1.
     pub command: Option<Command>,
+    #[serde(default)]
+    pub experiment: Option<ExperimentId>,
     pub started_at: Timestamp,
     /// In the order in which they are sent. A step needs only steps before it.
     pub steps: Vec<Step>,
@@ -30,7 +34,7 @@ pub struct Run {
 pub struct RunNumber(pub u64);
 
 /// What the user typed, and what that meant.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Command {
     pub key: CommandKey,
     /// The jobs that its references stood for when it was first typed.
@@ -54,6 +58,14 @@ pub struct Step {
     pub repeats: Option<JobRef>,
     #[serde(default)]
     pub moves: Vec<Move>,
+    /// What it is a try of. The planner gives every step one.
+    #[serde(default)]
+    pub point: Option<PointId>,
+    #[serde(default)]
+    pub limit: Option<Limit>,
+    /// For a rerun in another folder, that of the try before, relative to the clone.
+    #[serde(default)]
+    pub inherits: Option<String>,
     pub state: StepState,
 }
 
@@ -112,6 +124,12 @@ pub enum StepState {
     Sent(JobKey),
 }
 
+impl Default for CommandKey {
+    fn default() -> Self {
+        Self::of(&[])
+    }
+}
+
 impl CommandKey {
     /// Each of `parts` has the words of one argument or flag.
     pub fn of(parts: &[Vec<String>]) -> Self {
@@ -125,6 +143,7 @@ impl Run {
         Self {
             number: RunNumber::default(),
             command: None,
+            experiment: None,
             started_at,
             steps: Vec::new(),
             has_unlisted_steps: false,
@@ -147,6 +166,9 @@ impl Run {
             needs: Vec::new(),
             repeats: None,
             moves: Vec::new(),
+            point: None,
+            limit: None,
+            inherits: None,
             state: StepState::Unsent,
         });
         &mut self.steps[position]

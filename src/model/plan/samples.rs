@@ -83,6 +83,8 @@ pub fn spec(name: &str) -> JobSpec {
         options: Vec::new(),
         args: Vec::new(),
         env: Default::default(),
+        run_name: None,
+        continues: 0,
         snapshot: false,
         defaults: Default::default(),
     }

@@ -3,9 +3,10 @@
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::facts::pin_of;
 use super::grid::{self, Point};
 use super::target::Defaults;
-use crate::model::names::{Branch, FileKey, Host, ObjectId, RepoPath, Sha256};
+use crate::model::names::{Branch, FileKey, Host, ObjectId, RepoPath, RunName, Sha256};
 use crate::model::slurm::sbatch_option::SbatchOption;
 
 /// All that it takes to send a job, and to send it again. It is stored, and `-n --json` prints it.
@@ -31,7 +32,16 @@ pub struct JobSpec {
     /// From the target's settings. A rerun takes them anew.
     #[serde(default)]
     pub defaults: Defaults,
+    #[serde(default)]
+    pub run_name: Option<RunName>,
+    /// `--continue`
+    #[serde(default)]
+    pub continues: u32,
 }
+
+/// Equal for two specs with the same script, arguments and values, under the same name.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct PointKey(Sha256);
 
 /// Equal for two specs that a user would call the same job, whatever else was committed between.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
@@ -42,6 +52,15 @@ impl JobSpec {
         FileKey {
             host: self.host.clone(),
             path: self.path.clone(),
+        }
+    }
+
+    /// Where it runs, relative to the clone.
+    pub fn folder(&self) -> String {
+        if self.pinned {
+            pin_of(&self.commit)
+        } else {
+            ".".to_owned()
         }
     }
 
@@ -64,7 +83,21 @@ impl JobSpec {
             &self.args.join("\0"),
             &grid::display(&self.env),
         ];
-        SpecDigest(Sha256::of(parts.join("\0\0").as_bytes()))
+        let mut text = parts.join("\0\0");
+        if let Some(name) = &self.run_name {
+            text += &format!("\0\0{name}");
+        }
+        SpecDigest(Sha256::of(text.as_bytes()))
+    }
+
+    pub fn point_key(&self) -> PointKey {
+        let parts = [
+            self.run_name.as_ref().map_or("", RunName::as_str),
+            self.path.as_str(),
+            &self.args.join("\0"),
+            &grid::display(&self.env),
+        ];
+        PointKey(Sha256::of(parts.join("\0\0").as_bytes()))
     }
 
     /// The file, and the values that tell this job from others of its sweep.

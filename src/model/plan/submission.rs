@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize};
 
+use super::experiment::ExperimentId;
 use super::run::RunNumber;
 use super::spec::JobSpec;
 use crate::model::names::{RepoPath, SlurmCluster, Token};
@@ -36,6 +37,11 @@ pub struct Traces {
     pub name: String,
     pub array: Option<Tasks>,
     pub paths: Paths,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub experiment: Option<ExperimentId>,
+    /// Under `--max`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lane: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory_share: Option<SbatchOption>,
     /// The jobs that it was to wait for.

@@ -6,13 +6,14 @@ use itertools::Itertools;
 use jiff::SignedDuration;
 
 use super::attempt::begin_attempts;
+use super::experiment::{Experiment, ExperimentId};
 use super::facts::{Commits, Facts, Origin, Survey};
 use super::grid;
 use super::ledger::{Ledger, SbatchFile};
 use super::outbox::Outbox;
 use super::planner::{Plan, plan};
 use super::request::{
-    JobSettings, NamedFiles, PastJob, Pinning, Request, Rerun, RerunCommit, Work,
+    JobSettings, NamedFiles, PastJob, Pinning, Request, Rerun, RerunCommit, Retries, Work,
 };
 use super::run::{Command, CommandKey, Need, Place, Step, StepState};
 use super::samples::{file, jobs, now, origin, submission, survey};
@@ -89,6 +90,7 @@ impl Project {
             targets: &BTreeMap::new(),
             ledger: Some(&self.ledger),
             outbox: &self.outbox,
+            resumed_jobs: &[],
             pins_by_default: false,
             now: now() + SignedDuration::from_hours(24 * self.days_later),
         };
@@ -160,6 +162,8 @@ fn request(typed: &str, work: Work) -> Request {
         work,
         command,
         starts_afresh: false,
+        experiment: Experiment::new(ExperimentId::unnamed()),
+        continues: None,
         options: Vec::new(),
         allows_dirty: false,
     }
@@ -180,7 +184,7 @@ fn named(line: &str) -> Request {
     let mut after = Vec::new();
     let mut named = NamedFiles {
         files: Vec::new(),
-        points: grid::points(&[], 1).unwrap(),
+        points: grid::points(&[], &[], 1).unwrap(),
         is_chain: false,
         settings: JobSettings::default(),
     };
@@ -189,7 +193,7 @@ fn named(line: &str) -> Request {
             "chain" => named.is_chain = true,
             "pin" => named.settings.pinning = Pinning::Always,
             _ if word.contains('=') => {
-                named.points = grid::points(&[word.parse().unwrap()], 1).unwrap()
+                named.points = grid::points(&[word.parse().unwrap()], &[], 1).unwrap()
             }
             _ if word.contains(':') => after.push(word.parse().unwrap()),
             _ => named.files.push(file(word)),
@@ -214,7 +218,8 @@ fn rerun(jobs: impl Into<Vec<PastJob>>) -> Request {
     request(
         "rerun",
         Work::Rerun(Rerun {
-            jobs: jobs.into(),
+            args: None,
+            retries: Retries::Jobs(jobs.into()),
             commit: RerunCommit::Same,
             other_host: None,
         }),
@@ -395,7 +400,8 @@ fn a_rerun_takes_the_job_s_own_commit_unless_asked_for_the_latest() {
             Project::new().shown(request(
                 "rerun",
                 Work::Rerun(Rerun {
-                    jobs: vec![job],
+                    args: None,
+                    retries: Retries::Jobs(vec![job]),
                     commit,
                     other_host: None
                 })
@@ -459,7 +465,8 @@ fn a_move_holds_what_waits_and_refuses_what_runs() {
         ("h:7_3", "a", "7_3=PENDING", "g/a --array=3 moves h:7_3"),
     ] {
         let rerun = Rerun {
-            jobs: vec![past(reference, name, rows)],
+            args: None,
+            retries: Retries::Jobs(vec![past(reference, name, rows)]),
             commit: RerunCommit::Same,
             other_host: Some(host("g")),
         };

@@ -26,6 +26,8 @@ pub struct Directives {
     pub memory_share: Option<SbatchOption>,
     pub holds: bool,
     pub waits: bool,
+    /// Set only for a job that continues, whose timer the login files may then displace.
+    pub reads_login_files: bool,
     pub flaw: Option<Flaw>,
 }
 

@@ -119,6 +119,15 @@ impl Tasks {
             .collect()
     }
 
+    /// With a throttle of at most `most`.
+    pub fn throttled(&self, most: u32) -> Self {
+        let own = self.throttle.filter(|own| *own > 0).unwrap_or(most);
+        Self {
+            spans: self.spans.clone(),
+            throttle: Some(own.min(most)),
+        }
+    }
+
     pub fn indexes(&self) -> impl Iterator<Item = u32> {
         self.spans
             .iter()

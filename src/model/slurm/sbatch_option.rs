@@ -26,6 +26,15 @@ impl SbatchOption {
         kept
     }
 
+    /// With `change` applied to its value.
+    pub fn map_value(&self, change: impl Fn(&str) -> String) -> Self {
+        let length = recognise(&self.0)
+            .and_then(|option| option.value)
+            .map_or(0, str::len);
+        let (name, value) = self.0.split_at(self.0.len() - length);
+        Self(format!("{name}{}", change(value)))
+    }
+
     /// In full, however it is spelled.
     pub fn name(&self) -> &str {
         recognise(&self.0).map_or(&self.0, |option| option.name)

@@ -3,5 +3,7 @@
 pub mod cancel;
 pub mod describe;
 pub mod diagnosis;
+pub mod filter;
+pub mod label;
 pub mod reconcile;
 pub mod selector;

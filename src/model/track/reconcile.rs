@@ -197,6 +197,7 @@ fn complete(row: &mut Job, earlier: &Job) {
         row.exit = row.telling_exit().or(earlier.exit).or(row.exit);
     }
     row.gpus = row.gpus.or(earlier.gpus);
+    row.restarts = row.restarts.max(earlier.restarts);
     row.paths.fill_from(&earlier.paths);
 }
 

@@ -1,10 +1,10 @@
-//! What a word on the command line stands for: a job, the last job, or a host.
+//! What a word on the command line stands for: a job, the last job, a run, or a host.
 
+use crate::model::names::{Host, RunName};
 use crate::model::slurm::hostlist::split_outside_brackets;
 use std::str::FromStr;
 
 use crate::model::error::{Error, Result};
-use crate::model::names::Host;
 use crate::model::reference::JobRef;
 use crate::model::slurm::job_id::JobId;
 
@@ -17,6 +17,10 @@ pub enum Selector {
     Id(JobId),
     /// `last`
     Last,
+    /// `@lr`
+    Run(RunName),
+    /// `@last`
+    LastRun,
     /// `hpc1`
     Host(Host),
 }
@@ -27,6 +31,12 @@ impl FromStr for Selector {
     fn from_str(word: &str) -> Result<Self> {
         if word == "last" {
             return Ok(Self::Last);
+        }
+        if word == "@last" {
+            return Ok(Self::LastRun);
+        }
+        if let Some(name) = word.strip_prefix('@') {
+            return name.parse().map(Self::Run);
         }
         if let Ok(id) = word.parse() {
             return Ok(Self::Id(id));
@@ -65,8 +75,8 @@ impl Selector {
     /// Splits `hpc1:PATH`, `hpc1:4821:PATH` or `last:PATH` into the selector and the path.
     pub fn split_off(text: &str) -> Option<(Self, &str)> {
         let (first, rest) = text.split_once(':')?;
-        if first == "last" {
-            return Some((Self::Last, rest));
+        if first == "last" || first.starts_with('@') {
+            return Some((first.parse().ok()?, rest));
         }
         let host = first.parse().ok()?;
         if let Some((id, path)) = rest.split_once(':')
@@ -77,6 +87,10 @@ impl Selector {
         Some((Self::Host(host), rest))
     }
 
+    pub fn is_run(&self) -> bool {
+        matches!(self, Self::Run(_) | Self::LastRun)
+    }
+
     pub fn needs_history(&self) -> bool {
         matches!(self, Self::Id(_) | Self::Last)
     }
@@ -84,7 +98,7 @@ impl Selector {
 
 pub fn not_a_job(word: &str) -> Error {
     Error::usage(format!("{word:?} is not a job reference"))
-        .hint("write HOST:ID, HOST ID, a job number or last; `ct st` lists references")
+        .hint("write HOST:ID, HOST ID, a job number, last or @NAME; `ct st` lists references")
 }
 
 /// `hpc1:1,2` is `hpc1:1 hpc1:2`, as scancel would read the ids.
@@ -97,6 +111,7 @@ fn spelled_out(word: &str) -> Vec<String> {
                 prefix = format!("{host}:");
                 words.push(part.to_owned());
             }
+            _ if part.starts_with('@') => words.push(part.to_owned()),
             _ => words.push(format!("{prefix}{part}")),
         }
     }
@@ -116,6 +131,8 @@ mod tests {
         match selector {
             Selector::Job(reference) => reference.to_string(),
             Selector::Id(id) => format!("?:{id}"),
+            Selector::Run(name) => format!("@{name}"),
+            Selector::LastRun => "@last".to_owned(),
             Selector::Last => "last".to_owned(),
             Selector::Host(host) => format!("{host}:?"),
         }

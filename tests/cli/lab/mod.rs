@@ -3,6 +3,7 @@
 mod afterwards;
 mod anywhere;
 mod carrying;
+mod experiments;
 mod faults;
 mod interactive;
 mod links;

@@ -1,0 +1,64 @@
+//! `--continue N`: a timer inside the job requeues it just before its time limit. bash starts the
+//! timer, through `BASH_ENV`, so the script stays as it is.
+
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::plan::spec::JobSpec;
+use crate::model::slurm::options::{recognise, words};
+
+/// Fails if the timer would not start, or could not requeue the job.
+pub(super) fn check(spec: &JobSpec, script: &str) -> Result<()> {
+    let refuse = |why: &str, hint: &str| {
+        let message = format!("--continue cannot work for {}: {why}", spec.path);
+        Err(Error::new(ErrorKind::Sbatch, message)
+            .hint(hint)
+            .on(&spec.host))
+    };
+    let interpreter = interpreter_words(script);
+    let is_bash = interpreter
+        .iter()
+        .any(|word| word.rsplit('/').next() == Some("bash"));
+    if !is_bash
+        || has_option(&interpreter, 'p', "--posix")
+        || has_option(&interpreter, 'i', "--posix")
+    {
+        return refuse(
+            "only plain bash starts ct's timer",
+            "make #!/bin/bash its first line",
+        );
+    }
+    let words = words(script, &spec.all_options());
+    for option in words.iter().filter_map(|word| recognise(word)) {
+        match option.name {
+            "no-requeue" => {
+                return refuse(
+                    "it has --no-requeue, and goes on by being requeued",
+                    "take that option out",
+                );
+            }
+            "export-file" => {
+                return refuse("its --export-file would drop ct's timer", "use --export");
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// Its login files then run before bash looks at `BASH_ENV`, and may replace it.
+pub(super) fn starts_login_shell(script: &str) -> bool {
+    has_option(&interpreter_words(script), 'l', "--login")
+}
+
+fn interpreter_words(script: &str) -> Vec<&str> {
+    let first_line = script
+        .lines()
+        .next()
+        .and_then(|line| line.strip_prefix("#!"));
+    first_line.unwrap_or("").split_whitespace().collect()
+}
+
+fn has_option(words: &[&str], letter: char, long: &str) -> bool {
+    let has_letter =
+        |word: &str| word.starts_with('-') && !word.starts_with("--") && word.contains(letter);
+    words.iter().any(|word| *word == long || has_letter(word))
+}

@@ -1,0 +1,149 @@
+//! `--each-from points.csv`: a header of names, and a row for each point.
+
+use std::collections::HashMap;
+
+use csv::{ReaderBuilder, StringRecord, Trim};
+use itertools::Itertools;
+
+use super::grid::{self, Point};
+use crate::model::error::{Error, Result};
+
+pub fn parse(text: &str) -> Result<Vec<Point>> {
+    let mut reader = ReaderBuilder::new()
+        .delimiter(delimiter(text))
+        .has_headers(false)
+        .flexible(true)
+        .trim(Trim::All)
+        .from_reader(text.as_bytes());
+    let mut names = None;
+    let mut points = Vec::new();
+    let mut lines_of_points = HashMap::new();
+    for row in reader.records() {
+        let row = row.map_err(|error| Error::usage(error.to_string()))?;
+        // Spreadsheets save empty rows, and some a first line that names the delimiter.
+        if row.iter().all(str::is_empty) || names.is_none() && row[0].starts_with("sep=") {
+            continue;
+        }
+        let line = line_of(&row, text);
+        let at_line = |error: Error| error.prefixed(&format!("line {line}: "));
+        let Some(names) = &names else {
+            check_header(&row).map_err(at_line)?;
+            names = Some(row);
+            continue;
+        };
+        let point = point_of(names, &row).map_err(at_line)?;
+        if let Some(earlier) = lines_of_points.insert(point.clone(), line) {
+            return Err(at_line(Error::usage(format!(
+                "it repeats line {earlier}, which would send one job twice"
+            ))));
+        }
+        points.push(point);
+    }
+    if points.is_empty() {
+        return Err(Error::usage("it has no points")
+            .hint("write a first row of names, such as LR,SEED, and a row for each point"));
+    }
+    Ok(points)
+}
+
+/// No name has one of these, so the first in the file is the header's.
+fn delimiter(text: &str) -> u8 {
+    let header = text
+        .split(['\r', '\n'])
+        .find(|line| !line.trim().is_empty())
+        .unwrap_or("");
+    header
+        .bytes()
+        .find(|byte| b",;\t".contains(byte))
+        .unwrap_or(b',')
+}
+
+/// The reader counts from the end of the row before, which may be above empty lines.
+fn line_of(row: &StringRecord, text: &str) -> usize {
+    let end_of_last = row
+        .position()
+        .map_or(0, |position| position.byte() as usize);
+    let rest = text
+        .get(end_of_last..)
+        .unwrap_or("")
+        .trim_start_matches(['\r', '\n']);
+    let before = text[..text.len() - rest.len()].replace("\r\n", "\n");
+    before.matches(['\r', '\n']).count() + 1
+}
+
+fn check_header(names: &StringRecord) -> Result<()> {
+    for name in names.iter().filter(|name| !name.is_empty()) {
+        grid::check_name(name)
+            .map_err(|error| error.hint("the first row must hold the names, such as LR,SEED"))?;
+    }
+    match names
+        .iter()
+        .filter(|name| !name.is_empty())
+        .duplicates()
+        .next()
+    {
+        Some(name) => Err(Error::usage(format!("{name} is there twice"))),
+        None => Ok(()),
+    }
+}
+
+fn point_of(names: &StringRecord, row: &StringRecord) -> Result<Point> {
+    let mut point = Point::new();
+    for column in 0..names.len().max(row.len()) {
+        match (names.get(column).unwrap_or(""), row.get(column)) {
+            ("", None | Some("")) => {}
+            ("", Some(value)) => {
+                return Err(Error::usage(format!("{value:?} stands under no name"))
+                    .hint("put a value that has a comma in double quotes"));
+            }
+            (name, None) => return Err(Error::usage(format!("it has no value for {name}"))),
+            (name, Some(value)) if value.contains(['\r', '\n']) => {
+                return Err(
+                    Error::usage(format!("the value for {name} goes over several lines"))
+                        .hint("a closing quote may be missing"),
+                );
+            }
+            (name, Some(value)) => {
+                point.insert(name.to_owned(), value.to_owned());
+            }
+        }
+    }
+    Ok(point)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_works_as_a_spreadsheet_saves_it_or_the_cause_is_named() {
+        for (text, expected) in [
+            ("A,B\n1,x\n2,\"y,z\"\n", "A=1 B=x | A=2 B=y,z"),
+            ("\u{feff}A;B\r\n1;y,z\r\n;\r\n", "A=1 B=y,z"),
+            ("sep=;\nA;B;\n1; 2 ;\n", "A=1 B=2"),
+            ("\nA\tB\r1\t\r", "A=1 B="),
+            ("A\n1\n2", "A=1 | A=2"),
+            ("A,B\r\n\r\n1\r\n", "line 3: it has no value for B"),
+            ("A,B\n1,2,3\n", "line 2: \"3\" stands under no name"),
+            (
+                "A\n1\n1\n",
+                "line 3: it repeats line 2, which would send one job twice",
+            ),
+            (
+                "A,B\n1,\"2\n3,4\n",
+                "line 2: the value for B goes over several lines",
+            ),
+            (
+                "My sweep,\nA,B\n",
+                "line 1: \"My sweep\" is not the name of an environment variable, such as LR",
+            ),
+            ("A,B\n", "it has no points"),
+        ] {
+            let shown = parse(text).map_or_else(
+                |error| error.message,
+                |points| points.iter().map(grid::display).join(" | "),
+            );
+            assert_eq!(shown, expected, "{text:?}");
+        }
+    }
+}

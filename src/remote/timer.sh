@@ -1,0 +1,62 @@
+# shellcheck shell=bash disable=SC2154
+# bash reads this before a job's script, as $BASH_ENV. It requeues the job a little before its time
+# limit, until the job has started $CT_CONTINUES more times.
+
+# Prints the seconds that are left, and fails if Slurm does not say. Only a running job has any.
+ct_seconds_left() {
+    local row days=0 seconds=0 part parts
+    row=$(squeue -h -t all -j "$1" -o '%T %L') || return
+    row=${row##*$'\n'}
+    [[ $row =~ ^RUNNING\ (([0-9]+)-)?([0-9:]+)$ ]] || return
+    days=${BASH_REMATCH[2]:-0}
+    IFS=: read -ra parts <<<"${BASH_REMATCH[3]}"
+    for part in "${parts[@]}"; do seconds=$((seconds * 60 + 10#$part)); done
+    echo $((days * 86400 + seconds))
+}
+
+# Slurm requeues even a job that has ended, so the timer goes when the script does.
+ct_sleep() {
+    local until=$((SECONDS + $1))
+    while kill -0 $$ 2>/dev/null; do
+        ((SECONDS < until)) || return 0
+        sleep $((until - SECONDS < 5 ? 1 : 5))
+    done
+    exit
+}
+
+ct_timer() {
+    local job=$SLURM_JOB_ID left margin='' pause=2
+    [ -z "${SLURM_ARRAY_JOB_ID-}" ] || job=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID
+    PATH=$PATH:$CT_SLURM_FOLDER
+    unset "${!SQUEUE_@}"
+    command -v scontrol >/dev/null || { echo "ct: this node has no scontrol, so the job cannot continue" >&2 && return; }
+    while :; do
+        if left=$(ct_seconds_left "$job" 2>/dev/null); then
+            margin=${margin:-$((left < 200 ? 10 : left < 1200 ? left / 20 : 60))}
+            if ((left > margin)); then
+                # The limit may be changed while the job runs.
+                ct_sleep $((left - margin < 3600 ? left - margin : 3600))
+                pause=2
+                continue
+            fi
+            ct_sleep 0
+            ! scontrol requeue "$job" || return 0
+        fi
+        ct_sleep "$pause"
+        pause=$((pause < 300 ? pause * 2 : 600))
+    done
+}
+
+# A site's own sbatch or prolog may be a bash script too.
+if [[ -n ${SLURM_JOB_ID-} && $0 == */slurm_script ]]; then
+    ((${SLURM_RESTART_COUNT:-0} == 0)) || echo "ct: part $((SLURM_RESTART_COUNT + 1)) of $((CT_CONTINUES + 1))" >&2
+    unset BASH_ENV
+    # Two shells deep, so that a `wait` in the script does not wait for it.
+    if ((${SLURM_RESTART_COUNT:-0} < CT_CONTINUES)); then (set +eux && ct_timer </dev/null >/dev/null &); fi
+    if [ -n "${CT_BASH_ENV-}" ]; then
+        export BASH_ENV=$CT_BASH_ENV
+        # shellcheck disable=SC1090
+        . "$BASH_ENV"
+    fi
+fi
+unset -f ct_seconds_left ct_sleep ct_timer

@@ -1,0 +1,189 @@
+//! `.git/ct/runs/`: a file for each experiment, and one that says which is the newest.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use itertools::Itertools;
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::history::History;
+use super::project::Project;
+use super::{VERSION, Version, check_version, file, outbox, to_json};
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::names::{RunName, Sha256};
+use crate::model::plan::experiment::{Experiment, ExperimentId};
+use crate::model::plan::outbox::Outbox;
+use crate::model::words::pasteable;
+
+const UNNAMED: &str = "unnamed.";
+/// Longer than a command waits for room to send.
+const UNNAMED_ARE_KEPT: Duration = Duration::from_secs(30 * 86400);
+
+pub struct Experiments {
+    state_folder: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Newest {
+    id: ExperimentId,
+}
+
+impl Experiments {
+    pub fn of(project: &Project) -> Self {
+        Self {
+            state_folder: project.state_folder(),
+        }
+    }
+
+    /// With each point's tries.
+    pub fn load(&self, id: &ExperimentId) -> Result<Option<Experiment>> {
+        let Some(mut experiment) = read::<Experiment>(&self.path(id))? else {
+            return Ok(None);
+        };
+        let history = History::open(&self.state_folder)?;
+        // Read before the history's lines, so that a job is in one of them whenever it is recorded.
+        let outbox = self.outbox(&history)?;
+        let mut known = HashMap::new();
+        for (host, jobs) in experiment.jobs().into_group_map_by(|job| &job.host) {
+            let found = history.find_all(host, &jobs.iter().map(|job| job.number).collect())?;
+            known.extend(found.into_values().map(|sent| (sent.key(), sent)));
+        }
+        let due: BTreeSet<_> = experiment
+            .due_points()
+            .flat_map(|point| &point.due)
+            .map(|spec| spec.point_key())
+            .collect();
+        let later = match experiment.due_since() {
+            Some(run) => history.since_run(run, |sent| due.contains(&sent.spec.point_key()))?,
+            None => Vec::new(),
+        };
+        experiment.fill_in(
+            known,
+            later,
+            &outbox.unsettled().map(|open| &open.step.spec).collect_vec(),
+        );
+        Ok(Some(experiment))
+    }
+
+    pub fn newest(&self) -> Result<Option<Experiment>> {
+        if let Some(id) = self.newest_id()? {
+            return self.load(&id);
+        }
+        let history = History::open(&self.state_folder)?;
+        let Some(last) = history.last()? else {
+            return Ok(None);
+        };
+        Ok(history
+            .find(&last.host, last.id.number)?
+            .map(Experiment::of_one_job))
+    }
+
+    pub fn newest_id(&self) -> Result<Option<ExperimentId>> {
+        Ok(read::<Newest>(&self.folder().join("newest"))?.map(|newest| newest.id))
+    }
+
+    /// Those with points that an interrupt, a lost link or a submit cap has kept back.
+    pub fn stopped(&self) -> Result<Vec<Experiment>> {
+        let outbox = self.outbox(&History::open(&self.state_folder)?)?;
+        let mut stopped = Vec::new();
+        for id in outbox.stopped_experiments(Timestamp::now()) {
+            stopped.extend(
+                self.load(id)?
+                    .filter(|experiment| experiment.due_since().is_some()),
+            );
+        }
+        Ok(stopped)
+    }
+
+    pub fn names(&self) -> Vec<RunName> {
+        let name_of = |path: PathBuf| {
+            path.file_name()?
+                .to_str()?
+                .strip_prefix("named.")?
+                .rsplitn(3, '.')
+                .nth(2)?
+                .parse()
+                .ok()
+        };
+        self.files().filter_map(name_of).sorted().collect()
+    }
+
+    /// The caller holds the lock.
+    pub(super) fn save(&self, experiment: &Experiment) -> Result<()> {
+        file::replace(&self.path(&experiment.id), &to_json(experiment)?)
+    }
+
+    pub(super) fn set_newest(&self, id: &ExperimentId) -> Result<()> {
+        let is_unnamed = |path: &PathBuf| {
+            path.file_name()
+                .is_some_and(|name| name.to_string_lossy().starts_with(UNNAMED))
+        };
+        for path in self.files().filter(is_unnamed) {
+            let age = path
+                .metadata()
+                .and_then(|found| found.modified())
+                .map(|time| time.elapsed().unwrap_or_default());
+            if age.is_ok_and(|age| age > UNNAMED_ARE_KEPT) {
+                let _ = fs::remove_file(path);
+            }
+        }
+        file::replace(
+            &self.folder().join("newest"),
+            &to_json(Newest { id: id.clone() })?,
+        )
+    }
+
+    fn outbox(&self, history: &History) -> Result<Outbox> {
+        Ok(match outbox::load(&self.state_folder, history)? {
+            outbox::Loaded::Whole(outbox) => outbox,
+            outbox::Loaded::Damaged(_) => Outbox::empty(),
+        })
+    }
+
+    fn folder(&self) -> PathBuf {
+        self.state_folder.join("runs")
+    }
+
+    fn files(&self) -> impl Iterator<Item = PathBuf> {
+        fs::read_dir(self.folder())
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+    }
+
+    /// The digest keeps `lr` and `LR` apart on macOS.
+    fn path(&self, id: &ExperimentId) -> PathBuf {
+        self.folder().join(match id {
+            ExperimentId::Named(name) => format!(
+                "named.{name}.{}.json",
+                Sha256::of(name.as_str().as_bytes()).short()
+            ),
+            ExperimentId::Unnamed(token) => format!("{UNNAMED}{token}.json"),
+        })
+    }
+}
+
+fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let Some(bytes) = file::read(path)? else {
+        return Ok(None);
+    };
+    if let Ok(Version { version }) = serde_json::from_slice(&bytes) {
+        check_version(version, VERSION, path)?;
+    }
+    serde_json::from_slice(&bytes).map(Some).map_err(|cause| {
+        let hint = format!(
+            "its jobs are still in the history; `rm {}` lets the name start anew",
+            pasteable(path.display())
+        );
+        Error::new(
+            ErrorKind::Config,
+            format!("{} is damaged: {cause}", path.display()),
+        )
+        .hint(hint)
+    })
+}
