@@ -46,7 +46,9 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         selection = Selection::of(workspace, &args.references)?;
     }
     drop_unsent_points(ui, workspace, &mut selection.experiments)?;
-    let references = selection.all_jobs();
+    let mut references = selection.all_jobs();
+    // A run's later jobs go first, or they would start in the place of the earlier ones.
+    references[selection.jobs.len()..].reverse();
     let tracking = Tracking::new(workspace)?;
     let found = if args.all {
         fan_out(workspace.clusters(&args.references)?, |host| {

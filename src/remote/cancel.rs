@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use itertools::Itertools;
-
 use super::queue::{self, Filter};
 use super::{Operation, slurm};
 use crate::model::error::Result;
@@ -42,8 +40,7 @@ impl Operation for Cancel<'_> {
                 .jobs
                 .iter()
                 .filter(|job| job.cluster.as_ref() == cluster);
-            // Waiting ones first, or they would start in the place of the others.
-            let jobs = jobs.sorted_by_key(|job| !job.state.is_waiting());
+
             let ids = words(jobs.map(|job| job.id.plain()));
             if ids.is_empty() {
                 continue;

@@ -101,7 +101,7 @@ const COMMANDS: [&str; 38] = [
 #[test]
 fn echo_prints_what_a_person_would_type() {
     let mut transcript = Transcript::new(echoing);
-    for args in &COMMANDS[..32] {
+    for args in &COMMANDS[..35] {
         transcript = transcript.in_pipe(args);
     }
     transcript.matches("echo");

@@ -41,7 +41,7 @@ fn a_flag_beats_a_directive_and_either_beats_a_default() {
 #[ignore = "needs real Slurm: run tests/run"]
 fn any_sends_to_the_cluster_that_expects_to_start_first() {
     let world = with_shared_script("hpc1 gpu1", "");
-    world.target_setting("gpu1", "sbatch = ['--begin=now+1hour']");
+    world.target_setting("gpu1", "sbatch = ['--begin=now+100days']");
     world
         .ct("run any job -y")
         .ok()

@@ -265,7 +265,9 @@ fn outputs_are_shared_and_a_rerun_sees_its_first_try_s_files() {
             "mkdir -p out; echo x >>out/log; echo y >>top.txt; cat out/log top.txt | xargs",
         )
         .write("laptop/demo/out/.gitkeep", "")
-        .push();
+        .push()
+        .ct("sync")
+        .ok();
     world.ct("run hpc1 a --pin -y -f").ok().prints("\nx y\n");
     world
         .push()
