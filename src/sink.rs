@@ -9,6 +9,9 @@ pub trait Sink: Send + Sync {
     /// Text for stderr whose lines stay as they are.
     fn trace(&self, text: &str);
 
+    /// Only a terminal gets it.
+    fn bell(&self);
+
     fn warn(&self, warning: &Error);
 
     /// Data for stdout, as it is.

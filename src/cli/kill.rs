@@ -1,11 +1,14 @@
 //! `ct kill`
 
+use itertools::Itertools;
+
 use super::Done;
 use super::flags::{Answers, Format};
 use crate::interrupt;
 use crate::model::error::{Error, ErrorKind, Result, successes};
 use crate::model::plan::experiment::Experiment;
 use crate::model::reference;
+use crate::model::reference::JobKey;
 use crate::model::words::{count, some_of};
 use crate::monitor::{HostJobs, JobsToCancel, Tracking};
 use crate::sink::Sink;
@@ -46,9 +49,19 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         selection = Selection::of(workspace, &args.references)?;
     }
     drop_unsent_points(ui, workspace, &mut selection.experiments)?;
-    let mut references = selection.all_jobs();
-    // A run's later jobs go first, or they would start in the place of the earlier ones.
-    references[selection.jobs.len()..].reverse();
+    // Of a run, an older try may be live too. Later jobs go first, or they would start in the place of earlier ones.
+    let tries = selection
+        .experiments
+        .iter()
+        .flat_map(Experiment::jobs)
+        .sorted()
+        .rev();
+    let references: Vec<_> = selection
+        .jobs
+        .iter()
+        .cloned()
+        .chain(tries.map(JobKey::reference))
+        .collect();
     let tracking = Tracking::new(workspace)?;
     let found = if args.all {
         fan_out(workspace.clusters(&args.references)?, |host| {
@@ -83,6 +96,9 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     }
     if workspace.is_echo() {
         return Ok(Done::with_errors(errors));
+    }
+    if !args.all && jobs.iter().all(|host| host.jobs.is_empty()) && errors.is_empty() {
+        ui.note("no job of it is live");
     }
     let printed = report(ui, args, &JobList::new(&jobs, &values), &errors);
     Ok(Done::with_errors(errors).after(printed))

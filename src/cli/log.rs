@@ -25,7 +25,7 @@ Examples:
   ct log hpc1 4821 --path")]
 pub struct Args {
     /// HOST:ID, HOST ID, a job number, last, or a run: @NAME, @last
-    #[arg(required = true, num_args = 1..=2, value_name = "REF")]
+    #[arg(default_value = "last", num_args = 1..=2, value_name = "REF")]
     reference: Vec<String>,
     /// Go on until the job ends
     #[arg(short, long)]

@@ -27,7 +27,7 @@ use crate::store::history::History;
 use crate::store::records::Records;
 use crate::view::Ui;
 use crate::workspace::Workspace;
-use crate::workspace::select::Selection;
+use crate::workspace::select::{self, Selection};
 
 /// Send a job again: the same script, commit and arguments
 #[derive(clap::Args)]
@@ -46,6 +46,10 @@ pub struct Args {
     /// Arguments for the script, in place of the old ones
     #[arg(last = true, value_name = "ARGS")]
     args: Option<Vec<String>>,
+
+    /// Start only after this job or run on the same cluster succeeds
+    #[arg(long, value_name = "REF")]
+    after: Vec<String>,
 
     /// Take origin's present commit
     #[arg(long)]
@@ -72,6 +76,7 @@ pub struct Args {
 
 pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let selection = Selection::of(workspace, &args.references);
+    let after = select::jobs(workspace, &args.after)?;
     let project = workspace.project()?;
     let mut records = Records::lock(&project)?;
     let subject = Subject::of(ui, args, &records, selection)?;
@@ -132,6 +137,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
             commit,
             other_host,
             args: args.args.clone(),
+            after,
         }),
         command: subject.command,
         experiment,
@@ -315,6 +321,7 @@ impl Args {
             self.references.clone(),
             texts([self.latest]),
             texts(&self.on),
+            self.after.clone(),
             self.args.clone().unwrap_or_default(),
             texts(self.overrides.options()),
         ])

@@ -15,6 +15,7 @@ use crate::model::plan::planner::Plan;
 use crate::model::plan::review::Review;
 use crate::model::plan::run::{Command, CommandKey};
 use crate::model::reference::{HostIds, JobRef};
+use crate::model::track::label::Label;
 use crate::model::words::{count, some_of};
 use crate::monitor::logs::Streams;
 use crate::monitor::{HostJobs, Tracking, wait};
@@ -335,6 +336,11 @@ fn stay_with(
         done = follow_each(ui, tracking, &references);
     }
     if afterwards.wait {
+        let labels = jobs
+            .iter()
+            .map(|job| (job.submission.key(), Label::of(&job.submission)))
+            .collect();
+        tracking.notifier.expect(&references, &labels);
         let waited = wait::until_ended(tracking, &references, None);
         if !afterwards.json {
             done = done.after(print_results(ui, tracking, &waited.hosts));

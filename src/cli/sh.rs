@@ -2,11 +2,17 @@
 
 use super::Done;
 use super::flags::Overrides;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::names::Host;
 use crate::model::track::selector::Selector;
 use crate::monitor::{Tracking, wait};
-use crate::remote::interactive::{GpusOnFirstNode, Shell};
+use crate::remote::interactive::{GpusOnFirstNode, Shell, framed_command};
+use crate::ssh::fan_out::fan_out;
+use crate::ssh::frame::{self, Event};
+use crate::ssh::script::Script;
+use crate::store::records::Records;
 use crate::view::Ui;
+use crate::view::marked::MarkedLines;
 use crate::workspace::{Workspace, select};
 
 /// Open a shell or run a command, on a host or a compute node
@@ -15,10 +21,11 @@ use crate::workspace::{Workspace, select};
 Examples:
   ct sh hpc1                            a shell in the project's clone
   ct sh hpc1 -- ls '$HOME' '|' wc -l    the words become one line, as with ssh
+  ct sh all -- df -h .                  on every target at once
   ct sh gpu1:4821 -- nvidia-smi         inside a running job
   ct sh gpu1 --alloc --time 1h --sbatch=--gres=gpu:1")]
 pub struct Args {
-    /// A cluster or workstation; or a running job: HOST:ID, its number or last
+    /// A cluster, a workstation or `all`; or a running job: HOST:ID, its number or last
     #[arg(value_name = "HOST")]
     place: String,
     /// [default: a login shell]
@@ -41,6 +48,9 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     if args.alloc && job.is_some() || !args.alloc && !options.is_empty() {
         let error = Error::usage("--time and --sbatch go with --alloc, and --alloc with a cluster");
         return Err(error.hint("write `ct sh HOST --alloc --time 1h`"));
+    }
+    if args.place == "all" && workspace.host("all").is_err() {
+        return run_on_all(ui, workspace, args);
     }
     let line = if args.command.is_empty() {
         None
@@ -74,6 +84,60 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         errors: Vec::new(),
         status,
     })
+}
+
+/// On the project's targets, or outside a project on every cluster.
+fn run_on_all(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
+    if args.command.is_empty() || args.alloc {
+        return Err(Error::usage("`sh all` runs one command on the login nodes")
+            .hint("write `ct sh all -- COMMAND`"));
+    }
+    let mut places = Vec::new();
+    match workspace.find_project()? {
+        Some(found) => places.extend(
+            Records::settings_of(&found.project)?
+                .targets
+                .into_iter()
+                .map(|(host, target)| (host, Some(target.path))),
+        ),
+        None => places.extend(
+            workspace
+                .clusters(&[])?
+                .into_iter()
+                .map(|host| (host, None)),
+        ),
+    }
+    let line = args.command.join(" ");
+    let results = fan_out(&places, |(host, folder)| {
+        run_marked(ui, workspace, host, &framed_command(&line, folder.as_ref()))
+    });
+    Ok(Done::with_errors(
+        results.into_iter().filter_map(Result::err).collect(),
+    ))
+}
+
+fn run_marked(ui: &Ui, workspace: &Workspace, host: &Host, script: &Script) -> Result<()> {
+    let mut lines = MarkedLines::new(ui, host, frame::separator());
+    let mut failure = None;
+    workspace
+        .runner
+        .stream(host, script, &mut |event| match event {
+            Event::Data(data) => lines.add(data),
+            Event::Close { status: 0, .. } => lines.finish(),
+            Event::Close { status, complaint } => {
+                failure = Some(
+                    Error::new(
+                        ErrorKind::Local,
+                        format!("the command ended with status {status}"),
+                    )
+                    .quoting(&complaint)
+                    .on(host),
+                );
+                lines.finish()
+            }
+            Event::Open { .. } | Event::End => Ok(()),
+        })?;
+    failure.map_or(Ok(()), Err)
 }
 
 /// `None` if the word is meant as a host. One that is called `last` or `7` keeps its name.

@@ -17,7 +17,7 @@ use crate::workspace::{Workspace, select};
 #[command(after_help = "Examples:\n  ct show last\n  ct show @lr\n  ct show hpc1:4862_3 --json")]
 pub struct Args {
     /// HOST:ID, HOST ID, a job number, last, or a run: @NAME, @last
-    #[arg(required = true, num_args = 1..=2, value_name = "REF")]
+    #[arg(default_value = "last", num_args = 1..=2, value_name = "REF")]
     reference: Vec<String>,
     #[command(flatten)]
     pub format: Format,

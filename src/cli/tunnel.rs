@@ -1,6 +1,9 @@
 //! `ct tunnel`
 
+use std::sync::mpsc;
+
 use super::Done;
+use crate::interrupt;
 use crate::model::error::Result;
 use crate::model::track::describe::sentence;
 use crate::monitor::Tracking;
@@ -25,6 +28,10 @@ pub struct Args {
     /// The server's port on the job's node, and the port to use here
     #[arg(required = true, value_name = "[LOCAL:]PORT")]
     ports: Ports,
+
+    /// Carry stdin and stdout, as an ssh ProxyCommand
+    #[arg(long)]
+    stdio: bool,
 }
 
 pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
@@ -32,7 +39,11 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let host = &reference.host;
     let port = args.ports.remote;
     // Before any waiting, so that a port that is taken shows at once.
-    let listener = args.ports.listen()?;
+    let listener = if args.stdio {
+        None
+    } else {
+        Some(args.ports.listen()?)
+    };
     let tracking = Tracking::new(workspace)?;
     let mut watch = JobWatch::new(&tracking, &reference);
     let job = watch.until_running()?;
@@ -42,6 +53,9 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         return Ok(Done::ok());
     }
 
+    let Some(listener) = listener else {
+        return until_either_end_closes(tunnel);
+    };
     let address = listener.local_addr().map_err(anyhow::Error::from)?;
     ui.line(&format!("http://{address}/"))?;
     ui.note(&format!(
@@ -55,4 +69,16 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         sentence(host, &stopped)
     ));
     Ok(Done::ok().failing_unless(stopped.state.has_completed()))
+}
+
+/// ssh ends its ProxyCommand with a signal, which a read of the connection would not notice.
+fn until_either_end_closes(tunnel: Tunnel) -> Result<Done> {
+    let (sender, ended) = mpsc::channel();
+    std::thread::spawn(move || sender.send(tunnel.serve_stdio()));
+    loop {
+        interrupt::check()?;
+        if let Ok(result) = ended.recv_timeout(interrupt::TICK) {
+            return result.map(|()| Done::ok());
+        }
+    }
 }

@@ -11,6 +11,7 @@ use crate::monitor::wait::Waited;
 use crate::monitor::{Tracking, wait};
 use crate::sink::Sink;
 use crate::store::experiments::Experiments;
+use crate::store::records::Records;
 use crate::view::Ui;
 use crate::view::jobs::JobList;
 use crate::workspace::Workspace;
@@ -23,8 +24,8 @@ Examples:
   ct wait last && ct get hpc1:results
   ct wait $(ct run all -y) --timeout 2h")]
 pub struct Args {
-    /// HOST:ID, HOST ID, a job number, last, or a run: @NAME, @last
-    #[arg(required = true, value_name = "REF")]
+    /// HOST:ID, HOST ID, a job number, last, or a run: @NAME, @last [default: the project's live jobs]
+    #[arg(value_name = "REF")]
     references: Vec<String>,
     /// Give up after so many seconds, or 10m, 2h; the jobs go on
     #[arg(long, value_name = "T", value_parser = flags::duration)]
@@ -35,8 +36,19 @@ pub struct Args {
 
 pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let mut selection = Selection::of(workspace, &args.references)?;
-    let references = selection.all_jobs();
     let tracking = Tracking::new(workspace)?;
+    let mut unasked = Vec::new();
+    if args.references.is_empty() {
+        selection.jobs = wait::live_jobs_in(
+            &tracking,
+            &Records::history_of(&workspace.project()?)?,
+            &mut unasked,
+        )?;
+        if selection.jobs.is_empty() && unasked.is_empty() && !workspace.is_echo() {
+            ui.note("this project has no live jobs");
+        }
+    }
+    let references = selection.all_jobs();
     if workspace.is_echo() {
         // One look stands for them all.
         for HostIds { host, ids } in reference::by_host(&references) {
@@ -46,6 +58,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     }
     let mut waited = wait_for_newest_tries(&tracking, &mut selection, args.timeout)?;
     waited.errors.extend(selection.unsent_errors());
+    waited.errors.extend(unasked);
     let values = tracking.labels(&waited.hosts)?;
     let list = JobList::new(&waited.hosts, &values);
     let printed = args.format.show(ui, &list, &waited.errors);

@@ -166,6 +166,16 @@ impl<'a> Logs<'a> {
     pub fn read(
         &mut self,
         duration: Duration,
+        on_bytes: impl FnMut(&Log, &[u8]) -> Result<()>,
+    ) -> Result<()> {
+        self.read_while(duration, || Ok(()), on_bytes)
+    }
+
+    /// The same, until `check` fails. It is asked twice a second, also while the logs are quiet.
+    pub fn read_while(
+        &mut self,
+        duration: Duration,
+        check: impl Fn() -> Result<()>,
         mut on_bytes: impl FnMut(&Log, &[u8]) -> Result<()>,
     ) -> Result<()> {
         let mut unread: Vec<&mut Log> = self.all.iter_mut().filter(|log| !log.is_drained).collect();
@@ -181,6 +191,7 @@ impl<'a> Logs<'a> {
             let mut batch: Vec<_> = unread.drain(..count).collect();
             let mut parser = LogParser::default();
             self.runner.stream(self.host, &script, &mut |event| {
+                check()?;
                 if let Some(LogEvent { source, news }) = parser.take(event)?
                     && let Some(log) = batch.get_mut(source)
                 {

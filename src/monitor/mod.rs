@@ -4,8 +4,10 @@ mod cancel;
 pub mod experiment;
 pub mod follow;
 pub mod inspect;
+mod labeller;
 pub mod listing;
 pub mod logs;
+mod notify;
 mod pace;
 mod poll;
 mod question;
@@ -13,9 +15,12 @@ mod tracker;
 pub mod wait;
 
 pub use cancel::JobsToCancel;
+pub use labeller::Labeller;
 pub use pace::{Attention, Pace};
 pub use poll::{Event, Monitor, Status, Subject};
 pub use tracker::Tracker;
+
+use self::notify::Notifier;
 
 use crate::model::error::Result;
 use crate::model::names::Host;
@@ -31,6 +36,7 @@ pub struct Tracking<'a> {
     /// Of all projects.
     pub history: History,
     config: &'a Config,
+    pub notifier: Notifier,
 }
 
 #[derive(Clone)]
@@ -41,10 +47,12 @@ pub struct HostJobs {
 
 impl<'a> Tracking<'a> {
     pub fn new(workspace: &'a Workspace) -> Result<Self> {
+        let config = workspace.config()?;
         Ok(Self {
             workspace,
             history: workspace.all_history()?,
-            config: workspace.config()?,
+            config,
+            notifier: Notifier::new(config.notify.clone(), workspace.sink.clone()),
         })
     }
 

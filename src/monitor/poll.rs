@@ -234,6 +234,11 @@ impl Status {
         self.has_live_jobs() || !self.doubtful.is_empty()
     }
 
+    /// The same for one of its rows.
+    pub fn is_open(&self, job: &Job) -> bool {
+        job.state.is_live() || self.doubtful.contains(&job.id)
+    }
+
     /// Returns the jobs that have just ended.
     fn take_answer(&mut self, jobs: Vec<Job>) -> Vec<Job> {
         let passing_before: HashSet<_> = self

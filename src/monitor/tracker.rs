@@ -315,8 +315,17 @@ impl<'a> Tracker<'a> {
 
     /// The rows of the last look, and the file's rows of other jobs.
     fn recall(&self, stored: &Sightings) -> Vec<Job> {
+        // Another ct may have seen the end of a job that this one last saw live.
+        let ended: HashSet<_> = stored
+            .jobs
+            .iter()
+            .filter(|job| job.state.has_ended())
+            .map(|job| &job.id)
+            .collect();
         let mut jobs = self.last_rows.clone();
-        jobs.retain(Job::was_ever_seen);
+        jobs.retain(|job| {
+            job.was_ever_seen() && (job.state.has_ended() || !ended.contains(&job.id))
+        });
         let at_hand: HashSet<_> = jobs.iter().map(|job| job.id.clone()).collect();
         jobs.extend(
             stored

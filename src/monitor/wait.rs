@@ -1,12 +1,16 @@
 //! Waits for jobs to start or to end.
 
+use std::collections::{BTreeMap, HashSet};
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::{Duration, Instant};
 
+use itertools::Itertools;
+
 use super::poll::outage_in_words;
-use super::{Event, HostJobs, Monitor, Pace, Status, Subject, Tracking};
-use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::reference::{self, HostIds, JobRef};
+use super::{Event, HostJobs, Labeller, Monitor, Pace, Status, Subject, Tracking};
+use crate::model::error::{Error, ErrorKind, Result, successes};
+use crate::model::names::Host;
+use crate::model::reference::{self, HostIds, JobKey, JobRef};
 use crate::model::slurm::job::Job;
 use crate::model::slurm::reason::why_waiting;
 use crate::model::track::describe::{sentence, tally};
@@ -14,6 +18,7 @@ use crate::model::units::brief;
 use crate::model::words::{pasteable, some_of};
 use crate::sink::{Progress, Sink};
 use crate::ssh::fan_out::fan_out;
+use crate::store::history::History;
 
 #[derive(Default)]
 pub struct Waited {
@@ -59,7 +64,15 @@ fn wait_on_host(tracking: &Tracking, jobs: HostIds, timeout: Option<Duration>) -
     };
     let mut monitor = Monitor::new(tracking.tracker(&host), Subject::Jobs(ids), Pace::Waiting)
         .with_deadline(deadline);
-    if let Err(error) = monitor.watch(|event, status| waiter.handle(event, status)) {
+    let mut labeller = Labeller::default();
+    let handle = |event, status: &Status| {
+        if matches!(event, Event::Answer { .. }) {
+            labeller.add(&tracking.history, &status.jobs);
+            tracking.notifier.observe(status, &labeller.labels);
+        }
+        waiter.handle(event, status)
+    };
+    if let Err(error) = monitor.watch(handle) {
         waiter.errors.push(error);
     }
     let jobs = monitor.into_status().jobs;
@@ -127,15 +140,50 @@ impl Waiter<'_> {
     }
 }
 
-/// `1 pending, 1 running (waiting for free resources)`
+/// `1 pending, 1 running; next: waiting for free resources`
 fn summary(jobs: &[Job]) -> String {
     match jobs
         .iter()
         .find(|job| job.state.is_waiting() && job.reason.is_some())
     {
-        Some(job) => format!("{} ({})", tally(jobs), why_waiting(job.reason.as_deref())),
+        Some(job) => format!(
+            "{}; next: {}",
+            tally(jobs),
+            why_waiting(job.reason.as_deref())
+        ),
         None => tally(jobs),
     }
+}
+
+/// The live jobs among those that `history` has. A host that cannot be asked adds to `errors`.
+pub fn live_jobs_in(
+    tracking: &Tracking,
+    history: &History,
+    errors: &mut Vec<Error>,
+) -> Result<Vec<JobRef>> {
+    let now = jiff::Timestamp::now();
+    let mut recent: BTreeMap<Host, HashSet<JobKey>> = BTreeMap::new();
+    history.each_summary(|sent| {
+        if sent.may_be_live(now) {
+            recent
+                .entry(sent.host.clone())
+                .or_default()
+                .insert(sent.key());
+        }
+    })?;
+    let answers = fan_out(&recent, |(host, sent)| {
+        let keys = tracking
+            .tracker(host)
+            .live()?
+            .into_iter()
+            .map(|job| job.key(host));
+        Ok(keys
+            .filter(|key| sent.contains(key))
+            .map(|key| key.reference())
+            .unique()
+            .collect_vec())
+    });
+    Ok(successes(answers, errors).concat())
 }
 
 /// The running row of a job that must be running already.

@@ -135,6 +135,22 @@ impl Shell {
     }
 }
 
+/// Runs `line` with no input, as one section. Each line of its stderr has the separator before it.
+pub fn framed_command(line: &str, folder: Option<&RemotePath>) -> Script {
+    let mut script = Script::new(Needs::Login, &[include_str!("marked.sh")]);
+    script.set("line", line);
+    let folder_word = |style| folder.map(|folder| shell::folder(folder, style));
+    script.line(format!(
+        "long_section 65000 command run_marked {}",
+        folder_word(Style::Script).unwrap_or_default()
+    ));
+    if let Some(folder) = folder_word(Style::ByHand) {
+        script.by_hand(format!("cd {folder}"));
+    }
+    script.by_hand(line);
+    script
+}
+
 /// For a task on the node that runs the batch script, where a server started by it listens.
 fn srun_options(job: &Job) -> Vec<String> {
     let mut options = match job.id.part {

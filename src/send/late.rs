@@ -138,6 +138,7 @@ impl LateSender<'_> {
                 commit: RerunCommit::Same,
                 other_host: None,
                 args: None,
+                after: Vec::new(),
             }),
             command: self.plan.run.command.clone().unwrap_or_default(),
             experiment,
@@ -156,7 +157,18 @@ impl LateSender<'_> {
     }
 
     fn still_due(&self, experiment: &Experiment) -> HashSet<PointId> {
-        let due = experiment.due_points().map(|point| &point.id);
+        // A point that a later command has given another commit is that command's to send.
+        let commits: HashSet<_> = self
+            .plan
+            .run
+            .steps
+            .iter()
+            .map(|step| &step.spec.commit)
+            .collect();
+        let own = experiment
+            .due_points()
+            .filter(|point| point.due.iter().all(|spec| commits.contains(&spec.commit)));
+        let due = own.map(|point| &point.id);
         due.filter(|id| self.capped.points.contains(id))
             .cloned()
             .collect()

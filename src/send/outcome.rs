@@ -185,6 +185,9 @@ impl Outcome {
                         words,
                         flaw: step.directives.flaw,
                     };
+                    if words.contains(SUBMIT_CAP_WORD) {
+                        report.unsent.push(step.spec.label());
+                    }
                     refused.entry(refusal).or_default().push(step.spec.label());
                 }
                 Some(Fate::Unknown(why)) => {

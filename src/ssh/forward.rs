@@ -1,6 +1,6 @@
 //! Carries a local socket to a server behind a host.
 
-use std::io::{self, BufReader, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
@@ -19,6 +19,30 @@ pub enum Route {
     Direct(String),
     /// Through a script that prints the tag once it has connected.
     Relay(Script),
+}
+
+/// The near end of a connection.
+pub trait Client {
+    fn reader(&self) -> io::Result<impl Read + Send + 'static>;
+
+    fn write(&self, data: &[u8]) -> io::Result<()>;
+
+    /// The server has ended.
+    fn close(&self) {}
+}
+
+impl Client for TcpStream {
+    fn reader(&self) -> io::Result<impl Read + Send + 'static> {
+        self.try_clone()
+    }
+
+    fn write(&self, data: &[u8]) -> io::Result<()> {
+        Write::write_all(&mut &*self, data)
+    }
+
+    fn close(&self) {
+        let _ = self.shutdown(Shutdown::Both);
+    }
 }
 
 impl Ssh {
@@ -40,7 +64,7 @@ impl Ssh {
         &self,
         host: &Host,
         route: &Route,
-        client: &TcpStream,
+        client: &impl Client,
         on_connect: impl FnOnce(),
     ) -> Result<()> {
         let mut command = self.along(host, route)?;
@@ -58,17 +82,13 @@ impl Ssh {
             return Err(relay_error(&mut ssh).on(host));
         }
         on_connect();
-        std::thread::scope(|scope| {
-            scope.spawn(move || {
-                pump(&mut BufReader::new(client), |data| {
-                    to_server.write_all(data)
-                })
-            });
-            let mut to_client = client;
-            pump(&mut from_server, |data| to_client.write_all(data));
-            let _ = client.shutdown(Shutdown::Both);
-            stop(&ssh);
-        });
+        let mut from_client =
+            BufReader::new(client.reader().map_err(|error| self.cannot_run(error))?);
+        // It is not waited for, since nothing can end a read of stdin.
+        std::thread::spawn(move || pump(&mut from_client, |data| to_server.write_all(data)));
+        pump(&mut from_server, |data| client.write(data));
+        client.close();
+        stop(&ssh);
         let _ = ssh.wait();
         Ok(())
     }

@@ -24,7 +24,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub use call::{CallOptions, Opened, Patience};
-pub use forward::Route;
+pub use forward::{Client, Route};
 pub use input::cannot_send;
 pub use master::{Login, Logout};
 pub use session::{Greetings, Terminal};

@@ -14,13 +14,22 @@ use crate::model::error::{Error, Result};
 use crate::model::names::Host;
 use crate::sink::Sink;
 
-const KEYS: [&str; 5] = ["clusters", "workstations", "projects", "hosts", "poll"];
+const KEYS: [&str; 6] = [
+    "notify",
+    "clusters",
+    "workstations",
+    "projects",
+    "hosts",
+    "poll",
+];
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Config {
     pub clusters: Vec<Host>,
     pub workstations: Vec<Host>,
+    /// For `sh -c`, when a job ends.
+    pub notify: Option<String>,
     pub projects: BTreeMap<String, PathBuf>,
     #[serde(rename = "hosts")]
     host_settings: BTreeMap<Host, HostSettings>,

@@ -1,6 +1,7 @@
 //! Carries connections from a local port to a server in a job.
 
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::io::{self, Read};
+use std::net::{Ipv4Addr, TcpListener};
 use std::str::FromStr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -13,8 +14,9 @@ use crate::model::names::Host;
 use crate::model::slurm::job::Job;
 use crate::remote::Runner;
 use crate::remote::interactive::{self, NodeAddress};
-use crate::ssh::Route;
+use crate::sink::Sink;
 use crate::ssh::script::Script;
+use crate::ssh::{Client, Route};
 
 /// sshd allows ten sessions on a connection unless told otherwise. Two are left for other commands.
 const MOST_RELAYS: usize = 8;
@@ -71,6 +73,18 @@ impl Ports {
     }
 }
 
+struct Stdio<'a>(&'a dyn Sink);
+
+impl Client for Stdio<'_> {
+    fn reader(&self) -> io::Result<impl Read + Send + 'static> {
+        Ok(io::stdin())
+    }
+
+    fn write(&self, data: &[u8]) -> io::Result<()> {
+        self.0.output(data).map_err(io::Error::other)
+    }
+}
+
 pub struct Tunnel {
     runner: Runner,
     host: Host,
@@ -104,6 +118,7 @@ impl Tunnel {
             for client in listener.incoming().flatten() {
                 let tunnel = Arc::clone(&tunnel);
                 thread::spawn(move || {
+                    let _ = client.set_nodelay(true);
                     if let Err(warning) = tunnel.serve_client(&client) {
                         tunnel.runner.sink.warn(&warning);
                     }
@@ -112,8 +127,12 @@ impl Tunnel {
         });
     }
 
-    fn serve_client(&self, client: &TcpStream) -> Result<()> {
-        let _ = client.set_nodelay(true);
+    /// Carries stdin and stdout, as ssh's ProxyCommand does.
+    pub fn serve_stdio(&self) -> Result<()> {
+        self.serve_client(&Stdio(&*self.runner.sink))
+    }
+
+    fn serve_client(&self, client: &impl Client) -> Result<()> {
         let route = self.route();
         let started = Instant::now();
         while started.elapsed() < LONGEST_QUEUEING {
@@ -147,7 +166,7 @@ impl Tunnel {
     }
 
     /// `None` if all relays are in use.
-    fn try_to_carry(&self, route: &Route, client: &TcpStream) -> Option<Result<()>> {
+    fn try_to_carry(&self, route: &Route, client: &impl Client) -> Option<Result<()>> {
         let others = self.open_relays.fetch_add(1, Ordering::SeqCst);
         let mut result = None;
         if others < MOST_RELAYS || matches!(route, Route::Direct(_)) {

@@ -21,6 +21,7 @@ pub enum Group {
 pub struct Line<'a> {
     pub rows: Vec<Row<'a>>,
     pub group: Option<Group>,
+    pub is_folded: bool,
 }
 
 impl<'a> JobList<'a> {
@@ -57,6 +58,7 @@ impl<'a> JobList<'a> {
                 None => lines.push(Line {
                     rows: vec![row],
                     group,
+                    is_folded,
                 }),
             }
         }

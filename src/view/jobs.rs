@@ -141,6 +141,29 @@ impl<'a> JobList<'a> {
         table
     }
 
+    /// What a filter looks in.
+    pub fn searchable(&self, row: &Row) -> String {
+        let job = row.job;
+        let label = self.label_of(row).map(|label| {
+            format!(
+                "{} @{}",
+                grid::display(&label.values),
+                or_empty(label.run_name.as_ref())
+            )
+        });
+        let details = [&job.user, &job.partition, &job.nodes]
+            .into_iter()
+            .flatten()
+            .join(" ");
+        format!(
+            "{} {} {} {details} {}",
+            row.reference(),
+            job.name,
+            job.state,
+            or_empty(label)
+        )
+    }
+
     fn values_in_words(&self, line: &Line) -> String {
         match &line.rows[..] {
             [only] => or_empty(
@@ -180,7 +203,7 @@ impl<'a> JobList<'a> {
 }
 
 /// A run with no name is known by its first job.
-pub fn title_of(line: &Line) -> String {
+fn title_of(line: &Line) -> String {
     let first = line.rows[0];
     match &line.group {
         _ if line.rows.len() == 1 => first.reference().to_string(),

@@ -42,6 +42,10 @@ impl Keyboard {
         }
         let mut keys = [0; 256];
         let count = rustix::io::read(&stdin, &mut keys).unwrap_or(0);
+        // A terminal that has closed is always ready, and has nothing.
+        if count == 0 {
+            std::thread::sleep(patience);
+        }
         keys[..count].to_vec()
     }
 

@@ -12,12 +12,14 @@ pub mod jobs;
 pub mod json;
 mod keyboard;
 mod line_editor;
+pub mod live;
 pub mod log;
+pub mod marked;
 pub mod plan;
 mod progress;
 pub mod prompt;
 pub mod results;
-mod screen;
+pub mod screen;
 pub mod sent;
 pub mod show;
 pub mod table;
@@ -189,6 +191,14 @@ impl Ui {
 impl Sink for Ui {
     fn note(&self, text: &str) {
         self.tell(&wrapped(&text::lines(text), "  "));
+    }
+
+    fn bell(&self) {
+        if io::stderr().is_terminal() {
+            let _ = io::stderr().write_all(b"\x07");
+        } else if self.stdout_is_terminal() {
+            let _ = self.output(b"\x07");
+        }
     }
 
     fn trace(&self, text: &str) {

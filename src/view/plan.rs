@@ -128,6 +128,15 @@ pub fn status(plan: &Plan, step: &Step) -> String {
         };
         return format!("{verb} {job}");
     }
+    if step.spec.run_name.is_some() {
+        let earlier = step
+            .point
+            .as_ref()
+            .and_then(|id| plan.experiment.point(id)?.tries.last());
+        return earlier.map_or("new point".to_owned(), |sent| {
+            format!("was {}", sent.reference())
+        });
+    }
     if step.spec.snapshot {
         return "snapshot".to_owned();
     }

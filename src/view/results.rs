@@ -182,12 +182,18 @@ impl Report for Results<'_> {
         if self.points.len() > 1 && self.points.iter().map(|point| point.path).all_equal() {
             table.hide("FILE");
         }
+        let values_tell_apart = self
+            .points
+            .iter()
+            .map(|point| (point.path, point.env))
+            .all_unique();
         for point in &self.points {
-            let values = if point.env.is_empty() {
-                arguments(point.args)
-            } else {
-                grid::display(point.env)
-            };
+            let mut values = grid::display(point.env);
+            if values.is_empty() || !values_tell_apart {
+                values = format!("{values} {}", arguments(point.args))
+                    .trim()
+                    .to_owned();
+            }
             table.add(&[
                 &or_empty(point.r#ref.as_ref()),
                 point.path.within_slurm(),

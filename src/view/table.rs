@@ -1,7 +1,7 @@
 //! Tables: fitted to a terminal, and whole in a pipe.
 
 use comfy_table::{ColumnConstraint, Width, presets};
-use console::Style;
+use console::{Color, Style};
 use itertools::Itertools;
 
 use super::{Stream, text};
@@ -131,6 +131,19 @@ impl Table {
         wrapped(rows, &widths)
     }
 
+    /// The lines of the header and of each row, with no colour.
+    pub fn plain_rows(&self, room: usize) -> Vec<Vec<String>> {
+        let text = self.render(Some(room), Stream::Stdout);
+        let mut rows: Vec<Vec<String>> = Vec::new();
+        for line in console::strip_ansi_codes(&text).lines() {
+            match rows.last_mut() {
+                Some(row) if line.starts_with(' ') || line.is_empty() => row.push(line.to_owned()),
+                _ => rows.push(vec![line.to_owned()]),
+            }
+        }
+        rows
+    }
+
     fn shown(&self) -> impl Iterator<Item = &Column> {
         self.columns.iter().filter(|column| !column.is_hidden)
     }
@@ -188,7 +201,11 @@ impl Table {
             for ((cell, column), width) in row.iter().zip(self.shown()).zip(widths) {
                 cells.push(match column.fit {
                     Fit::Cut => text::shorten(cell, *width),
-                    Fit::State => paint(cell, colour_of(cell), stream),
+                    Fit::State => paint(
+                        cell,
+                        colour_of(cell).map_or(Style::new(), |colour| Style::new().fg(colour)),
+                        stream,
+                    ),
                     Fit::Counts => cell
                         .split(", ")
                         .map(|part| paint(part, colour_of_nodes(part), stream))
@@ -248,18 +265,18 @@ fn paint(text: &str, style: Style, stream: Stream) -> String {
 }
 
 /// By the cell's first word, which is one of Slurm's states or of ct's own.
-fn colour_of(cell: &str) -> Style {
+pub fn colour_of(cell: &str) -> Option<Color> {
     let state = State::new(cell);
-    match state.as_str() {
-        "RUNNING" | "new" | "ok" | "current" | "updated" => Style::new().green(),
-        "COMPLETED" | "submitted" => Style::new().blue(),
-        "UNKNOWN" | "unknown" => Style::new().magenta(),
-        "changed" | "behind" => Style::new().yellow(),
-        "refused" | "failed" => Style::new().red(),
-        _ if state.is_waiting() => Style::new().yellow(),
-        _ if state.has_failed() => Style::new().red(),
-        _ => Style::new(),
-    }
+    Some(match state.as_str() {
+        "RUNNING" | "new" | "ok" | "current" | "updated" => Color::Green,
+        "COMPLETED" | "submitted" => Color::Blue,
+        "UNKNOWN" | "unknown" => Color::Magenta,
+        "changed" | "behind" | "NOT_SENT" => Color::Yellow,
+        "refused" | "failed" => Color::Red,
+        _ if state.is_waiting() => Color::Yellow,
+        _ if state.has_failed() => Color::Red,
+        _ => return None,
+    })
 }
 
 fn colour_of_nodes(count: &str) -> Style {

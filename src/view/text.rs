@@ -80,6 +80,20 @@ fn as_many_as_fit(characters: impl Iterator<Item = char>, room: usize) -> String
     taken
 }
 
+/// In pieces of at most `room` columns.
+pub fn break_at(line: &str, room: usize) -> Vec<String> {
+    let mut pieces = Vec::new();
+    let mut rest = line;
+    loop {
+        let piece = as_many_as_fit(rest.chars(), room.max(2));
+        rest = &rest[piece.len()..];
+        pieces.push(piece);
+        if rest.is_empty() {
+            return pieces;
+        }
+    }
+}
+
 pub fn local_time(time: Timestamp, format: &str) -> String {
     time.to_zoned_datetime(TimeZone::system())
         .strftime(format)

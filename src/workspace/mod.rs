@@ -35,7 +35,7 @@ pub struct Workspace {
     pub ssh_config_file: PathBuf,
     pub state_folder: PathBuf,
     /// From `-p`.
-    project_name: Option<String>,
+    pub project_name: Option<String>,
     config: OnceLock<Config>,
 }
 

@@ -9,6 +9,7 @@ mod init;
 mod keeping;
 mod lab;
 mod ledger;
+mod live;
 mod naming;
 mod once;
 mod prompts;

@@ -150,49 +150,6 @@ fn a_table_fits_80_columns_and_respects_no_color() {
 }
 
 #[test]
-fn watch_keeps_old_rows_counts_hidden_ones_and_restores_the_terminal() {
-    let world = World::new();
-    world
-        .replay("hpc1", "captured/hpc1")
-        .replay("gpu1", "captured/gpu1");
-    let mut terminal = world.terminal("st -w --interval 0.2");
-    terminal.expect("gpu1:7303");
-    world.write("gpu1/.down", "Connection timed out");
-    terminal
-        .expect("gpu1: rows are ")
-        .expect("gpu1:7301")
-        .expect("old) gpu01");
-    world.remove("gpu1/.down").write(
-        "gpu1/replay/squeue-mine",
-        World::fixture("captured/gpu1-squeue-mine").replace("RUNNING", "TIMEOUT"),
-    );
-    terminal
-        .expect("TIMEOUT")
-        .resize(6, 60)
-        .expect(" more; `ct st` lists all")
-        .press("q")
-        .exits(0)
-        .expect("");
-    assert!(terminal.echoes());
-    crate::support::until("the screen to be given back", || {
-        terminal
-            .raw()
-            .split("\x1b[?1049l")
-            .nth(1)
-            .is_some_and(|after| after.contains("gpu1:7303"))
-    });
-    assert!(!terminal.raw().contains("\x1b[2J"));
-    let mut terminal = world.terminal("st -w");
-    assert!(
-        terminal
-            .expect("hpc1:4821")
-            .press("\x03")
-            .exits(130)
-            .echoes()
-    );
-}
-
-#[test]
 fn the_first_key_answers_and_a_habitual_enter_answers_nothing() {
     let world = World::new();
     world

@@ -5,7 +5,7 @@ use crate::support::{Transcript, World};
 const DOWN: &str = "ssh: connect to host gpu1 port 22: Connection timed out";
 
 /// A world whose clusters answer as the captured ones did three hours ago.
-fn busy() -> World {
+pub fn busy() -> World {
     const CAPTURED_AT: i64 = 1_798_190_935;
     let world = World::new();
     world

@@ -169,3 +169,17 @@ fn a_login_file_that_reads_stdin_gets_none_of_the_user_s() {
         .ok()
         .prints_only("x\n");
 }
+
+#[test]
+fn a_result_that_another_ct_has_seen_is_not_lost() {
+    let world = captured();
+    let mut waiter = world.spawn("wait hpc1:4821");
+    until("the first answer", || {
+        world.read("laptop/err").contains("1 running")
+    });
+    let only_for_st = r#"case $* in *" -j "*) ;; *) real "$@" | sed s/RUNNING/COMPLETED/ ;; esac"#;
+    world.sh(&format!("kill -STOP {}", waiter.id())).ok();
+    world.wrap("hpc1", "squeue", only_for_st).ct("st hpc1").ok();
+    world.sh(&format!("kill -CONT {}", waiter.id())).ok();
+    assert!(waiter.wait().unwrap().success());
+}

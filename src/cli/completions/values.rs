@@ -40,7 +40,7 @@ impl Values<'_> {
         Some(match (command, value_name) {
             ("st", "CLUSTER") => [clusters, texts(["all"]), self.runs()].concat(),
             (_, "CLUSTER") => clusters,
-            ("sh", "HOST") => [hosts, self.jobs()].concat(),
+            ("sh", "HOST") => [hosts, texts(["all"]), self.jobs()].concat(),
             (_, "HOST") => hosts,
             (_, "HOST:PATH") | ("put", "HOST:[DEST]") => {
                 hosts.iter().map(|host| format!("{host}:")).collect()

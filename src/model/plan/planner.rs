@@ -70,11 +70,11 @@ pub fn plan(request: &Request, facts: &Facts) -> Result<Plan> {
     match &request.work {
         Work::NewFiles { hosts, settings } => planner.add_new_files(hosts, settings),
         Work::NamedFiles(named) => planner.add_named_files(named)?,
-        Work::Rerun(rerun) => add_reruns(&mut plan, rerun, request, facts),
+        Work::Rerun(rerun) => add_reruns(&mut plan, rerun, request, facts)?,
     }
     widening::name_points(&mut plan.run, &request.experiment);
     if matches!(request.work, Work::NamedFiles(_)) && !request.starts_afresh {
-        widening::leave_out_what_was_sent(&mut plan);
+        widening::leave_out_what_was_sent(&mut plan, &facts.origin.commit);
     }
     refuse_logs_that_slurm_would_misplace(&mut plan, facts);
     leave_out_the_impossible(&mut plan, facts);
@@ -246,7 +246,7 @@ impl FilePlanner<'_> {
     }
 }
 
-fn needs_of(file: &FileKey, after: &[JobRef]) -> Result<Vec<Need>> {
+pub(super) fn needs_of(file: &FileKey, after: &[JobRef]) -> Result<Vec<Need>> {
     let mut needs = Vec::new();
     for parent in after {
         if parent.host != file.host {

@@ -93,8 +93,11 @@ fn point_of(names: &StringRecord, row: &StringRecord) -> Result<Point> {
         match (names.get(column).unwrap_or(""), row.get(column)) {
             ("", None | Some("")) => {}
             ("", Some(value)) => {
-                return Err(Error::usage(format!("{value:?} stands under no name"))
-                    .hint("put a value that has a comma in double quotes"));
+                return Err(
+                    Error::usage(format!("{value:?} stands under no name")).hint(
+                        "put a value that has a comma in double quotes, with no space before them",
+                    ),
+                );
             }
             (name, None) => return Err(Error::usage(format!("it has no value for {name}"))),
             (name, Some(value)) if value.contains(['\r', '\n']) => {

@@ -58,6 +58,8 @@ pub struct Rerun {
     pub other_host: Option<Host>,
     /// In place of the old ones.
     pub args: Option<Vec<String>>,
+    /// `--after`
+    pub after: Vec<JobRef>,
 }
 
 pub enum Retries {

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::facts::Facts;
+use super::experiment::PointRecord;
+use super::facts::{Facts, Survey};
 use super::grid::{self, Point};
 use super::ledger::SbatchFile;
 use super::moving;
-use super::planner::Plan;
+use super::planner::{Plan, needs_of};
 use super::request::{PastJob, Request, Rerun, RerunCommit, Retries};
 use super::run::{Need, Place, Step, StepId};
 use super::spec::JobSpec;
@@ -19,7 +20,12 @@ use crate::model::track::describe::{sentence, tally};
 use crate::model::words::pasteable;
 
 /// A job that cannot be sent again costs only itself.
-pub(super) fn add_reruns(plan: &mut Plan, rerun: &Rerun, request: &Request, facts: &Facts) {
+pub(super) fn add_reruns(
+    plan: &mut Plan,
+    rerun: &Rerun,
+    request: &Request,
+    facts: &Facts,
+) -> Result<()> {
     let mut planner = RerunPlanner {
         plan,
         rerun,
@@ -33,11 +39,19 @@ pub(super) fn add_reruns(plan: &mut Plan, rerun: &Rerun, request: &Request, fact
             planner.add_points(|point| ids.contains(&point.id) && !point.due.is_empty())
         }
     }
+    for step in &mut plan.run.steps {
+        // The others follow a step that waits.
+        if step.needed_steps().next().is_none() {
+            step.needs
+                .extend(needs_of(&step.spec.file(), &rerun.after)?);
+        }
+    }
+    Ok(())
 }
 
 pub(super) struct RerunPlanner<'a> {
     pub plan: &'a mut Plan,
-    rerun: &'a Rerun,
+    pub rerun: &'a Rerun,
     pub request: &'a Request,
     facts: &'a Facts<'a>,
 }
@@ -57,6 +71,7 @@ impl RerunPlanner<'_> {
                 .request
                 .experiment
                 .point_with_job(&job.reference.host, job.reference.id.number);
+            self.warn_of_other_live_tries(job, point);
             for step in &mut self.plan.run.steps[first_new..] {
                 step.point = point.map(|point| point.id.clone());
             }
@@ -231,7 +246,7 @@ impl RerunPlanner<'_> {
             let parent = JobRef::new(&child.host, id);
             let steps = self.plan.run.steps.iter();
             let reruns: Vec<_> = steps.filter(|step| step.is_rerun_of(&parent)).collect();
-            if reruns.is_empty() {
+            if reruns.is_empty() && self.rerun.after.is_empty() {
                 let message = format!("{child} ran after {parent}, and will not wait for it now");
                 let hint = format!(
                     "`ct rerun {} {}` keeps their order",
@@ -340,6 +355,30 @@ impl RerunPlanner<'_> {
             return Err(Error::new(ErrorKind::NoJob, message).hint(hint));
         }
         Ok(indexes)
+    }
+
+    fn warn_of_other_live_tries(&mut self, job: &PastJob, point: Option<&PointRecord>) {
+        let others = point
+            .iter()
+            .flat_map(|point| &point.tries)
+            .filter(|sent| sent.key() != job.submission.key() && sent.traces.array.is_none());
+        for sent in others {
+            let queue = self
+                .facts
+                .surveys
+                .get(&sent.spec.host)
+                .map(Survey::listed_jobs)
+                .unwrap_or_default();
+            if queue
+                .iter()
+                .any(|row| row.belongs_to(&sent.key()) && row.state.is_live())
+            {
+                self.warn(format!(
+                    "{} is a live try of the same point, so there will be two of it",
+                    sent.reference()
+                ));
+            }
+        }
     }
 
     fn warn_of_live_rows(&mut self, job: &PastJob) {

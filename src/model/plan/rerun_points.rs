@@ -7,7 +7,7 @@ use super::request::PastJob;
 use super::rerun::RerunPlanner;
 use super::run::{Need, StepId};
 use super::widening::jobs_to_follow;
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 use crate::model::slurm::job::Job;
 use crate::model::words::some_of;
 
@@ -89,8 +89,16 @@ impl RerunPlanner<'_> {
                 step,
                 others.into_iter().filter_map(|id| experiment.point(id)),
             )?;
-            if point.tries.is_empty() {
+            if self.rerun.after.is_empty() && point.tries.is_empty() {
                 jobs.extend_from_slice(&point.after);
+            } else if self.rerun.after.is_empty() && !point.after.is_empty() {
+                let message = format!(
+                    "{} ran after other jobs, and will not wait for them now",
+                    experiment.id
+                );
+                self.plan
+                    .warnings
+                    .push(Error::warning(message).hint("--after REF makes it wait again"));
             }
             step.needs = sent_too
                 .into_iter()

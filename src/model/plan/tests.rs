@@ -219,6 +219,7 @@ fn rerun(jobs: impl Into<Vec<PastJob>>) -> Request {
         "rerun",
         Work::Rerun(Rerun {
             args: None,
+            after: Vec::new(),
             retries: Retries::Jobs(jobs.into()),
             commit: RerunCommit::Same,
             other_host: None,
@@ -401,6 +402,7 @@ fn a_rerun_takes_the_job_s_own_commit_unless_asked_for_the_latest() {
                 "rerun",
                 Work::Rerun(Rerun {
                     args: None,
+                    after: Vec::new(),
                     retries: Retries::Jobs(vec![job]),
                     commit,
                     other_host: None
@@ -466,6 +468,7 @@ fn a_move_holds_what_waits_and_refuses_what_runs() {
     ] {
         let rerun = Rerun {
             args: None,
+            after: Vec::new(),
             retries: Retries::Jobs(vec![past(reference, name, rows)]),
             commit: RerunCommit::Same,
             other_host: Some(host("g")),

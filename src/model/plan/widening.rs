@@ -6,6 +6,7 @@ use super::experiment::{Experiment, PointId, PointRecord};
 use super::planner::Plan;
 use super::run::{Need, Run, Step};
 use crate::model::error::{Error, ErrorKind};
+use crate::model::names::ObjectId;
 use crate::model::slurm::job_id::JobId;
 use crate::model::words::{count, some_of};
 
@@ -46,7 +47,7 @@ pub(super) fn name_points(run: &mut Run, experiment: &Experiment) {
     }
 }
 
-pub(super) fn leave_out_what_was_sent(plan: &mut Plan) {
+pub(super) fn leave_out_what_was_sent(plan: &mut Plan, commit: &ObjectId) {
     let points: HashMap<_, _> = plan
         .experiment
         .points
@@ -94,11 +95,12 @@ pub(super) fn leave_out_what_was_sent(plan: &mut Plan) {
             .filter_map(|point| point.spec())
             .map(|spec| spec.commit.short())
             .collect();
-        plan.notes.push(format!(
-            "left out {} of {name}, live or completed at commit {}; --again sends them anyway",
-            count(done.len(), "point"),
-            some_of(commits)
-        ));
+        let other_code = if commits.contains(commit.short()) {
+            String::new()
+        } else {
+            format!(", not with this code ({})", commit.short())
+        };
+        plan.notes.push(format!("left out {} of {name}, live or completed at commit {}{other_code}; --again sends them anyway", count(done.len(), "point"), some_of(commits)));
     }
     if !unknown.is_empty() {
         let message = format!(

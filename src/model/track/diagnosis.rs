@@ -65,6 +65,9 @@ impl Diagnosis<'_> {
     fn command_after(&self, failure: Failure) -> Option<String> {
         let rerun = format!("ct rerun {}", pasteable(self.reference));
         Some(match failure {
+            Failure::TimeLimit if self.job.restarts > 0 => {
+                format!("{rerun} --continue {}", self.job.restarts.saturating_mul(2))
+            }
             Failure::TimeLimit => format!(
                 "{rerun} --time {}",
                 brief(self.job.limit_seconds?.saturating_mul(2))

@@ -307,3 +307,27 @@ fn outputs_are_shared_and_a_rerun_sees_its_first_try_s_files() {
         .ok()
         .prints_only("x\nx\nx\n");
 }
+
+#[test]
+#[ignore = "needs real Slurm: run tests/run"]
+fn a_rerun_can_wait_again_and_kill_takes_every_live_try() {
+    let world = World::lab("hpc1");
+    world.submit("hpc1 train --as prep --sbatch=--hold");
+    let first = world.submit("hpc1 train --as fin --after @prep");
+    world.ct("kill @fin").ok();
+    world
+        .ct("rerun @fin -n")
+        .ok()
+        .says("will not wait for them now");
+    world
+        .ct("rerun @fin -y --after @prep")
+        .ok()
+        .lacks("will not wait");
+    world
+        .ct(&format!("rerun {first} -y --after @prep"))
+        .ok()
+        .says("there will be two of it");
+    assert_eq!(world.count_in_queue("hpc1", "PENDING"), 3);
+    world.ct("kill @fin").ok();
+    assert_eq!(world.count_in_queue("hpc1", "PENDING"), 1);
+}

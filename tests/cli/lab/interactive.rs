@@ -72,7 +72,7 @@ fn an_allocation_is_released_on_exit_and_on_a_dropped_link() {
 }
 
 /// Answers each connection with what it sent, once `together` of them are open.
-fn echo_server(together: usize) -> u16 {
+pub fn echo_server(together: usize) -> u16 {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
     let barrier = std::sync::Arc::new(std::sync::Barrier::new(together));

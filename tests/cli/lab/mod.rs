@@ -7,6 +7,7 @@ mod experiments;
 mod faults;
 mod interactive;
 mod links;
+mod live;
 mod sending;
 mod sweeps;
 mod truth;

@@ -10,7 +10,7 @@ use std::time::Instant;
 use rustix::fs::{Mode, OFlags};
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
-use rustix::termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize};
+use rustix::termios::{LocalModes, Winsize, tcgetattr, tcgetwinsize, tcsetwinsize};
 
 use super::until;
 
@@ -105,6 +105,40 @@ impl Terminal {
             rows.join("\n").trim_end().to_owned(),
             self.child.wait().unwrap().code().unwrap(),
         )
+    }
+
+    /// What a person sees now.
+    pub fn screen(&self) -> String {
+        let size = tcgetwinsize(&self.device).unwrap();
+        let mut emulator = vt100::Parser::new(
+            size.ws_row.try_into().unwrap(),
+            size.ws_col.try_into().unwrap(),
+            0,
+        );
+        emulator.process(self.raw().as_bytes());
+        let rows: Vec<_> = emulator
+            .screen()
+            .rows(0, size.ws_col)
+            .map(|row| row.trim_end().to_owned())
+            .collect();
+        rows.join("\n")
+    }
+
+    /// Waits until `text` is on the screen.
+    #[track_caller]
+    pub fn shows(&mut self, text: &str) -> &mut Self {
+        until(text, || self.screen().contains(text));
+        self
+    }
+
+    #[track_caller]
+    pub fn hides(&mut self, text: &str) -> &mut Self {
+        until(&format!("no {text}"), || !self.screen().contains(text));
+        self
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
     }
 
     /// Waits for `text` to appear after what was last expected.

@@ -1,13 +1,15 @@
 //! `ct st`
 
+mod live;
+mod own_command;
+mod pane;
+mod watch;
+
 use std::collections::BTreeSet;
-use std::ops::ControlFlow::{Break, Continue};
-use std::sync::mpsc;
 use std::time::Duration;
 
-use super::Done;
-use super::flags::{self, Format};
-use crate::interrupt;
+use crate::cli::Done;
+use crate::cli::flags::{self, Format};
 use crate::model::error::{Error, Result, successes};
 use crate::model::names::Host;
 use crate::model::slurm::job_id::JobNumber;
@@ -16,15 +18,14 @@ use crate::model::track::filter::RunFilter;
 use crate::model::track::label::Labels;
 use crate::model::track::reconcile::AccountingStatus;
 use crate::model::words::{count, some_of};
-use crate::monitor::listing::{Listing, Scope};
-use crate::monitor::{Attention, HostJobs, Monitor, Pace, Subject, Tracking};
+use crate::monitor::listing::Scope;
+use crate::monitor::{HostJobs, Tracking};
 use crate::sink::Sink;
 use crate::ssh::fan_out::{fan_out, in_waves};
 use crate::store::experiments::Experiments;
 use crate::store::history::History;
 use crate::store::records::Records;
 use crate::view::Ui;
-use crate::view::board::Board;
 use crate::view::jobs::{JobList, Users};
 use crate::workspace::Workspace;
 use crate::workspace::select::{Selection, unsent_error};
@@ -40,7 +41,7 @@ Examples:
   ct st hpc1 gpu1 -a     on these two, with the ones that ended
   ct st all hpc1         the jobs of all users
   ct st @lr              the jobs of one run
-  ct st -w               redraw every 5 seconds; q or Ctrl-C ends it")]
+  ct st -w               a live screen, with logs and keys; ? lists them")]
 pub struct Args {
     /// `all` for every user's jobs, then clusters or runs [default: all clusters]
     #[arg(value_name = "CLUSTER")]
@@ -67,7 +68,7 @@ fn interval(text: &str) -> Result<Duration, &'static str> {
 }
 
 /// What one host is asked for.
-struct Query {
+pub struct Query {
     host: Host,
     scope: Scope,
 }
@@ -93,7 +94,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let queries = queries(ui, workspace, args, users, &names, &filter)?;
     let tracking = Tracking::new(workspace)?;
     if args.watch && !workspace.is_echo() {
-        watch(ui, &tracking, queries, users, args.interval, filter)?;
+        watch::watch(ui, &tracking, args, queries, users, filter)?;
         return Ok(Done::ok());
     }
 
@@ -166,12 +167,11 @@ fn queries(
     if !filter.newest_tries.is_empty() {
         hosts.retain(|host| filter.newest_tries.iter().any(|job| job.host == *host));
     }
-    let mut history = History::default();
-    if args.all
-        && let Some(found) = workspace.find_project()?
-    {
-        history = Records::history_of(&found.project)?;
-    }
+    let history = if args.all {
+        project_history(workspace)?
+    } else {
+        History::default()
+    };
     let mut queries = Vec::new();
     for host in hosts {
         let scope = match users {
@@ -182,6 +182,13 @@ fn queries(
         queries.push(Query { host, scope });
     }
     Ok(queries)
+}
+
+fn project_history(workspace: &Workspace) -> Result<History> {
+    match workspace.find_project()? {
+        Some(found) => Records::history_of(&found.project),
+        None => Ok(History::default()),
+    }
 }
 
 fn newest_jobs(ui: &Ui, history: &History, host: &Host) -> Result<BTreeSet<JobNumber>> {
@@ -282,45 +289,4 @@ impl WavePrinter<'_> {
             self.ui.note(&format!("no jobs on {}", some_of(&self.idle)));
         }
     }
-}
-
-/// Each host has a monitor on a thread of its own, so that a slow one holds up nothing.
-fn watch(
-    ui: &Ui,
-    tracking: &Tracking,
-    queries: Vec<Query>,
-    users: Users,
-    interval: Option<Duration>,
-    filter: RunFilter,
-) -> Result<()> {
-    let pace = match interval {
-        Some(interval) => Pace::Every(interval),
-        None if ui.stdout_is_terminal() => Pace::Attended(Attention::starting_now()),
-        None => Pace::Every(Duration::from_secs(5)),
-    };
-    let hosts: Vec<_> = queries.iter().map(|query| query.host.clone()).collect();
-    let (sender, updates) = mpsc::channel();
-    let mut board = Board::new(ui, tracking.workspace, &hosts, updates, users, pace.clone());
-    board.filter = filter;
-    std::thread::scope(|threads| {
-        for Query { host, scope } in queries {
-            let sender = sender.clone();
-            let subject = Subject::Listing(Listing::new(scope));
-            let mut monitor = Monitor::new(tracking.tracker(&host), subject, pace.clone());
-            threads.spawn(move || {
-                monitor.watch(|_, status| match sender.send(status.clone()) {
-                    Ok(()) => Ok(Continue(())),
-                    Err(_) => Ok(Break(())),
-                })
-            });
-        }
-        let shown = if ui.stdout_is_terminal() {
-            board.show_on_screen()
-        } else {
-            board.show_in_pipe()
-        };
-        // Stops the monitors, also in the middle of a call.
-        interrupt::request();
-        shown
-    })
 }
