@@ -1,4 +1,5 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2154,SC2030,SC2031
+# The loops here are subshells, and the functions that they call read their variables.
 
 # Prints `MODE COMMIT STAGE PATH` for each submodule.
 submodules() { [ ! -f .gitmodules ] || run_git ls-files -s | grep ^160000; }

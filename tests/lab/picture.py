@@ -54,10 +54,12 @@ def line_as_svg(line: str, top: float) -> str:
         if "7" in codes:
             shapes += f'<rect x="{left:.1f}" y="{top}" width="{width:.1f}" height="{CELL_HEIGHT}" fill="{colour}"/>'
             colour = BACKGROUND
-        if part.strip():
-            weight = ' font-weight="bold"' if "1" in codes else ""
-            text = html.escape(part).replace(" ", "\u00a0")
-            shapes += f'<text x="{left:.1f}" y="{top + 13}" textLength="{width:.1f}" fill="{colour}"{weight}>{text}</text>'
+        weight = ' font-weight="bold"' if "1" in codes else ""
+        # Viewers differ over runs of spaces, so each phrase has a place of its own.
+        for phrase in re.finditer(r"\S+( \S+)*", part):
+            place = f'x="{left + phrase.start() * CELL_WIDTH:.1f}" y="{top + 13}"'
+            length = f'textLength="{len(phrase[0]) * CELL_WIDTH:.1f}"'
+            shapes += f'<text {place} {length} fill="{colour}"{weight}>{html.escape(phrase[0])}</text>'
     return shapes
 
 

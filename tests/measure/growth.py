@@ -3,8 +3,11 @@
 import hashlib
 import json
 import os
+import pty
+import select
 import statistics
 import subprocess
+import termios
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -45,6 +48,42 @@ def queue() -> None:
             report(f"ct st all, {rows:,} rows", "st all hpc1")
             report(f"ct st all --json, {rows:,} rows", "st all hpc1 --json")
         on_cluster("hpc1", f"scancel {job}")
+
+
+def drain(terminal: int, quiet_seconds: float) -> bytes:
+    output = b""
+    while select.select([terminal], [], [], quiet_seconds)[0]:
+        output += os.read(terminal, 65536)
+    return output
+
+
+def key_delays() -> list[float]:
+    """From a key to the first byte of the screen that it changes."""
+    terminal, device = pty.openpty()
+    termios.tcsetwinsize(device, (24, 80))
+    environment = os.environ | {"TERM": "xterm"}
+    with subprocess.Popen(["ct", "st", "-w"], stdin=device, stdout=device, stderr=device, env=environment):
+        while b"more below" not in drain(terminal, 0.2):
+            pass
+        delays = []
+        for key in "jjGkg  /typ\rjj/\x1b" * 5:
+            started = time.perf_counter()
+            os.write(terminal, key.encode())
+            if select.select([terminal], [], [], 0.5)[0]:
+                delays.append(time.perf_counter() - started)
+            drain(terminal, 0.05)
+        os.write(terminal, b"q")
+        drain(terminal, 1)
+    return delays
+
+
+def keys() -> None:
+    job = on_cluster("hpc1", "sbatch --parsable -H -J a_typical_job_name -a 1-5000 --wrap true").strip()
+    with squeue_as('-r "$@"'):
+        delays = key_delays()
+    on_cluster("hpc1", f"scancel {job}")
+    median, most = statistics.median(delays) * 1000, max(delays) * 1000
+    print(f"ct st -w, 5,000 jobs, {len(delays)} keys: median {median:.1f} ms, slowest {most:.1f} ms", flush=True)
 
 
 def logs() -> None:
@@ -133,6 +172,7 @@ def main() -> None:
     print(f"\n{'Work':<52}{'wall s':>8}{'CPU s':>8}{'MB':>8}")
     on_cluster("hpc1", "for _ in $(seq 20); do sbatch -H -o /dev/null --wrap true; done")
     report("ct st, 20 jobs", "st")
+    keys()
     queue()
     logs()
     array_logs()

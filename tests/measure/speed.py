@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 
@@ -50,24 +51,56 @@ def twenty_hosts() -> None:
     config = Path.home() / ".ssh/config"
     config.write_text(config.read_text().replace("Host hpc1\n", f"Host hpc1 {' '.join(hosts)}\n"))
     sh(f"ct init --clusters {','.join(hosts)} 2>/dev/null")
-    compare_commands("ct st, 20 hosts", 1.3, "st", squeue(hosts))
+    compare_commands("ct st, 20 hosts", 1.2, "st", squeue(hosts))
     sh(f"ct login --close 2>/dev/null; ct init --clusters {','.join(CLUSTERS)} 2>/dev/null")
 
 
-def small_files() -> None:
-    folder = PERSON / "hpc1/small"
-    folder.mkdir()
-    for number in range(20_000):
-        (folder / str(number)).write_bytes(os.urandom(1024))
+def slow_login() -> None:
+    profile = PERSON / "hpc1/.profile"
+    kept = profile.read_text()
+    profile.write_text(kept + "sleep 1\n")
+    floor = [[*SSH, "hpc1", "bash -lc 'cd demo; sbatch slurm/hpc1/train.sbatch'"]]
+    compare_commands("The same, where login files take 1 s", 1.2, "run hpc1 train -y", floor, runs=5)
+    profile.write_text(kept)
 
-    def into_new_folder(line: str) -> float:
-        target = PERSON / f"got{next(BATCHES)}"
+
+def snapshot() -> None:
+    Path("many").mkdir()
+    for number in range(500):
+        Path(f"many/{number}.py").write_text(f"print({number})\n" * 100)
+    push()
+
+    def after_edit(command: Command) -> float:
+        Path("many/0.py").write_text(f"print({next(BATCHES)})\n")
+        return seconds(command)
+
+    ssh = " ".join(SSH)
+    by_hand = f"rsync -a --exclude .git -e '{ssh}' ./ hpc1:copy/ && {ssh} hpc1 'cd copy; sbatch slurm/hpc1/train.sbatch'"
+    compare("ct run --wip, one line among 500 files", 1.25, 11,
+            lambda: after_edit(["ct", "run", "hpc1", "train", "--wip", "-y"]), lambda: after_edit(["sh", "-c", by_hand]))
+    sh("git checkout -q .")
+
+
+def transfers(what: str, files: int, size: int) -> None:
+    """Both ways, each time into a new folder."""
+    source, target = PERSON / "source", PERSON / "target"
+    source.mkdir()
+    for number in range(files):
+        (source / str(number)).write_bytes(os.urandom(size))
+
+    def timed(line: str) -> float:
         target.mkdir()
-        return seconds(["bash", "-c", f"cd {target}; {line}"])
+        took = seconds(["bash", "-c", line])
+        assert sum(path.is_file() and path.stat().st_size == size for path in target.rglob("*")) == files
+        shutil.rmtree(target)
+        return took
 
-    tar = f"{' '.join(SSH)} hpc1 tar -cf - small | tar -xf -"
-    compare("ct get, 20,000 files of 1 KB", 2, 3, lambda: into_new_folder("ct get 'hpc1:~/small'"),
-            lambda: into_new_folder(tar))
+    ssh = f"{' '.join(SSH)} hpc1"
+    compare(f"ct get, {what}", 1.1, 3, lambda: timed(f"cd {target}; ct get hpc1:{source}"),
+            lambda: timed(f"{ssh} tar -C {PERSON} -cf - source | tar -C {target} -xf -"))
+    compare(f"ct put, {what}", 1.1, 3, lambda: timed(f"ct put {source} hpc1:{target}/"),
+            lambda: timed(f"tar -C {PERSON} -cf - source | {ssh} tar -C {target} -xf -"))
+    shutil.rmtree(source)
 
 
 def help_text() -> None:
@@ -82,16 +115,19 @@ def main() -> None:
     print(f"{'Work':<44}{'ct ms':>8}{'floor ms':>9}{'ratio':>7}{'target':>8}")
     hold = "sbatch -H -o /dev/null --wrap true"
     on_cluster("hpc1", hold)
-    compare_commands("ct st, two clusters, 1 job", 1.15, "st", squeue(CLUSTERS))
+    compare_commands("ct st, two clusters, 1 job", 1.1, "st", squeue(CLUSTERS))
     twenty_hosts()
-    compare_commands("ct sync, nothing to pull", 2, "sync", squeue(CLUSTERS))
+    compare_commands("ct sync, nothing to pull", 1.4, "sync", squeue(CLUSTERS))
     for cluster, jobs in zip(CLUSTERS, (49, 50)):
         on_cluster(cluster, f"for _ in $(seq {jobs}); do {hold}; done")
-    compare_commands("ct st, two clusters, 100 jobs", 1.15, "st", squeue(CLUSTERS))
+    compare_commands("ct st, two clusters, 100 jobs", 1.1, "st", squeue(CLUSTERS))
     one_job = [[*SSH, "hpc1", "cd demo; sbatch slurm/hpc1/train.sbatch"]]
-    compare_commands("ct run HOST FILE -y, commit already there", 3.5, "run hpc1 train -y", one_job)
-    compare("ct run all -y, 100 new files, two clusters", 1.4, 5, run_all, pull_and_loop)
-    small_files()
+    compare_commands("ct run HOST FILE -y, commit already there", 2, "run hpc1 train -y", one_job)
+    slow_login()
+    compare("ct run all -y, 100 new files, two clusters", 1.1, 5, run_all, pull_and_loop)
+    snapshot()
+    transfers("10,000 files of 1 KB", 10_000, 1000)
+    transfers("one file of 200 MB", 1, 200_000_000)
     help_text()
     for cluster in CLUSTERS:
         on_cluster(cluster, "scancel -u $(id -un)")
