@@ -80,6 +80,10 @@ impl Piped {
         self.stdin.take()
     }
 
+    pub fn put_back_stdin(&mut self, stdin: ChildStdin) {
+        self.stdin = Some(stdin);
+    }
+
     pub fn is_running(&mut self) -> bool {
         matches!(self.child.try_wait(), Ok(None))
     }
@@ -128,6 +132,7 @@ impl Piped {
 
     /// Gives a child whose work is done a moment to end, without making the caller wait for it.
     pub fn dismiss(mut self) {
+        self.stdin = None;
         std::thread::spawn(move || self.finish(Duration::from_secs(2)));
     }
 

@@ -88,7 +88,7 @@ fn through(shell: &str, script: Script, values: &[String]) -> Vec<String> {
         .stdout(Stdio::piped())
         .spawn()
         .unwrap();
-    child.stdin.take().unwrap().write_all(&input).unwrap();
+    child.stdin.take().unwrap().write_all(&input.bytes).unwrap();
     let mut reply = Reply::default();
     Decoder::default()
         .feed(&child.wait_with_output().unwrap().stdout, &mut |event| {

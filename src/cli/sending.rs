@@ -175,11 +175,11 @@ pub fn carry_out(
     ui: &Ui,
     workspace: &Workspace,
     mut records: Records,
-    mut surveyed: Surveyed,
+    surveyed: Surveyed,
     plan: &Plan,
     afterwards: &Afterwards,
 ) -> Result<Done> {
-    let outcome = send::send(workspace, &mut records, &mut surveyed, plan)?;
+    let outcome = send::send(workspace, &mut records, &surveyed, plan)?;
     let mut errors = [surveyed.errors_with(plan), outcome.errors()].concat();
     if workspace.is_echo() {
         return Ok(Done::with_errors(errors));

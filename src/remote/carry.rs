@@ -140,7 +140,9 @@ impl Operation for ReceivePack<'_> {
     type Answer = ();
 
     fn script(&self) -> Script {
-        let mut script = Script::new(Needs::Login, &[clone::LIBRARY]).with_input();
+        let mut script = Script::new(Needs::Login, &[clone::LIBRARY])
+            .with_input()
+            .keeping_session();
         script.set("commit", self.commit);
         clone::enter(&mut script, self.clone);
         let reference = match &self.kind {

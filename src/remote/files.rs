@@ -68,7 +68,7 @@ impl Operation for ListFiles<'_> {
     type Answer = Vec<Listing>;
 
     fn script(&self) -> Script {
-        let mut script = Script::new(Needs::Login, &[include_str!("files.sh")]);
+        let mut script = Script::new(Needs::Login, &[include_str!("files.sh")]).keeping_session();
         enter_base(&mut script, self.base);
         script.line("tell base \"$PWD\"");
         for pattern in self.patterns {

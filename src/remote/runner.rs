@@ -12,7 +12,7 @@ use crate::sink::Sink;
 use crate::ssh::frame::{Event, Listener};
 use crate::ssh::reply::Reply;
 use crate::ssh::script::Script;
-use crate::ssh::{CallOptions, Login, Logout, Opened, Ssh};
+use crate::ssh::{CallOptions, Login, Logout, Ssh};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
@@ -98,14 +98,6 @@ impl Runner {
                 self.sink.lines(&[format!("{host}: ssh -O exit {host}")])?;
                 Ok(Logout::Closed)
             }
-        }
-    }
-
-    /// Opens the session for a later operation, if that can be done.
-    pub fn open(&self, host: &Host) -> Option<Opened> {
-        match self.mode {
-            Mode::Run => self.ssh.open(host),
-            Mode::Echo => None,
         }
     }
 

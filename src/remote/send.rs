@@ -124,7 +124,9 @@ impl<'a> SendJobs<'a> {
 }
 
 fn put_code_in_place(code: &Code, jobs: &[Sbatch]) -> Script {
-    let mut script = Script::new(Needs::Login, &[clone::LIBRARY, clone::PIN_LIBRARY]).on_stdin();
+    let mut script = Script::new(Needs::Login, &[clone::LIBRARY, clone::PIN_LIBRARY])
+        .on_stdin()
+        .keeping_session();
     clone::aim(&mut script, code.branch, code.commit);
     clone::enter(&mut script, &code.target.path);
     if code.is_snapshot {

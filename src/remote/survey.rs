@@ -35,7 +35,7 @@ impl Operation for SurveyClone<'_> {
             clone::LIBRARY,
             clone::PIN_LIBRARY,
         ];
-        let mut script = Script::new(Needs::Login, &libraries);
+        let mut script = Script::new(Needs::Login, &libraries).keeping_session();
         clone::enter(&mut script, self.path);
         script.line("tell folder \"$PWD\"");
         clone::ask_position(&mut script);

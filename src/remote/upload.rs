@@ -37,7 +37,9 @@ impl Operation for InspectDestination<'_> {
     type Answer = RemoteDestination;
 
     fn script(&self) -> Script {
-        let mut script = Script::new(Needs::Login, &[include_str!("destination.sh")]).with_input();
+        let mut script = Script::new(Needs::Login, &[include_str!("destination.sh")])
+            .with_input()
+            .keeping_session();
         enter_base(&mut script, self.base);
         script.line(format!(
             "enter_nearest {}",

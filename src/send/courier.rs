@@ -84,13 +84,7 @@ impl<'a> Courier<'a> {
             upstream,
             path: &self.target.path,
         };
-        if self.run(
-            &operation,
-            &self.code(SetupRun::Never),
-            CallOptions::default(),
-            |_| {},
-        )? == Made::Whole
-        {
+        if self.run(&operation, &self.code(SetupRun::Never), |_| {})? == Made::Whole {
             return Ok(Vec::new());
         }
         self.remember_to_carry();
@@ -100,12 +94,7 @@ impl<'a> Courier<'a> {
     /// Brings the clone to origin's commit.
     pub fn advance(&self, setup_run: SetupRun) -> Result<Vec<Warning>> {
         let code = self.code(setup_run);
-        let answer = self.run(
-            &SendJobs::without_jobs(&code),
-            &code,
-            CallOptions::default(),
-            |_| {},
-        )?;
+        let answer = self.run(&SendJobs::without_jobs(&code), &code, |_| {})?;
         match answer.error.or(answer.cut) {
             Some(error) => Err(error),
             None => Ok(answer.warnings),
@@ -117,7 +106,6 @@ impl<'a> Courier<'a> {
         &self,
         operation: &O,
         code: &Code,
-        mut options: CallOptions,
         mut on_section: impl FnMut(&str),
     ) -> Result<O::Answer> {
         let mut may_want = self.may_carry() || code.is_snapshot;
@@ -129,17 +117,14 @@ impl<'a> Courier<'a> {
                 may_fetch: self.may_fetch(),
                 may_want,
             };
-            let supply = self.runner.run_with(
-                self.host,
-                &supplied,
-                std::mem::take(&mut options),
-                |event| {
-                    setup_output.take(event);
-                    if let Event::Open { name, .. } = event {
-                        on_section(name);
-                    }
-                },
-            )?;
+            let supply =
+                self.runner
+                    .run_with(self.host, &supplied, CallOptions::default(), |event| {
+                        setup_output.take(event);
+                        if let Event::Open { name, .. } = event {
+                            on_section(name);
+                        }
+                    })?;
             let mut lack = match supply {
                 Supply::Done(answer) => return Ok(answer),
                 Supply::Lacks(lack) => lack,

@@ -21,8 +21,8 @@ use crate::model::reference::JobRef;
 use crate::monitor::Tracking;
 use crate::remote::sbatch::Sbatch;
 use crate::sink::Progress;
+use crate::ssh::Patience;
 use crate::ssh::frame::garbled;
-use crate::ssh::{CallOptions, Opened, Patience};
 use crate::workspace::Workspace;
 
 /// What one host is to get.
@@ -39,7 +39,6 @@ pub struct Share<'a> {
     pub allows_dirty: bool,
     pub tidying: Tidying,
     pub judge: Judge,
-    pub session: Option<Opened>,
 }
 
 /// What came of a share.
@@ -224,20 +223,13 @@ impl<'a> Sender<'a> {
         {
             self.share.courier.carry_commit(code, &stock)?;
         }
-        let options = CallOptions {
-            opened: self.share.session.take(),
-            ..CallOptions::default()
-        };
         let mut begun = self.delivery.fates.len();
-        let answer = self
-            .share
-            .courier
-            .run(operation, code, options, |section| {
-                if is_job_section(section) {
-                    begun += 1;
-                    self.progress.say(&format!("submitting job {begun}"));
-                }
-            })?;
+        let answer = self.share.courier.run(operation, code, |section| {
+            if is_job_section(section) {
+                begun += 1;
+                self.progress.say(&format!("submitting job {begun}"));
+            }
+        })?;
         self.delivery.has_advanced |= code.place == Place::MovedClone && answer.was_ready;
         self.delivery.warnings.extend(answer.warnings);
 

@@ -103,12 +103,12 @@ impl LateSender<'_> {
     /// Holds the lock only for this long. Returns what went wrong.
     fn send_once(&mut self, records: &mut Records, late: &mut Late) -> Result<Vec<Error>> {
         let revision = Revision::Known(self.origin.clone());
-        let mut surveyed = survey(
+        let surveyed = survey(
             self.workspace,
             records,
             std::slice::from_ref(&self.capped.host),
             &revision,
-            Contact::SurveyThenSend,
+            Contact::Survey,
         )?;
         let experiment = self.load(&Experiments::of(records.project))?;
         let due = self.still_due(&experiment);
@@ -120,7 +120,7 @@ impl LateSender<'_> {
         plan.is_partial |= leaves_others;
         plan.is_late = true;
 
-        let outcome = send(self.workspace, records, &mut surveyed, &plan)?;
+        let outcome = send(self.workspace, records, &surveyed, &plan)?;
         let jobs = [&surveyed.recovered[..], &outcome.jobs].concat();
         (self.on_sent)(&jobs);
         late.jobs.extend(jobs);

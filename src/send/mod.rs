@@ -40,7 +40,7 @@ use deliver::Share;
 pub fn send(
     workspace: &Workspace,
     records: &mut Records,
-    surveyed: &mut Surveyed,
+    surveyed: &Surveyed,
     plan: &Plan,
 ) -> Result<Outcome> {
     interrupt::check()?;
@@ -89,7 +89,6 @@ pub fn send(
                 Tidying::default()
             },
             judge: recover::judge_for(&records.history, host)?,
-            session: surveyed.sessions.remove(host),
             steps,
         });
     }

@@ -1,6 +1,6 @@
 //! The start of a run: settles what earlier runs left open and looks at each clone, while origin is fetched.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
@@ -19,8 +19,8 @@ use crate::model::plan::planner::Plan;
 use crate::model::plan::submission::Submission;
 use crate::remote::Operation;
 use crate::remote::survey::SurveyClone;
+use crate::ssh::Patience;
 use crate::ssh::fan_out::{fan_out, side_by_side};
-use crate::ssh::{Opened, Patience};
 use crate::store::carried::CarriedHosts;
 use crate::store::history::History;
 use crate::store::project_file::ProjectFile;
@@ -33,8 +33,6 @@ pub enum Contact {
     /// No host is asked, and each gets the survey of a clone on which all is well.
     Assume,
     Survey,
-    /// A send will follow with no question between, so its session is opened during the survey.
-    SurveyThenSend,
 }
 
 /// The code that a command is about.
@@ -77,7 +75,6 @@ pub struct Surveyed {
     pub recovered: Vec<Accepted>,
     pub errors: Vec<Error>,
     resumed_jobs: Vec<Submission>,
-    pub(super) sessions: HashMap<Host, Opened>,
 }
 
 impl Surveyed {
@@ -140,7 +137,6 @@ pub fn survey(
         recovered: Vec::new(),
         errors: Vec::new(),
         resumed_jobs: Vec::new(),
-        sessions: HashMap::new(),
     };
     let mut fates = Fates::new();
     for (host, visit) in hosts.iter().zip(visits) {
@@ -149,9 +145,6 @@ pub fn survey(
                 surveyed.surveys.insert(host.clone(), survey);
             }
             Err(error) => surveyed.errors.push(error),
-        }
-        if let Some(session) = visit.session {
-            surveyed.sessions.insert(host.clone(), session);
         }
         fates.extend(visit.fates);
     }
@@ -215,28 +208,16 @@ struct Visit {
     survey: Result<Survey>,
     /// Of earlier runs' attempts. Some may be known even if the survey failed.
     fates: Fates,
-    session: Option<Opened>,
 }
 
 impl Surveyor<'_> {
     fn visit(&self, host: &Host) -> Visit {
         let mut fates = Fates::new();
-        let (survey, session) = match self.contact {
-            Contact::Assume => (
-                self.operation(host).map(|survey| survey.assumed_answer()),
-                None,
-            ),
-            Contact::Survey => (self.look(host, &mut fates), None),
-            Contact::SurveyThenSend => side_by_side(
-                || self.look(host, &mut fates),
-                || self.workspace.runner.open(host),
-            ),
+        let survey = match self.contact {
+            Contact::Assume => self.operation(host).map(|survey| survey.assumed_answer()),
+            Contact::Survey => self.look(host, &mut fates),
         };
-        Visit {
-            survey,
-            fates,
-            session,
-        }
+        Visit { survey, fates }
     }
 
     fn look(&self, host: &Host, fates: &mut Fates) -> Result<Survey> {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::frame::{Decoder, Event, Listener};
 use super::input::{Input, while_feeding};
 use super::master::Master;
-use super::script::{Needs, READ_STDIN, Script};
+use super::script::{Needs, Packed, Script, Stdin};
 use super::slots::Slot;
 use super::{Ssh, failure};
 use crate::child::{Next, Piped};
@@ -26,15 +26,8 @@ pub enum Patience {
     LastWord,
 }
 
-/// A session that waits for a script on its stdin. Opening it early hides two round trips.
-pub struct Opened {
-    ssh: Piped,
-    _slot: Slot,
-}
-
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct CallOptions<'a> {
-    pub opened: Option<Opened>,
     /// For a script that was made [`Script::with_input`].
     pub input: Option<Input<'a>>,
     pub patience: Patience,
@@ -75,31 +68,11 @@ impl Ssh {
         listener: &mut Listener,
     ) -> Result<()> {
         let _slot = Slot::wait_for_one()?;
-        let packed = script.packed(self.timeout);
-        let mut run = |mut ssh: Piped, connect_timeout| {
-            let ended = if let Some(input) = options.input
-                && let Some(stdin) = ssh.take_stdin()
-            {
-                while_feeding(stdin, &packed.stdin, input, || {
-                    self.read(host, &mut ssh, connect_timeout, options.patience, listener)
-                })
-            } else {
-                ssh.feed(packed.stdin.clone());
-                self.read(host, &mut ssh, connect_timeout, options.patience, listener)
-            };
-            ended.map_err(|error| error.on(host))?;
-            ssh.dismiss();
-            Ok(())
-        };
-        if let Some(Opened { mut ssh, .. }) = options.opened
-            && packed.command == READ_STDIN
-            && ssh.is_running()
-        {
-            match run(ssh, Duration::ZERO) {
-                Err(error) if failure::is_no_free_session(&error) => {}
-                ended => return ended,
-            }
+        if let Some(ssh) = self.kept_sessions.take(host) {
+            let stdin = script.for_kept_session(self.timeout);
+            return self.converse(host, ssh, &stdin, Duration::ZERO, options, listener);
         }
+        let Packed { command, stdin } = script.packed(self.timeout);
         // A script whose session was refused has not begun, so this repeats nothing.
         let started = Instant::now();
         loop {
@@ -111,8 +84,8 @@ impl Ssh {
             } else {
                 link.options
             };
-            let ssh = self.start(host, ssh_options, &packed.command)?;
-            match run(ssh, link.connect_timeout) {
+            let ssh = self.start(host, ssh_options, &command)?;
+            match self.converse(host, ssh, &stdin, link.connect_timeout, options, listener) {
                 Err(error) if takes_turns && failure::is_no_free_session(&error) => {
                     interrupt::sleep(Duration::from_millis(fastrand::u64(20..200)))?;
                 }
@@ -127,19 +100,28 @@ impl Ssh {
         self.call(host, &nothing, CallOptions::default(), &mut |_| Ok(()))
     }
 
-    /// Only where a call can log in anew if this takes its session, and a moment late: where sshd
-    /// allows one session, the caller's other call gets it, and this one is refused.
-    pub fn open(&self, host: &Host) -> Option<Opened> {
-        let slot = Slot::spare()?;
-        let link = self
-            .link(host)
-            .ok()
-            .filter(|link| link.master == Master::Brief)?;
-        std::thread::sleep(interrupt::TICK);
-        let ssh = self
-            .start(host, link.options_with_no_login(), READ_STDIN)
-            .ok()?;
-        Some(Opened { ssh, _slot: slot })
+    /// Writes to the session while it reads the reply, and then keeps it or lets it end.
+    fn converse(
+        &self,
+        host: &Host,
+        mut ssh: Piped,
+        stdin: &Stdin,
+        connect_timeout: Duration,
+        options: CallOptions,
+        listener: &mut Listener,
+    ) -> Result<()> {
+        let Some(pipe) = ssh.take_stdin() else {
+            return Err(failure::lost_link(host, &ssh.stderr()).on(host));
+        };
+        let read = || self.read(host, &mut ssh, connect_timeout, options.patience, listener);
+        match while_feeding(pipe, stdin, options.input, read).map_err(|error| error.on(host))? {
+            Some(pipe) => {
+                ssh.put_back_stdin(pipe);
+                self.kept_sessions.keep(host, ssh);
+            }
+            None => ssh.dismiss(),
+        }
+        Ok(())
     }
 
     fn start(&self, host: &Host, options: Vec<String>, remote_command: &str) -> Result<Piped> {

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::fan_out::side_by_side;
+use super::script::Stdin;
 use crate::interrupt;
 use crate::model::error::{Error, Result};
 
@@ -22,18 +23,18 @@ pub fn cannot_send(error: io::Error) -> Error {
 
 /// A master keeps the pipe open after its client has died, so a blocking write could wait for good.
 struct Feeder<'a> {
-    stdin: ChildStdin,
+    pipe: ChildStdin,
     is_over: &'a AtomicBool,
 }
 
-/// Writes `preamble` and `input` to `stdin` while `read` runs. If `input` fails by itself, that is
-/// the cause of whatever the script made of half its input.
+/// Writes `stdin` and `input` to `pipe` while `read` runs. Returns the pipe if it is to stay open
+/// and has taken everything.
 pub(super) fn while_feeding(
-    stdin: ChildStdin,
-    preamble: &[u8],
-    input: Input,
+    pipe: ChildStdin,
+    stdin: &Stdin,
+    input: Option<Input>,
     read: impl FnOnce() -> Result<()>,
-) -> Result<()> {
+) -> Result<Option<ChildStdin>> {
     let is_over = &AtomicBool::new(false);
     let read_to_end = || {
         let ended = read();
@@ -41,29 +42,40 @@ pub(super) fn while_feeding(
         ended
     };
     let feed = move || {
-        let mut writer = BufWriter::with_capacity(BUFFER_BYTES, Feeder { stdin, is_over });
-        let written = writer
-            .write_all(preamble)
-            .map_err(cannot_send)
-            .and_then(|()| input(&mut writer));
-        let _ = writer.flush();
-        written.err().filter(|_| !is_over.load(Ordering::SeqCst))
+        let mut feeder = Feeder { pipe, is_over };
+        match feeder.write_whole(&stdin.bytes, input) {
+            Ok(()) if stdin.stays_open => Ok(Some(feeder.pipe)),
+            Err(error) if !is_over.load(Ordering::SeqCst) => Err(error),
+            _ => Ok(None),
+        }
     };
-    match side_by_side(read_to_end, feed) {
-        (_, Some(error)) => Err(error),
-        (ended, None) => ended,
+    let (ended, fed) = side_by_side(read_to_end, feed);
+    // If the input failed by itself, that is the cause of whatever the script made of half of it.
+    let open_pipe = fed?;
+    ended?;
+    Ok(open_pipe)
+}
+
+impl Feeder<'_> {
+    fn write_whole(&mut self, start: &[u8], input: Option<Input>) -> Result<()> {
+        let mut writer = BufWriter::with_capacity(BUFFER_BYTES, self);
+        writer.write_all(start).map_err(cannot_send)?;
+        if let Some(input) = input {
+            input(&mut writer)?;
+        }
+        writer.flush().map_err(cannot_send)
     }
 }
 
 impl Write for Feeder<'_> {
     fn write(&mut self, data: &[u8]) -> io::Result<usize> {
         while !self.is_over.load(Ordering::SeqCst) {
-            match self.stdin.write(data) {
+            match self.pipe.write(data) {
                 Ok(count) => return Ok(count),
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                     let tick = Timespec::try_from(interrupt::TICK).ok();
                     let _ = poll(
-                        &mut [PollFd::new(&self.stdin, PollFlags::OUT)],
+                        &mut [PollFd::new(&self.pipe, PollFlags::OUT)],
                         tick.as_ref(),
                     );
                 }

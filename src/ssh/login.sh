@@ -39,10 +39,16 @@ compare_slurms() {
         '$CT_SCRIPT
 }
 
-# Keeps the user's input from a login file that reads stdin.
+# Keeps the script's input from a login file that reads stdin.
 shield_stdin() {
-    case ${SHELL-} in *csh) return ;; esac
     [ ! -t 0 ] || return 0
+    reopen='exec <&9 9<&-'
+    case ${SHELL-} in *csh)
+        # The descriptor does not get through tcsh, but Linux lets this shell's be opened by name.
+        [ -p /proc/$$/fd/0 ] && [ -r /proc/$$/fd/0 ] || return 0
+        reopen="exec </proc/$$/fd/9"
+        ;;
+    esac
     exec 9<&0 </dev/null
-    CT_SCRIPT="{ exec <&9 9<&-; } 2>/dev/null; $CT_SCRIPT"
+    CT_SCRIPT="{ $reopen; } 2>/dev/null; $CT_SCRIPT"
 }

@@ -8,6 +8,7 @@ pub mod fan_out;
 mod forward;
 pub mod frame;
 mod input;
+mod kept;
 mod master;
 pub mod reply;
 pub mod script;
@@ -23,12 +24,13 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-pub use call::{CallOptions, Opened, Patience};
+pub use call::{CallOptions, Patience};
 pub use forward::{Client, Route};
 pub use input::cannot_send;
 pub use master::{Login, Logout};
 pub use session::{Greetings, Terminal};
 
+use self::kept::KeptSessions;
 use crate::child::without_terminal;
 use crate::model::error::{Error, ErrorKind};
 use crate::model::names::Host;
@@ -53,6 +55,7 @@ pub struct Ssh {
     timeout: Duration,
     /// Sites ban an address that fails to log in again and again, so a refusal stands until a master is open.
     refused_logins: Arc<Mutex<HashMap<Host, Error>>>,
+    kept_sessions: KeptSessions,
 }
 
 impl Ssh {
@@ -62,6 +65,7 @@ impl Ssh {
             home,
             timeout,
             refused_logins: Arc::default(),
+            kept_sessions: KeptSessions::default(),
         }
     }
 

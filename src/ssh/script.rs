@@ -13,7 +13,7 @@ const LARGEST_SCRIPT: usize = 100 << 10;
 const LARGEST_ARGUMENT: usize = 24 << 10;
 
 /// The remote command of a script that travels on stdin.
-pub const READ_STDIN: &str = "sh -s";
+const READ_STDIN: &str = "sh -s";
 
 /// An rc file may read a line or two of stdin.
 const PADDING: &str = "\n\n\n\n\n\n\n\n";
@@ -45,15 +45,23 @@ enum Channel {
 pub struct Script {
     needs: Needs,
     channel: Channel,
+    keeps_session: bool,
     body: String,
     /// The commands that a person would type to do the same.
     by_hand: Vec<String>,
 }
 
-/// A script as ssh takes it.
+/// A script as a new session takes it.
 pub struct Packed {
     pub command: String,
-    pub stdin: Vec<u8>,
+    pub stdin: Stdin,
+}
+
+/// What a session is given before any input.
+pub struct Stdin {
+    pub bytes: Vec<u8>,
+    /// The session then waits for another script.
+    pub stays_open: bool,
 }
 
 impl Script {
@@ -62,6 +70,7 @@ impl Script {
         let mut script = Self {
             needs,
             channel: Channel::Argument,
+            keeps_session: false,
             body: String::new(),
             by_hand: Vec::new(),
         };
@@ -84,6 +93,15 @@ impl Script {
         self.line(r#"while read -r line && [ "$line" != "$tag" ]; do :; done"#);
         Self {
             channel: Channel::WithInput,
+            ..self
+        }
+    }
+
+    /// For a script in the login environment that another is likely to follow. Any input must show
+    /// its own end.
+    pub fn keeping_session(self) -> Self {
+        Self {
+            keeps_session: true,
             ..self
         }
     }
@@ -143,31 +161,81 @@ impl Script {
     }
 
     pub fn packed(&self, timeout: Duration) -> Packed {
-        let launcher = self.launcher(timeout);
-        if self.channel == Channel::Attached {
-            return as_argument(&launcher);
+        if let Some(packed) = self.packed_to_keep_session(timeout) {
+            return packed;
         }
-        if self.channel == Channel::WithInput {
-            return Packed {
-                stdin: format!("{PADDING}{}\n", frame::tag()).into_bytes(),
-                ..as_argument(&launcher)
-            };
-        }
-        // The braces keep a script that the link cut short from half running.
-        let whole = format!("{{\n{launcher}exit\n}} </dev/null\n");
-        if self.channel == Channel::Argument && whole.len() <= LARGEST_ARGUMENT {
-            return as_argument(&whole);
-        }
-        let padded = format!("{PADDING}{whole}");
-        Packed {
-            command: READ_STDIN.to_owned(),
-            stdin: padded.into_bytes(),
+        let launcher = self.launcher(self.text(timeout));
+        let (command, stdin) = match self.channel {
+            Channel::Attached => (as_argument(&launcher), String::new()),
+            Channel::WithInput => (as_argument(&launcher), self.start_of_input()),
+            Channel::Argument | Channel::Stdin => {
+                // The braces keep a script that the link cut short from half running.
+                let whole = format!("{{\n{launcher}exit\n}} </dev/null\n");
+                if self.fits_in_argument(&whole) {
+                    (as_argument(&whole), String::new())
+                } else {
+                    (READ_STDIN.to_owned(), format!("{PADDING}{whole}"))
+                }
+            }
+        };
+        let stdin = Stdin {
+            bytes: stdin.into_bytes(),
+            stays_open: false,
+        };
+        Packed { command, stdin }
+    }
+
+    /// As `kept.sh` reads it.
+    pub fn for_kept_session(&self, timeout: Duration) -> Stdin {
+        let text = self.text_on_open_stdin(timeout);
+        let framed = format!("\n{}\n{text}\0{}", frame::tag(), self.start_of_input());
+        Stdin {
+            bytes: framed.into_bytes(),
+            stays_open: self.keeps_session,
         }
     }
 
-    /// Plain sh that runs the script in the environment that it needs.
-    fn launcher(&self, timeout: Duration) -> String {
-        let text = self.text(timeout);
+    fn packed_to_keep_session(&self, timeout: Duration) -> Option<Packed> {
+        if !self.keeps_session {
+            return None;
+        }
+        let first = self.text_on_open_stdin(timeout);
+        let others = without_comments(include_str!("kept.sh"));
+        let launcher = self.launcher(format!(
+            "(\n{first}) || exit\ntag={}\n{others}",
+            frame::tag()
+        ));
+        let stdin = Stdin {
+            bytes: format!("{PADDING}{}", self.start_of_input()).into_bytes(),
+            stays_open: true,
+        };
+        self.fits_in_argument(&launcher).then(|| Packed {
+            command: as_argument(&launcher),
+            stdin,
+        })
+    }
+
+    /// A command that reads stdin must not wait for the next script, or take it.
+    fn text_on_open_stdin(&self, timeout: Duration) -> String {
+        match self.channel {
+            Channel::WithInput => self.text(timeout),
+            _ => format!("exec </dev/null\n{}", self.text(timeout)),
+        }
+    }
+
+    fn start_of_input(&self) -> String {
+        match self.channel {
+            Channel::WithInput => format!("{PADDING}{}\n", frame::tag()),
+            _ => String::new(),
+        }
+    }
+
+    fn fits_in_argument(&self, launcher: &str) -> bool {
+        self.channel != Channel::Stdin && launcher.len() <= LARGEST_ARGUMENT
+    }
+
+    /// Plain sh that runs `text` in the environment that the script needs.
+    fn launcher(&self, text: String) -> String {
         let start = match self.needs {
             Needs::Shell => return text,
             Needs::Login => "in_login_shell",
@@ -182,7 +250,7 @@ impl Script {
 }
 
 /// A command line that sh, bash, zsh, tcsh and fish all pass on unchanged.
-fn as_argument(script: &str) -> Packed {
+fn as_argument(script: &str) -> String {
     let mut escaped = String::new();
     for byte in script.bytes() {
         let is_printable = (b' '..=b'~').contains(&byte);
@@ -192,10 +260,7 @@ fn as_argument(script: &str) -> Packed {
             let _ = write!(escaped, "\\0{byte:03o}");
         }
     }
-    Packed {
-        command: format!(r#"sh -c 'eval "$(printf %b "$0")"' '{escaped}'"#),
-        stdin: Vec::new(),
-    }
+    format!(r#"sh -c 'eval "$(printf %b "$0")"' '{escaped}'"#)
 }
 
 fn without_comments(library: &str) -> String {

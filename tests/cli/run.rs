@@ -25,14 +25,14 @@ fn run_all_sends_each_new_file_once_and_prints_references() {
 }
 
 #[test]
-fn a_run_takes_two_calls_a_host_however_many_files() {
+fn a_run_takes_one_session_a_host_however_many_files() {
     let world = World::new();
     for number in 0..30 {
         world.job(&format!("hpc1/{number}"), "");
     }
     world.push().write("connections", "");
     assert_eq!(world.ct("run all -y -t hpc1").ok().lines().len(), 30);
-    assert_eq!(world.read("connections"), "hpc1\nhpc1\n");
+    assert_eq!(world.read("connections"), "hpc1\n");
 }
 
 #[test]

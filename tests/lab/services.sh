@@ -63,7 +63,8 @@ link_programs() {
         [ ! -f "$program" ] || ln -sf "$program" "$lab/shells/"
     done
     # ssh ignores $HOME, and must not read the real user's files.
-    rm -f "$lab/system"/{ssh,git,git-lfs}
+    rm -f "$lab/system"/{ssh,scp,git,git-lfs}
+    wrap "$lab/system" "$debian/usr/bin/scp"
     ln -s "$(command -v git)" "$lab/system/"
     # shellcheck disable=SC2016
     printf '#!/bin/sh\nLD_LIBRARY_PATH=%q exec %q -F "$HOME/.ssh/config" "$@"\n' "$libraries" "$debian/usr/bin/ssh" >"$lab/system/ssh"

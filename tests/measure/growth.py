@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from timing import LAB, PERSON, medians, on_cluster, push, seconds, sh
+from timing import LAB, PERSON, medians, on_cluster, push, run_cases, seconds, sh
 
 WATCH_SECONDS = int(os.environ.get("CT_BENCH_WATCH", "60"))
 
@@ -172,15 +172,7 @@ def main() -> None:
     print(f"\n{'Work':<52}{'wall s':>8}{'CPU s':>8}{'MB':>8}")
     on_cluster("hpc1", "for _ in $(seq 20); do sbatch -H -o /dev/null --wrap true; done")
     report("ct st, 20 jobs", "st")
-    keys()
-    queue()
-    logs()
-    array_logs()
-    large_run()
-    history()
-    many_hosts()
-    ledger()
-    watch()
+    run_cases([keys, queue, logs, array_logs, large_run, history, many_hosts, ledger, watch])
 
 
 main()

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from timing import LAB, PERSON, SSH, Command, medians, on_cluster, push, seconds, sh
+from timing import LAB, MASTER, PERSON, SSH, Command, medians, on_cluster, push, run_cases, seconds, sh
 
 CLUSTERS = ["hpc1", "gpu1"]
 BATCHES = itertools.count()
@@ -81,7 +81,7 @@ def snapshot() -> None:
     sh("git checkout -q .")
 
 
-def transfers(what: str, files: int, size: int) -> None:
+def transfers(what: str, files: int, size: int, runs: int) -> None:
     """Both ways, each time into a new folder."""
     source, target = PERSON / "source", PERSON / "target"
     source.mkdir()
@@ -95,12 +95,26 @@ def transfers(what: str, files: int, size: int) -> None:
         shutil.rmtree(target)
         return took
 
-    ssh = f"{' '.join(SSH)} hpc1"
-    compare(f"ct get, {what}", 1.1, 3, lambda: timed(f"cd {target}; ct get hpc1:{source}"),
-            lambda: timed(f"{ssh} tar -C {PERSON} -cf - source | tar -C {target} -xf -"))
-    compare(f"ct put, {what}", 1.1, 3, lambda: timed(f"ct put {source} hpc1:{target}/"),
-            lambda: timed(f"tar -C {PERSON} -cf - source | {ssh} tar -C {target} -xf -"))
+    ssh, scp = f"{' '.join(SSH)} hpc1", f"scp -O -r -S ssh {' '.join(MASTER)}"
+    gets = [f"{ssh} tar -C {PERSON} -cf - source | tar -C {target} -xf -"]
+    puts = [f"tar -C {PERSON} -cf - source | {ssh} tar -C {target} -xf -"]
+    # scp waits two round trips for each file, so it can only win with one.
+    if files == 1:
+        gets.append(f"{scp} hpc1:{source} {target}")
+        puts.append(f"{scp} {source} hpc1:{target}")
+    compare(f"ct get, {what}", 1.1, runs, lambda: timed(f"cd {target}; ct get hpc1:{source}"),
+            lambda: min(map(timed, gets)))
+    compare(f"ct put, {what}", 1.1, runs, lambda: timed(f"ct put {source} hpc1:{target}/"),
+            lambda: min(map(timed, puts)))
     shutil.rmtree(source)
+
+
+def small_files() -> None:
+    transfers("10,000 files of 1 KB", 10_000, 1000, runs=5)
+
+
+def large_file() -> None:
+    transfers("one file of 1 GB", 1, 10**9, runs=1)
 
 
 def help_text() -> None:
@@ -111,8 +125,7 @@ def help_text() -> None:
     del os.environ["LD_LIBRARY_PATH"]
 
 
-def main() -> None:
-    print(f"{'Work':<44}{'ct ms':>8}{'floor ms':>9}{'ratio':>7}{'target':>8}")
+def queries() -> None:
     hold = "sbatch -H -o /dev/null --wrap true"
     on_cluster("hpc1", hold)
     compare_commands("ct st, two clusters, 1 job", 1.1, "st", squeue(CLUSTERS))
@@ -121,14 +134,20 @@ def main() -> None:
     for cluster, jobs in zip(CLUSTERS, (49, 50)):
         on_cluster(cluster, f"for _ in $(seq {jobs}); do {hold}; done")
     compare_commands("ct st, two clusters, 100 jobs", 1.1, "st", squeue(CLUSTERS))
-    one_job = [[*SSH, "hpc1", "cd demo; sbatch slurm/hpc1/train.sbatch"]]
-    compare_commands("ct run HOST FILE -y, commit already there", 2, "run hpc1 train -y", one_job)
-    slow_login()
+
+
+def one_job() -> None:
+    floor = [[*SSH, "hpc1", "cd demo; sbatch slurm/hpc1/train.sbatch"]]
+    compare_commands("ct run HOST FILE -y, commit already there", 2, "run hpc1 train -y", floor)
+
+
+def new_files() -> None:
     compare("ct run all -y, 100 new files, two clusters", 1.1, 5, run_all, pull_and_loop)
-    snapshot()
-    transfers("10,000 files of 1 KB", 10_000, 1000)
-    transfers("one file of 200 MB", 1, 200_000_000)
-    help_text()
+
+
+def main() -> None:
+    print(f"{'Work':<44}{'ct ms':>8}{'floor ms':>9}{'ratio':>7}{'target':>8}")
+    run_cases([queries, one_job, slow_login, snapshot, new_files, small_files, large_file, help_text])
     for cluster in CLUSTERS:
         on_cluster(cluster, "scancel -u $(id -un)")
 

@@ -12,7 +12,16 @@ Command = list[str]
 LAB = Path(os.environ["CT_LAB"])
 PERSON = Path.home().parent
 # The floor's own masters, since ct's are ct's business.
-SSH = ["ssh", "-T", "-oControlMaster=auto", f"-oControlPath={PERSON}/floor-%n", "-oControlPersist=10m"]
+MASTER = ["-oControlMaster=auto", f"-oControlPath={PERSON}/floor-%n", "-oControlPersist=10m"]
+SSH = ["ssh", "-T", *MASTER]
+
+
+def run_cases(cases: list[Callable[[], None]]) -> None:
+    """All, or those that CT_BENCH_CASES names."""
+    chosen = os.environ.get("CT_BENCH_CASES", "").split()
+    for case in cases:
+        if not chosen or case.__name__ in chosen:
+            case()
 
 
 def sh(line: str) -> str:

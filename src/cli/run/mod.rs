@@ -356,8 +356,6 @@ impl Args {
     fn contact(&self) -> Contact {
         if self.check || self.answers.dry_run {
             Contact::Assume
-        } else if self.answers.yes {
-            Contact::SurveyThenSend
         } else {
             Contact::Survey
         }

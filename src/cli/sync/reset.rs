@@ -9,7 +9,6 @@ use crate::remote::reset::{CloneCommit, Rebuilding, RecentCommits, Reset};
 use crate::remote::send::SetupRun;
 use crate::send::{Courier, Surveyed};
 use crate::sink::Sink;
-use crate::ssh::CallOptions;
 use crate::ssh::fan_out::fan_out;
 use crate::store::records::Records;
 use crate::view::prompt::Enter;
@@ -161,12 +160,7 @@ impl Resetter<'_> {
                 saved_ref,
                 rebuilding,
             };
-            courier.run(
-                &reset,
-                &courier.code(setup_run),
-                CallOptions::default(),
-                |_| {},
-            )?;
+            courier.run(&reset, &courier.code(setup_run), |_| {})?;
             Ok(courier.advance(setup_run))
         });
         for (
