@@ -327,6 +327,7 @@ fn jobs_in(reply: &Reply, host: &Host) -> Vec<Job> {
         path: &"/a".parse().unwrap(),
         clusters: BTreeSet::new(),
         takes_stock: true,
+        expected: None,
     }
     .parse(reply, host);
     let cancel = Cancel {

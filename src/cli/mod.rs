@@ -59,7 +59,7 @@ Forms:
 of running them."
 )]
 pub struct Cli {
-    /// The project to use [default: the one here, else the only one]
+    /// The project [default: the one here, or the only one]
     #[arg(short, long, global = true, value_name = "NAME", display_order = 100)]
     project: Option<String>,
     #[command(subcommand)]

@@ -7,6 +7,7 @@ use crate::model::names::Host;
 use crate::model::track::selector::Selector;
 use crate::monitor::{Tracking, wait};
 use crate::remote::interactive::{GpusOnFirstNode, Shell, framed_command};
+use crate::ssh::CallOptions;
 use crate::ssh::fan_out::fan_out;
 use crate::ssh::frame::{self, Event};
 use crate::ssh::script::Script;
@@ -119,9 +120,11 @@ fn run_on_all(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
 fn run_marked(ui: &Ui, workspace: &Workspace, host: &Host, script: &Script) -> Result<()> {
     let mut lines = MarkedLines::new(ui, host, frame::separator());
     let mut failure = None;
-    workspace
-        .runner
-        .stream(host, script, &mut |event| match event {
+    workspace.runner.stream(
+        host,
+        script,
+        CallOptions::default(),
+        &mut |event| match event {
             Event::Data(data) => lines.add(data),
             Event::Close { status: 0, .. } => lines.finish(),
             Event::Close { status, complaint } => {
@@ -136,7 +139,8 @@ fn run_marked(ui: &Ui, workspace: &Workspace, host: &Host, script: &Script) -> R
                 lines.finish()
             }
             Event::Open { .. } | Event::End => Ok(()),
-        })?;
+        },
+    )?;
     failure.map_or(Ok(()), Err)
 }
 

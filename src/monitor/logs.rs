@@ -12,6 +12,7 @@ use crate::model::slurm::log_pattern::{self, Piece, log_path};
 use crate::remote::Runner;
 use crate::remote::log_paths::{LogPaths, PathsByJob};
 use crate::remote::logs::{LogEvent, LogParser, News, ReadLogs, Source};
+use crate::ssh::CallOptions;
 
 /// Slurm's usual `MaxArraySize` is 1,001, and few sites go above this.
 const MOST_TASKS: usize = 10_001;
@@ -190,15 +191,16 @@ impl<'a> Logs<'a> {
             let ReadLogs { script, count } = ReadLogs::new(&sources, self.last_lines, duration);
             let mut batch: Vec<_> = unread.drain(..count).collect();
             let mut parser = LogParser::default();
-            self.runner.stream(self.host, &script, &mut |event| {
-                check()?;
-                if let Some(LogEvent { source, news }) = parser.take(event)?
-                    && let Some(log) = batch.get_mut(source)
-                {
-                    log.take(news, &mut on_bytes)?;
-                }
-                Ok(())
-            })?;
+            self.runner
+                .stream(self.host, &script, CallOptions::default(), &mut |event| {
+                    check()?;
+                    if let Some(LogEvent { source, news }) = parser.take(event)?
+                        && let Some(log) = batch.get_mut(source)
+                    {
+                        log.take(news, &mut on_bytes)?;
+                    }
+                    Ok(())
+                })?;
             for log in batch {
                 log.offset.get_or_insert(0);
                 log.is_drained = !log.may_grow;

@@ -14,8 +14,16 @@ make_own_folder() { mkdir -p "$clone/.ct" && echo '*' >"$clone/.ct/.gitignore"; 
 # Prints HEAD's commit, then its branch.
 position() { run_git rev-parse HEAD --symbolic-full-name HEAD; }
 
+# Reads git's files and starts no process. It also fails where git keeps its refs in another way.
+is_on_branch_at_commit() {
+    local head tip
+    { read -r head <.git/HEAD && read -r tip <".git/refs/heads/$branch"; } 2>/dev/null
+    [ "${head-} ${tip-}" = "ref: refs/heads/$branch $commit" ]
+}
+
 is_at_commit() {
     local head
+    ! is_on_branch_at_commit || return 0
     head=$(run_git rev-parse HEAD) || return
     [ "$head" = "$commit" ] || refuse "HEAD is $head"
 }
@@ -75,6 +83,9 @@ fetch() {
 }
 
 read_origin() { remote_git ls-remote "$(remote_name)" "refs/heads/$branch"; }
+
+# Briefly, since the next script of this session waits for it, and fetches whatever is still lacking.
+fetch_ahead() { is_on_branch_at_commit || has_commit || seconds=$((timeout / 3 + 1)) fetch; } >/dev/null 2>&1
 
 # A silent origin fails soon, and a large fetch from one that answers gets the whole section.
 fetch_commit() {
@@ -170,6 +181,7 @@ complete_checkout() {
 
 # fast_forward CHECK...: the check runs first if the clone has to move.
 fast_forward() {
+    ! is_on_branch_at_commit || return 0
     [ "$(position 2>/dev/null)" != "$commit"$'\n'"refs/heads/$branch" ] || return 0
     take_turn "$clone_turn"
     section rebase is_not_rebasing && "$@" || finish
@@ -177,9 +189,4 @@ fast_forward() {
     section diverged can_advance && long_section 900 checkout advance || finish
 }
 
-# Asked before each job, so where it can it reads git's files and starts no process.
-has_not_moved() {
-    local head tip
-    { read -r head <.git/HEAD && read -r tip <".git/refs/heads/$branch"; } 2>/dev/null
-    [ "$head $tip" = "ref: refs/heads/$branch $commit" ] || section moved is_at_commit
-}
+has_not_moved() { is_on_branch_at_commit || section moved is_at_commit; }

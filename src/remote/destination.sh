@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154,SC2015
-# What `ct put` would find. The input is two lists, each ended by an empty name: the folders that
-# the files go to, with all folders above them, and then the files.
+# What `ct put` would find. The input is the folders that the files go to, with all folders above
+# them and an empty name at the end. Then come the length of the list of files, and that list.
 
 # enter_nearest FOLDER: enters it, or the nearest one above it. Sets $missing to the rest of the way.
 enter_nearest() {
@@ -21,8 +21,8 @@ can_enter() {
     cd -- "$1" || return
 }
 
-# read_list: sets the array $names.
-read_list() {
+# Sets the array $names.
+read_folder_list() {
     local name
     names=()
     while IFS= read -r -d '' name && [ -n "$name" ]; do names+=("$name"); done
@@ -50,23 +50,32 @@ tracked_files() {
     cd "$1" && git --git-dir=.git ls-files -z
 }
 
+# By its length, since bash would read a long list a byte at a time.
+file_list() {
+    local bytes
+    IFS= read -r -d '' bytes && head -c "$bytes"
+}
+
+# stat ends with 1 if some of the files are not there.
 present_files() {
-    local name format=(-c "%s %.9Y %n$separator")
+    local format=(-c "%s %.9Y %n$separator")
     stat -c %s / >/dev/null 2>&1 || format=(-f "%z %Fm %N$separator")
-    for name in "${names[@]}"; do
-        [ -n "$missing" ] || [ ! -e "$name" ] || printf '%s\0' "$name"
-    done | LC_ALL=C xargs -0 sh -c '[ $# -le 2 ] || stat -L "$@"' sh "${format[@]}"
+    if [ -n "$missing" ]; then
+        file_list >/dev/null
+    else
+        # shellcheck disable=SC2016
+        file_list | LC_ALL=C xargs -0 sh -c 'stat -L "$@" 2>/dev/null || [ $? -eq 1 ]' sh "${format[@]}"
+    fi
 }
 
 inspect() {
     local top
     repositories=()
     note_repository
-    read_list
+    read_folder_list
     open_section folders $((timeout * 20))
     real_folders
     close_section $?
     for top in "${repositories[@]}"; do long_section $((timeout * 4)) tracked tracked_files "$top"; done
-    read_list
     long_section $((timeout * 20)) present present_files
 }

@@ -189,13 +189,16 @@ fn parse_file(row: &str, base: &str, dropped: usize) -> Option<RemoteFile> {
     })
 }
 
-/// Streams one section, which is a tar archive of `files` under their whole paths.
+/// Streams one section, which is a tar archive of `files` under their whole paths. Its input is
+/// those paths, each with a zero byte after it.
 pub fn read_files<'a>(files: impl Iterator<Item = &'a RemoteFile>) -> Script {
-    let paths = words(files.map(|file| &file.path));
-    let mut script = Script::new(Needs::Shell, &[]);
+    let mut script = Script::new(Needs::Shell, &[]).with_input();
     // macOS's tar would add a file of attributes for each.
-    script.line(r#"pack() { printf '%s\0' "$@" | COPYFILE_DISABLE=1 TAR_OPTIONS= LC_ALL=C tar -chPf - --null -T -; }"#);
-    script.line(format!("long_section $((timeout * 4)) files pack {paths}"));
-    script.by_hand(format!("tar -chf - {paths}"));
+    script.line("export COPYFILE_DISABLE=1 TAR_OPTIONS= LC_ALL=C");
+    script.line("long_section $((timeout * 4)) files tar -chPf - --null -T -");
+    script.by_hand(format!(
+        "tar -chf - {}",
+        words(files.map(|file| &file.path))
+    ));
     script
 }

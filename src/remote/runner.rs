@@ -60,11 +60,14 @@ impl Runner {
     }
 
     /// For logs and files, which `listener` takes as they come.
-    pub fn stream(&self, host: &Host, script: &Script, listener: &mut Listener) -> Result<()> {
-        let run = || {
-            self.ssh
-                .call(host, script, CallOptions::default(), listener)
-        };
+    pub fn stream(
+        &self,
+        host: &Host,
+        script: &Script,
+        options: CallOptions,
+        listener: &mut Listener,
+    ) -> Result<()> {
+        let run = || self.ssh.call(host, script, options, listener);
         self.run_or_show(host, script, run, || ())
     }
 

@@ -2,7 +2,10 @@
 # From taking a token to writing its receipt, nothing is printed: a write to a dead link would
 # end the script in between.
 
-can_keep_receipts() { (umask 077 && mkdir -p "$receipts") && echo writable >|"$receipts/probe"; }
+can_keep_receipts() {
+    [ -d "$receipts" ] || (umask 077 && mkdir -p "$receipts") || return
+    echo writable >|"$receipts/probe"
+}
 
 # Creates a file only if its name is free. That is how git takes its locks, so it is atomic wherever
 # a clone works, and it starts no process.

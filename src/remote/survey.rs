@@ -1,4 +1,4 @@
-//! The first call of a run: it looks at the clone and the queue, and changes nothing.
+//! The first call of a run: it looks at the clone and the queue, and moves nothing.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,7 @@ use super::queue::{self, Filter};
 use super::{Operation, clone, slurm};
 use crate::model::error::Result;
 use crate::model::names::{Host, ObjectId, SlurmCluster, Token};
-use crate::model::plan::facts::{PINS, Position, Stock, Survey};
+use crate::model::plan::facts::{Origin, PINS, Position, Stock, Survey};
 use crate::model::remote_path::RemotePath;
 use crate::ssh::frame::garbled;
 use crate::ssh::reply::Reply;
@@ -23,6 +23,9 @@ pub struct SurveyClone<'a> {
     pub clusters: BTreeSet<SlurmCluster>,
     /// Commits will be carried to it.
     pub takes_stock: bool,
+    /// Where origin was last seen. A clone that lacks this commit fetches once it has answered,
+    /// while the laptop fetches too and the user reads the question.
+    pub expected: Option<&'a Origin>,
 }
 
 impl Operation for SurveyClone<'_> {
@@ -38,6 +41,11 @@ impl Operation for SurveyClone<'_> {
         let mut script = Script::new(Needs::Login, &libraries).keeping_session();
         clone::enter(&mut script, self.path);
         script.line("tell folder \"$PWD\"");
+        script.line("look_at_queue() {");
+        queue::add(&mut script, Filter::Mine, &self.clusters);
+        script.line("}");
+        // Beside git, since either can be slow.
+        script.line("exec 5< <(look_at_queue)");
         clone::ask_position(&mut script);
         script.line("section clock date +%s");
         script.line("[ ! -f .gitmodules ] || tell submodules ''");
@@ -47,7 +55,11 @@ impl Operation for SurveyClone<'_> {
         clone::set_pin_user(&mut script, self.laptop, &self.host);
         script.line("[ ! -d .ct ] || section pins idle_pins");
         script.line(r#"tell clusters "${SBATCH_CLUSTERS:-${SLURM_CLUSTERS-}}""#);
-        queue::add(&mut script, Filter::Mine, &self.clusters);
+        script.line("cat <&5");
+        if let Some(origin) = self.expected {
+            clone::aim(&mut script, &origin.branch, &origin.commit);
+            script.line("after_reply() { fetch_ahead; }");
+        }
         script
     }
 

@@ -243,14 +243,7 @@ impl<'a> Courier<'a> {
     fn send_pack(&self, git: &Git, operation: &ReceivePack, stock: &Stock) -> Result<()> {
         let _progress = self.runner.sink.progress(self.host, "carrying the commit");
         let pack = |to: &mut dyn Write| git.write_pack(operation.commit, stock, to);
-        self.runner.run_with(
-            self.host,
-            operation,
-            CallOptions {
-                input: Some(&pack),
-                ..CallOptions::default()
-            },
-            |_| {},
-        )
+        self.runner
+            .run_with(self.host, operation, CallOptions::with_input(&pack), |_| {})
     }
 }

@@ -53,6 +53,14 @@ impl Revision {
         }
     }
 
+    /// What [`Self::resolve`] will find, unless someone else has pushed.
+    fn expected(&self, repo: &Repo) -> Option<Origin> {
+        match self {
+            Self::TipOf(branch) => repo.origin(branch).ok(),
+            Self::WorkTree(_) | Self::Known(_) => None,
+        }
+    }
+
     fn is_snapshot(&self) -> bool {
         matches!(
             self,
@@ -123,6 +131,7 @@ pub fn survey(
         carried_hosts: CarriedHosts::of(records.project),
         is_of_snapshot: revision.is_snapshot(),
         can_settle: records.is_writable(),
+        expected: revision.expected(&records.project.repo),
     };
     let (origin, visits) = side_by_side(
         || revision.resolve(workspace, &records.project.repo),
@@ -202,6 +211,7 @@ struct Surveyor<'a> {
     is_of_snapshot: bool,
     /// Recovery writes on the cluster, which is of no use if its result cannot be saved.
     can_settle: bool,
+    expected: Option<Origin>,
 }
 
 struct Visit {
@@ -243,11 +253,14 @@ impl Surveyor<'_> {
         let target = self.file.settings_for(host)?;
         let elsewhere = self.history.on_named_clusters(host)?;
         let recent = elsewhere.iter().filter(|sent| sent.may_be_live(now));
+        let is_carried = self.carried_hosts.carries(host, target);
+        let may_fetch = self.can_settle && !is_carried;
         Ok(SurveyClone {
             host: host.clone(),
             laptop: &self.outbox.laptop,
             path: &target.path,
-            takes_stock: self.is_of_snapshot || self.carried_hosts.carries(host, target),
+            takes_stock: self.is_of_snapshot || is_carried,
+            expected: self.expected.as_ref().filter(|_| may_fetch),
             clusters: recent.filter_map(|sent| sent.key().cluster).collect(),
         })
     }

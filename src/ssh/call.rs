@@ -33,6 +33,15 @@ pub struct CallOptions<'a> {
     pub patience: Patience,
 }
 
+impl<'a> CallOptions<'a> {
+    pub fn with_input(input: Input<'a>) -> Self {
+        Self {
+            input: Some(input),
+            ..Self::default()
+        }
+    }
+}
+
 /// How far a script has come. Only frames count as a sign of life, so that endless noise cannot
 /// hold a call open.
 struct Liveness {

@@ -4,8 +4,12 @@
 # A failed write means that ct has gone, and the script stops with it.
 mark() { printf '\036%s %s\n' "$tag" "$*" || exit; }
 
+# A script may define this anew, for work that ct need not wait for.
+after_reply() { :; }
+
 finish() {
     mark end
+    after_reply
     exit 0
 }
 

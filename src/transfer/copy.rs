@@ -13,6 +13,7 @@ use crate::remote::files::read_files;
 use crate::sink::Progress;
 use crate::ssh::fan_out::{fan_out, side_by_side};
 use crate::ssh::frame::{Event, garbled};
+use crate::ssh::{CallOptions, cannot_send};
 use crate::store::partial::{self, Attributes, Downloads};
 use crate::store::stamps::Stamp;
 
@@ -83,20 +84,31 @@ fn stream(
     progress: &dyn Progress,
 ) -> Result<String> {
     let script = read_files(copies.iter().map(|copy| &copy.file));
-    let mut tar_words = String::new();
-    runner.stream(&copies[0].host, &script, &mut |event| {
-        match event {
-            Event::Data(data) => {
-                progress.advance(data.len());
-                archive
-                    .write_all(data)
-                    .map_err(|_| Error::new(ErrorKind::ClosedPipe, "the copy has stopped"))?;
-            }
-            Event::Close { complaint, .. } => tar_words = complaint,
-            Event::Open { .. } | Event::End => {}
+    let paths = |to: &mut dyn Write| {
+        for copy in copies {
+            write!(to, "{}\0", copy.file.path).map_err(cannot_send)?;
         }
         Ok(())
-    })?;
+    };
+    let mut tar_words = String::new();
+    runner.stream(
+        &copies[0].host,
+        &script,
+        CallOptions::with_input(&paths),
+        &mut |event| {
+            match event {
+                Event::Data(data) => {
+                    progress.advance(data.len());
+                    archive
+                        .write_all(data)
+                        .map_err(|_| Error::new(ErrorKind::ClosedPipe, "the copy has stopped"))?;
+                }
+                Event::Close { complaint, .. } => tar_words = complaint,
+                Event::Open { .. } | Event::End => {}
+            }
+            Ok(())
+        },
+    )?;
     Ok(tar_words)
 }
 

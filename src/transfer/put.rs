@@ -220,22 +220,14 @@ fn inspect(
         folders.extend(name.match_indices('/').map(|(end, _)| &name[..end]));
     }
     let input = |to: &mut dyn Write| {
-        write!(
-            to,
-            "{}\0\0{}\0\0",
-            folders.iter().join("\0"),
-            names.join("\0")
-        )
-        .map_err(cannot_send)
+        let (folders, names) = (folders.iter().join("\0"), names.join("\0"));
+        write!(to, "{folders}\0\0{}\0{names}\0", names.len() + 1).map_err(cannot_send)
     };
     let operation = InspectDestination {
         base: &base_of(tracking, to)?,
         folder: &to.pattern,
     };
-    let options = CallOptions {
-        input: Some(&input),
-        ..CallOptions::default()
-    };
+    let options = CallOptions::with_input(&input);
     tracking
         .workspace
         .runner

@@ -73,10 +73,7 @@ pub fn send(
     while let Some(first) = rest.first() {
         let batch = next_batch(rest);
         let input = |to: &mut dyn Write| write_batch(batch, to, &*progress);
-        let options = CallOptions {
-            input: Some(&input),
-            ..CallOptions::default()
-        };
+        let options = CallOptions::with_input(&input);
         runner.run_with(
             host,
             &Upload {

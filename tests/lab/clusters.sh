@@ -87,13 +87,15 @@ start_cluster() {
 }
 
 # The QOS `single` runs one job at a time and `capped` queues two, so that limits can be seen.
+# The fault test's laptops are one user to Slurm, so each has a cap of its own.
 register_accounts() {
+    local caps=capped,capped0,capped1,capped2,capped3
     slurm hpc1 sacctmgr -i add cluster hpc1,beta
-    slurm hpc1 sacctmgr -i add qos high,single,capped
+    slurm hpc1 sacctmgr -i add qos "high,single,$caps"
     slurm hpc1 sacctmgr -i modify qos single set MaxJobsPerUser=1
-    slurm hpc1 sacctmgr -i modify qos capped set MaxSubmitJobsPerUser=2
+    slurm hpc1 sacctmgr -i modify qos "$caps" set MaxSubmitJobsPerUser=2
     slurm hpc1 sacctmgr -i add account research
-    slurm hpc1 sacctmgr -i add user "$user" account=research defaultaccount=research qos=normal,high,single,capped
+    slurm hpc1 sacctmgr -i add user "$user" account=research defaultaccount=research qos="normal,high,single,$caps"
 }
 
 start_clusters() {

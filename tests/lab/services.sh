@@ -22,15 +22,19 @@ start() {
     daemons+=($!)
 }
 
+# The lab's own folder is removed, so the log is kept beside the packages.
+did_not_start() {
+    tail -n 40 "$lab/log/$1"* >"$debian.log"
+    lab_cannot_run "$1 did not start, as $debian.log says"
+}
+
 # await NAME CHECK...
 await() {
     for _ in {1..600}; do
         ! "${@:2}" || return 0
         sleep 0.1
     done
-    echo "lab: $1 did not come up" >&2
-    tail -n 15 "$lab/log/$1"* >&2
-    exit 1
+    did_not_start "$1"
 }
 
 # wrap FOLDER PROGRAM [VARIABLE=VALUE]...: runs an unpacked program with its libraries.
@@ -85,7 +89,9 @@ start_accounting() {
     # slurmdbd needs the system tables, for its stored procedures.
     LD_LIBRARY_PATH=$libraries "$debian/usr/bin/mariadb-install-db" --no-defaults --basedir="$debian/usr" \
         --datadir="$lab/database" --force --skip-test-db --innodb-log-file-size=8M >"$lab/log/database-install" 2>&1 ||
-        { cat "$lab/log/database-install" >&2 && exit 1; }
+        did_not_start database
+    # If slurmdbd has to create it, its second try to connect gets no results from newer libmariadb.
+    mkdir "$lab/database/slurm_acct_db"
     start database "$debian/usr/sbin/mariadbd" --no-defaults --basedir="$debian/usr" --datadir="$lab/database" \
         --user="$user" --bind-address=127.0.0.1 --port="$database" --socket="$lab/database/socket" \
         --skip-grant-tables --innodb-flush-log-at-trx-commit=0 --innodb-log-file-size=8M

@@ -31,6 +31,10 @@ use crate::view::files::warn_of_what_is_left_out;
 use crate::workspace::{Workspace, select};
 use files::FileFinder;
 
+const CODE: &str = "Which code";
+const SLURM: &str = "For Slurm";
+const SWEEPS: &str = "Sweeps and long jobs";
+
 /// Start sbatch files: all new ones, or some on one cluster
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -58,52 +62,52 @@ pub struct Args {
     /// With `all` or `any`: only these clusters
     #[arg(short, long, value_name = "TARGETS", value_delimiter = ',')]
     targets: Vec<String>,
-    /// The branch to run [default: the project's]
-    #[arg(long, value_name = "B")]
-    pub branch: Option<Branch>,
     #[command(flatten)]
     pub answers: Answers,
-    #[command(flatten)]
-    afresh: Afresh,
-    /// Run even if tracked files are edited in the clone
-    #[arg(long)]
-    allow_dirty: bool,
-    #[command(flatten)]
-    overrides: Overrides,
-    /// One job for each value, in the environment; repeat it for a grid
-    #[arg(long, value_name = "NAME=A,B")]
-    each: Vec<Axis>,
-    /// One job for each row of a CSV file whose first row has the names
-    #[arg(long, value_name = "FILE")]
-    each_from: Option<PathBuf>,
-
-    /// Call the run @NAME; its points that are live or completed are not sent again
-    #[arg(long = "as", value_name = "NAME", value_parser = run_name)]
-    name: Option<RunName>,
-
-    #[command(flatten)]
-    limits: Limits,
-
-    /// Run the files in the order given, each after the one before succeeds
-    #[arg(long)]
-    chain: bool,
-    /// Start only after this job on the same cluster succeeds
-    #[arg(long, value_name = "REF")]
-    after: Vec<String>,
-    /// Run the work tree as it is, with no commit and no push
-    #[arg(long, conflicts_with_all = ["branch", "no_pin"])]
-    wip: bool,
-
-    /// Run this commit, whatever is synced while the job waits
-    #[arg(long)]
-    pin: bool,
-    /// Do not pin, despite `pin = true` in .ct.toml
-    #[arg(long, conflicts_with = "pin")]
-    no_pin: bool,
     /// Send nothing: ask sbatch when each file would start, or why not
     #[arg(long, conflicts_with_all = ["wait", "follow"])]
     pub check: bool,
     #[command(flatten)]
+    afresh: Afresh,
+
+    /// Run the work tree as it is, with no commit and no push
+    #[arg(long, conflicts_with_all = ["branch", "no_pin"], help_heading = CODE)]
+    wip: bool,
+    /// The branch to run [default: the project's]
+    #[arg(long, value_name = "B", help_heading = CODE)]
+    pub branch: Option<Branch>,
+    /// Run this commit, whatever is synced while the job waits
+    #[arg(long, help_heading = CODE)]
+    pin: bool,
+    /// Do not pin, despite `pin = true` in .ct.toml
+    #[arg(long, conflicts_with = "pin", help_heading = CODE)]
+    no_pin: bool,
+    /// Run even if tracked files are edited in the clone
+    #[arg(long, help_heading = CODE)]
+    allow_dirty: bool,
+
+    #[command(flatten, next_help_heading = SLURM)]
+    overrides: Overrides,
+    /// Run the files in the order given, each after the one before succeeds
+    #[arg(long, help_heading = SLURM)]
+    chain: bool,
+    /// Start only after this job on the same cluster succeeds
+    #[arg(long, value_name = "REF", help_heading = SLURM)]
+    after: Vec<String>,
+
+    /// One job for each value, in the environment; repeat it for a grid
+    #[arg(long, value_name = "NAME=A,B", help_heading = SWEEPS)]
+    each: Vec<Axis>,
+    /// One job for each row of a CSV file whose first row has the names
+    #[arg(long, value_name = "FILE", help_heading = SWEEPS)]
+    each_from: Option<PathBuf>,
+    /// Call the run @NAME; its points that are live or completed are not sent again
+    #[arg(long = "as", value_name = "NAME", value_parser = run_name, help_heading = SWEEPS)]
+    name: Option<RunName>,
+    #[command(flatten, next_help_heading = SWEEPS)]
+    limits: Limits,
+
+    #[command(flatten, next_help_heading = "Afterwards")]
     pub afterwards: Afterwards,
 }
 

@@ -27,6 +27,7 @@ fn a_cluster_that_cannot_read_origin_gets_its_commits_from_the_laptop() {
         .ct("run all -y --wait")
         .ok()
         .says("gpu1 cannot read origin");
+    world.remove("gpu1/tries");
     world.write("laptop/demo/code.txt", "two\n").push();
     world
         .write("laptop/demo/code.txt", "unpushed\n")
@@ -37,7 +38,7 @@ fn a_cluster_that_cannot_read_origin_gets_its_commits_from_the_laptop() {
         .ok()
         .prints("\ntwo\n")
         .lacks("cannot read");
-    assert_eq!(world.read("gpu1/tries"), "\n");
+    assert_eq!(world.read("gpu1/tries"), "");
     assert_eq!(
         column(&world.ct("targets --json").ok().json()["hosts"], "carried"),
         "true"

@@ -28,6 +28,19 @@ fn a_jump_host_gets_no_empty_password() {
 
 #[test]
 #[ignore = "needs real Slurm: run tests/run"]
+fn a_run_reads_the_login_files_once_and_they_get_none_of_its_input() {
+    let world = World::lab("hpc1 gpu1");
+    world.append("hpc1/.profile", "cat >/dev/null; echo login >>~/logins\n");
+    world.append("gpu1/.login", "cat >/dev/null; echo login >>~/logins\n");
+    world.write("laptop/demo/code.txt", "edited\n");
+    for host in ["hpc1", "gpu1"] {
+        world.submit(&format!("{host} train --wip"));
+        assert_eq!(world.read(&format!("{host}/logins")), "login\n");
+    }
+}
+
+#[test]
+#[ignore = "needs real Slurm: run tests/run"]
 fn a_quiet_log_level_hides_no_cause_and_the_user_s_timeout_counts() {
     let world = World::lab("hpc1");
     world.append(
