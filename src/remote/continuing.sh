@@ -15,5 +15,6 @@ login_files_keep_timer() {
 prepare_timer() {
     CT_SLURM_FOLDER=$(command -v scontrol)
     export CT_TIMER=$clone/.ct/timer.sh CT_BASH_ENV=${BASH_ENV-} CT_SLURM_FOLDER=${CT_SLURM_FOLDER%/*}
+    export CT_SLURM_LIBRARIES=${LD_LIBRARY_PATH-}
     section timer write_timer || finish
 }

@@ -84,7 +84,12 @@ impl Sbatch<'_> {
             names.push("PYTHONPATH".to_owned());
         }
         if step.spec.continues > 0 {
-            names.extend(texts(["CT_TIMER", "CT_BASH_ENV", "CT_SLURM_FOLDER"]));
+            names.extend(texts([
+                "CT_TIMER",
+                "CT_BASH_ENV",
+                "CT_SLURM_FOLDER",
+                "CT_SLURM_LIBRARIES",
+            ]));
         }
         names
     }

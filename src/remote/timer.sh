@@ -27,9 +27,11 @@ ct_sleep() {
 ct_timer() {
     local job=$SLURM_JOB_ID left margin='' pause=2
     [ -z "${SLURM_ARRAY_JOB_ID-}" ] || job=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID
+    # Under --export=NONE the job lacks what a Slurm from a module needs.
     PATH=$PATH:$CT_SLURM_FOLDER
+    [ -z "$CT_SLURM_LIBRARIES" ] || export LD_LIBRARY_PATH=$CT_SLURM_LIBRARIES
     unset "${!SQUEUE_@}"
-    command -v scontrol >/dev/null || { echo "ct: this node has no scontrol, so the job cannot continue" >&2 && return; }
+    scontrol -V >/dev/null || { echo "ct: this node cannot run scontrol, so the job cannot continue" >&2 && return; }
     while :; do
         if left=$(ct_seconds_left "$job" 2>/dev/null); then
             margin=${margin:-$((left < 200 ? 10 : left < 1200 ? left / 20 : 60))}
@@ -47,8 +49,17 @@ ct_timer() {
     done
 }
 
-# A site's own sbatch or prolog may be a bash script too.
-if [[ -n ${SLURM_JOB_ID-} && $0 == */slurm_script ]]; then
+# A site's own sbatch or prolog may be a bash script too. Before bash 5.2, $0 is not yet the script.
+ct_is_job_script() {
+    local word
+    [ -n "${SLURM_JOB_ID-}" ] || return
+    while IFS= read -r -d '' word; do
+        [[ $word != */slurm_script ]] || return 0
+    done </proc/$$/cmdline
+    return 1
+}
+
+if ct_is_job_script; then
     ((${SLURM_RESTART_COUNT:-0} == 0)) || echo "ct: part $((SLURM_RESTART_COUNT + 1)) of $((CT_CONTINUES + 1))" >&2
     unset BASH_ENV
     # Two shells deep, so that a `wait` in the script does not wait for it.
@@ -59,4 +70,4 @@ if [[ -n ${SLURM_JOB_ID-} && $0 == */slurm_script ]]; then
         . "$BASH_ENV"
     fi
 fi
-unset -f ct_seconds_left ct_sleep ct_timer
+unset -f ct_seconds_left ct_sleep ct_timer ct_is_job_script
