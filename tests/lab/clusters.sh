@@ -26,7 +26,7 @@ configure() {
     mkdir -p "$lab/$1/state"
     touch "$lab/$1/plugstack.conf"
     case $(LD_LIBRARY_PATH=$libraries "$debian/usr/sbin/slurmd" -V) in
-    *" 2"[0-3].*) ;;
+    *" 19."* | *" 2"[0-3].*) ;;
     *) echo CgroupPlugin=disabled >"$lab/$1/cgroup.conf" ;;
     esac
     printf '%s\n' "${@:2}" >"$lab/$1/slurm.conf"
@@ -99,8 +99,8 @@ register_accounts() {
 }
 
 start_clusters() {
-    # A short MinJobAge lets tests see Slurm forget a job.
-    local age=MinJobAge=${CT_LAB_JOB_AGE:-10} accounted
+    # A short MinJobAge lets tests see Slurm forget a job. It outlasts the pause between two polls.
+    local age=MinJobAge=${CT_LAB_JOB_AGE:-25} accounted
     mapfile -t accounted < <(accounting_settings)
     configure hpc1 FirstJobId=4821 "$age" TopologyPlugin=topology/tree "${accounted[@]}"
     add_node hpc1 node1

@@ -30,7 +30,8 @@ did_not_start() {
 
 # await NAME CHECK...
 await() {
-    for _ in {1..600}; do
+    local until=$((SECONDS + 90))
+    while ((SECONDS < until)); do
         ! "${@:2}" || return 0
         sleep 0.1
     done

@@ -20,6 +20,13 @@ impl World {
         reference.split_once(':').unwrap().1
     }
 
+    /// As in 22 for 22.05.
+    fn slurm_year(&self) -> u32 {
+        let version = self.on("hpc1", "squeue -V").ok().stdout;
+        let number = version.split(' ').nth(1).unwrap();
+        number.split('.').next().unwrap().parse().unwrap()
+    }
+
     fn state(&self, reference: &str) -> String {
         let (host, id) = reference.split_once(':').unwrap();
         self.on(host, &format!("squeue -h -t all -j {id} -o %T"))

@@ -99,7 +99,12 @@ fn a_child_of_a_cancelled_task_never_runs() {
         .job("hpc1/a", "#SBATCH -a 1-5 --begin=now+3600")
         .push()
         .submit("all");
-    for (parents, cancelled) in [("3", 3), ("[1,2,4,5]", 4), ("5", 5)] {
+    let mut cases = vec![("3", 3), ("[1,2,4,5]", 4)];
+    // An older Slurm gives an array's last waiting task no record of its own.
+    if world.slurm_year() >= 22 {
+        cases.push(("5", 5));
+    }
+    for (parents, cancelled) in cases {
         let child = world.submit(&format!("hpc1 train --after '{array}_{parents}'"));
         world.ct(&format!("kill {array}_{cancelled}")).ok();
         world.until_state(&child, "CANCELLED");
