@@ -175,7 +175,7 @@ fn words_are_completed_without_the_network() {
         ("run hpc1 slurm/", "slurm/hpc1/train.sbatch"),
         ("run hpc1 t", "train.sbatch"),
         ("log hpc1:5", "hpc1:5001"),
-        ("run --ch", "--chain --check"),
+        ("run --ch", "--check --chain"),
     ] {
         assert_eq!(
             world

@@ -10,6 +10,7 @@ mod keeping;
 mod lab;
 mod ledger;
 mod live;
+mod manual;
 mod naming;
 mod once;
 mod prompts;
