@@ -208,7 +208,7 @@ pub fn source(workspace: &Workspace, typed: &str) -> Result<Source> {
 fn warn_if_not_ignored(ui: &Ui, workspace: &Workspace, copies: &[FileCopy]) -> Result<()> {
     if let Some(largest) = copies.iter().max_by_key(|copy| copy.file.size)
         && let Some(found) = workspace.find_project()?
-        && largest.to.starts_with(found.project.repo.top())
+        && let Ok(in_project) = largest.to.strip_prefix(found.project.repo.top())
         && !found
             .project
             .repo
@@ -217,7 +217,7 @@ fn warn_if_not_ignored(ui: &Ui, workspace: &Workspace, copies: &[FileCopy]) -> R
     {
         let message = format!(
             "git does not ignore {}, so `ct push` would commit it",
-            largest.file.name
+            in_project.display()
         );
         ui.warn(&Error::warning(message));
     }

@@ -1,7 +1,6 @@
 //! `ct put`
 
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::Done;
 use super::flags::Answers;
@@ -50,12 +49,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     if local.by_name.is_empty() {
         return Ok(Done::with_errors(errors));
     }
-    let mut plan = put::plan(
-        &Tracking::new(workspace)?,
-        &to,
-        local.by_name,
-        &tracked_here(workspace, &to)?,
-    )?;
+    let mut plan = put::plan(&Tracking::new(workspace)?, &to, local.by_name)?;
     errors.append(&mut plan.errors);
     let stamps = Stamps::in_folder(&workspace.state_folder);
     errors.extend(leave_out_doubtful(
@@ -125,21 +119,6 @@ fn destination(workspace: &Workspace, typed: &str) -> Result<Source> {
     source(workspace, &format!("{typed}{dot}"))
 }
 
-/// The paths below the destination that git tracks here. A copy would be in the way of the next sync.
-fn tracked_here(workspace: &Workspace, to: &Source) -> Result<HashSet<String>> {
-    let is_in_clone = to.pattern.is_relative() && workspace.clone_on(&to.host)?.is_some();
-    let Some(found) = workspace.find_project()?.filter(|_| is_in_clone) else {
-        return Ok(HashSet::new());
-    };
-    let repo = found.project.repo;
-    let folder = repo.top().join(Path::new(&to.pattern.to_string()));
-    let tracked = repo.git.tracked_files()?;
-    let names = tracked
-        .iter()
-        .filter_map(|path| path.strip_prefix(&folder).ok()?.to_str());
-    Ok(names.map(str::to_owned).collect())
-}
-
 /// Returns an error that names the files which stay as they are.
 fn leave_out_doubtful(
     ui: &Ui,
@@ -148,23 +127,12 @@ fn leave_out_doubtful(
     plan: &mut PutPlan,
     stamps: &Stamps,
 ) -> Result<Option<Error>> {
-    let unknown = stamps.unknown(plan.replaced.values().cloned().collect())?;
-    let is_doubtful = |file: &Outgoing| {
-        plan.replaced
-            .get(&file.remote_path())
-            .is_some_and(|stamp| unknown.contains(stamp))
-    };
-    let names: Vec<_> = plan
-        .files
-        .iter()
-        .filter(|file| is_doubtful(file))
-        .map(Outgoing::remote_path)
-        .collect();
+    let names = plan.doubtful_paths(stamps)?;
     match confirm_replacing(ui, workspace, answers, &names, "on the host") {
         Ok(()) => Ok(None),
         Err(error) if error.kind == ErrorKind::Interrupted => Err(error),
         Err(error) => {
-            plan.files.retain(|file| !is_doubtful(file));
+            plan.leave_out(&names);
             Ok(Some(error))
         }
     }

@@ -1,7 +1,6 @@
 //! `ct rerun`
 
 use itertools::Itertools;
-use jiff::Timestamp;
 
 use super::flags::{Afresh, Afterwards, Answers, Limits, Overrides};
 use super::{Done, sending};
@@ -179,11 +178,7 @@ struct Subject {
 
 impl Subject {
     fn of(ui: &Ui, args: &Args, records: &Records, selection: Result<Selection>) -> Result<Self> {
-        let interrupted = records
-            .outbox
-            .runs_of(&args.key(), Timestamp::now())
-            .next()
-            .filter(|_| !args.afresh.again);
+        let interrupted = args.afresh.interrupted_run(records, &args.key());
         let is_resumed = interrupted.is_some();
         if !args.references.iter().any(|word| {
             word.parse()

@@ -1,7 +1,5 @@
 //! What run, rerun and sync show and ask on their way through [`crate::send`].
 
-use jiff::Timestamp;
-
 use super::flags::{Afresh, Afterwards, Answers, Limits};
 use super::{Done, log, push};
 use crate::git::Repo;
@@ -43,11 +41,8 @@ pub fn command(
     meant_now: Result<Vec<JobRef>>,
     afresh: &Afresh,
 ) -> Result<Command> {
-    let interrupted = records
-        .outbox
-        .runs_of(&key, Timestamp::now())
-        .find_map(|run| run.command.clone());
-    let Some(command) = interrupted.filter(|_| !afresh.again) else {
+    let interrupted = afresh.interrupted_run(records, &key);
+    let Some(command) = interrupted.and_then(|run| run.command.clone()) else {
         let references = meant_now?;
         return Ok(Command { key, references });
     };
@@ -273,9 +268,7 @@ pub fn experiment(
     let id = name
         .cloned()
         .map_or_else(ExperimentId::unnamed, ExperimentId::Named);
-    let mut experiment = Experiments::of(records.project)
-        .load(&id)?
-        .unwrap_or_else(|| Experiment::new(id));
+    let mut experiment = Experiments::of(records.project).load_or_new(id)?;
     experiment.max = limits.max.or(experiment.max);
     Ok(experiment)
 }

@@ -2,14 +2,13 @@
 
 use super::Done;
 use super::flags::Overrides;
-use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::error::{Error, Result};
 use crate::model::names::Host;
 use crate::model::track::selector::Selector;
 use crate::monitor::{Tracking, wait};
-use crate::remote::interactive::{GpusOnFirstNode, Shell, framed_command};
-use crate::ssh::CallOptions;
+use crate::remote::interactive::{GpusOnFirstNode, Shell, framed_command, run_framed};
 use crate::ssh::fan_out::fan_out;
-use crate::ssh::frame::{self, Event};
+use crate::ssh::frame;
 use crate::ssh::script::Script;
 use crate::store::records::Records;
 use crate::view::Ui;
@@ -119,29 +118,8 @@ fn run_on_all(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
 
 fn run_marked(ui: &Ui, workspace: &Workspace, host: &Host, script: &Script) -> Result<()> {
     let mut lines = MarkedLines::new(ui, host, frame::separator());
-    let mut failure = None;
-    workspace.runner.stream(
-        host,
-        script,
-        CallOptions::default(),
-        &mut |event| match event {
-            Event::Data(data) => lines.add(data),
-            Event::Close { status: 0, .. } => lines.finish(),
-            Event::Close { status, complaint } => {
-                failure = Some(
-                    Error::new(
-                        ErrorKind::Local,
-                        format!("the command ended with status {status}"),
-                    )
-                    .quoting(&complaint)
-                    .on(host),
-                );
-                lines.finish()
-            }
-            Event::Open { .. } | Event::End => Ok(()),
-        },
-    )?;
-    failure.map_or(Ok(()), Err)
+    let ended = run_framed(&workspace.runner, host, script, |data| lines.add(data));
+    lines.finish().and(ended)
 }
 
 /// `None` if the word is meant as a host. One that is called `last` or `7` keeps its name.

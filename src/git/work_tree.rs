@@ -117,9 +117,24 @@ impl Git {
     }
 
     pub fn files_of(&self, commit: &ObjectId) -> Vec<RepoPath> {
-        let listed = self
-            .text(&["ls-tree", "-r", "-z", "--name-only", commit.as_str()])
-            .unwrap_or_default();
+        self.paths_listed_by(&["ls-tree", "-r", "-z", "--name-only", commit.as_str()])
+    }
+
+    /// Those that are tracked, or that `ct push` would add.
+    pub fn work_tree_files(&self, folder: &str) -> Vec<RepoPath> {
+        self.paths_listed_by(&[
+            "ls-files",
+            "-z",
+            "-c",
+            "-o",
+            "--exclude-standard",
+            "--",
+            folder,
+        ])
+    }
+
+    fn paths_listed_by(&self, args: &[&str]) -> Vec<RepoPath> {
+        let listed = self.text(args).unwrap_or_default();
         listed
             .split('\0')
             .filter_map(|path| path.parse().ok())

@@ -29,9 +29,10 @@ read_folder_list() {
 }
 
 note_repository() {
-    local top=$PWD
+    local known top=$PWD
     while [ -n "$top" ] && [ ! -e "$top/.git" ]; do top=${top%/*}; done
-    [ -z "$top" ] || [[ " ${repositories[*]} " == *" $top "* ]] || repositories+=("$top")
+    for known in '' "${repositories[@]}"; do [ "$known" != "$top" ] || return 0; done
+    repositories+=("$top")
 }
 
 # Prints each folder that exists, and then where it really is.
@@ -58,13 +59,11 @@ file_list() {
 
 # stat ends with 1 if some of the files are not there.
 present_files() {
-    local format=(-c "%s %.9Y %n$separator")
-    stat -c %s / >/dev/null 2>&1 || format=(-f "%z %Fm %N$separator")
     if [ -n "$missing" ]; then
         file_list >/dev/null
     else
         # shellcheck disable=SC2016
-        file_list | LC_ALL=C xargs -0 sh -c 'stat -L "$@" 2>/dev/null || [ $? -eq 1 ]' sh "${format[@]}"
+        file_list | LC_ALL=C xargs -0 sh -c 'stat -L "$@" 2>/dev/null || [ $? -eq 1 ]' sh "${stat_format[@]}"
     fi
 }
 
@@ -72,8 +71,8 @@ inspect() {
     local top
     repositories=()
     note_repository
-    read_folder_list
     open_section folders $((timeout * 20))
+    read_folder_list
     real_folders
     close_section $?
     for top in "${repositories[@]}"; do long_section $((timeout * 4)) tracked tracked_files "$top"; done

@@ -14,6 +14,9 @@ use crate::ssh::reply::Reply;
 use crate::ssh::script::{Needs, Script};
 use crate::ssh::word::{Word, words};
 
+/// Has the format that [`parse_files`] reads.
+pub(super) const STAT_LIBRARY: &str = include_str!("stat.sh");
+
 /// Where relative paths start.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub enum Base {
@@ -68,7 +71,8 @@ impl Operation for ListFiles<'_> {
     type Answer = Vec<Listing>;
 
     fn script(&self) -> Script {
-        let mut script = Script::new(Needs::Login, &[include_str!("files.sh")]).keeping_session();
+        let mut script =
+            Script::new(Needs::Login, &[STAT_LIBRARY, include_str!("files.sh")]).keeping_session();
         enter_base(&mut script, self.base);
         script.line("tell base \"$PWD\"");
         for pattern in self.patterns {

@@ -1,10 +1,9 @@
 # shellcheck shell=bash disable=SC2154
-# list PATH...: `SIZE MTIME PATH` and a separator for each file at or below the paths.
+# list PATH...: a row in $stat_format for each file at or below the paths.
 # Links are followed, since results often lie behind one. Those in a pin lead to .venv and the like,
 # and are followed only by name.
 list() {
-    local path roots=() format=(-c "%s %.9Y %n$separator")
-    stat -c %s / >/dev/null 2>&1 || format=(-f "%z %Fm %N$separator")
+    local path roots=()
     local links=-L
     [[ $PWD != */.ct/pins/* ]] || links=-H
     for path; do
@@ -13,7 +12,7 @@ list() {
     done
     [ ${#roots[@]} -gt 0 ] || return 0
     LC_ALL=C find "$links" "${roots[@]}" \( -name .git -o -name .ct -o -name .ct-partial \) -prune -o \
-        -type f -exec stat -L "${format[@]}" {} +
+        -type f -exec stat -L "${stat_format[@]}" {} +
 }
 
 # with_matches COMMAND EXACT GLOBBED...: a name with brackets is more often meant as it is than as a glob.

@@ -45,10 +45,14 @@ await_turn() {
     done
 }
 
-# Where no link can be made, git's own locks and errors have to do.
+# Where no link can be made, git's own locks and errors have to do. One failure with no link in the
+# way does not show that: its holder may just have left.
 claim_turn() {
-    while await_turn "$1" || return; do
-        ! ln -s "$HOSTNAME:$$" "$1" 2>/dev/null && [ -L "$1" ] || return 0
+    local failures=0
+    while ((failures < 3)); do
+        await_turn "$1" || return
+        ! ln -s "$HOSTNAME:$$" "$1" 2>/dev/null || return 0
+        [ -L "$1" ] || ((++failures))
     done
 }
 

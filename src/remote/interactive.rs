@@ -1,19 +1,19 @@
 //! Shells on a host, in a job and in a new allocation, and the way to a job's ports.
 
 use super::shell::{self, Style};
-use super::{Operation, slurm};
-use crate::model::error::Result;
+use super::{Operation, Runner, slurm};
+use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::Host;
 use crate::model::remote_path::RemotePath;
 use crate::model::slurm::gres;
 use crate::model::slurm::job::Job;
 use crate::model::slurm::job_id::Part;
 use crate::model::slurm::sbatch_option::SbatchOption;
-use crate::ssh::frame::{garbled, tag};
+use crate::ssh::frame::{Event, garbled, tag};
 use crate::ssh::reply::Reply;
 use crate::ssh::script::{Needs, Script};
 use crate::ssh::word::{Word, words};
-use crate::ssh::{Greetings, Terminal};
+use crate::ssh::{CallOptions, Greetings, Terminal};
 
 const LIBRARY: &str = include_str!("interactive.sh");
 const SHELL: &str = r#""${SHELL:-sh}" "$shell_flag" ${line:+"$line"}"#;
@@ -149,6 +149,28 @@ pub fn framed_command(line: &str, folder: Option<&RemotePath>) -> Script {
     }
     script.by_hand(line);
     script
+}
+
+/// Passes on the output of a [`framed_command`] as it comes, and fails if the command did.
+pub fn run_framed(
+    runner: &Runner,
+    host: &Host,
+    script: &Script,
+    mut on_output: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
+    let mut failure = None;
+    runner.stream(host, script, CallOptions::default(), &mut |event| {
+        match event {
+            Event::Data(data) => on_output(data)?,
+            Event::Close { status, complaint } if status != 0 => {
+                let message = format!("the command ended with status {status}");
+                failure = Some(Error::new(ErrorKind::Local, message).quoting(&complaint));
+            }
+            _ => {}
+        }
+        Ok(())
+    })?;
+    failure.map_or(Ok(()), |error| Err(error.on(host)))
 }
 
 /// For a task on the node that runs the batch script, where a server started by it listens.

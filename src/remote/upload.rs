@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::Operation;
-use super::files::{Base, RemoteFile, enter_base, parse_files};
+use super::files::{Base, RemoteFile, STAT_LIBRARY, enter_base, parse_files};
 use super::shell::{self, Style};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::Host;
@@ -37,9 +37,12 @@ impl Operation for InspectDestination<'_> {
     type Answer = RemoteDestination;
 
     fn script(&self) -> Script {
-        let mut script = Script::new(Needs::Login, &[include_str!("destination.sh")])
-            .with_input()
-            .keeping_session();
+        let mut script = Script::new(
+            Needs::Login,
+            &[STAT_LIBRARY, include_str!("destination.sh")],
+        )
+        .with_input()
+        .keeping_session();
         enter_base(&mut script, self.base);
         script.line(format!(
             "enter_nearest {}",

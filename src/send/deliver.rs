@@ -258,11 +258,7 @@ impl<'a> Sender<'a> {
             return;
         }
         self.progress.say("finding out what was sent");
-        let patience = if interrupt::requested() {
-            Patience::LastWord
-        } else {
-            Patience::Usual
-        };
+        let patience = Patience::for_clearing_up();
         let runner = &self.workspace.runner;
         // If this fails too, the attempts are unknown, which says all that its error could.
         let _ = recover(

@@ -7,7 +7,7 @@ use super::outcome::{Capped, is_cap_error};
 use super::{Contact, Revision, close, send, survey};
 use crate::model::error::{Error, Result};
 use crate::model::plan::experiment::{Experiment, PointId};
-use crate::model::plan::facts::Origin;
+use crate::model::plan::facts::{Facts, Origin};
 use crate::model::plan::judge::Accepted;
 use crate::model::plan::planner::{self, Plan};
 use crate::model::plan::request::{Request, Rerun, RerunCommit, Retries, Work};
@@ -113,10 +113,12 @@ impl LateSender<'_> {
         let experiment = self.load(&Experiments::of(records.project))?;
         let due = self.still_due(&experiment);
         let leaves_others = due.len() < experiment.due_points().count();
-        let mut plan = planner::plan(
-            &self.request(experiment, due),
-            &surveyed.facts(records, &[]),
-        )?;
+        let facts = Facts {
+            // Each point says whether it is pinned, as the command decided.
+            pins_by_default: false,
+            ..surveyed.facts(records, &[])
+        };
+        let mut plan = planner::plan(&self.request(experiment, due), &facts)?;
         plan.is_partial |= leaves_others;
         plan.is_late = true;
 
@@ -150,10 +152,7 @@ impl LateSender<'_> {
     }
 
     fn load(&self, experiments: &Experiments) -> Result<Experiment> {
-        let id = &self.plan.experiment.id;
-        Ok(experiments
-            .load(id)?
-            .unwrap_or_else(|| Experiment::new(id.clone())))
+        experiments.load_or_new(self.plan.experiment.id.clone())
     }
 
     fn still_due(&self, experiment: &Experiment) -> HashSet<PointId> {

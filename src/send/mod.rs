@@ -198,14 +198,8 @@ fn earlier_jobs(plan: &Plan, surveyed: &Surveyed, history: &History) -> Result<V
     if plan.is_of_new_files {
         return Ok(surveyed.recovered.clone());
     }
-    let resumed: Vec<_> = plan.run.steps.iter().filter_map(Step::sent_as).collect();
-    let mut jobs = Vec::new();
-    for on_host in resumed.chunk_by(|a, b| a.host == b.host) {
-        let numbers = on_host.iter().map(|job| job.number).collect();
-        let found = history.find_all(&on_host[0].host, &numbers)?;
-        jobs.extend(found.into_values().map(Accepted::new));
-    }
-    Ok(jobs)
+    let resumed = history.find_jobs(plan.run.steps.iter().filter_map(Step::sent_as))?;
+    Ok(resumed.into_iter().map(Accepted::new).collect())
 }
 
 fn tidying(survey: &Survey, steps: &[OpenAttempt]) -> Tidying {

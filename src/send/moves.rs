@@ -4,7 +4,6 @@
 use itertools::Itertools;
 
 use super::Outcome;
-use crate::interrupt;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::Host;
 use crate::model::plan::run::{Move, Run};
@@ -73,11 +72,7 @@ fn by_host<'a>(moves: &[&'a Move]) -> impl Iterator<Item = (&'a Host, Vec<&'a Mo
 fn set_hold(workspace: &Workspace, moves: &[&Move], holding: Holding) -> Result<()> {
     let mut result = Ok(());
     for (host, jobs) in by_host(moves) {
-        let patience = if interrupt::requested() {
-            Patience::LastWord
-        } else {
-            Patience::Usual
-        };
+        let patience = Patience::for_clearing_up();
         let options = CallOptions {
             patience,
             ..CallOptions::default()

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::frame::{Decoder, Event, Listener};
 use super::input::{Input, while_feeding};
+use super::kept::OpenSession;
 use super::master::Master;
 use super::script::{Needs, Packed, Script, Stdin};
 use super::slots::Slot;
@@ -24,6 +25,17 @@ pub enum Patience {
     Usual,
     /// After Ctrl-C: a few seconds in all.
     LastWord,
+}
+
+impl Patience {
+    /// For a call that is worth making even after Ctrl-C.
+    pub fn for_clearing_up() -> Self {
+        if interrupt::requested() {
+            Self::LastWord
+        } else {
+            Self::Usual
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -77,9 +89,9 @@ impl Ssh {
         listener: &mut Listener,
     ) -> Result<()> {
         let _slot = Slot::wait_for_one()?;
-        if let Some(ssh) = self.kept_sessions.take(host) {
+        if let Some(session) = self.kept_sessions.take(host) {
             let stdin = script.for_kept_session(self.timeout);
-            return self.converse(host, ssh, &stdin, Duration::ZERO, options, listener);
+            return self.converse(host, session, &stdin, options, listener);
         }
         let Packed { command, stdin } = script.packed(self.timeout);
         // A script whose session was refused has not begun, so this repeats nothing.
@@ -94,7 +106,8 @@ impl Ssh {
                 link.options
             };
             let ssh = self.start(host, ssh_options, &command)?;
-            match self.converse(host, ssh, &stdin, link.connect_timeout, options, listener) {
+            let session = OpenSession::new(ssh, link.connect_timeout);
+            match self.converse(host, session, &stdin, options, listener) {
                 Err(error) if takes_turns && failure::is_no_free_session(&error) => {
                     interrupt::sleep(Duration::from_millis(fastrand::u64(20..200)))?;
                 }
@@ -113,22 +126,21 @@ impl Ssh {
     fn converse(
         &self,
         host: &Host,
-        mut ssh: Piped,
+        mut session: OpenSession,
         stdin: &Stdin,
-        connect_timeout: Duration,
         options: CallOptions,
         listener: &mut Listener,
     ) -> Result<()> {
-        let Some(pipe) = ssh.take_stdin() else {
-            return Err(failure::lost_link(host, &ssh.stderr()).on(host));
+        let Some(pipe) = session.ssh.take_stdin() else {
+            return Err(failure::lost_link(host, &session.ssh.stderr()).on(host));
         };
-        let read = || self.read(host, &mut ssh, connect_timeout, options.patience, listener);
+        let read = || self.read(host, &mut session, options.patience, listener);
         match while_feeding(pipe, stdin, options.input, read).map_err(|error| error.on(host))? {
             Some(pipe) => {
-                ssh.put_back_stdin(pipe);
-                self.kept_sessions.keep(host, ssh);
+                session.ssh.put_back_stdin(pipe);
+                self.kept_sessions.keep(host, session);
             }
-            None => ssh.dismiss(),
+            None => session.ssh.dismiss(),
         }
         Ok(())
     }
@@ -142,19 +154,19 @@ impl Ssh {
     fn read(
         &self,
         host: &Host,
-        ssh: &mut Piped,
-        connect_timeout: Duration,
+        session: &mut OpenSession,
         patience: Patience,
         listener: &mut Listener,
     ) -> Result<()> {
         let started = Instant::now();
         let mut decoder = Decoder::default();
         let mut liveness = Liveness {
-            has_begun: false,
+            has_begun: session.was_kept(),
             has_ended: false,
             last_heard: started,
-            allowed_silence: self.timeout.max(connect_timeout),
+            allowed_silence: self.timeout.max(session.connect_timeout),
         };
+        let ssh = &mut session.ssh;
         loop {
             match ssh.next().map_err(|error| self.cannot_run(error))? {
                 Next::Data(data) => decoder.feed(data, &mut |event| {

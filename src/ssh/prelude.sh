@@ -1,6 +1,9 @@
 # shellcheck shell=sh disable=SC2154
 # The start of every script. ct sets $tag, $timeout and $largest above it.
 
+# With it, `cd lib` may enter another folder of that name.
+unset CDPATH
+
 # A failed write means that ct has gone, and the script stops with it.
 mark() { printf '\036%s %s\n' "$tag" "$*" || exit; }
 

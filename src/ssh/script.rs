@@ -7,10 +7,8 @@ use super::frame;
 use super::reply::LARGEST_REPLY;
 use super::word::Word;
 
-/// A script is one environment variable on its way through the login shell, and Linux allows 128 KiB.
+/// A script is one argument or environment variable on its way, and Linux allows 128 KiB for each.
 const LARGEST_SCRIPT: usize = 100 << 10;
-/// Above this, the argument form's escapes could outgrow the same limit.
-const LARGEST_ARGUMENT: usize = 24 << 10;
 
 /// The remote command of a script that travels on stdin.
 const READ_STDIN: &str = "sh -s";
@@ -98,7 +96,7 @@ impl Script {
     }
 
     /// For a script in the login environment that another is likely to follow. Any input must show
-    /// its own end.
+    /// its own end. A script that travels on stdin only passes on a session that is kept already.
     pub fn keeping_session(self) -> Self {
         Self {
             keeps_session: true,
@@ -171,10 +169,9 @@ impl Script {
             Channel::Argument | Channel::Stdin => {
                 // The braces keep a script that the link cut short from half running.
                 let whole = format!("{{\n{launcher}exit\n}} </dev/null\n");
-                if self.fits_in_argument(&whole) {
-                    (as_argument(&whole), String::new())
-                } else {
-                    (READ_STDIN.to_owned(), format!("{PADDING}{whole}"))
+                match self.as_argument_if_it_fits(&whole) {
+                    Some(command) => (command, String::new()),
+                    None => (READ_STDIN.to_owned(), format!("{PADDING}{whole}")),
                 }
             }
         };
@@ -191,7 +188,8 @@ impl Script {
         let framed = format!("\n{}\n{text}\0{}", frame::tag(), self.start_of_input());
         Stdin {
             bytes: framed.into_bytes(),
-            stays_open: self.keeps_session,
+            // A query often comes between a survey and its send.
+            stays_open: self.keeps_session || self.needs == Needs::Slurm,
         }
     }
 
@@ -209,10 +207,8 @@ impl Script {
             bytes: format!("{PADDING}{}", self.start_of_input()).into_bytes(),
             stays_open: true,
         };
-        self.fits_in_argument(&launcher).then(|| Packed {
-            command: as_argument(&launcher),
-            stdin,
-        })
+        let command = self.as_argument_if_it_fits(&launcher)?;
+        Some(Packed { command, stdin })
     }
 
     /// A command that reads stdin must not wait for the next script, or take it.
@@ -230,8 +226,11 @@ impl Script {
         }
     }
 
-    fn fits_in_argument(&self, launcher: &str) -> bool {
-        self.channel != Channel::Stdin && launcher.len() <= LARGEST_ARGUMENT
+    fn as_argument_if_it_fits(&self, launcher: &str) -> Option<String> {
+        if self.channel == Channel::Stdin {
+            return None;
+        }
+        Some(as_argument(launcher)).filter(|command| command.len() <= LARGEST_SCRIPT)
     }
 
     /// Plain sh that runs `text` in the environment that the script needs.

@@ -1,6 +1,6 @@
 //! `.git/ct/runs/`: a file for each experiment, and one that says which is the newest.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -47,11 +47,8 @@ impl Experiments {
         let history = History::open(&self.state_folder)?;
         // Read before the history's lines, so that a job is in one of them whenever it is recorded.
         let outbox = self.outbox(&history)?;
-        let mut known = HashMap::new();
-        for (host, jobs) in experiment.jobs().into_group_map_by(|job| &job.host) {
-            let found = history.find_all(host, &jobs.iter().map(|job| job.number).collect())?;
-            known.extend(found.into_values().map(|sent| (sent.key(), sent)));
-        }
+        let found = history.find_jobs(experiment.jobs())?;
+        let known = found.into_iter().map(|sent| (sent.key(), sent)).collect();
         let due: BTreeSet<_> = experiment
             .due_points()
             .flat_map(|point| &point.due)
@@ -67,6 +64,10 @@ impl Experiments {
             &outbox.unsettled().map(|open| &open.step.spec).collect_vec(),
         );
         Ok(Some(experiment))
+    }
+
+    pub fn load_or_new(&self, id: ExperimentId) -> Result<Experiment> {
+        Ok(self.load(&id)?.unwrap_or_else(|| Experiment::new(id)))
     }
 
     pub fn newest(&self) -> Result<Option<Experiment>> {

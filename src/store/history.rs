@@ -174,6 +174,19 @@ impl History {
         Ok(found)
     }
 
+    /// Like [`Self::find_all`], by host and then by number.
+    pub fn find_jobs<'a>(&self, jobs: impl Iterator<Item = &'a JobKey>) -> Result<Vec<Submission>> {
+        let mut numbers: BTreeMap<&Host, BTreeSet<JobNumber>> = BTreeMap::new();
+        for job in jobs {
+            numbers.entry(&job.host).or_default().insert(job.number);
+        }
+        let mut found = Vec::new();
+        for (host, numbers) in numbers {
+            found.extend(self.find_all(host, &numbers)?.into_values());
+        }
+        Ok(found)
+    }
+
     /// The hosts on which the project has sent a job of this number.
     pub fn hosts_with(&self, number: JobNumber) -> Result<BTreeSet<Host>> {
         let mut hosts = BTreeSet::new();

@@ -2,8 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use itertools::Itertools;
-
 use super::experiments::Experiments;
 use super::history::History;
 use super::import::Import;
@@ -292,18 +290,7 @@ impl<'a> Records<'a> {
             .iter()
             .flat_map(|run| &run.steps)
             .filter(|step| step.limit.is_some());
-        let mut found = Vec::new();
-        for (host, jobs) in steps
-            .filter_map(Step::sent_as)
-            .into_group_map_by(|job| &job.host)
-        {
-            found.extend(
-                self.history
-                    .find_all(host, &jobs.iter().map(|job| job.number).collect())?
-                    .into_values(),
-            );
-        }
-        Ok(found)
+        self.history.find_jobs(steps.filter_map(Step::sent_as))
     }
 
     /// Saves the ledger first, since the outbox may have let go of tokens that only it now covers.

@@ -16,7 +16,8 @@ use crate::monitor::Tracking;
 use crate::remote::upload::{InspectDestination, RemoteDestination};
 use crate::ssh::{CallOptions, cannot_send};
 use crate::store::download::{FileState, is_reserved};
-use crate::store::stamps::Stamp;
+use crate::store::stamps::{Stamp, Stamps};
+use crate::workspace::Workspace;
 
 /// The files to copy, by their paths below the destination.
 #[derive(Default)]
@@ -34,7 +35,7 @@ pub struct LocalFile {
 pub struct PutPlan {
     pub files: Vec<Outgoing>,
     /// Of the remote files that would be written over, by their paths.
-    pub replaced: HashMap<String, Stamp>,
+    replaced: HashMap<String, Stamp>,
     pub unchanged: usize,
     pub errors: Vec<Error>,
 }
@@ -142,13 +143,30 @@ pub fn stamp(host: &Host, remote_path: &str, state: &FileState) -> Stamp {
     )
 }
 
-/// `tracked_here` are names that the next sync would bring.
+impl PutPlan {
+    /// The remote files that it would write over, and that may be the user's own work.
+    pub fn doubtful_paths(&self, stamps: &Stamps) -> Result<Vec<String>> {
+        let unknown = stamps.unknown(self.replaced.values().cloned().collect())?;
+        let doubtful = self
+            .replaced
+            .iter()
+            .filter(|(_, stamp)| unknown.contains(stamp));
+        Ok(doubtful.map(|(path, _)| path.clone()).sorted().collect())
+    }
+
+    pub fn leave_out(&mut self, remote_paths: &[String]) {
+        let remote_paths: HashSet<_> = remote_paths.iter().collect();
+        self.files
+            .retain(|file| !remote_paths.contains(&file.remote_path()));
+    }
+}
+
 pub fn plan(
     tracking: &Tracking,
     to: &Source,
     files: BTreeMap<String, LocalFile>,
-    tracked_here: &HashSet<String>,
 ) -> Result<PutPlan> {
+    let tracked_here = tracked_here(tracking.workspace, to)?;
     let there = inspect(tracking, to, &files)?;
     let present: HashMap<_, _> = there
         .present
@@ -207,6 +225,21 @@ pub fn plan(
         );
     }
     Ok(plan)
+}
+
+/// The paths below the destination that git tracks here. A copy would be in the way of the next sync.
+fn tracked_here(workspace: &Workspace, to: &Source) -> Result<HashSet<String>> {
+    let is_in_clone = to.pattern.is_relative() && workspace.clone_on(&to.host)?.is_some();
+    let Some(found) = workspace.find_project()?.filter(|_| is_in_clone) else {
+        return Ok(HashSet::new());
+    };
+    let repo = found.project.repo;
+    let folder = repo.top().join(Path::new(&to.pattern.to_string()));
+    let tracked = repo.git.tracked_files()?;
+    let names = tracked
+        .iter()
+        .filter_map(|path| path.strip_prefix(&folder).ok()?.to_str());
+    Ok(names.map(str::to_owned).collect())
 }
 
 fn inspect(

@@ -131,6 +131,10 @@ fn a_job_sees_the_committed_version_of_a_submodule() {
         .sh("git init -q ../lib && cd ../lib && echo 1 >v && git add v && git commit -qm 1")
         .ok();
     world.sh("git submodule -q add \"$HOME/lib\" lib").ok();
+    // With this, a plain `cd lib` enters another folder.
+    world
+        .append("hpc1/.profile", "export CDPATH=$HOME\n")
+        .write("hpc1/lib/own", "");
     world.push().submit("hpc1 train");
     assert_eq!(world.read("hpc1/demo/lib/v"), "1\n");
     world

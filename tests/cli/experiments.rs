@@ -106,3 +106,11 @@ fn a_large_run_is_folded_on_a_terminal_and_shown_from_one_call() {
         "JOB  NAME   STATE    TIME    GPUS  WHERE/WHY\n@lr  train  RUNNING  10s/1h  -     12 jobs"
     );
 }
+
+#[test]
+fn points_may_come_through_a_pipe() {
+    World::new()
+        .sh("printf 'N\\n1\\n2\\n' | ct run --check hpc1 train --each-from /dev/stdin")
+        .lacks("no points")
+        .prints("slurm/hpc1/train.sbatch");
+}

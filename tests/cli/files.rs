@@ -244,3 +244,12 @@ fn a_cut_put_leaves_no_half_file() {
         .exits(1);
     world.on("hpc1", "ls -A").lacks("data").lacks("partial");
 }
+
+#[test]
+fn the_warning_about_ignoring_names_the_file_where_it_lands() {
+    World::new()
+        .write("hpc1/demo/logs/a.out", "")
+        .ct("get hpc1:logs -o saved")
+        .ok()
+        .says("does not ignore saved/logs/a.out");
+}

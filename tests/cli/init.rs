@@ -192,3 +192,11 @@ fn words_are_completed_without_the_network() {
         .prints_only("5001\n");
     assert_eq!(world.read("connections"), calls);
 }
+
+#[test]
+fn a_cluster_that_leaves_the_list_is_named() {
+    World::new()
+        .ct("init --clusters gpu1")
+        .ok()
+        .says("no longer among your clusters: hpc1");
+}

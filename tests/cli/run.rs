@@ -375,3 +375,27 @@ fn check_says_which_flags_it_leaves_out() {
         .ok()
         .says("each file alone");
 }
+
+#[test]
+fn a_script_that_is_only_on_the_laptop_is_named_as_such() {
+    let world = World::new();
+    world.job("hpc1/fresh", "");
+    world
+        .ct("run hpc1 fresh -y")
+        .exits(1)
+        .says("not pushed: use");
+    world
+        .ct("run gpu1 fresh -y")
+        .exits(1)
+        .lacks("not pushed: use");
+}
+
+#[test]
+fn a_query_between_the_survey_and_the_send_takes_no_session_of_its_own() {
+    let world = World::new();
+    world
+        .replay("hpc1", "captured/hpc1")
+        .write("connections", "");
+    world.submit("hpc1 train --after hpc1:4821");
+    assert_eq!(world.read("connections"), "hpc1\n");
+}

@@ -127,20 +127,22 @@ fn an_endless_reply_is_refused() {
 fn slurm_19_05_has_no_separators_and_still_gives_every_column() {
     let world = World::new();
     world
-        .replay("hpc1", "written/19.05")
-        .write("hpc1/out/0102.log", "padded\n");
-    let json = world.ct("st hpc1 --json").ok().json();
-    assert_eq!(
-        column(&json["jobs"], "id state gpus"),
-        "101 RUNNING 4, 102 RUNNING 2, 103_[0-98:2] PENDING 0"
-    );
-    world.ct("log hpc1:102").ok().prints_only("padded\n");
+        .replay("hpc1", "captured-19.05/hpc1")
+        .replay("gpu1", "captured-19.05/gpu1")
+        .write("gpu1/job_7302.out", "half\n");
+    let jobs = |args| column(&world.ct(args).ok().json()["jobs"], "id state gpus");
+    let on_gpu1 = "7302 RUNNING 2, 7303 RUNNING 1, 7304 PENDING 4";
+    assert_eq!(jobs("st gpu1 --json"), on_gpu1);
+    assert_eq!(jobs("st all gpu1 --json"), on_gpu1);
+    assert!(jobs("st hpc1 --json").contains("4824_[2-9%2] PENDING 0"));
+    world.ct("st -a hpc1").ok().prints("broken FAILED");
+    world.ct("log gpu1:7302 --out").ok().prints_only("half\n");
     assert_eq!(
         column(
-            &world.ct("free hpc1 --json").ok().json()["gpus"],
+            &world.ct("free gpu1 --json").ok().json()["gpus"],
             "type free total"
         ),
-        "gpu 1 4"
+        "a100 2 4, a100_1g.5gb 6 7, v100 2 2"
     );
 }
 

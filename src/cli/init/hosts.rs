@@ -55,6 +55,11 @@ pub fn choose(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Option<Vec<
             "no cluster was chosen; in the checklist, space ticks one",
         ));
     }
+    warn_of_dropped(
+        ui,
+        &config.clusters,
+        &[&clusters[..], &workstations].concat(),
+    );
     if !workspace.is_read_only() {
         config::save_hosts(&workspace.config_file, &clusters, &workstations)?;
     }
@@ -66,6 +71,22 @@ pub fn choose(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Option<Vec<
     };
     ui.note(&format!("{verb} {}", workspace.config_file.display()));
     Ok(Some(clusters))
+}
+
+/// `--clusters b` is easily taken to add b.
+fn warn_of_dropped(ui: &Ui, old_clusters: &[Host], chosen: &[Host]) {
+    let dropped: Vec<_> = old_clusters
+        .iter()
+        .filter(|host| !chosen.contains(host))
+        .collect();
+    if dropped.is_empty() {
+        return;
+    }
+    let warning = Error::warning(format!(
+        "no longer among your clusters: {}",
+        dropped.iter().join(", ")
+    ));
+    ui.warn(&warning.hint("to add a cluster, name the old ones too"));
 }
 
 /// Those in the ssh config, and those that the user has chosen before.

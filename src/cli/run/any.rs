@@ -6,6 +6,7 @@ use crate::cli::sending;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::Host;
 use crate::model::plan::facts::Origin;
+use crate::model::plan::grid::Point;
 use crate::remote::check::Forecast;
 use crate::send::check::Checked;
 use crate::send::{Contact, Revision};
@@ -29,6 +30,7 @@ pub fn choose(
     args: &Args,
     records: &mut Records,
     choice: &Choice,
+    listed: &[Point],
     revision: &Revision,
 ) -> Result<Chosen> {
     let mut surveyed = sending::survey(
@@ -55,7 +57,7 @@ pub fn choose(
         hosts: &choice.hosts,
     };
     let mut errors = Vec::new();
-    let checked = check::ask(workspace, args, &finder, &choice.files, &mut errors)?;
+    let checked = check::ask(workspace, args, &finder, &choice.files, listed, &mut errors)?;
     let best = earliest(&checked, &choice.hosts, &finder, &args.files);
     if !workspace.is_echo() {
         ui.table_to(Stream::Stderr, &Checks::new(checked).table())?;
@@ -80,12 +82,7 @@ pub fn choose(
 }
 
 fn first_choice(args: &Args, records: &Records) -> Option<Host> {
-    let key = args.key_of_any();
-    let run = records
-        .outbox
-        .runs_of(&key, jiff::Timestamp::now())
-        .next()
-        .filter(|_| !args.afresh.again)?;
+    let run = args.afresh.interrupted_run(records, &args.key_of_any())?;
     Some(run.steps.first()?.spec.host.clone())
 }
 

@@ -4,7 +4,7 @@ use super::files::FileFinder;
 use super::{Args, Files};
 use crate::cli::Done;
 use crate::model::error::{Error, Result};
-use crate::model::plan::grid;
+use crate::model::plan::grid::{self, Point};
 use crate::send::check::{Checked, check};
 use crate::sink::Sink;
 use crate::view::check::Checks;
@@ -17,6 +17,7 @@ pub fn run(
     args: &Args,
     finder: &FileFinder,
     choice: &Files,
+    listed: &[Point],
 ) -> Result<Done> {
     if args.has_points() || args.chain || !args.after.is_empty() {
         ui.warn(&Error::warning(
@@ -24,7 +25,7 @@ pub fn run(
         ));
     }
     let mut errors = Vec::new();
-    let checked = ask(workspace, args, finder, choice, &mut errors)?;
+    let checked = ask(workspace, args, finder, choice, listed, &mut errors)?;
     if workspace.is_echo() {
         return Ok(Done::with_errors(errors));
     }
@@ -47,6 +48,7 @@ pub fn ask(
     args: &Args,
     finder: &FileFinder,
     choice: &Files,
+    listed: &[Point],
     errors: &mut Vec<Error>,
 ) -> Result<Vec<Checked>> {
     let files = match choice {
@@ -60,13 +62,8 @@ pub fn ask(
         Files::Named(names) => finder.named_once(names)?,
     };
     // The first point stands for them all.
-    let points = grid::points(&args.each, &args.listed_points()?, 1)?;
-    let options: Vec<_> = args
-        .overrides
-        .options()
-        .iter()
-        .map(|option| option.map_value(|text| grid::fill(text, &points[0])))
-        .collect();
+    let points = grid::points(&args.each, listed, 1)?;
+    let options = grid::fill_options(&args.overrides.options(), &points[0]);
     let commit = &finder.facts.origin.commit;
     Ok(check(
         &workspace.runner,

@@ -157,13 +157,29 @@ impl FileFinder<'_> {
         Ok(found.filter(|file| !is_another_s(file)))
     }
 
+    fn is_in_work_tree(&self, name: &str) -> bool {
+        let mut files = self
+            .records
+            .project
+            .repo
+            .git
+            .work_tree_files("slurm")
+            .into_iter();
+        files.any(|path| {
+            let is_for_host = path
+                .cluster_folder()
+                .is_none_or(|folder| self.hosts.contains(&folder));
+            is_for_host && path.answers_to(name)
+        })
+    }
+
     /// The name may also be a slip for a host's.
     fn not_found(&self, name: &str) -> Error {
         let folders = some_of(self.hosts.iter().map(|host| format!("slurm/{host}/")));
-        let message = format!(
-            "{} has no script {name} in {folders} or slurm/",
-            self.facts.origin
-        );
+        let mut message = format!("{} has no script {name}", self.facts.origin);
+        if !name.starts_with("slurm/") {
+            message += &format!(" in {folders} or slurm/");
+        }
         let paths: Vec<_> = self
             .hosts
             .iter()
@@ -183,7 +199,7 @@ impl FileFinder<'_> {
         if let Some(path) = elsewhere {
             return error.hint(format!("did you mean {}?", pasteable(path)));
         }
-        if Path::new(name).is_file() {
+        if Path::new(name).is_file() || self.is_in_work_tree(name) {
             return error.hint("it is here and not pushed: use `ct push` or --wip");
         }
         error

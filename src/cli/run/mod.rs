@@ -113,6 +113,7 @@ pub struct Args {
 
 pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     args.validate()?;
+    // Once, since it may be a pipe.
     let listed = args.listed_points()?;
     let project = workspace.project()?;
     let after = select::jobs(workspace, &args.after);
@@ -125,7 +126,15 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     )?;
     let mut revision = revision(ui, workspace, args, &records)?;
     if choice.is_any && !args.check {
-        let chosen = any::choose(ui, workspace, args, &mut records, &choice, &revision)?;
+        let chosen = any::choose(
+            ui,
+            workspace,
+            args,
+            &mut records,
+            &choice,
+            &listed,
+            &revision,
+        )?;
         choice.hosts = vec![chosen.host];
         revision = Revision::Known(chosen.origin);
     }
@@ -149,7 +158,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         hosts: &choice.hosts,
     };
     if args.check {
-        return check::run(ui, workspace, args, &finder, &choice.files);
+        return check::run(ui, workspace, args, &finder, &choice.files, &listed);
     }
 
     let Some(work) = work_for(ui, workspace, args, &finder, &choice, &listed)? else {

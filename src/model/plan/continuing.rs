@@ -31,7 +31,7 @@ pub(super) fn check(spec: &JobSpec, script: &str) -> Result<()> {
         match option.name {
             "no-requeue" => {
                 return refuse(
-                    "it has --no-requeue, and goes on by being requeued",
+                    "a job continues by being requeued, and this one has --no-requeue",
                     "take that option out",
                 );
             }

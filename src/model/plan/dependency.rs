@@ -8,6 +8,9 @@ use crate::model::reference::JobRef;
 use crate::model::slurm::job::Job;
 use crate::model::slurm::job_id::JobId;
 
+pub(super) const CANNOT_COMBINE: &str =
+    "its own --dependency has a ?, which cannot be combined with another";
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Readiness {
     /// It can be sent, to start once these jobs have succeeded.
@@ -39,15 +42,8 @@ impl Readiness {
             }
         }
         // Slurm cannot mix "any of" with "all of", and 19.05 would make the whole list "any of".
-        let is_any_of = step
-            .directives
-            .dependency
-            .as_ref()
-            .is_some_and(|own| own.contains('?'));
-        if is_any_of && !step.needs.is_empty() {
-            return Self::Never(
-                "its own --dependency has a ?, which cannot be combined with another".to_owned(),
-            );
+        if step.directives.depends_on_any_of() && !step.needs.is_empty() {
+            return Self::Never(CANNOT_COMBINE.to_owned());
         }
         if let Some(parent) = after.iter().find(|parent| !can_follow(step, parent)) {
             return Self::Never(format!(

@@ -27,7 +27,7 @@ pub struct Facts<'a> {
     pub targets: &'a BTreeMap<Host, Target>,
     pub ledger: Option<&'a Ledger>,
     pub outbox: &'a Outbox,
-    /// The jobs that the outbox's runs have sent.
+    /// The jobs that the outbox's runs have sent in the lanes of `--max`.
     pub resumed_jobs: &'a [Submission],
     /// `pin = true` in `.ct.toml`.
     pub pins_by_default: bool,

@@ -7,6 +7,7 @@ use std::str::FromStr;
 use itertools::Itertools;
 
 use crate::model::error::Error;
+use crate::model::slurm::sbatch_option::SbatchOption;
 
 pub const MOST_JOBS: usize = 1000;
 
@@ -111,6 +112,11 @@ pub fn points(axes: &[Axis], listed: &[Point], files: usize) -> Result<Vec<Point
         points = longer;
     }
     Ok(points)
+}
+
+pub fn fill_options(options: &[SbatchOption], point: &Point) -> Vec<SbatchOption> {
+    let filled = |option: &SbatchOption| option.map_value(|text| fill(text, point));
+    options.iter().map(filled).collect()
 }
 
 /// Replaces `{LR}` with the point's value, and `{{LR}}` with `{LR}`. `${LR}` and other names stay.

@@ -4,6 +4,7 @@
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::dependency::CANNOT_COMBINE;
 use super::facts::Facts;
 use super::planner::Plan;
 use super::run::Step;
@@ -111,12 +112,8 @@ fn may_be_live(sent: &Submission, host: &Host, facts: &Facts) -> bool {
 
 fn check(step: &Step) -> Result<()> {
     let directives = &step.directives;
-    let why = if directives
-        .dependency
-        .as_ref()
-        .is_some_and(|own| own.contains('?'))
-    {
-        "its own --dependency has a ?, which cannot be combined with another"
+    let why = if directives.depends_on_any_of() {
+        CANNOT_COMBINE
     } else if directives
         .clusters
         .as_ref()

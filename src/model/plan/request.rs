@@ -32,10 +32,7 @@ pub struct Request {
 impl Request {
     /// With the values of `point` filled in.
     pub fn options_for(&self, point: &Point) -> Vec<SbatchOption> {
-        self.options
-            .iter()
-            .map(|option| option.map_value(|text| grid::fill(text, point)))
-            .collect()
+        grid::fill_options(&self.options, point)
     }
 }
 

@@ -74,6 +74,13 @@ pub fn header(script: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Directives {
+    /// Slurm cannot join such a dependency with another.
+    pub fn depends_on_any_of(&self) -> bool {
+        self.dependency
+            .as_ref()
+            .is_some_and(|own| own.contains('?'))
+    }
+
     /// Later words win, and so the command line's `overrides` win over the script.
     pub fn read(script: &str, overrides: &[SbatchOption]) -> Self {
         let mut words = options::words(script, overrides).into_iter();

@@ -331,3 +331,22 @@ fn a_rerun_can_wait_again_and_kill_takes_every_live_try() {
     world.ct("kill @fin").ok();
     assert_eq!(world.count_in_queue("hpc1", "PENDING"), 1);
 }
+
+#[test]
+#[ignore = "needs real Slurm: run tests/run"]
+fn late_points_keep_the_command_s_choice_not_to_pin() {
+    let world = World::lab_alone("hpc1");
+    world
+        .setting("pin = true")
+        .job("hpc1/a", "#SBATCH --qos=capped\nsleep 1; pwd")
+        .push();
+    world
+        .ct("run hpc1 a --each N=1,2,3 --no-pin -y --wait")
+        .ok()
+        .says("as room appears");
+    world
+        .ct("show @last")
+        .ok()
+        .prints("3 completed")
+        .lacks(".ct/pins");
+}
