@@ -29,7 +29,7 @@ restore_files() {
 untrack() { run_git --literal-pathspecs ls-files -z -- "$1" | run_git update-index -z --force-remove --stdin; }
 
 # .gitmodules stays, since it shows the way to the submodules.
-remove_files() { run_git ls-files -z | grep -zvx .gitmodules | xargs -0 rm -f -- 2>/dev/null || true; }
+remove_files() { run_git ls-files -z -- . ':!.gitmodules' | xargs -0 rm -f -- 2>/dev/null || true; }
 
 fill_pin() {
     if [ ! -e "$1/.git" ]; then
@@ -146,6 +146,6 @@ leave_pin() (
     pin=$1 is_unedited code_edits >/dev/null && rm -- "$PWD.ready" || exit 0
     in_submodules remove_files
     remove_files
-    find . -path '*/__pycache__/*.pyc' -delete
-    find . -mindepth 1 -depth -type d -empty ! -path '*/.git/*' -delete
+    find . -path '*/__pycache__/*.pyc' -exec rm -f {} +
+    find . -mindepth 1 -depth -type d ! -path '*/.git/*' -exec rmdir {} + 2>/dev/null || true
 )

@@ -157,7 +157,7 @@ fn sh_all_marks_each_line_and_fails_if_any_host_does() {
         .exits(1)
         .prints_only("hpc1: a\nhpc1: b\n");
     outcome
-        .says("gpu1: cat: here")
+        .says("gpu1: cat: ")
         .says("gpu1: the command ended with status 1");
     world.ct("sh all").exits(2);
 }

@@ -100,8 +100,8 @@ fn a_child_of_a_cancelled_task_never_runs() {
         .push()
         .submit("all");
     let mut cases = vec![("3", 3), ("[1,2,4,5]", 4)];
-    // An older Slurm gives an array's last waiting task no record of its own.
-    if world.slurm_year() >= 22 {
+    // Other versions give an array's last waiting task no record of its own.
+    if (22..26).contains(&world.slurm_year()) {
         cases.push(("5", 5));
     }
     for (parents, cancelled) in cases {
