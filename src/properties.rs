@@ -62,26 +62,42 @@ fn check_all<S: Strategy>(cases: u32, strategy: S, property: impl Fn(S::Value)) 
 }
 
 /// Heavy in what shells care about.
-const AWKWARD: &str = r#"([-'"\\!$`;&|<>(){}\[\]*?~#%^= \n\t\r]|[a-c0-7]|\$\(x\)|[^\x00]){0,24}"#;
+const AWKWARD: &str =
+    r#"([-'"\\!$`;&|<>(){}\[\]*?~#%^= \n\t\r\x01\x7fé]|[a-c0-7]|\$\(x\)|[^\x00]){0,24}"#;
 
-/// What `printf` gets for each of `values`, when sshd gives ct's command to `shell`.
-fn through(shell: &str, script: Script, values: &[String]) -> Vec<String> {
-    let mut script = script;
+const TIMEOUT: Duration = Duration::from_secs(9);
+
+fn printing(values: &[String], needs: Needs) -> Script {
+    let mut script = Script::new(needs, &[]);
     for value in values {
         script.line(format_args!(
             "section value printf %s {}",
             Word::text(value)
         ));
     }
+    script
+}
+
+fn as_second_of_a_session(script: &Script) -> Packed {
+    let first = Script::new(Needs::Login, &[]).keeping_session();
+    let mut packed = first.packed(TIMEOUT);
+    let second = script.for_kept_session(TIMEOUT);
+    packed.stdin.bytes.extend(second.bytes);
+    packed
+}
+
+/// The output of each section, when sshd gives ct's command to `shell`.
+fn through(shell: &str, packed: Packed) -> Vec<String> {
     let home = tempfile::tempdir().unwrap();
     let Packed {
         command,
         stdin: input,
-    } = script.packed(Duration::from_secs(9));
+    } = packed;
     let mut sshd = Command::new(shell);
     sshd.args(["-c", &command])
         .env("HOME", home.path())
         .env("SHELL", shell)
+        .env("LANG", "C.UTF-8")
         .current_dir(home.path());
     let mut child = sshd
         .stdin(Stdio::piped())
@@ -103,25 +119,26 @@ fn through(shell: &str, script: Script, values: &[String]) -> Vec<String> {
 }
 
 fn text_stays_text_under(shell: &str) {
-    check_all(
-        12,
-        (
-            prop::collection::vec(AWKWARD, 40),
-            any::<bool>(),
-            any::<bool>(),
-        ),
-        |(values, on_stdin, logs_in)| {
-            let script = Script::new(if logs_in { Needs::Login } else { Needs::Shell }, &[]);
-            assert_eq!(
-                through(
-                    shell,
-                    if on_stdin { script.on_stdin() } else { script },
-                    &values
-                ),
-                values
-            );
-        },
-    );
+    let cases = (prop::collection::vec(AWKWARD, 40), any::<bool>());
+    check_all(6, cases, |(values, logs_in)| {
+        let script = printing(&values, if logs_in { Needs::Login } else { Needs::Shell });
+        let routes = [
+            script.packed(TIMEOUT),
+            as_second_of_a_session(&script),
+            script.on_stdin().packed(TIMEOUT),
+        ];
+        for packed in routes {
+            assert_eq!(through(shell, packed), values);
+        }
+    });
+}
+
+#[test]
+fn no_part_of_a_script_runs_in_a_kept_session_that_is_cut() {
+    let script = printing(&["ran".to_owned()], Needs::Login);
+    let mut packed = as_second_of_a_session(&script);
+    packed.stdin.bytes.pop();
+    assert_eq!(through("/bin/sh", packed), [""; 0]);
 }
 
 #[test]
@@ -151,7 +168,7 @@ fn a_glob_that_matches_nothing_stays_text() {
                 Word::glob(value)
             ));
         }
-        assert_eq!(through("/bin/sh", script, &[]), values);
+        assert_eq!(through("/bin/sh", script.packed(TIMEOUT)), values);
     });
 }
 

@@ -1,11 +1,17 @@
 # shellcheck shell=bash disable=SC2154
 # Runs the scripts that follow on stdin, each in a subshell. One starts after a line with the tag and
-# ends with a zero byte, so that a script which the link cut short does not half run.
+# its size in bytes, so that a script which the link cut short does not half run.
 
 read_script() {
-    local line LC_ALL=C
-    while read -r line && [ "$line" != "$tag" ]; do :; done
-    IFS= read -r -d '' next_script
+    local word size count=-N LC_ALL=C
+    # -n takes a system call for each byte, but older versions have nothing better.
+    ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 404)) || count=-n
+    while read -r word size; do
+        [ "$word" = "$tag" ] && [ -n "$size" ] || continue
+        IFS= read -r -d '' "$count" "$size" next_script
+        return
+    done
+    return 1
 }
 
 while read_script; do

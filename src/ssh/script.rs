@@ -185,7 +185,8 @@ impl Script {
     /// As `kept.sh` reads it.
     pub fn for_kept_session(&self, timeout: Duration) -> Stdin {
         let text = self.text_on_open_stdin(timeout);
-        let framed = format!("\n{}\n{text}\0{}", frame::tag(), self.start_of_input());
+        let header = format!("\n{} {}\n", frame::tag(), text.len());
+        let framed = header + &text + &self.start_of_input();
         Stdin {
             bytes: framed.into_bytes(),
             // A query often comes between a survey and its send.
