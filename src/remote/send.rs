@@ -359,7 +359,7 @@ fn tidy(script: &mut Script, tidying: &Tidying) {
         ));
     }
     if tidying.may_prune_receipts {
-        script.line("section tidy prune_receipts");
+        script.line("after_reply() { prune_receipts >/dev/null 2>&1; }");
     }
 }
 

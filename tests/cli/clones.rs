@@ -1,6 +1,6 @@
 //! The clones on the clusters: only origin's commit runs there.
 
-use crate::support::{World, column};
+use crate::support::{World, column, until};
 
 #[test]
 fn sync_reports_each_host() {
@@ -219,9 +219,10 @@ fn old_settled_receipts_are_pruned() {
         .on("hpc1", "touch -t 202001010000 ../.ct/receipts/*/*")
         .ok();
     world.submit("hpc1 train");
-    world
-        .on("hpc1", "cat ../.ct/receipts/*/????????????????")
-        .prints_only("5002\nexit 0\n");
+    let receipts = || world.on("hpc1", "cat ../.ct/receipts/*/????????????????");
+    until("the old receipt to go", || {
+        receipts().stdout == "5002\nexit 0\n"
+    });
 }
 
 #[test]
