@@ -66,7 +66,8 @@ def key_delays() -> list[float]:
         while b"more below" not in drain(terminal, 0.2):
             pass
         delays = []
-        for key in "jjGkg  /typ\rjj/\x1b" * 5:
+        # Each must change the screen, or the clock's next tick passes for its answer.
+        for key in "jjG  kg/typ\rjj/\x1b" * 5:
             started = time.perf_counter()
             os.write(terminal, key.encode())
             if select.select([terminal], [], [], 0.5)[0]:
