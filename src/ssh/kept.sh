@@ -7,7 +7,7 @@ read_script() {
     # -n takes a system call for each byte, but older versions have nothing better.
     ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 404)) || count=-n
     while read -r word size; do
-        [ "$word" = "$tag" ] && [ -n "$size" ] || continue
+        [[ $word == "$tag" && -n $size ]] || continue
         IFS= read -r -d '' "$count" "$size" next_script
         return
     done
