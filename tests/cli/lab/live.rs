@@ -22,12 +22,16 @@ fn keys_follow_a_log_open_a_shell_cancel_and_rerun() {
         .press("echo in$SLURM_JOB_ID\r")
         .expect(&format!("in{}", World::id(&job)));
     terminal.press("exit\r").shows("enter close");
+    let before_cancel = terminal.raw().len();
+    // With the name, since the log says CANCELLED before the table does.
     terminal
         .press("x")
         .shows("Cancel")
         .press("y")
-        .shows("CANCELLED");
-    until("the bell", || terminal.raw().contains('\x07'));
+        .shows("mine.sbatch  CANCELLED");
+    until("the bell", || {
+        terminal.raw().as_bytes()[before_cancel..].contains(&b'\x07')
+    });
     terminal
         .press("r")
         .shows("Rerun")
