@@ -58,6 +58,10 @@ KillWait=2
 MaxJobCount=70000
 MaxArraySize=50001
 EOF
+    if [ "$(id -u)" -ne 0 ]; then
+        cp "$here/job_submit.lua" "$lab/$1/"
+        echo JobSubmitPlugins=lua >>"$lab/$1/slurm.conf"
+    fi
 }
 
 accounting_settings() {
