@@ -37,8 +37,8 @@ fn screens() {
         ("/\x1b", "hpc1:4821"),
         ("a", "FAILED"),
     ] {
-        terminal.press(keys).shows(text);
-        screens += &format!("-- {keys:?}\n{}\n", terminal.screen());
+        let frame = terminal.press(keys).whole_frame_with(text);
+        screens += &format!("-- {keys:?}\n{frame}\n");
     }
     let filters = vec![
         (r"\d\d:\d\d:\d\d", "hh:mm:ss"),

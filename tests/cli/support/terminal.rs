@@ -14,6 +14,8 @@ use rustix::termios::{LocalModes, Winsize, tcgetattr, tcgetwinsize, tcsetwinsize
 
 use super::until;
 
+const ERASE_LINE: &str = "\x1b[K";
+
 pub struct Terminal {
     child: Child,
     keyboard: File,
@@ -109,19 +111,34 @@ impl Terminal {
 
     /// What a person sees now.
     pub fn screen(&self) -> String {
+        text_of(&self.emulate(&self.raw()))
+    }
+
+    /// Waits for a frame of the live screen that has `text` and has arrived to its last cell.
+    #[track_caller]
+    pub fn whole_frame_with(&self, text: &str) -> String {
+        let mut frame = String::new();
+        until(text, || {
+            let output = self.raw();
+            let screen = self.emulate(&output);
+            let (rows, columns) = screen.size();
+            let (row, column) = screen.cursor_position();
+            let has_row_ended = column == columns.get() || output.ends_with(ERASE_LINE);
+            frame = text_of(&screen);
+            row + 1 == rows.get() && has_row_ended && frame.contains(text)
+        });
+        frame
+    }
+
+    fn emulate(&self, output: &str) -> vt100::Screen {
         let size = tcgetwinsize(&self.device).unwrap();
         let mut emulator = vt100::Parser::new(
             size.ws_row.try_into().unwrap(),
             size.ws_col.try_into().unwrap(),
             0,
         );
-        emulator.process(self.raw().as_bytes());
-        let rows: Vec<_> = emulator
-            .screen()
-            .rows(0, size.ws_col)
-            .map(|row| row.trim_end().to_owned())
-            .collect();
-        rows.join("\n")
+        emulator.process(output.as_bytes());
+        emulator.screen().clone()
     }
 
     /// Waits until `text` is on the screen.
@@ -217,4 +234,12 @@ impl Drop for Terminal {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
+}
+
+fn text_of(screen: &vt100::Screen) -> String {
+    let rows: Vec<_> = screen
+        .rows(0, u16::MAX)
+        .map(|row| row.trim_end().to_owned())
+        .collect();
+    rows.join("\n")
 }
