@@ -7,6 +7,8 @@ clusters=()
 
 slurm() { LD_LIBRARY_PATH=$libraries SLURM_CONF=$lab/$1/slurm.conf PATH=$lab/slurm:$PATH "${@:2}"; }
 
+is_before_24() { [[ $(LD_LIBRARY_PATH=$libraries "$debian/usr/sbin/slurmd" -V) =~ \ (19|2[0-3])\. ]]; }
+
 # add_node CLUSTER NAME [TYPE:COUNT]...: any character devices will do as GPUs.
 add_node() {
     local gres=() gpus index
@@ -25,10 +27,7 @@ configure() {
     take_port controller
     mkdir -p "$lab/$1/state"
     touch "$lab/$1/plugstack.conf"
-    case $(LD_LIBRARY_PATH=$libraries "$debian/usr/sbin/slurmd" -V) in
-    *" 19."* | *" 2"[0-3].*) ;;
-    *) echo CgroupPlugin=disabled >"$lab/$1/cgroup.conf" ;;
-    esac
+    is_before_24 || echo CgroupPlugin=disabled >"$lab/$1/cgroup.conf"
     printf '%s\n' "${@:2}" >"$lab/$1/slurm.conf"
     cat >>"$lab/$1/slurm.conf" <<EOF
 ClusterName=$1
@@ -58,7 +57,7 @@ KillWait=2
 MaxJobCount=70000
 MaxArraySize=50001
 EOF
-    if [ "$(id -u)" -ne 0 ]; then
+    if [ "$(id -u)" -ne 0 ] && ! is_before_24; then
         cp "$here/job_submit.lua" "$lab/$1/"
         echo JobSubmitPlugins=lua >>"$lab/$1/slurm.conf"
     fi
