@@ -15,10 +15,16 @@ fn a_shell_opens_on_a_host_and_in_a_busy_job() {
         .press("echo in $cwd:t; exit 3\r")
         .expect("in demo")
         .exits(3);
+    // Before Slurm 22.05, two steps can share CPUs but not a GPU.
+    let step = if world.slurm_year() < 22 {
+        "srun --gres=none"
+    } else {
+        "srun"
+    };
     let job = world
         .job(
             "gpu1/a",
-            "#SBATCH -a 4 --gres=gpu:v100:1 --hold\nsrun sleep 100",
+            &format!("#SBATCH -a 4 --gres=gpu:v100:1 --hold\n{step} sleep 100"),
         )
         .push()
         .submit("all");
