@@ -77,6 +77,13 @@ impl Liveness {
     fn is_overdue(&self) -> bool {
         self.last_heard.elapsed() > self.allowed_silence + GRACE
     }
+
+    fn no_answer(&self, stderr: &str) -> Error {
+        let seconds = self.last_heard.elapsed().as_secs();
+        Error::new(ErrorKind::Timeout, format!("no answer for {seconds} s"))
+            .quoting(stderr)
+            .hint(failure::SILENCE_HINT)
+    }
 }
 
 impl Ssh {
@@ -193,19 +200,9 @@ impl Ssh {
                 Patience::LastWord => {}
             }
             if liveness.is_overdue() {
-                return Err(self.give_up(host, &liveness, &ssh.stderr()));
+                return Err(liveness.no_answer(&ssh.stderr()));
             }
         }
-    }
-
-    fn give_up(&self, host: &Host, liveness: &Liveness, stderr: &str) -> Error {
-        if !liveness.has_begun {
-            self.drop_frozen_master(host);
-        }
-        let seconds = liveness.last_heard.elapsed().as_secs();
-        Error::new(ErrorKind::Timeout, format!("no answer for {seconds} s"))
-            .quoting(stderr)
-            .hint(failure::SILENCE_HINT)
     }
 
     fn why_it_never_began(&self, host: &Host, mut stderr: String, status: ExitStatus) -> Error {

@@ -2,11 +2,11 @@
 
 use std::fs;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use super::health::Health;
 use super::settings::{LOCAL_DEADLINE, UserSettings};
 use super::word::Word;
 use super::{Ssh, askpass, forbid_questions};
@@ -76,7 +76,7 @@ impl Ssh {
     pub fn login(&self, host: &Host) -> Result<Login> {
         let socket = self.socket(host.as_str(), Lifetime::WorkingDay)?;
         let has_lasting_master =
-            is_open(&socket) || users_master(&self.settings_for(host)).is_some();
+            check_own_master(&socket) || users_master(&self.settings_for(host)).is_some();
         if has_lasting_master && self.probe(host).is_ok() {
             return Ok(Login::AlreadyOpen);
         }
@@ -118,8 +118,7 @@ impl Ssh {
             return Ok(Logout::NoneWasOpen);
         }
         for socket in sockets {
-            self.ask_master(host, &socket, "exit");
-            let _ = fs::remove_file(socket);
+            self.end_master(host, &socket);
         }
         Ok(Logout::Closed)
     }
@@ -172,7 +171,7 @@ impl Ssh {
             .socket(&format!("git {destination}"), Lifetime::Brief)
             .ok()?;
         let mut settings = UserSettings::default();
-        if !is_open(&socket) {
+        if !check_own_master(&socket) {
             settings = UserSettings::of("ssh".as_ref(), destination);
         }
         if users_master(&settings).is_some() {
@@ -195,15 +194,6 @@ impl Ssh {
         ))
     }
 
-    /// A stopped master accepts clients and serves none. Without its socket, the next call starts anew.
-    pub(super) fn drop_frozen_master(&self, host: &Host) {
-        for socket in self.own_masters(host).unwrap_or_default() {
-            if !self.ask_master(host, &socket, "check") && !interrupt::requested() {
-                let _ = fs::remove_file(socket);
-            }
-        }
-    }
-
     fn settings_for(&self, host: &Host) -> UserSettings {
         UserSettings::of(&self.program, host.as_str())
     }
@@ -213,7 +203,7 @@ impl Ssh {
         let mut sockets = Vec::new();
         for lifetime in [Lifetime::WorkingDay, Lifetime::Brief] {
             let socket = self.socket(host.as_str(), lifetime)?;
-            if is_open(&socket) {
+            if check_own_master(&socket) {
                 sockets.push(socket);
             }
         }
@@ -232,21 +222,14 @@ impl Ssh {
         Ok(socket_folder()?.join(&digest.as_str()[..20]))
     }
 
-    /// Returns whether the master answered in time.
-    fn ask_master(&self, host: &Host, socket: &Path, request: &str) -> bool {
+    fn end_master(&self, host: &Host, socket: &Path) {
         let mut command = Command::new(&self.program);
-        command.args([
-            "-o",
-            &control_path(socket),
-            "-O",
-            request,
-            "--",
-            host.as_str(),
-        ]);
-        let Ok(mut ssh) = Piped::spawn(&mut command) else {
-            return false;
-        };
-        matches!(ssh.finish(LOCAL_DEADLINE), Ok(Some(_)))
+        command.args(["-o", &control_path(socket)]);
+        command.args(["-O", "exit", "--", host.as_str()]);
+        if let Ok(mut ssh) = Piped::spawn(&mut command) {
+            let _ = ssh.finish(LOCAL_DEADLINE);
+        }
+        let _ = fs::remove_file(socket);
     }
 }
 
@@ -255,15 +238,20 @@ fn users_master(settings: &UserSettings) -> Option<PathBuf> {
     settings
         .control_path
         .clone()
-        .filter(|socket| is_open(socket))
+        .filter(|socket| Health::of(socket) == Health::Serving)
 }
 
 fn can_prompt() -> bool {
     fs::File::open("/dev/tty").is_ok() || std::env::var_os("SSH_ASKPASS").is_some()
 }
 
-fn is_open(socket: &Path) -> bool {
-    UnixStream::connect(socket).is_ok()
+/// Returns whether it serves. A frozen one loses its socket, so that a new master can take the name.
+fn check_own_master(socket: &Path) -> bool {
+    let health = Health::of(socket);
+    if health == Health::Frozen {
+        let _ = fs::remove_file(socket);
+    }
+    health == Health::Serving
 }
 
 fn control_path(socket: &Path) -> String {

@@ -7,6 +7,7 @@ mod failure;
 pub mod fan_out;
 mod forward;
 pub mod frame;
+mod health;
 mod input;
 mod kept;
 mod master;

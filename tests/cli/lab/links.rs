@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use socket2::{Domain, SockAddr, Socket, Type};
+
 use crate::support::{World, until};
 
 fn sshd_log() -> String {
@@ -119,4 +121,24 @@ fn each_alias_of_a_forge_has_its_own_master() {
         .sh("git config --remove-section url.forge: && git config url.dead:.insteadOf hub:")
         .ok();
     world.ct("new").exits(1).says("refused");
+}
+
+#[test]
+#[ignore = "needs real Slurm: run tests/run"]
+fn a_frozen_master_of_the_user_s_is_passed_over_and_left_alone() {
+    let world = World::lab("hpc1");
+    let path = world.path("master");
+    let config = world.read("laptop/.ssh/config");
+    let own = format!("Host hpc1\n ControlPath {}\n", path.display());
+    world.write("laptop/.ssh/config", own + &config);
+
+    // To a client, a stopped ssh is a socket that never accepts. Its queue is full after the first run.
+    let frozen = Socket::new(Domain::UNIX, Type::STREAM, None).unwrap();
+    frozen.bind(&SockAddr::unix(&path).unwrap()).unwrap();
+    frozen.listen(0).unwrap();
+    for _ in 0..2 {
+        world.ct("login --close").ok();
+        world.terminal("st hpc1").exits(0);
+    }
+    assert!(path.exists());
 }

@@ -368,11 +368,17 @@ fn watch_keeps_a_job_s_result_and_survives_a_frozen_master() {
         .set("CT_TIMEOUT", "3");
     let mut terminal = world.terminal("st -w --interval 0.5");
     terminal.resize(100, 120).expect(&reference);
-    let master = world
-        .sh(r#"ssh -o "$(cat ../path)" -O check gpu1 2>&1 | tr -dc 0-9"#)
-        .stdout;
+    let find_master = || {
+        let check =
+            r#"timeout 2 ssh -o "$(cat ../path)" -O check gpu1 2>&1 | grep pid= | tr -dc 0-9"#;
+        world.sh(check).stdout
+    };
+    let master = find_master();
     world.sh(&format!("kill -STOP {master}")).ok();
-    terminal.expect("rows are");
+    until("a new master", || {
+        let answering = find_master();
+        !answering.is_empty() && answering != master
+    });
     world.write("gpu1/demo/go", "");
     terminal.expect("exit 9").press("q").exits(0);
     world.sh(&format!("kill -KILL {master}")).ok();
