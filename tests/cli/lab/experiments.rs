@@ -217,7 +217,8 @@ fn under_a_cap_wait_sends_the_rest_as_room_appears_and_kill_drops_it() {
 #[ignore = "needs real Slurm: run tests/run"]
 fn a_job_continues_past_its_time_limit_and_a_failure_ends_it() {
     let world = World::lab("gpu1");
-    let saver = "#SBATCH -t 1 --export=NONE\n[ ! -e saved ] || { echo resumed; exit; }\ntrap 'echo saving; touch saved; exit 0' TERM\necho started; sleep 300 & wait";
+    // Slurm may signal sleep first, and the script must still be there for its own signal.
+    let saver = "#SBATCH -t 1 --export=NONE\n[ ! -e saved ] || { echo resumed; exit; }\ntrap 'echo saving; : >saved; exit 0' TERM\necho started; while :; do sleep 300 & wait; done";
     world
         .job("gpu1/long", saver)
         .job("gpu1/fails", "#SBATCH -t 1\nexit 3")
