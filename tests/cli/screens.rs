@@ -6,25 +6,10 @@ const DOWN: &str = "ssh: connect to host gpu1 port 22: Connection timed out";
 
 /// A world whose clusters answer as the captured ones did three hours ago.
 pub fn busy() -> World {
-    const CAPTURED_AT: i64 = 1_798_190_935;
     let world = World::new();
     world
         .replay("hpc1", "captured/hpc1")
         .replay("gpu1", "captured/gpu1");
-    let shift = jiff::Timestamp::now().as_second() - CAPTURED_AT - 3 * 3600 - 20;
-    let shifted = |field: &str| match field.parse::<i64>() {
-        Ok(time) if time >= CAPTURED_AT - 3600 => (time + shift).to_string(),
-        _ => field.to_owned(),
-    };
-    for file in [
-        "hpc1/replay/squeue-mine",
-        "hpc1/replay/sacct-jobs",
-        "gpu1/replay/squeue-mine",
-        "gpu1/replay/squeue-everyone",
-    ] {
-        let fields: Vec<_> = world.read(file).split("<S>").map(shifted).collect();
-        world.write(file, fields.join("<S>"));
-    }
     world
 }
 

@@ -1,5 +1,6 @@
 mod outcome;
 mod terminal;
+mod times;
 mod transcript;
 mod world;
 

@@ -10,6 +10,7 @@ use tempfile::TempDir;
 
 use super::Outcome;
 use super::terminal::Terminal;
+use super::times;
 
 const TESTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests");
 
@@ -210,21 +211,30 @@ impl World {
         fs::read_to_string(format!("{TESTS}/fixtures/{name}")).unwrap()
     }
 
-    /// Has the stand-in on `host` answer with the fixtures `SET-NAME`, such as `captured/hpc1-sinfo`.
+    /// Has the stand-in on `host` answer with the fixtures `SET-NAME`, such as `captured/hpc1-sinfo`,
+    /// as if they had been recorded three hours ago.
     pub fn replay(&self, host: &str, set: &str) -> &Self {
         let files = glob::glob(&format!("{TESTS}/fixtures/{set}-*"))
             .unwrap()
             .flatten()
             .collect::<Vec<_>>();
         assert!(!files.is_empty(), "there are no fixtures {set}");
-        for file in files {
+        let answers: Vec<_> = files
+            .iter()
+            .map(|file| fs::read_to_string(file).unwrap())
+            .collect();
+        let shift = times::shift_for(&answers);
+        for (file, answer) in files.iter().zip(&answers) {
             let name = file
                 .to_str()
                 .unwrap()
                 .rsplit_once(&format!("{set}-"))
                 .unwrap()
                 .1;
-            self.write(&format!("{host}/replay/{name}"), fs::read(&file).unwrap());
+            self.write(
+                &format!("{host}/replay/{name}"),
+                times::shifted(answer, shift),
+            );
         }
         self
     }
