@@ -37,7 +37,9 @@ fn screens() {
         ("/\x1b", "hpc1:4821"),
         ("a", "FAILED"),
     ] {
-        let frame = terminal.press(keys).whole_frame_with(text);
+        // A log's text is drawn a moment before its title stops saying "reading".
+        let is_settled = |frame: &str| frame.contains(text) && !frame.contains("; reading");
+        let frame = terminal.press(keys).whole_frame(text, is_settled);
         screens += &format!("-- {keys:?}\n{frame}\n");
     }
     let filters = vec![

@@ -114,18 +114,18 @@ impl Terminal {
         text_of(&self.emulate(&self.raw()))
     }
 
-    /// Waits for a frame of the live screen that has `text` and has arrived to its last cell.
+    /// Waits for a frame of the live screen that is wanted and has arrived to its last cell.
     #[track_caller]
-    pub fn whole_frame_with(&self, text: &str) -> String {
+    pub fn whole_frame(&self, what: &str, is_wanted: impl Fn(&str) -> bool) -> String {
         let mut frame = String::new();
-        until(text, || {
+        until(what, || {
             let output = self.raw();
             let screen = self.emulate(&output);
             let (rows, columns) = screen.size();
             let (row, column) = screen.cursor_position();
             let has_row_ended = column == columns.get() || output.ends_with(ERASE_LINE);
             frame = text_of(&screen);
-            row + 1 == rows.get() && has_row_ended && frame.contains(text)
+            row + 1 == rows.get() && has_row_ended && is_wanted(&frame)
         });
         frame
     }
