@@ -196,7 +196,7 @@ fn a_setting_below_the_ledger_is_told_where_it_belongs() {
 
 /// A project in the state in which one of the `formats` samples left `run hpc1 a b c`, today.
 fn interrupted_project(sample: &str) -> World {
-    let world = World::new();
+    let world = World::of_the_samples();
     world
         .job("hpc1/a", "")
         .job("hpc1/b", "")

@@ -6,7 +6,7 @@ use super::World;
 
 /// What differs from run to run, and what a snapshot shows in its place.
 const FILTERS: [(&str, &str); 6] = [
-    (r"\(\d+d ago\)", "(999d ago)"),
+    (r"\(\d+d ago\)", "(9999d ago)"),
     (r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", "YYYY-MM-DDThh:mm:ssZ"),
     (r"\d{4}-\d\d-\d\d \d\d:\d\d", "YYYY-MM-DD hh:mm"),
     (r"\d{8}-\d{6}\.\d{3}", "YYYYMMDD-hhmmss.fff"),

@@ -16,6 +16,9 @@ const TESTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests");
 
 const PROJECT: &str = "laptop/demo/.ct.toml";
 
+/// So that commits have the same ids in every run, and ages of one width until 2047.
+const COMMIT_DATE: &str = "2020-01-01T00:00:00Z";
+
 /// All of the lab's accounts are one user to Slurm, so a test of whole queues runs alone.
 static LAB: RwLock<()> = RwLock::new(());
 
@@ -46,6 +49,15 @@ fn lab_folder() -> PathBuf {
 impl World {
     /// hpc1, gpu1 and ws behind the stand-in, and a project on which `ct init` has not run.
     pub fn bare() -> Self {
+        Self::with_commit_date(COMMIT_DATE)
+    }
+
+    /// Like [`Self::new`], with the commit ids that the `formats` samples name.
+    pub fn of_the_samples() -> Self {
+        Self::with_commit_date("2026-01-01T00:00:00Z").set_up()
+    }
+
+    fn with_commit_date(date: &str) -> Self {
         let world = Self::in_folder(tempfile::tempdir().unwrap(), "hpc1 gpu1", Turn::StandIn);
         let (root, path) = (world.root.display(), std::env::var("PATH").unwrap());
         fs::create_dir(world.path("stand_in")).unwrap();
@@ -79,7 +91,7 @@ impl World {
         world
             .set("CT_SSH", &format!("{TESTS}/cli/stand_in/ssh"))
             .set("PATH", &format!("{root}/laptop/bin:{path}"));
-        world.start_project();
+        world.start_project(date);
         world
     }
 
@@ -126,7 +138,7 @@ impl World {
                 lab = lab.display()
             ),
         );
-        world.start_project();
+        world.start_project(COMMIT_DATE);
         world
     }
 
@@ -143,9 +155,6 @@ impl World {
             ("HOME", home.as_str()),
             ("LANG", "C.UTF-8"),
             ("GIT_CONFIG_NOSYSTEM", "1"),
-            // So that commits have the same ids in every run.
-            ("GIT_AUTHOR_DATE", "2026-01-01T00:00:00Z"),
-            ("GIT_COMMITTER_DATE", "2026-01-01T00:00:00Z"),
         ];
         Self {
             env: Mutex::new(env.map(|(name, value)| (name.into(), value.into())).into()),
@@ -156,7 +165,9 @@ impl World {
         }
     }
 
-    fn start_project(&self) {
+    fn start_project(&self, commit_date: &str) {
+        self.set("GIT_AUTHOR_DATE", commit_date)
+            .set("GIT_COMMITTER_DATE", commit_date);
         for host in &self.hosts {
             self.job(&format!("{host}/train"), "echo trained");
         }
