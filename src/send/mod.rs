@@ -158,20 +158,27 @@ fn save_before_sending(
             ledger.skip(file, now);
         }
     }
-    if run.unsettled().next().is_none() {
-        records.save_ledger()?;
-    } else {
+    let has_jobs_to_send = run.unsettled().next().is_some();
+    if has_jobs_to_send {
         records.require_outbox()?;
-        records.outbox.runs.push(run.clone());
-        records.save_outbox()?;
     }
+
+    // Before the outbox, since a resumed `rerun @lr` sends only the points that are due.
     let mut experiment = plan.experiment.clone();
     experiment.take_run(run);
-    if experiment.points.is_empty() {
-        return Ok(());
+    if !experiment.points.is_empty() {
+        records.save_experiment(&experiment)?;
     }
-    records.save_experiment(&experiment)?;
-    if plan.is_late {
+
+    if has_jobs_to_send {
+        records.outbox.runs.push(run.clone());
+        records.save_outbox()?;
+    } else {
+        records.save_ledger()?;
+    }
+
+    // After the outbox, which keeps what `@last` meant when the command was typed.
+    if experiment.points.is_empty() || plan.is_late {
         return Ok(());
     }
     records.set_newest_experiment(&experiment.id)

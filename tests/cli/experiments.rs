@@ -77,6 +77,23 @@ fn what_a_rerun_sent_for_a_stopped_command_is_not_sent_by_its_repetition() {
 }
 
 #[test]
+fn a_rerun_that_stops_while_it_saves_its_run_still_sends_the_failed_point() {
+    let world = World::new();
+    world
+        .ct("run hpc1 train --each N=$(seq -s, 60) --as lr -y -- {N}")
+        .ok();
+    let queue = World::fixture("captured/hpc1-squeue-mine").replace("4822", "5002");
+    world.write("hpc1/replay/squeue-mine", queue);
+    // There is room for an outbox of one job, and none for the file of sixty points.
+    world
+        .sh("trap '' XFSZ; ulimit -f 8; ct rerun @lr -y")
+        .exits(1)
+        .says("runs/named.lr");
+    world.ct("rerun @lr -y").ok().prints_only("hpc1:5061\n");
+    assert!(world.submitted("hpc1").ends_with("train 60 train 2"));
+}
+
+#[test]
 fn a_large_run_is_folded_on_a_terminal_and_shown_from_one_call() {
     let world = World::new();
     world
