@@ -239,11 +239,11 @@ fn a_job_continues_past_its_time_limit_and_a_failure_ends_it() {
     world.ct(&format!("show {long}")).ok().prints("part 2 of 3");
     assert_eq!(world.state(&child), "PENDING");
 
-    // Slurm would hold it back for two minutes.
+    // Slurm would hold it back for two minutes. With no pause at all, it often fails the launch.
     world
         .on(
             "gpu1",
-            &format!("scontrol update job={} StartTime=now", World::id(&long)),
+            &format!("scontrol update job={} StartTime=now+3", World::id(&long)),
         )
         .ok();
     world.ct(&format!("wait {long} {child}")).ok();
