@@ -119,23 +119,21 @@ impl Experiments {
     }
 
     pub(super) fn set_newest(&self, id: &ExperimentId) -> Result<()> {
-        let is_unnamed = |path: &PathBuf| {
-            path.file_name()
-                .is_some_and(|name| name.to_string_lossy().starts_with(UNNAMED))
-        };
-        for path in self.files().filter(is_unnamed) {
-            let age = path
-                .metadata()
-                .and_then(|found| found.modified())
-                .map(|time| time.elapsed().unwrap_or_default());
-            if age.is_ok_and(|age| age > UNNAMED_ARE_KEPT) {
-                let _ = fs::remove_file(path);
-            }
-        }
+        self.remove_old_unnamed(id);
         file::replace(
             &self.folder().join("newest"),
             &to_json(Newest { id: id.clone() })?,
         )
+    }
+
+    /// The newest can look old too, if the disk's clock is behind the laptop's.
+    fn remove_old_unnamed(&self, newest: &ExperimentId) {
+        let spared = self.path(newest);
+        for path in self.files() {
+            if path != spared && is_unnamed(&path) && is_old(&path) {
+                let _ = fs::remove_file(path);
+            }
+        }
     }
 
     fn outbox(&self, history: &History) -> Result<Outbox> {
@@ -169,6 +167,18 @@ impl Experiments {
     }
 }
 
+fn is_unnamed(path: &Path) -> bool {
+    path.file_name()
+        .is_some_and(|name| name.to_string_lossy().starts_with(UNNAMED))
+}
+
+fn is_old(path: &Path) -> bool {
+    let Ok(saved) = path.metadata().and_then(|found| found.modified()) else {
+        return false;
+    };
+    saved.elapsed().is_ok_and(|age| age > UNNAMED_ARE_KEPT)
+}
+
 fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let Some(bytes) = file::read(path)? else {
         return Ok(None);
@@ -187,4 +197,35 @@ fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
         )
         .hint(hint)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::SystemTime;
+
+    use super::*;
+    use crate::model::names::Token;
+
+    #[test]
+    fn old_unnamed_runs_are_removed_but_never_the_newest() {
+        let folder = tempfile::tempdir().unwrap();
+        let experiments = Experiments {
+            state_folder: folder.path().to_owned(),
+        };
+        let save_long_ago = |id: ExperimentId| {
+            experiments.save(&Experiment::new(id.clone())).unwrap();
+            let file = fs::File::open(experiments.path(&id)).unwrap();
+            file.set_modified(SystemTime::UNIX_EPOCH).unwrap();
+            id
+        };
+        let named = save_long_ago(ExperimentId::Named("lr".parse().unwrap()));
+        let earlier = save_long_ago(ExperimentId::Unnamed(Token::random()));
+        let newest = save_long_ago(ExperimentId::Unnamed(Token::random()));
+
+        experiments.set_newest(&newest).unwrap();
+
+        assert!(experiments.load(&named).unwrap().is_some());
+        assert!(experiments.load(&earlier).unwrap().is_none());
+        assert!(experiments.newest().unwrap().is_some());
+    }
 }
