@@ -23,6 +23,7 @@ pub mod reset;
 mod runner;
 pub mod sbatch;
 pub mod send;
+mod send_answer;
 pub mod setup;
 mod shell;
 mod slurm;

@@ -6,9 +6,10 @@ use itertools::Itertools;
 
 use super::queue::{self, Filter};
 use super::sbatch::{ASSUMED_JOB, Sbatch};
+use super::send_answer::SendAnswer;
 use super::shell::{self, Style};
 use super::{Operation, clone, recovery, slurm};
-use crate::model::error::{Error, ErrorKind, Result, Warning};
+use crate::model::error::{Error, Result};
 use crate::model::names::{Branch, Host, ObjectId, RepoPath, Token};
 use crate::model::plan::attempt::{OpenAttempt, named_clusters};
 use crate::model::plan::facts::pin_of;
@@ -19,7 +20,7 @@ use crate::model::plan::run::Place;
 use crate::model::plan::target::Target;
 use crate::model::slurm::job_id::JobNumber;
 use crate::model::slurm::log_pattern::{Piece, needs_job_id};
-use crate::ssh::reply::{Reply, Section};
+use crate::ssh::reply::Reply;
 use crate::ssh::script::{Needs, Script};
 use crate::ssh::word::{Word, words};
 
@@ -30,11 +31,6 @@ const BRIEFLY: &str = "$((timeout / 3 + 1)) end_timely";
 /// Room for the lines that follow the jobs.
 const CLOSING_BYTES: usize = 4 << 10;
 const MOST_PINS_THINNED: usize = 20;
-/// The status of a job's section if sbatch was called, and if its token could not be written.
-const SBATCH_CALLED: i32 = 0;
-const TOKEN_UNWRITABLE: i32 = 1;
-/// The same if another sender has its token.
-const TOKEN_TAKEN: i32 = 2;
 
 /// The code that the jobs of one call run.
 pub struct Code<'a> {
@@ -73,17 +69,6 @@ pub struct SendJobs<'a> {
     script: Script,
     /// The jobs that fitted.
     pub batch: Vec<OpenAttempt<'a>>,
-}
-
-pub struct SendAnswer {
-    /// The code was in place and checked.
-    pub was_ready: bool,
-    pub evidence: Evidence,
-    pub warnings: Vec<Warning>,
-    /// What stopped the batch on the cluster, other than sbatch.
-    pub error: Option<Error>,
-    /// Why the reply ended early. The script may be running on.
-    pub cut: Option<Error>,
 }
 
 /// Whether a section of this name means that one more job is being submitted.
@@ -371,25 +356,11 @@ impl Operation for SendJobs<'_> {
     }
 
     fn parse(&self, reply: &Reply, host: &Host) -> Result<SendAnswer> {
-        let jobs = match reply.find("queue") {
-            Some(_) => queue::parse(reply),
-            None => Err(Error::new(ErrorKind::Link, "the queue could not be read")),
-        };
-
-        Ok(SendAnswer {
-            was_ready: reply.find("ready").is_some(),
-            evidence: Evidence {
-                receipts: receipts(reply),
-                jobs,
-            },
-            warnings: warnings(reply, host),
-            error: check(reply, host).err().map(|error| error.on(host)),
-            cut: None,
-        })
+        Ok(SendAnswer::read(reply, host))
     }
 
     fn parse_cut(&self, reply: &Reply, host: &Host, cause: Error) -> Result<SendAnswer> {
-        let mut answer = self.parse(reply, host)?;
+        let mut answer = SendAnswer::read(reply, host);
         answer.cut = Some(cause);
         Ok(answer)
     }
@@ -413,73 +384,5 @@ impl Operation for SendJobs<'_> {
             error: None,
             cut: None,
         }
-    }
-}
-
-/// Of the jobs whose sections came back whole.
-fn receipts(reply: &Reply) -> HashMap<Token, Receipt> {
-    let mut receipts = HashMap::new();
-    for section in reply.all("job") {
-        let receipt = match section.status {
-            SBATCH_CALLED => Receipt::parse(&section.output),
-            TOKEN_UNWRITABLE => Receipt::Void,
-            _ => Receipt::Open {
-                why: "another sender holds its token".to_owned(),
-            },
-        };
-        if let Ok(token) = section.detail().parse() {
-            receipts.insert(token, receipt);
-        }
-    }
-    receipts
-}
-
-fn warnings(reply: &Reply, host: &Host) -> Vec<Warning> {
-    let mut warnings = Vec::from_iter(clone::submodule_warning(reply, host));
-    // A folder may exist on compute nodes alone, so this holds no job back.
-    for section in reply.all("folders").filter(|section| !section.succeeded()) {
-        warnings.push(
-            Error::warning("cannot make a log folder")
-                .quoting(&section.complaint)
-                .on(host),
-        );
-    }
-    warnings
-}
-
-fn check(reply: &Reply, host: &Host) -> Result<()> {
-    let has_edits = reply.all("edits").any(|section| !section.output.is_empty());
-    if has_edits && clone::submodule_warning(reply, host).is_some() {
-        let error = Error::new(
-            ErrorKind::Origin,
-            "a submodule that cannot be updated is at another commit",
-        );
-        return Err(error.hint("--allow-dirty runs with it as it is"));
-    }
-    clone::check_all(reply, host)?;
-    if let Some(section) = reply.find("sbatch") {
-        slurm::output(section, "sbatch")?;
-    }
-    if let Some(section) = reply
-        .sections
-        .iter()
-        .find(|section| could_not_write_receipt(section))
-    {
-        let error = Error::new(
-            ErrorKind::Disk,
-            "cannot keep receipts in ~/.ct, so no more jobs were sent",
-        );
-        let hint =
-            format!("the disk is full or you are over quota: free some space with `ct sh {host}`");
-        return Err(error.quoting(&section.complaint).hint(hint));
-    }
-    Ok(())
-}
-
-fn could_not_write_receipt(section: &Section) -> bool {
-    match section.kind() {
-        "receipts" => !section.succeeded(),
-        "job" => !section.complaint.is_empty() && section.status != TOKEN_TAKEN,
-        _ => false,
     }
 }

@@ -1,0 +1,115 @@
+//! Reads the reply of a send: what became of each job, and what stopped the batch.
+
+use std::collections::HashMap;
+
+use super::{clone, queue, slurm};
+use crate::model::error::{Error, ErrorKind, Result, Warning};
+use crate::model::names::{Host, Token};
+use crate::model::plan::judge::Evidence;
+use crate::model::plan::receipt::Receipt;
+use crate::ssh::reply::{Reply, Section};
+
+/// The status of a job's section if sbatch was called, and if its token could not be written.
+const SBATCH_CALLED: i32 = 0;
+const TOKEN_UNWRITABLE: i32 = 1;
+/// The same if another sender has its token.
+const TOKEN_TAKEN: i32 = 2;
+
+pub struct SendAnswer {
+    /// The code was in place and checked.
+    pub was_ready: bool,
+    pub evidence: Evidence,
+    pub warnings: Vec<Warning>,
+    /// What stopped the batch on the cluster, other than sbatch.
+    pub error: Option<Error>,
+    /// Why the reply ended early. The script may be running on.
+    pub cut: Option<Error>,
+}
+
+impl SendAnswer {
+    pub(super) fn read(reply: &Reply, host: &Host) -> Self {
+        let jobs = match reply.find("queue") {
+            Some(_) => queue::parse(reply),
+            None => Err(Error::new(ErrorKind::Link, "the queue could not be read")),
+        };
+
+        Self {
+            was_ready: reply.find("ready").is_some(),
+            evidence: Evidence {
+                receipts: receipts(reply),
+                jobs,
+            },
+            warnings: warnings(reply, host),
+            error: check(reply, host).err().map(|error| error.on(host)),
+            cut: None,
+        }
+    }
+}
+
+/// Of the jobs whose sections came back whole.
+fn receipts(reply: &Reply) -> HashMap<Token, Receipt> {
+    let mut receipts = HashMap::new();
+    for section in reply.all("job") {
+        let receipt = match section.status {
+            SBATCH_CALLED => Receipt::parse(&section.output),
+            TOKEN_UNWRITABLE => Receipt::Void,
+            _ => Receipt::Open {
+                why: "another sender holds its token".to_owned(),
+            },
+        };
+        if let Ok(token) = section.detail().parse() {
+            receipts.insert(token, receipt);
+        }
+    }
+    receipts
+}
+
+fn warnings(reply: &Reply, host: &Host) -> Vec<Warning> {
+    let mut warnings = Vec::from_iter(clone::submodule_warning(reply, host));
+    // A folder may exist on compute nodes alone, so this holds no job back.
+    for section in reply.all("folders").filter(|section| !section.succeeded()) {
+        warnings.push(
+            Error::warning("cannot make a log folder")
+                .quoting(&section.complaint)
+                .on(host),
+        );
+    }
+    warnings
+}
+
+fn check(reply: &Reply, host: &Host) -> Result<()> {
+    let has_edits = reply.all("edits").any(|section| !section.output.is_empty());
+    if has_edits && clone::submodule_warning(reply, host).is_some() {
+        let error = Error::new(
+            ErrorKind::Origin,
+            "a submodule that cannot be updated is at another commit",
+        );
+        return Err(error.hint("--allow-dirty runs with it as it is"));
+    }
+    clone::check_all(reply, host)?;
+    if let Some(section) = reply.find("sbatch") {
+        slurm::output(section, "sbatch")?;
+    }
+    if let Some(section) = reply
+        .sections
+        .iter()
+        .find(|section| could_not_write_receipt(section))
+    {
+        let error = Error::new(
+            ErrorKind::Disk,
+            "cannot keep receipts in ~/.ct, so no more jobs were sent",
+        );
+        let hint =
+            format!("the disk is full or you are over quota: free some space with `ct sh {host}`");
+        return Err(error.quoting(&section.complaint).hint(hint));
+    }
+    Ok(())
+}
+
+fn could_not_write_receipt(section: &Section) -> bool {
+    match section.kind() {
+        "receipts" => !section.succeeded(),
+        "job" => !section.complaint.is_empty() && section.status != TOKEN_TAKEN,
+        _ => false,
+    }
+}
