@@ -83,7 +83,7 @@ fn a_rerun_that_stops_while_it_saves_its_run_still_sends_the_failed_point() {
         .ct("run hpc1 train --each N=$(seq -s, 60) --as lr -y -- {N}")
         .ok();
     let queue = World::fixture("captured/hpc1-squeue-mine").replace("4822", "5002");
-    world.write("hpc1/replay/squeue-mine", queue);
+    world.replay_my_queue("hpc1", queue);
     // There is room for an outbox of one job, and none for the file of sixty points.
     world
         .sh("trap '' XFSZ; ulimit -f 8; ct rerun @lr -y")
@@ -108,7 +108,7 @@ fn a_large_run_is_folded_on_a_terminal_and_shown_from_one_call() {
         .map(|id| row.replace("4821", &id.to_string()) + "\n")
         .collect();
     world
-        .write("hpc1/replay/squeue-mine", rows)
+        .replay_my_queue("hpc1", rows)
         .write("hpc1/demo/slurm-5002.out", "loss 1\nloss 2\r")
         .write("connections", "");
     world

@@ -1,11 +1,10 @@
 //! The live screen, notifications, and the commands that need fewer words.
 
-use crate::screens::busy;
 use crate::support::{World, until};
 
 #[test]
 fn screens() {
-    let world = busy();
+    let world = World::busy();
     world
         .write(
             "gpu1/job_7301.out",
@@ -52,7 +51,7 @@ fn screens() {
 
 #[test]
 fn old_rows_stay_and_keys_answer_while_a_host_hangs() {
-    let world = busy();
+    let world = World::busy();
     let mut terminal = world.terminal("st -w --interval 0.2");
     terminal.shows("gpu1:7303");
     world.write("gpu1/.down", "Connection timed out");
@@ -77,7 +76,7 @@ fn old_rows_stay_and_keys_answer_while_a_host_hangs() {
 
 #[test]
 fn the_terminal_is_given_back_after_any_signal() {
-    let world = busy();
+    let world = World::busy();
     world.set("NO_COLOR", "1");
     for signal in ["INT", "TERM", "HUP", "QUIT", "USR1", "ABRT"] {
         let mut terminal = world.terminal("st -w");
@@ -92,7 +91,7 @@ fn the_terminal_is_given_back_after_any_signal() {
 
 #[test]
 fn a_log_scrolls_back_and_goes_on_and_asks_slurm_nothing() {
-    let world = busy();
+    let world = World::busy();
     world.write(
         "hpc1/slurm-4821.out",
         (1..=100)
@@ -124,7 +123,7 @@ fn a_log_scrolls_back_and_goes_on_and_asks_slurm_nothing() {
 
 #[test]
 fn an_end_rings_and_notifies_once_for_a_whole_array() {
-    let world = busy();
+    let world = World::busy();
     let config = "laptop/.config/ct/config.toml";
     world.write(
         config,

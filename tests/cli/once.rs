@@ -86,7 +86,7 @@ fn last_keeps_its_meaning_when_a_command_is_repeated() {
         .push()
         .submit("hpc1 train");
     let queue = World::fixture("captured/hpc1-squeue-mine").replace("4821", "5001");
-    world.write("hpc1/replay/squeue-mine", queue);
+    world.replay_my_queue("hpc1", queue);
     let run = "run hpc1 a b --after last -y";
     world.killed_at("*a.sbatch", run).ct("sync").ok();
     world.ct(run).ok().says("still means hpc1:5001");

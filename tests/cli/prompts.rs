@@ -128,7 +128,7 @@ fn a_table_fits_80_columns_and_respects_no_color() {
     let world = World::new();
     let rows = World::fixture("captured/hpc1-squeue-mine")
         .replace("train", "a_very_long_name_for_a_learning_rate_sweep_07");
-    world.write("hpc1/replay/squeue-mine", rows);
+    world.replay_my_queue("hpc1", rows);
     let mut terminal = world.terminal("st");
     terminal
         .expect("_07")

@@ -4,15 +4,6 @@ use crate::support::{Transcript, World};
 
 const DOWN: &str = "ssh: connect to host gpu1 port 22: Connection timed out";
 
-/// A world whose clusters answer as the captured ones did three hours ago.
-pub fn busy() -> World {
-    let world = World::new();
-    world
-        .replay("hpc1", "captured/hpc1")
-        .replay("gpu1", "captured/gpu1");
-    world
-}
-
 fn with_new_files() -> World {
     let world = World::new();
     world
@@ -149,7 +140,7 @@ fn new_and_seen() {
 
 #[test]
 fn st() {
-    Transcript::new(busy)
+    Transcript::new(World::busy)
         .ct("st")
         .ct("st -a hpc1")
         .ct("st all gpu1")
@@ -167,7 +158,7 @@ fn st() {
 
 #[test]
 fn free() {
-    Transcript::new(busy)
+    Transcript::new(World::busy)
         .ct("free")
         .ct("free --topology")
         .in_pipe("free gpu1 --json")
@@ -178,7 +169,7 @@ fn free() {
 
 #[test]
 fn log_show_and_wait() {
-    Transcript::new(busy)
+    Transcript::new(World::busy)
         .prepare(|world| world.write("hpc1/slurm-4822.out", "loading\nKeyError: 'lr'\n"))
         .prepare(|world| {
             world
@@ -203,7 +194,7 @@ fn log_show_and_wait() {
 
 #[test]
 fn kill() {
-    Transcript::new(busy)
+    Transcript::new(World::busy)
         .ct("kill hpc1:4821 -n")
         .ct("kill hpc1:4821 hpc1:4822 hpc1:9")
         .answering("kill --all gpu1", &[("[y/N]", "\r")])
@@ -215,7 +206,7 @@ fn kill() {
 
 #[test]
 fn sync_and_targets() {
-    Transcript::new(busy)
+    Transcript::new(World::busy)
         .ct("targets")
         .in_pipe("targets --json")
         .ct("sync -n")
@@ -251,7 +242,7 @@ fn push_and_pull() {
 
 #[test]
 fn sh_get_login_and_tunnel() {
-    Transcript::new(busy)
+    Transcript::new(World::busy)
         .prepare(|world| world.write("hpc1/demo/out/model.pt", "weights"))
         .ct("sh hpc1 -- cat code.txt")
         .ct("sh hpc1 --time 1h")

@@ -252,8 +252,8 @@ fn an_unknown_send_stays_unknown_in_either_format() {
         assert_eq!(world.submitted("hpc1"), "", "{sample}");
         world.ct("seen --sent b hpc1:5002").ok();
         world.replay("hpc1", "captured/hpc1");
-        world.write(
-            "hpc1/replay/squeue-mine",
+        world.replay_my_queue(
+            "hpc1",
             World::fixture("captured/hpc1-squeue-mine").replace("4821", "5002"),
         );
         world

@@ -1,11 +1,10 @@
 //! st, free, log and kill on replayed answers, from Slurm 19.05 to 25.11.
 
-use crate::screens::busy;
 use crate::support::{World, column};
 
 #[test]
 fn st_shows_one_intact_row_a_job() {
-    let world = busy();
+    let world = World::busy();
     world.append(
         "hpc1/.lab",
         "echo '| Welcome | quota 41% |'; printf 4821; export SQUEUE_STATES=F\n",
@@ -48,7 +47,7 @@ fn st_shows_one_intact_row_a_job() {
 
 #[test]
 fn a_forgotten_job_has_the_last_state_that_ct_saw() {
-    let world = busy();
+    let world = World::busy();
     world.ct("st").ok();
     world.remove("hpc1/replay/squeue-mine").wrap(
         "hpc1",
@@ -84,7 +83,7 @@ fn a_forgotten_job_has_the_last_state_that_ct_saw() {
 
 #[test]
 fn a_failing_squeue_is_never_no_jobs() {
-    let world = busy();
+    let world = World::busy();
     world.set("CT_TIMEOUT", "3");
     for (squeue, kind) in [
         (
@@ -175,7 +174,7 @@ fn slurm_25_11_spellings_are_read() {
 
 #[test]
 fn free_counts_each_usable_node_once() {
-    let world = busy();
+    let world = World::busy();
     let json = world.ct("free gpu1 --json").ok().json();
     assert_eq!(
         column(&json["gpus"], "type free total"),
@@ -206,7 +205,7 @@ fn free_counts_each_usable_node_once() {
 
 #[test]
 fn log_shows_the_last_lines_of_both_streams() {
-    let world = busy();
+    let world = World::busy();
     world
         .write(
             "gpu1/job_7301.out",
@@ -245,7 +244,7 @@ fn log_shows_the_last_lines_of_both_streams() {
 
 #[test]
 fn kill_reports_what_really_happened() {
-    let world = busy();
+    let world = World::busy();
     world
         .ct("kill hpc1:4822 hpc1:9")
         .exits(1)
@@ -282,7 +281,7 @@ fn kill_reports_what_really_happened() {
 
 #[test]
 fn in_a_pipe_watch_appends_snapshots_and_a_closed_pipe_is_silent() {
-    let world = busy();
+    let world = World::busy();
     let watched = world
         .sh("{ ct st -w --interval 0.2 gpu1; echo \"status $?\" >&2; } | head -n 30")
         .lacks("\x1b");

@@ -99,6 +99,15 @@ impl World {
         Self::bare().set_up()
     }
 
+    /// Its clusters answer as the captured ones did three hours ago.
+    pub fn busy() -> Self {
+        let world = Self::new();
+        world
+            .replay("hpc1", "captured/hpc1")
+            .replay("gpu1", "captured/gpu1");
+        world
+    }
+
     /// These hosts of `tests/lab/person`, set up.
     pub fn lab(hosts: &str) -> Self {
         Self::in_lab(
@@ -248,6 +257,15 @@ impl World {
             );
         }
         self
+    }
+
+    /// Has the stand-in on `host` answer `squeue` with these recorded rows, three hours old too.
+    pub fn replay_my_queue(&self, host: &str, rows: String) -> &Self {
+        let shift = times::shift_for(std::slice::from_ref(&rows));
+        self.write(
+            &format!("{host}/replay/squeue-mine"),
+            times::shifted(&rows, shift),
+        )
     }
 
     /// Puts a site's script in front of `program`. In it, `real` runs the program itself.
