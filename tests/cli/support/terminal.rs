@@ -16,6 +16,15 @@ use super::until;
 
 const ERASE_LINE: &str = "\x1b[K";
 
+/// Sets the process up as a login would, even when the tests themselves run under nohup.
+fn take_terminal() -> std::io::Result<()> {
+    // SAFETY: the default action runs no code of this program.
+    unsafe { libc::signal(libc::SIGHUP, libc::SIG_DFL) };
+    rustix::process::setsid()?;
+    rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?;
+    Ok(())
+}
+
 pub struct Terminal {
     child: Child,
     keyboard: File,
@@ -56,11 +65,7 @@ impl Terminal {
             .stdout(copy())
             .stderr(copy())
             .env("TERM", "xterm");
-        // SAFETY: both calls are plain system calls.
-        let take_terminal = || {
-            Ok(rustix::process::setsid()
-                .and_then(|_| rustix::process::ioctl_tiocsctty(rustix::stdio::stdin()))?)
-        };
+        // SAFETY: it makes plain system calls only.
         let child = unsafe { command.pre_exec(take_terminal) }.spawn().unwrap();
         let (output, mut screen) = (
             Arc::new(Mutex::new(Vec::new())),
