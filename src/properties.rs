@@ -25,8 +25,8 @@ use crate::monitor::HostJobs;
 use crate::remote::Operation;
 use crate::remote::accounting::{AccountingQuery, PeakMemory};
 use crate::remote::cancel::Cancel;
-use crate::remote::carry::Supplied;
 use crate::remote::check::Check;
+use crate::remote::commit_upload::Supplied;
 use crate::remote::doctor::{CheckHealth, ExpectedClone};
 use crate::remote::files::{Base, ListFiles};
 use crate::remote::interactive::NodeAddress;
@@ -241,14 +241,14 @@ fn reply_text() -> impl Strategy<Value = String> {
 fn reply_of(text: &str, status: i32) -> Reply {
     const NAMES: &str = "queue,accounting,usage,cancel,check,sbatch,clone,edited,position,folder,clock,pins,\
                          nodes,waiting,topology,control,patterns,enter,base,pattern,list,node,origin,\
-                         receipt a,job a,lines,reset,stock,anchor,missing,folders,tracked,present,fetch";
+                         receipt a,job a,lines,reset,known_commits,anchor,missing,folders,tracked,present,fetch";
     let mut reply = Reply::default();
     for name in NAMES.split(',') {
         reply.sections.push(Section {
             name: name.to_owned(),
             status,
             output: text.to_owned(),
-            complaint: text.to_owned(),
+            stderr: text.to_owned(),
         });
     }
     reply
@@ -343,7 +343,7 @@ fn jobs_in(reply: &Reply, host: &Host) -> Vec<Job> {
         laptop: &"t".parse().unwrap(),
         path: &"/a".parse().unwrap(),
         clusters: BTreeSet::new(),
-        takes_stock: true,
+        lists_commits: true,
         expected: None,
     }
     .parse(reply, host);

@@ -16,9 +16,9 @@ use crate::model::track::selector::Selector;
 use crate::model::words::{count, some_of, texts};
 use crate::monitor::Tracking;
 use crate::sink::Sink;
-use crate::store::download::Destination;
 use crate::store::stamps::Stamps;
 use crate::transfer::copy::copy;
+use crate::transfer::download::Destination;
 use crate::transfer::get::{self, CopyPlan, FileCopy, Source};
 use crate::view::prompt::Enter;
 use crate::view::{Ui, text};
@@ -150,7 +150,7 @@ fn sources_of(workspace: &Workspace, typed: &str) -> Result<Vec<Source>> {
         sources.push(Source {
             host: host.clone(),
             job: None,
-            workdir: sent.traces.paths.workdir.clone(),
+            workdir: sent.details.paths.workdir.clone(),
             pattern: grid::fill(path, &sent.spec.env).parse()?,
             folder: folders[host].clone(),
         });

@@ -9,7 +9,7 @@ use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::words::count;
 use crate::monitor::Tracking;
 use crate::sink::Sink;
-use crate::store::download::FileState;
+use crate::store::stamps::FileState;
 use crate::store::stamps::Stamps;
 use crate::transfer::get::Source;
 use crate::transfer::put::{self, LocalFiles, PutPlan};

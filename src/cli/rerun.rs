@@ -102,7 +102,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     )?;
     let mut commit = RerunCommit::Same;
     if args.latest {
-        sending::mind_local_work(
+        sending::warn_about_unpushed_work(
             ui,
             workspace,
             &args.answers,
@@ -164,7 +164,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     if !sending::confirm(ui, workspace, &args.answers, &plan, &facts)? {
         return Ok(sending::cancel(ui, &args.afterwards, errors));
     }
-    sending::carry_out(ui, workspace, records, surveyed, &plan, &args.afterwards)
+    sending::submit_plan(ui, workspace, records, surveyed, &plan, &args.afterwards)
 }
 
 /// What the references stand for: some jobs, or one whole run.

@@ -114,7 +114,7 @@ fn reset(workspace: &Workspace, records: &mut Records) -> Result<String> {
 fn forget(records: &mut Records, name: &str) -> Result<String> {
     let mut known: BTreeSet<_> = records
         .outbox
-        .unsettled()
+        .unconfirmed()
         .map(|open| open.step.spec.file())
         .collect();
     if let Some(ledger) = &records.file.ledger {
@@ -127,15 +127,21 @@ fn forget(records: &mut Records, name: &str) -> Result<String> {
 
 fn settle(records: &mut Records, known: &KnownJob) -> Result<String> {
     let job = &known.job;
-    let unsettled = records.outbox.unsettled_on(&job.host);
-    let files = unsettled.iter().map(|open| open.step.spec.file()).collect();
+    let unconfirmed = records.outbox.unconfirmed_on(&job.host);
+    let files = unconfirmed
+        .iter()
+        .map(|open| open.step.spec.file())
+        .collect();
     let file = find(
         records,
         known.file_name,
         &files,
         &format!("an unknown send to {}", job.host),
     )?;
-    if let Some(open) = unsettled.iter().find(|open| open.step.spec.file() == file) {
+    if let Some(open) = unconfirmed
+        .iter()
+        .find(|open| open.step.spec.file() == file)
+    {
         let submission = open.submission(job.id.number, open.attempt.clusters.first().cloned());
         records.record(&[submission])?;
     }

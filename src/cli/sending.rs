@@ -77,7 +77,7 @@ pub fn survey(
 }
 
 /// Warns of local work that the clusters will not see, and offers to push it, which moves `origin`.
-pub fn mind_local_work(
+pub fn warn_about_unpushed_work(
     ui: &Ui,
     workspace: &Workspace,
     answers: &Answers,
@@ -166,7 +166,7 @@ pub fn cancel(ui: &Ui, afterwards: &Afterwards, errors: Vec<Error>) -> Done {
 }
 
 /// Sends the plan, shows what came of it, and lets go of the project's lock before any waiting.
-pub fn carry_out(
+pub fn submit_plan(
     ui: &Ui,
     workspace: &Workspace,
     mut records: Records,
@@ -287,7 +287,7 @@ fn finish(
             ui.error(error);
         }
         match Tracking::new(workspace) {
-            Ok(tracking) => done.add(stay_with(ui, &tracking, afterwards, &mut jobs)),
+            Ok(tracking) => done.add(follow_or_wait(ui, &tracking, afterwards, &mut jobs)),
             Err(error) => done.errors.push(error),
         }
     }
@@ -317,7 +317,7 @@ fn finish_with_json(ui: &Ui, afterwards: &Afterwards, jobs: &[Accepted], done: D
 }
 
 /// Follows the jobs or waits for them. Waiting puts their results in `jobs`.
-fn stay_with(
+fn follow_or_wait(
     ui: &Ui,
     tracking: &Tracking,
     afterwards: &Afterwards,

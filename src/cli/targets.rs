@@ -9,14 +9,14 @@ use crate::model::plan::facts::{Commits, Origin, Position};
 use crate::model::plan::target::Fetch;
 use crate::remote::doctor::{CheckHealth, ExpectedClone, Health};
 use crate::ssh::fan_out::{fan_out, side_by_side};
-use crate::store::carried::CarriedHosts;
 use crate::store::project_file::ProjectFile;
 use crate::store::records::Records;
+use crate::store::upload_hosts::UploadHosts;
 use crate::view::Ui;
 use crate::view::targets::{TargetRow, TargetStatus, Targets};
 use crate::workspace::{Found, Workspace};
 
-/// Check each host: the link, Slurm, the clone and origin
+/// Check each host: the connection, Slurm, the clone and origin
 #[derive(clap::Args)]
 #[command(after_help = "\
 In a project this checks its targets, and elsewhere every cluster.
@@ -44,10 +44,10 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let settings = records.as_ref().map(|records| &records.file);
     let hosts = hosts_to_check(workspace, settings, found.as_ref().map(|found| found.how))?;
 
-    let carried = records
+    let upload_hosts = records
         .as_ref()
-        .map(|records| CarriedHosts::of(records.project));
-    let expected = |host| expected_clone(settings?, carried.as_ref()?, host);
+        .map(|records| UploadHosts::of(records.project));
+    let expected = |host| expected_clone(settings?, upload_hosts.as_ref()?, host);
     let (standard, answers) = side_by_side(
         || {
             records
@@ -76,18 +76,18 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     });
     let mut rows = Vec::new();
     for (host, answer) in hosts.iter().zip(answers) {
-        let may_carry = settings
+        let may_upload = settings
             .and_then(|settings| settings.targets.get(host))
             .is_some_and(|target| target.fetch != Some(Fetch::Origin));
         let answer = answer.map(|mut health| {
             health
                 .errors
-                .retain(|error| !may_carry || error.kind != ErrorKind::Origin);
+                .retain(|error| !may_upload || error.kind != ErrorKind::Origin);
             health
         });
         let mut row = examine(host, answer, standard.as_ref(), &mut errors);
         row.path = expected(host).map(|clone| clone.path);
-        row.is_carried = may_carry
+        row.is_uploaded_to = may_upload
             && (row.reads_origin == Some(false)
                 || expected(host).is_some_and(|clone| !clone.tries_origin));
         if let Some((records, head)) = records.as_ref().zip(row.head.as_ref()) {
@@ -121,14 +121,14 @@ fn hosts_to_check(
 
 fn expected_clone<'a>(
     settings: &'a ProjectFile,
-    carried: &CarriedHosts,
+    upload_hosts: &UploadHosts,
     host: &Host,
 ) -> Option<ExpectedClone<'a>> {
     let target = settings.targets.get(host)?;
     Some(ExpectedClone {
         path: &target.path,
         branch: &settings.branch,
-        tries_origin: !carried.carries(host, target),
+        tries_origin: !upload_hosts.contains(host, target),
     })
 }
 
@@ -177,7 +177,7 @@ fn examine<'a>(
         path: None,
         head: position.head,
         behind,
-        is_carried: false,
+        is_uploaded_to: false,
         head_in_words: String::new(),
         reads_origin: health.reads_origin,
     }

@@ -29,7 +29,7 @@ pub struct Args {
     #[arg(required = true, value_name = "[LOCAL:]PORT")]
     ports: Ports,
 
-    /// Carry stdin and stdout, as an ssh ProxyCommand
+    /// Relay stdin and stdout, as an ssh ProxyCommand
     #[arg(long)]
     stdio: bool,
 }

@@ -5,10 +5,10 @@ use crate::model::error::Result;
 use crate::model::names::{FileKey, Host, ObjectId, RepoPath, ambiguous_name};
 use crate::model::plan::facts::Commits;
 use crate::model::plan::ledger::SbatchFile;
-use crate::model::plan::patterns::{SBATCH_ENDING, USUAL_ENDINGS};
+use crate::model::plan::patterns::{SBATCH_EXTENSION, USUAL_EXTENSIONS};
 
 impl Repo {
-    /// A path is taken as it is. A name, with or without its ending, is looked for below
+    /// A path is taken as it is. A name, with or without its extension, is looked for below
     /// `slurm/HOST/`, then directly in `slurm/`, and last from the top of the repository.
     pub(super) fn find_script(
         &self,
@@ -60,16 +60,16 @@ impl Repo {
         let path = &file.key.path;
         let is_script = |text: String| text.starts_with("#!") || text.contains("#SBATCH");
         path.as_str().ends_with(name)
-            || path.ending() == SBATCH_ENDING
+            || path.extension() == SBATCH_EXTENSION
             || self.script_of(commit, file).is_ok_and(is_script)
     }
 }
 
 fn spellings(path: &str) -> Vec<RepoPath> {
-    let with_endings = USUAL_ENDINGS
+    let with_extensions = USUAL_EXTENSIONS
         .iter()
-        .map(|ending| format!("{path}.{ending}"));
-    with_endings
+        .map(|extension| format!("{path}.{extension}"));
+    with_extensions
         .chain([path.to_owned()])
         .filter_map(|path| path.parse().ok())
         .collect()
@@ -84,7 +84,7 @@ fn only_best(
     let direct = format!("{own_folder}/{name}");
     let rank = |file: &SbatchFile| {
         (
-            file.key.path.ending() == SBATCH_ENDING,
+            file.key.path.extension() == SBATCH_EXTENSION,
             file.key.path.answers_to(&direct),
         )
     };

@@ -1,4 +1,4 @@
-//! What the laptop carries to a cluster that cannot read origin: packs of commits, and LFS objects.
+//! What the laptop uploads to a cluster that cannot read origin: packs of commits, and LFS objects.
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -8,20 +8,25 @@ use itertools::Itertools;
 use super::Git;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{ObjectId, RemoteName, Sha256};
-use crate::model::plan::facts::Stock;
+use crate::model::plan::facts::KnownCommits;
 use crate::model::words::pasteable;
 
 impl Git {
-    /// Writes all of `commit` that a repository with `stock` lacks.
-    pub fn write_pack(&self, commit: &ObjectId, stock: &Stock, to: &mut dyn Write) -> Result<()> {
-        let boundaries = self.known_commits(&stock.boundaries)?;
+    /// Writes all of `commit` that a repository with `known_commits` lacks.
+    pub fn write_pack(
+        &self,
+        commit: &ObjectId,
+        known_commits: &KnownCommits,
+        to: &mut dyn Write,
+    ) -> Result<()> {
+        let boundaries = self.known_commits(&known_commits.boundaries)?;
         let mut lines: Vec<_> = boundaries
             .iter()
             .map(|boundary| format!("--shallow {boundary}"))
             .collect();
         lines.push(commit.to_string());
         lines.extend(
-            self.known_commits(&stock.tips)?
+            self.known_commits(&known_commits.tips)?
                 .iter()
                 .map(|tip| format!("^{tip}")),
         );

@@ -1,7 +1,7 @@
 //! The sbatch files of a commit.
 
 use crate::model::names::{FileKey, Host, ObjectId, RepoPath, Sha256};
-use crate::model::plan::patterns::{SBATCH_ENDING, ScriptPattern, USUAL_ENDINGS};
+use crate::model::plan::patterns::{SBATCH_EXTENSION, ScriptPattern, USUAL_EXTENSIONS};
 use crate::model::units::from_now;
 use std::path::Path;
 
@@ -36,12 +36,12 @@ impl Repo {
         self.with_hashes(commit, found)
     }
 
-    /// The job scripts below `slurm/` with a usual ending, whatever `scripts` says.
+    /// The job scripts below `slurm/` with a usual extension, whatever `scripts` says.
     pub fn job_scripts(&self, commit: &ObjectId) -> Result<Vec<RepoPath>> {
         let mut paths = Vec::new();
         for file in self.objects.files(commit, SBATCH_FOLDER)? {
             if let Some(path) = parse_path(&file.path)
-                && USUAL_ENDINGS.contains(&path.ending())
+                && USUAL_EXTENSIONS.contains(&path.extension())
                 && self.counts_as_script(commit, &path, &file)
             {
                 paths.push(path);
@@ -65,9 +65,9 @@ impl Repo {
         }
     }
 
-    /// With another ending than `.sbatch`, it may be a helper that job scripts call.
+    /// With another extension than `.sbatch`, it may be a helper that job scripts call.
     fn counts_as_script(&self, commit: &ObjectId, path: &RepoPath, file: &TreeFile) -> bool {
-        if path.ending() == SBATCH_ENDING {
+        if path.extension() == SBATCH_EXTENSION {
             return true;
         }
         let text = if file.is_link {
@@ -231,7 +231,7 @@ impl Commits for Repo {
 fn key_of(path: &[u8], sink: &dyn Sink) -> Option<FileKey> {
     let Some(path) = parse_path(path) else {
         let name = String::from_utf8_lossy(path);
-        if name.ends_with(SBATCH_ENDING) {
+        if name.ends_with(SBATCH_EXTENSION) {
             sink.warn(&Error::warning(format!(
                 "{name} is left out: rename it in UTF-8"
             )));

@@ -24,7 +24,11 @@ pub enum ErrorKind {
     Timeout,
     HostKey,
     Login,
-    Link,
+    #[serde(rename = "link")]
+    Connection,
+    /// The host allows no more ssh sessions.
+    #[serde(rename = "link")]
+    NoFreeSession,
     Reply,
     NoSlurm,
     Slurm,
@@ -37,6 +41,9 @@ pub enum ErrorKind {
     Disk,
     Setup,
     Sbatch,
+    /// The site takes no more jobs for now.
+    #[serde(rename = "sbatch")]
+    SubmitLimit,
     Dependency,
     Unknown,
     Ended,
@@ -121,8 +128,11 @@ impl Error {
 
     /// Whether asking again later may work with no help from the user.
     pub fn may_pass(&self) -> bool {
-        use ErrorKind::{Link, Name, Refused, Slurm, Timeout};
-        matches!(self.kind, Name | Refused | Timeout | Link | Slurm)
+        use ErrorKind::{Connection, Name, NoFreeSession, Refused, Slurm, Timeout};
+        matches!(
+            self.kind,
+            Name | Refused | Timeout | Connection | NoFreeSession | Slurm
+        )
     }
 
     /// Whether `ct login` is the remedy.

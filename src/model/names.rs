@@ -168,16 +168,16 @@ impl RepoPath {
     }
 
     /// Empty if it has none.
-    pub fn ending(&self) -> &str {
+    pub fn extension(&self) -> &str {
         self.file_name()
             .rsplit_once('.')
-            .map_or("", |(_, ending)| ending)
+            .map_or("", |(_, extension)| extension)
     }
 
-    pub fn without_ending(&self) -> &str {
-        match self.ending() {
+    pub fn without_extension(&self) -> &str {
+        match self.extension() {
             "" => &self.0,
-            ending => &self.0[..self.0.len() - ending.len() - 1],
+            extension => &self.0[..self.0.len() - extension.len() - 1],
         }
     }
 
@@ -199,10 +199,10 @@ impl RepoPath {
         }
     }
 
-    /// Whether `typed` is the whole path or its last parts, with or without its ending.
+    /// Whether `typed` is the whole path or its last parts, with or without its extension.
     pub fn answers_to(&self, typed: &str) -> bool {
         let typed = typed.trim_start_matches("./");
-        [self.as_str(), self.without_ending()]
+        [self.as_str(), self.without_extension()]
             .into_iter()
             .filter_map(|path| path.strip_suffix(typed))
             .any(|rest| rest.is_empty() || rest.ends_with('/'))

@@ -68,9 +68,9 @@ fn look_on_host(
     let mut writers = Vec::new();
     for sent in with_logs
         .iter()
-        .filter(|sent| sent.spec.host == jobs.host && sent.traces.array.is_none())
+        .filter(|sent| sent.spec.host == jobs.host && sent.details.array.is_none())
     {
-        if let Some(path) = log_path(&sent.as_job(), sent.traces.paths.stdout.as_deref()) {
+        if let Some(path) = log_path(&sent.as_job(), sent.details.paths.stdout.as_deref()) {
             tracker.logs_to_read.push(path);
             writers.push(sent.reference());
         }

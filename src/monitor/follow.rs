@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::logs::{Log, Logs, Patterns, Streams};
 use super::poll::outage_in_words;
-use super::{Event, Monitor, Pace, Status, Subject, Tracking};
+use super::{Event, HostStatus, Monitor, Pace, Tracking, Watched};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::reference::{HostIds, JobRef};
 use crate::model::slurm::job::{Job, Paths};
@@ -73,9 +73,9 @@ impl<'a> LogReader<'a> {
 
     pub fn follow(&mut self) -> Result<()> {
         let tracker = self.tracking.tracker(&self.reference.host);
-        let subject = Subject::Jobs(self.jobs.ids.clone());
+        let watched = Watched::Jobs(self.jobs.ids.clone());
         self.logs.look_ahead();
-        match Monitor::new(tracker, subject, Pace::Following)
+        match Monitor::new(tracker, watched, Pace::Following)
             .watch(|event, status| self.handle(event, status))
         {
             Err(error) if error.kind == ErrorKind::NoJob => self.read_default_log(error),
@@ -108,7 +108,7 @@ impl<'a> LogReader<'a> {
         }
     }
 
-    fn handle(&mut self, event: Event, status: &Status) -> Result<ControlFlow<()>> {
+    fn handle(&mut self, event: Event, status: &HostStatus) -> Result<ControlFlow<()>> {
         if !event.has_news_of_job(status)? {
             self.note_outage(status.outage.as_ref());
             return Ok(Continue(()));

@@ -55,7 +55,7 @@ pub fn inspect(tracking: &Tracking, reference: &JobRef) -> Result<Inspection> {
     Patterns::default().complete(tracking, host, &mut rows)?;
     let focus = rows
         .iter()
-        .min_by_key(|job| dullness(job))
+        .min_by_key(|job| rank_for_explaining(job))
         .cloned()
         .unwrap_or_default();
     let sent = tracking.history.find(host, focus.id.number)?;
@@ -98,7 +98,7 @@ pub fn inspect(tracking: &Tracking, reference: &JobRef) -> Result<Inspection> {
     })
 }
 
-fn dullness(job: &Job) -> u8 {
+fn rank_for_explaining(job: &Job) -> u8 {
     match &job.state {
         state if state.has_failed() => 0,
         state if state.is_running() => 1,
@@ -115,8 +115,8 @@ fn peak_memory(runner: &Runner, host: &Host, job: &Job) -> Result<Option<u64>> {
 }
 
 fn found_commit(runner: &Runner, sent: Option<&Submission>, job: &Job) -> Option<ObjectId> {
-    let Submission { spec, traces, .. } = sent.filter(|sent| !sent.spec.pinned)?;
-    let folder = traces
+    let Submission { spec, details, .. } = sent.filter(|sent| !sent.spec.pinned)?;
+    let folder = details
         .paths
         .script
         .as_ref()?

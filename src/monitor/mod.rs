@@ -17,7 +17,7 @@ pub mod wait;
 pub use cancel::JobsToCancel;
 pub use labeller::Labeller;
 pub use pace::{Attention, Pace};
-pub use poll::{Event, Monitor, Status, Subject};
+pub use poll::{Event, HostStatus, Monitor, Watched};
 pub use tracker::Tracker;
 
 use self::notify::Notifier;

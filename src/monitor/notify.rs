@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
-use super::Status;
+use super::HostStatus;
 use crate::child::without_terminal;
 use crate::interrupt;
 use crate::model::error::Error;
@@ -52,7 +52,7 @@ struct Member {
 }
 
 /// A job's name is anyone's text, so it reaches the command only through the environment.
-struct Ending {
+struct Notification {
     job: String,
     name: String,
     state: State,
@@ -93,7 +93,7 @@ impl Notifier {
         }
     }
 
-    pub fn observe(&self, status: &Status, labels: &Labels) {
+    pub fn observe(&self, status: &HostStatus, labels: &Labels) {
         let mut members = Vec::new();
         for row in &status.jobs {
             let job = JobRef::new(&status.host, &JobId::whole(row.id.number));
@@ -112,22 +112,22 @@ impl Notifier {
             return;
         };
         seen.members.insert(status.host.clone(), members);
-        for ending in seen.take_endings() {
+        for notification in seen.take_notifications() {
             self.sink.bell();
-            seen.commands.extend(self.start(&ending));
+            seen.commands.extend(self.start(&notification));
         }
         seen.commands.retain_mut(
             |command| !matches!(command.try_wait(), Ok(Some(status)) if status.success()),
         );
     }
 
-    fn start(&self, ending: &Ending) -> Option<Child> {
+    fn start(&self, notification: &Notification) -> Option<Child> {
         let mut command = Command::new("sh");
         command.args(["-c", self.command.as_ref()?]);
         command
-            .env("CT_JOB", &ending.job)
-            .env("CT_JOB_NAME", ending.name.replace('\0', ""))
-            .env("CT_JOB_STATE", ending.state.as_str());
+            .env("CT_JOB", &notification.job)
+            .env("CT_JOB_NAME", notification.name.replace('\0', ""))
+            .env("CT_JOB_STATE", notification.state.as_str());
         command
             .stdin(Stdio::null())
             .stdout(Stdio::null())
@@ -165,8 +165,8 @@ impl Unit {
 }
 
 impl Seen {
-    fn take_endings(&mut self) -> Vec<Ending> {
-        let mut endings = Vec::new();
+    fn take_notifications(&mut self) -> Vec<Notification> {
+        let mut notifications = Vec::new();
         for (unit, members) in self
             .members
             .values()
@@ -176,14 +176,14 @@ impl Seen {
             if members.iter().any(|member| member.may_change) {
                 self.awaited.insert(unit.clone());
             } else if self.awaited.remove(unit) {
-                endings.extend(Ending::of(unit, &members));
+                notifications.extend(Notification::of(unit, &members));
             }
         }
-        endings
+        notifications
     }
 }
 
-impl Ending {
+impl Notification {
     /// The first job that did not complete speaks for them all.
     fn of(unit: &Unit, members: &[&Member]) -> Option<Self> {
         let telling = members

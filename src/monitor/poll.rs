@@ -19,25 +19,25 @@ use crate::model::slurm::job_id::JobId;
 
 pub struct Monitor<'a> {
     tracker: Tracker<'a>,
-    subject: Subject,
+    watched: Watched,
     schedule: Schedule,
     started: Instant,
     /// When the last look began and ended.
     last_look: Option<Range<Instant>>,
     /// It looks once more at this time, whatever the pace.
     deadline: Option<Instant>,
-    status: Status,
+    status: HostStatus,
 }
 
 /// What is watched.
-pub enum Subject {
+pub enum Watched {
     Listing(Listing),
     Jobs(Vec<JobId>),
 }
 
 /// The newest that is known of one host.
 #[derive(Clone)]
-pub struct Status {
+pub struct HostStatus {
     pub host: Host,
     /// From the last answer, however old.
     pub jobs: Vec<Job>,
@@ -70,15 +70,15 @@ pub enum Event {
 }
 
 impl<'a> Monitor<'a> {
-    pub fn new(tracker: Tracker<'a>, subject: Subject, pace: Pace) -> Self {
+    pub fn new(tracker: Tracker<'a>, watched: Watched, pace: Pace) -> Self {
         let floor = tracker.tracking.config.poll_floor(&tracker.host);
-        let status = Status {
+        let status = HostStatus {
             floor,
-            ..Status::unknown(&tracker.host)
+            ..HostStatus::unknown(&tracker.host)
         };
         Self {
             tracker,
-            subject,
+            watched,
             schedule: Schedule::new(pace, floor),
             last_look: None,
             started: Instant::now(),
@@ -91,14 +91,14 @@ impl<'a> Monitor<'a> {
         Self { deadline, ..self }
     }
 
-    pub fn into_status(self) -> Status {
+    pub fn into_status(self) -> HostStatus {
         self.status
     }
 
     /// Hands each event to `handle`, until that breaks or fails, or Ctrl-C is pressed.
     pub fn watch<T>(
         &mut self,
-        mut handle: impl FnMut(Event, &Status) -> Result<ControlFlow<T>>,
+        mut handle: impl FnMut(Event, &HostStatus) -> Result<ControlFlow<T>>,
     ) -> Result<T> {
         loop {
             self.rest()?;
@@ -169,9 +169,9 @@ impl<'a> Monitor<'a> {
     }
 
     fn ask(&mut self, missing: &mut Vec<Error>) -> Result<Vec<Job>> {
-        let ids = match &mut self.subject {
-            Subject::Listing(listing) => return listing.look(&mut self.tracker),
-            Subject::Jobs(ids) => ids,
+        let ids = match &mut self.watched {
+            Watched::Listing(listing) => return listing.look(&mut self.tracker),
+            Watched::Jobs(ids) => ids,
         };
         let lookups = self.tracker.find(ids)?;
         let mut rows = lookups.iter().flat_map(|lookup| &lookup.rows);
@@ -193,7 +193,7 @@ impl<'a> Monitor<'a> {
 impl Event {
     /// For the watch of one job: `false` during an outage that is worth sitting out. A host that
     /// has never answered, and a job that does not exist, end the watch.
-    pub fn has_news_of_job(self, status: &Status) -> Result<bool> {
+    pub fn has_news_of_job(self, status: &HostStatus) -> Result<bool> {
         match self {
             Self::Answer { mut missing, .. } => missing.pop().map_or(Ok(true), Err),
             Self::Outage { error, .. }
@@ -206,7 +206,7 @@ impl Event {
     }
 }
 
-impl Status {
+impl HostStatus {
     /// Before the first look.
     pub fn unknown(host: &Host) -> Self {
         Self {
@@ -260,7 +260,7 @@ impl Status {
         ended
     }
 
-    /// Whether `error` is worth sitting out. A login that lapses with the link is renewed from
+    /// Whether `error` is worth sitting out. A login that lapses with the connection is renewed from
     /// another terminal.
     pub fn may_recover_from(&self, error: &Error) -> bool {
         error.may_pass() || error.needs_login() && self.has_answered()

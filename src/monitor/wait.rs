@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use itertools::Itertools;
 
 use super::poll::outage_in_words;
-use super::{Event, HostJobs, Labeller, Monitor, Pace, Status, Subject, Tracking};
+use super::{Event, HostJobs, HostStatus, Labeller, Monitor, Pace, Tracking, Watched};
 use crate::model::error::{Error, ErrorKind, Result, successes};
 use crate::model::names::Host;
 use crate::model::reference::{self, HostIds, JobKey, JobRef};
@@ -62,10 +62,10 @@ fn wait_on_host(tracking: &Tracking, jobs: HostIds, timeout: Option<Duration>) -
         deadline,
         errors: Vec::new(),
     };
-    let mut monitor = Monitor::new(tracking.tracker(&host), Subject::Jobs(ids), Pace::Waiting)
+    let mut monitor = Monitor::new(tracking.tracker(&host), Watched::Jobs(ids), Pace::Waiting)
         .with_deadline(deadline);
     let mut labeller = Labeller::default();
-    let handle = |event, status: &Status| {
+    let handle = |event, status: &HostStatus| {
         if matches!(event, Event::Answer { .. }) {
             labeller.add(&tracking.history, &status.jobs);
             tracking.notifier.observe(status, &labeller.labels);
@@ -91,7 +91,7 @@ struct Waiter<'a> {
 }
 
 impl Waiter<'_> {
-    fn handle(&mut self, event: Event, status: &Status) -> Result<ControlFlow<()>> {
+    fn handle(&mut self, event: Event, status: &HostStatus) -> Result<ControlFlow<()>> {
         let is_late = self
             .deadline
             .is_some_and(|deadline| Instant::now() >= deadline);
@@ -124,7 +124,7 @@ impl Waiter<'_> {
         Ok(Continue(()))
     }
 
-    fn timed_out(&self, status: &Status) -> Error {
+    fn timed_out(&self, status: &HostStatus) -> Error {
         if let Some(outage) = &status.outage {
             return outage.clone();
         }
@@ -205,8 +205,8 @@ pub struct JobWatch<'a> {
 
 impl<'a> JobWatch<'a> {
     pub fn new(tracking: &'a Tracking, reference: &'a JobRef) -> Self {
-        let subject = Subject::Jobs(vec![reference.id.clone()]);
-        let monitor = Monitor::new(tracking.tracker(&reference.host), subject, Pace::Waiting);
+        let watched = Watched::Jobs(vec![reference.id.clone()]);
+        let monitor = Monitor::new(tracking.tracker(&reference.host), watched, Pace::Waiting);
         Self {
             reference,
             sink: &*tracking.workspace.sink,
@@ -271,7 +271,7 @@ fn not_running(reference: &JobRef, job: &Job) -> Error {
         .on(&reference.host)
 }
 
-fn note_outage(sink: &dyn Sink, event: &Event, status: &Status) {
+fn note_outage(sink: &dyn Sink, event: &Event, status: &HostStatus) {
     if let Event::Outage { error, is_new } = event
         && status.has_answered()
         && (*is_new || error.needs_login())

@@ -96,7 +96,7 @@ impl Operation for AccountingQuery<'_> {
 }
 
 fn why_unavailable(section: &Section) -> String {
-    let words = section.complaint.lines().next().unwrap_or("");
+    let words = section.stderr.lines().next().unwrap_or("");
     if section.timed_out() {
         "accounting did not answer".to_owned()
     } else if words.contains("disabled") || section.lacked_its_program() {

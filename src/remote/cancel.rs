@@ -78,25 +78,25 @@ impl Operation for Cancel<'_> {
 }
 
 fn objection(section: &Section, id: &JobId) -> Option<String> {
-    let lines = section.complaint.lines();
-    let complaints: Vec<_> = lines
+    let lines = section.stderr.lines();
+    let error_lines: Vec<_> = lines
         .filter(|line| !line.contains("Terminating job"))
         .collect();
     for spelling in [id.plain().to_string(), id.number.to_string()] {
         let mention = format!("job id {spelling}:");
-        if let Some(line) = complaints.iter().find(|line| line.contains(&mention)) {
+        if let Some(line) = error_lines.iter().find(|line| line.contains(&mention)) {
             return Some((*line).to_owned());
         }
     }
-    let blames_other_jobs = complaints.iter().any(|line| line.contains("on job id"));
+    let blames_other_jobs = error_lines.iter().any(|line| line.contains("on job id"));
     if section.succeeded() || blames_other_jobs {
         return None;
     }
-    if complaints.is_empty() && !section.output.trim().is_empty() {
+    if error_lines.is_empty() && !section.output.trim().is_empty() {
         return Some(section.output.clone());
     }
-    if complaints.is_empty() {
+    if error_lines.is_empty() {
         return Some(format!("scancel ended with status {}", section.status));
     }
-    Some(complaints.join("\n"))
+    Some(error_lines.join("\n"))
 }

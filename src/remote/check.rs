@@ -112,7 +112,7 @@ fn parse_forecast(section: &Section, now: Timestamp) -> Result<Forecast> {
     if section.timed_out() || section.lacked_its_program() {
         slurm::output(section, "sbatch")?;
     }
-    let words = format!("{}{}", section.output, section.complaint);
+    let words = format!("{}{}", section.output, section.stderr);
     if !section.succeeded() {
         return Ok(Forecast::Refused(words.trim().to_owned()));
     }

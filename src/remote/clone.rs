@@ -13,7 +13,7 @@ pub const LIBRARY: &str = concat!(
     include_str!("git.sh"),
     include_str!("clone.sh"),
     include_str!("submodules.sh"),
-    include_str!("carry.sh")
+    include_str!("commit_upload.sh")
 );
 pub const PIN_LIBRARY: &str = include_str!("pin.sh");
 
@@ -82,8 +82,7 @@ pub(super) fn submodule_warning(reply: &Reply, host: &Host) -> Option<Warning> {
     let section = reply
         .find("submodules")
         .filter(|section| !section.succeeded())?;
-    let warning =
-        Error::warning("the cluster cannot update a submodule").quoting(&section.complaint);
+    let warning = Error::warning("the cluster cannot update a submodule").quoting(&section.stderr);
     Some(
         warning
             .hint(format!(

@@ -109,7 +109,7 @@ obtain() {
         fetch_commit && return
         fetched=$?
     fi
-    stock
+    known_commits
     echo want commit
     return "$fetched"
 }

@@ -29,15 +29,28 @@ const SIGNS_OF_DAMAGE: [&str; 12] = [
     "error: Could not read ",
 ];
 
+const SIGNS_OF_A_BAD_PATH: [&str; 4] = [
+    "is not set on the cluster",
+    "another repository",
+    "already exists",
+    "could not create",
+];
+
 /// Fails if `section` is about the clone, and failed.
 pub(super) fn check(section: &Section, host: &Host) -> Result<()> {
     if section.succeeded() {
         return Ok(());
     }
     match refusal(section, host).or_else(|| git_failure(section, host)) {
-        Some(error) => Err(error.quoting(&section.complaint).on(host)),
+        Some(error) => Err(error.quoting(&section.stderr).on(host)),
         None => Ok(()),
     }
+}
+
+fn is_about_the_path(section: &Section) -> bool {
+    SIGNS_OF_A_BAD_PATH
+        .iter()
+        .any(|words| section.stderr.contains(words))
 }
 
 fn reset_hint(host: &Host) -> String {
@@ -51,11 +64,15 @@ fn refusal(section: &Section, host: &Host) -> Option<Error> {
     let error = match section.kind() {
         "clone" => Error::new(ErrorKind::NoClone, "there is no clone at this path")
             .hint("run `ct init .`, or correct the path in .ct.toml"),
+        "cloning" if is_about_the_path(section) => {
+            Error::new(ErrorKind::NoClone, "cannot clone there")
+                .hint("run `ct init .` again and give another path")
+        }
         "turn" => Error::new(ErrorKind::Git, "another ct is still at work there")
             .hint("try again when it has ended"),
         "edits" if has_listed && !pin.is_empty() => edited_pin_error(section, host),
         "edits" if has_listed => edited_files_error(&edited_files(&section.output), host),
-        "rebase" if section.complaint.is_empty() => {
+        "rebase" if section.stderr.is_empty() => {
             Error::new(ErrorKind::Git, "a rebase is in progress in the clone").hint(format!(
                 "finish it, or end it: `ct sh {host} -- git rebase --abort`"
             ))
@@ -65,7 +82,7 @@ fn refusal(section: &Section, host: &Host) -> Option<Error> {
             format!("a job has made a commit in the pin {pin}"),
         )
         .hint("push a new commit, which gets a pin of its own, or use --no-pin"),
-        "pin" if section.complaint.contains("is not a git command") => {
+        "pin" if section.stderr.contains("is not a git command") => {
             Error::new(ErrorKind::Git, "pinning needs git 2.5")
                 .hint("load a newer git in your login files, or use --no-pin")
         }
@@ -116,7 +133,7 @@ fn git_failure(section: &Section, host: &Host) -> Option<Error> {
     if !uses_network && !LOCAL_SECTIONS.contains(&section.kind()) {
         return None;
     }
-    let says = |phrase| section.complaint.contains(phrase);
+    let says = |phrase| section.stderr.contains(phrase);
     let error = if says("dubious ownership") || says("unsafe repository") {
         Error::new(
             ErrorKind::Git,
@@ -144,8 +161,8 @@ fn git_failure(section: &Section, host: &Host) -> Option<Error> {
         ))
     } else if uses_network {
         Error::new(ErrorKind::Origin, "the cluster cannot read the git remote").hint(format!(
-            "{}; without fetch = \"origin\" in .ct.toml, ct carries the commits itself",
-            origin_hint(&section.complaint, host)
+            "{}; without fetch = \"origin\" in .ct.toml, ct uploads the commits itself",
+            origin_hint(&section.stderr, host)
         ))
     } else if says("untracked") {
         Error::new(
@@ -194,7 +211,7 @@ fn edited_pin_error(section: &Section, host: &Host) -> Error {
 /// A line that the remote sent is about the remote's repository.
 fn is_damage(section: &Section) -> bool {
     let mut own_lines = section
-        .complaint
+        .stderr
         .lines()
         .filter(|line| !line.starts_with("remote:"));
     section.kind() == "whole"

@@ -1,4 +1,4 @@
-//! Whether a host works: the link alone, or everything that a run needs.
+//! Whether a host works: the connection alone, or everything that a run needs.
 
 use super::{Operation, clone, slurm};
 use crate::model::error::{Error, Result};
@@ -9,7 +9,7 @@ use crate::ssh::reply::Reply;
 use crate::ssh::script::{Needs, Script};
 use crate::ssh::word::Word;
 
-/// Does nothing, and so tries the link and the login.
+/// Does nothing, and so tries the connection and the login.
 pub struct Probe;
 
 impl Operation for Probe {

@@ -43,7 +43,7 @@ pub struct ListFiles<'a> {
 pub struct Listing {
     pub files: Vec<RemoteFile>,
     /// find's words about what it could not read.
-    pub complaint: Option<String>,
+    pub stderr: Option<String>,
     /// The commits of the pins that hold other files of these names.
     pub pins: Vec<ObjectId>,
 }
@@ -98,8 +98,9 @@ impl Operation for ListFiles<'_> {
     fn parse(&self, reply: &Reply, _: &Host) -> Result<Vec<Listing>> {
         let entered = reply.section("enter")?;
         if !entered.succeeded() {
-            return Err(Error::new(ErrorKind::NoFile, "cannot enter the folder")
-                .quoting(&entered.complaint));
+            return Err(
+                Error::new(ErrorKind::NoFile, "cannot enter the folder").quoting(&entered.stderr)
+            );
         }
         let base = &reply.section("base")?.output;
         let mut listings = Vec::new();
@@ -111,7 +112,7 @@ impl Operation for ListFiles<'_> {
         ) {
             listings.push(Listing {
                 files: parse_files(&list.output, base, parts_to_drop(pattern, &expanded.output))?,
-                complaint: (!list.succeeded()).then(|| list.complaint.clone()),
+                stderr: (!list.succeeded()).then(|| list.stderr.clone()),
                 pins: pins
                     .output
                     .lines()
@@ -132,7 +133,7 @@ impl Operation for ListFiles<'_> {
             };
             Listing {
                 files: vec![file],
-                complaint: None,
+                stderr: None,
                 pins: Vec::new(),
             }
         };

@@ -162,9 +162,9 @@ pub fn run_framed(
     runner.stream(host, script, CallOptions::default(), &mut |event| {
         match event {
             Event::Data(data) => on_output(data)?,
-            Event::Close { status, complaint } if status != 0 => {
+            Event::Close { status, stderr } if status != 0 => {
                 let message = format!("the command ended with status {status}");
-                failure = Some(Error::new(ErrorKind::Local, message).quoting(&complaint));
+                failure = Some(Error::new(ErrorKind::Local, message).quoting(&stderr));
             }
             _ => {}
         }

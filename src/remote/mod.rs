@@ -3,10 +3,11 @@
 
 pub mod accounting;
 pub mod cancel;
-pub mod carry;
 pub mod check;
 pub mod clone;
 mod clone_failure;
+pub mod cloning;
+pub mod commit_upload;
 pub mod doctor;
 pub mod files;
 pub mod hold;
@@ -24,7 +25,6 @@ mod runner;
 pub mod sbatch;
 pub mod send;
 mod send_answer;
-pub mod setup;
 mod shell;
 mod slurm;
 pub mod split;

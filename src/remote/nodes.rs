@@ -69,7 +69,7 @@ impl Operation for NodesQuery {
         }
         let mut leaves = Vec::new();
         if let Some(section) = reply.find("topology")
-            && !section.complaint.contains("No topology")
+            && !section.stderr.contains("No topology")
         {
             leaves = parse_leaves(slurm::output(section, "scontrol")?)?;
         }

@@ -114,7 +114,7 @@ impl Recover<'_> {
         let mut jobs = queue::parse(reply)?;
         let attempts = self.batch.iter().map(|open| open.attempt);
         let scripts: BTreeSet<_> = attempts
-            .filter_map(|attempt| attempt.traces.paths.script.as_ref())
+            .filter_map(|attempt| attempt.details.paths.script.as_ref())
             .collect();
         for [id, submitted, line] in accounting::rows(reply.output("lines").unwrap_or("")) {
             let line = format!("{line} ");
@@ -159,7 +159,7 @@ fn receipts(reply: &Reply) -> HashMap<Token, Receipt> {
 fn why_not_fenced(reply: &Reply) -> String {
     let words = reply
         .find("fence")
-        .and_then(|section| section.complaint.lines().next());
+        .and_then(|section| section.stderr.lines().next());
     format!(
         "its receipt cannot be written ({})",
         words.unwrap_or("no cause given")

@@ -34,7 +34,7 @@ impl Operation for CommitAt<'_> {
     fn parse(&self, reply: &Reply, _: &Host) -> Result<Option<ObjectId>> {
         let section = reply.section("commit")?;
         // For too early a time, git warns and gives its oldest entry.
-        if !section.complaint.is_empty() {
+        if !section.stderr.is_empty() {
             return Ok(None);
         }
         Ok(section.output.trim().parse().ok())

@@ -112,7 +112,7 @@ impl Rebuilding<'_> {
     fn add_to(&self, script: &mut Script) {
         let url = Word::text(self.url);
         let kept_as = Word::text(self.kept_as);
-        // The script runs again once the laptop has carried the commit over.
+        // The script runs again once the laptop has uploaded the commit.
         script.line(format!(
             "[ -e {kept_as} ] || long_section 3600 cloning new_git_folder {url} || finish"
         ));

@@ -189,7 +189,7 @@ impl Sbatch<'_> {
     /// Slurm does not make them, and a job without its log folder dies at once.
     pub(super) fn log_folders(&self) -> Vec<Vec<Piece>> {
         let directives = &self.open.step.directives;
-        let name = &self.open.attempt.traces.name;
+        let name = &self.open.attempt.details.name;
         let mut folders = Vec::new();
         for pattern in directives.log_patterns() {
             for mut folder in log_folders(pattern, name, directives.array.as_ref()) {

@@ -30,7 +30,10 @@ impl SendAnswer {
     pub(super) fn read(reply: &Reply, host: &Host) -> Self {
         let jobs = match reply.find("queue") {
             Some(_) => queue::parse(reply),
-            None => Err(Error::new(ErrorKind::Link, "the queue could not be read")),
+            None => Err(Error::new(
+                ErrorKind::Connection,
+                "the queue could not be read",
+            )),
         };
 
         Self {
@@ -70,7 +73,7 @@ fn warnings(reply: &Reply, host: &Host) -> Vec<Warning> {
     for section in reply.all("folders").filter(|section| !section.succeeded()) {
         warnings.push(
             Error::warning("cannot make a log folder")
-                .quoting(&section.complaint)
+                .quoting(&section.stderr)
                 .on(host),
         );
     }
@@ -101,7 +104,7 @@ fn check(reply: &Reply, host: &Host) -> Result<()> {
         );
         let hint =
             format!("the disk is full or you are over quota: free some space with `ct sh {host}`");
-        return Err(error.quoting(&section.complaint).hint(hint));
+        return Err(error.quoting(&section.stderr).hint(hint));
     }
     Ok(())
 }
@@ -109,7 +112,7 @@ fn check(reply: &Reply, host: &Host) -> Result<()> {
 fn could_not_write_receipt(section: &Section) -> bool {
     match section.kind() {
         "receipts" => !section.succeeded(),
-        "job" => !section.complaint.is_empty() && section.status != TOKEN_TAKEN,
+        "job" => !section.stderr.is_empty() && section.status != TOKEN_TAKEN,
         _ => false,
     }
 }

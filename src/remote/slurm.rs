@@ -33,9 +33,9 @@ pub fn output<'a>(section: &'a Section, program: &str) -> Result<&'a str> {
             .hint("Slurm may be down: try again later")
     };
     // A site's wrapper may give its reason on stdout.
-    let words = match section.complaint.trim() {
+    let words = match section.stderr.trim() {
         "" => format!("{:.2000}", section.output),
-        complaint => complaint.to_owned(),
+        stderr => stderr.to_owned(),
     };
     Err(error.quoting(&words))
 }

@@ -41,9 +41,9 @@ submodule_setting() {
     done < <(run_git config -z -f .gitmodules --get-regexp '\.path$')
 }
 
-was_carried() { [ -d "$submodule_store" ] && run_git --git-dir="$submodule_store" rev-parse -q --verify "carried/$recorded" >/dev/null; }
+was_uploaded() { [ -d "$submodule_store" ] && run_git --git-dir="$submodule_store" rev-parse -q --verify "carried/$recorded" >/dev/null; }
 
-take_carried() {
+take_uploaded() {
     if [ ! -e "$path/.git" ]; then
         git_init --template= -- "$path" && run_git --git-dir="$path/.git" remote add origin "$(submodule_setting url)" || return
     fi
@@ -57,7 +57,7 @@ update_submodule() {
     ! has_recorded || [ "$(cd -- "$path" && run_git rev-parse HEAD 2>/dev/null)" != "$recorded" ] || return 0
     run_git submodule -q init -- "$path" || return
     [ "$(submodule_setting update)" != none ] || return 0
-    has_recorded || ! was_carried || take_carried || return
+    has_recorded || ! was_uploaded || take_uploaded || return
     if has_recorded; then
         (cd -- "$path" && run_git checkout -q "$recorded")
     elif [ -z "$may_fetch" ] || ! remote_git submodule -q update -- "$path"; then
@@ -80,6 +80,6 @@ update_each_submodule() {
 update_submodules() {
     in_submodules keep_own_commit && run_git submodule -q sync --recursive || return
     update_each_submodule && return
-    (cd "$submodule_store" 2>/dev/null && stock)
+    (cd "$submodule_store" 2>/dev/null && known_commits)
     return 1
 }

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::carry::parse_stock;
+use super::commit_upload::parse_known_commits;
 use super::queue::{self, Filter};
 use super::{Operation, clone, slurm};
 use crate::model::error::Result;
 use crate::model::names::{Host, ObjectId, SlurmCluster, Token};
-use crate::model::plan::facts::{Origin, PINS, Position, Stock, Survey};
+use crate::model::plan::facts::{KnownCommits, Origin, PINS, Position, Survey};
 use crate::model::remote_path::RemotePath;
 use crate::ssh::frame::garbled;
 use crate::ssh::reply::Reply;
@@ -21,8 +21,8 @@ pub struct SurveyClone<'a> {
     pub path: &'a RemotePath,
     /// The other Slurm clusters whose jobs may run from this clone.
     pub clusters: BTreeSet<SlurmCluster>,
-    /// Commits will be carried to it.
-    pub takes_stock: bool,
+    /// Commits will be uploaded to it.
+    pub lists_commits: bool,
     /// Where origin was last seen. A clone that lacks this commit fetches once it has answered,
     /// while the laptop fetches too and the user reads the question.
     pub expected: Option<&'a Origin>,
@@ -49,8 +49,8 @@ impl Operation for SurveyClone<'_> {
         clone::ask_position(&mut script);
         script.line("section clock date +%s");
         script.line("[ ! -f .gitmodules ] || tell submodules ''");
-        if self.takes_stock {
-            script.line("section stock stock");
+        if self.lists_commits {
+            script.line("section known_commits known_commits");
         }
         clone::set_pin_user(&mut script, self.laptop, &self.host);
         script.line("[ ! -d .ct ] || section pins idle_pins");
@@ -74,7 +74,7 @@ impl Operation for SurveyClone<'_> {
             clock: clock.ok_or_else(|| garbled("it has no time"))?,
             site_clusters: reply.output("clusters").unwrap_or("").to_owned(),
             queue: queue::parse(reply),
-            stock: reply.output("stock").map(parse_stock),
+            known_commits: reply.output("known_commits").map(parse_known_commits),
             idle_pins: pins.lines().filter_map(parse_pin).collect(),
         })
     }
@@ -88,7 +88,7 @@ impl Operation for SurveyClone<'_> {
             clock: Timestamp::now(),
             site_clusters: String::new(),
             queue: Ok(Vec::new()),
-            stock: self.takes_stock.then(Stock::default),
+            known_commits: self.lists_commits.then(KnownCommits::default),
             idle_pins: Vec::new(),
         }
     }

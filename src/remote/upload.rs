@@ -62,7 +62,7 @@ impl Operation for InspectDestination<'_> {
                 ErrorKind::NoFile,
                 format!("cannot look into {}", self.folder),
             );
-            return Err(error.quoting(&failed.complaint));
+            return Err(error.quoting(&failed.stderr));
         }
         let mut found = RemoteDestination {
             anchor: reply
@@ -119,7 +119,7 @@ impl Operation for Upload<'_> {
         if section.succeeded() {
             return Ok(());
         }
-        let words = section.complaint.lines().take(5).join("\n");
+        let words = section.stderr.lines().take(5).join("\n");
         let is_full = ["No space left", "quota exceeded", "Wrote only"]
             .iter()
             .any(|phrase| words.contains(phrase));

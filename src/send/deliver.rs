@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::Courier;
+use super::Uploader;
 use crate::model::plan::dependency::{Parent, Parents, Readiness};
-use crate::model::plan::facts::Stock;
+use crate::model::plan::facts::KnownCommits;
 use crate::model::plan::lanes::{Lanes, Limit};
 use crate::remote::send::{Code, SendJobs, SetupRun, Tidying, is_job_section};
 use crate::remote::split::SplitTasks;
@@ -28,9 +28,9 @@ use crate::workspace::Workspace;
 /// What one host is to get.
 pub struct Share<'a> {
     pub host: &'a Host,
-    pub courier: Courier<'a>,
-    /// What the clone has, if it is known that commits must be carried to it.
-    pub stock: Option<Stock>,
+    pub uploader: Uploader<'a>,
+    /// What the clone has, if it is known that commits must be uploaded to it.
+    pub known_commits: Option<KnownCommits>,
     pub setup_run: SetupRun,
     pub lanes: Lanes,
     pub steps: Vec<OpenAttempt<'a>>,
@@ -109,7 +109,7 @@ impl<'a> Sender<'a> {
     }
 
     fn advance_clone(&mut self) -> Result<()> {
-        let code = self.share.courier.code(self.share.setup_run);
+        let code = self.share.uploader.code(self.share.setup_run);
         self.call(&code, &SendJobs::without_jobs(&code))
     }
 
@@ -148,7 +148,7 @@ impl<'a> Sender<'a> {
     }
 
     fn code_of(&self, step: &'a Step) -> Code<'a> {
-        let usual = self.share.courier.code(self.share.setup_run);
+        let usual = self.share.uploader.code(self.share.setup_run);
         Code {
             commit: &step.spec.commit,
             is_snapshot: step.spec.snapshot,
@@ -215,16 +215,16 @@ impl<'a> Sender<'a> {
         self.call(code, &operation)
     }
 
-    /// Gives a fate to each job that the call reached, and to all that it carried if it was cut short.
+    /// Gives a fate to each job that the call reached, and to all that it had if it was cut short.
     fn call(&mut self, code: &Code, operation: &SendJobs<'a>) -> Result<()> {
         self.progress.say("updating the clone");
         if !code.is_fetched
-            && let Some(stock) = self.share.stock.take()
+            && let Some(known_commits) = self.share.known_commits.take()
         {
-            self.share.courier.carry_commit(code, &stock)?;
+            self.share.uploader.upload_commit(code, &known_commits)?;
         }
         let mut begun = self.delivery.fates.len();
-        let answer = self.share.courier.run(operation, code, |section| {
+        let answer = self.share.uploader.run(operation, code, |section| {
             if is_job_section(section) {
                 begun += 1;
                 self.progress.say(&format!("submitting job {begun}"));
@@ -263,14 +263,14 @@ impl<'a> Sender<'a> {
         // If this fails too, the attempts are unknown, which says all that its error could.
         let _ = recover(
             runner,
-            self.share.courier.laptop,
+            self.share.uploader.laptop,
             doubtful,
             patience,
             &mut self.share.judge,
             fates,
         );
         for open in doubtful {
-            let why = "the link was lost before the answer came".to_owned();
+            let why = "the connection was lost before the answer came".to_owned();
             fates
                 .entry(open.token().clone())
                 .or_insert(Fate::Unknown(why));

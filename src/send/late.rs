@@ -13,7 +13,7 @@ use crate::model::plan::planner::{self, Plan};
 use crate::model::plan::request::{Request, Rerun, RerunCommit, Retries, Work};
 use crate::model::words::count;
 use crate::monitor::listing::{Listing, Scope};
-use crate::monitor::{Event, Monitor, Pace, Status, Subject, Tracking};
+use crate::monitor::{Event, HostStatus, Monitor, Pace, Tracking, Watched};
 use crate::store::experiments::Experiments;
 use crate::store::records::Records;
 use crate::workspace::Workspace;
@@ -48,7 +48,7 @@ impl LateSender<'_> {
         let tracking = Tracking::new(self.workspace)?;
         let mut monitor = Monitor::new(
             tracking.tracker(&host),
-            Subject::Listing(Listing::new(Scope::Live)),
+            Watched::Listing(Listing::new(Scope::Live)),
             Pace::Waiting,
         );
         monitor.watch(|event, status| {
@@ -64,7 +64,7 @@ impl LateSender<'_> {
         })
     }
 
-    fn send_if_room(&mut self, status: &Status, late: &mut Late) -> Result<ControlFlow<()>> {
+    fn send_if_room(&mut self, status: &HostStatus, late: &mut Late) -> Result<ControlFlow<()>> {
         let project = self.workspace.project()?;
         // `ct kill` may have dropped them, or another command sent them.
         if self

@@ -4,7 +4,6 @@
 //! Once it has shown the [`Outcome`], it calls [`close`].
 
 pub mod check;
-mod courier;
 mod deliver;
 pub mod late;
 mod moves;
@@ -12,14 +11,15 @@ mod outcome;
 mod recover;
 mod setup_output;
 mod survey;
+mod uploader;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-pub use courier::Courier;
 pub use outcome::{Capped, HostReport, Outcome, is_cap_error};
 pub use survey::{Contact, Revision, Surveyed, survey};
+pub use uploader::Uploader;
 
 use crate::interrupt;
 use crate::model::error::Result;
@@ -45,7 +45,7 @@ pub fn send(
 ) -> Result<Outcome> {
     interrupt::check()?;
     // On any host, since two may share a home folder.
-    let were_receipts_settled = records.outbox.is_settled();
+    let were_receipts_settled = records.outbox.is_confirmed();
     let now = whole_second();
     let mut run = plan.run.clone();
     run.number = records.next_run_number();
@@ -62,7 +62,10 @@ pub fn send(
 
     let mut shares = Vec::new();
     for (host, survey) in &surveyed.surveys {
-        let steps: Vec<_> = run.unsettled().filter(|open| open.host() == host).collect();
+        let steps: Vec<_> = run
+            .unconfirmed()
+            .filter(|open| open.host() == host)
+            .collect();
         let target = records.file.settings_for(host)?;
         // A submodule or the environment can be behind in a clone that is not.
         let may_be_behind =
@@ -73,8 +76,8 @@ pub fn send(
         }
         shares.push(Share {
             host,
-            courier: Courier::new(&workspace.runner, records, host, target, &surveyed.origin),
-            stock: survey.stock.clone(),
+            uploader: Uploader::new(&workspace.runner, records, host, target, &surveyed.origin),
+            known_commits: survey.known_commits.clone(),
             lanes: plan.lanes.clone(),
             setup_run: if plan.forces_setup {
                 SetupRun::Always
@@ -158,7 +161,7 @@ fn save_before_sending(
             ledger.skip(file, now);
         }
     }
-    let has_jobs_to_send = run.unsettled().next().is_some();
+    let has_jobs_to_send = run.unconfirmed().next().is_some();
     if has_jobs_to_send {
         records.require_outbox()?;
     }
@@ -188,7 +191,7 @@ fn save_before_sending(
 fn settle<'a>(records: &mut Records, fates_by_host: impl Iterator<Item = &'a Fates>) -> Result<()> {
     let fates: BTreeMap<_, &Fate> = fates_by_host.flatten().collect();
     let mut submissions = Vec::new();
-    for open in records.outbox.unsettled() {
+    for open in records.outbox.unconfirmed() {
         if let Some(Fate::Submitted(accepted)) = fates.get(open.token()) {
             submissions.push(accepted.submission.clone());
         }

@@ -16,7 +16,10 @@ use crate::workspace::Workspace;
 
 /// Holds all the jobs that `run` is about to take the place of, or none of them.
 pub fn hold(workspace: &Workspace, run: &Run) -> Result<()> {
-    let moves: Vec<_> = run.unsettled().flat_map(|open| &open.step.moves).collect();
+    let moves: Vec<_> = run
+        .unconfirmed()
+        .flat_map(|open| &open.step.moves)
+        .collect();
     let Err(error) = set_hold(workspace, &moves, Holding::Hold) else {
         return Ok(());
     };
@@ -37,7 +40,7 @@ pub fn finish(workspace: &Workspace, outcome: &Outcome) -> Vec<Error> {
         .iter()
         .filter(|step| !step.moves.is_empty())
     {
-        match step.unsettled().and_then(|open| outcome.fate(open)) {
+        match step.unconfirmed().and_then(|open| outcome.fate(open)) {
             Some(fate) if fate.made_no_job() => staying.extend(&step.moves),
             Some(fate) if fate.accepted().is_none() => errors.push(left_held(
                 &Vec::from_iter(&step.moves),

@@ -70,7 +70,7 @@ impl Outcome {
     pub(super) fn add_new_jobs(&mut self) {
         let accepted = self
             .run
-            .unsettled()
+            .unconfirmed()
             .filter_map(|open| self.fate(open)?.accepted());
         let new_jobs: Vec<_> = accepted.cloned().collect();
         self.jobs.extend(new_jobs);
@@ -106,7 +106,7 @@ impl Outcome {
                 live_jobs: live.map(|job| job.id.count()).sum(),
             };
             let mut was_capped = false;
-            for open in self.run.unsettled().filter(|open| open.host() == host) {
+            for open in self.run.unconfirmed().filter(|open| open.host() == host) {
                 match self.fate(open) {
                     Some(Fate::Submitted(accepted)) => {
                         capped.live_jobs += accepted.submission.as_job().id.count()
@@ -142,7 +142,7 @@ impl Outcome {
                 .is_none_or(|delivery| delivery.is_finished)
     }
 
-    /// Whether a lost link or a submit cap stopped it, and not something that the user must mend.
+    /// Whether a lost connection or a submit cap stopped it, and not something that the user must fix.
     pub(super) fn was_cut_short(&self) -> bool {
         !self.move_errors.is_empty()
             || self.deliveries.values().any(|delivery| {
@@ -169,7 +169,7 @@ impl Outcome {
         let mut refused: BTreeMap<Refusal, Vec<String>> = BTreeMap::new();
         let mut unknown = Vec::new();
         let mut why_unknown = "";
-        for open in self.run.unsettled().filter(|open| open.host() == host) {
+        for open in self.run.unconfirmed().filter(|open| open.host() == host) {
             let step = open.step;
             match self.fate(open) {
                 Some(Fate::Submitted(accepted)) => {
@@ -218,7 +218,7 @@ impl Refusal<'_> {
         }
         let hint = match self.flaw {
 Some(flaw) => format!("{}, then push and run again", flaw.remedy()),
-None => "mend what sbatch names, in the file or in the target's `sbatch` in .ct.toml; --sbatch=OPT beats both".to_owned() };
+None => "fix what sbatch names, in the file or in the target's `sbatch` in .ct.toml; --sbatch=OPT beats both".to_owned() };
         Error::new(
             ErrorKind::Sbatch,
             format!("sbatch refused {}", some_of(labels)),

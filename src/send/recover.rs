@@ -20,17 +20,17 @@ pub fn judge_for(history: &History, host: &Host) -> Result<Judge> {
     ))
 }
 
-/// Shuts out any sender of `unsettled`, which are of one host, and adds to `fates` what it had
+/// Shuts out any sender of `unconfirmed`, which are of one host, and adds to `fates` what it had
 /// done. An attempt that gets no fate is as unknown as before.
 pub fn recover(
     runner: &Runner,
     laptop: &Token,
-    unsettled: &[OpenAttempt],
+    unconfirmed: &[OpenAttempt],
     patience: Patience,
     judge: &mut Judge,
     fates: &mut Fates,
 ) -> Result<()> {
-    for batch in unsettled.chunks(TOKENS_A_CALL) {
+    for batch in unconfirmed.chunks(TOKENS_A_CALL) {
         let options = CallOptions {
             patience,
             ..CallOptions::default()

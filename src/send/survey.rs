@@ -21,10 +21,10 @@ use crate::remote::Operation;
 use crate::remote::survey::SurveyClone;
 use crate::ssh::Patience;
 use crate::ssh::fan_out::{fan_out, side_by_side};
-use crate::store::carried::CarriedHosts;
 use crate::store::history::History;
 use crate::store::project_file::ProjectFile;
 use crate::store::records::Records;
+use crate::store::upload_hosts::UploadHosts;
 use crate::workspace::Workspace;
 
 /// How much of the clusters a command looks at before it plans.
@@ -128,7 +128,7 @@ pub fn survey(
         file: &records.file,
         history: &records.history,
         outbox: &records.outbox,
-        carried_hosts: CarriedHosts::of(records.project),
+        upload_hosts: UploadHosts::of(records.project),
         is_of_snapshot: revision.is_snapshot(),
         can_settle: records.is_writable(),
         expected: revision.expected(&records.project.repo),
@@ -177,7 +177,7 @@ fn settle_recovered(records: &mut Records, fates: &Fates, surveyed: &mut Surveye
     if fates.is_empty() {
         return Ok(());
     }
-    for open in records.outbox.unsettled() {
+    for open in records.outbox.unconfirmed() {
         if let Some(Fate::Submitted(accepted)) = fates.get(open.token()) {
             surveyed
                 .errors
@@ -190,7 +190,7 @@ fn settle_recovered(records: &mut Records, fates: &Fates, surveyed: &mut Surveye
 }
 
 fn still_unknown(outbox: &Outbox, host: &Host, fates: &Fates) -> Option<Error> {
-    let unknown = outbox.unsettled_on(host);
+    let unknown = outbox.unconfirmed_on(host);
     let why = unknown
         .iter()
         .find_map(|open| match fates.get(open.token()) {
@@ -207,7 +207,7 @@ struct Surveyor<'a> {
     file: &'a ProjectFile,
     history: &'a History,
     outbox: &'a Outbox,
-    carried_hosts: CarriedHosts,
+    upload_hosts: UploadHosts,
     is_of_snapshot: bool,
     /// Recovery writes on the cluster, which is of no use if its result cannot be saved.
     can_settle: bool,
@@ -233,13 +233,13 @@ impl Surveyor<'_> {
     fn look(&self, host: &Host, fates: &mut Fates) -> Result<Survey> {
         let _progress = self.workspace.sink.progress(host, "looking at the clone");
         let runner = &self.workspace.runner;
-        let unsettled = self.outbox.unsettled_on(host);
-        if self.can_settle && !unsettled.is_empty() {
+        let unconfirmed = self.outbox.unconfirmed_on(host);
+        if self.can_settle && !unconfirmed.is_empty() {
             let mut judge = judge_for(self.history, host)?;
             recover(
                 runner,
                 &self.outbox.laptop,
-                &unsettled,
+                &unconfirmed,
                 Patience::Usual,
                 &mut judge,
                 fates,
@@ -253,13 +253,13 @@ impl Surveyor<'_> {
         let target = self.file.settings_for(host)?;
         let elsewhere = self.history.on_named_clusters(host)?;
         let recent = elsewhere.iter().filter(|sent| sent.may_be_live(now));
-        let is_carried = self.carried_hosts.carries(host, target);
-        let may_fetch = self.can_settle && !is_carried;
+        let is_uploaded_to = self.upload_hosts.contains(host, target);
+        let may_fetch = self.can_settle && !is_uploaded_to;
         Ok(SurveyClone {
             host: host.clone(),
             laptop: &self.outbox.laptop,
             path: &target.path,
-            takes_stock: self.is_of_snapshot || is_carried,
+            lists_commits: self.is_of_snapshot || is_uploaded_to,
             expected: self.expected.as_ref().filter(|_| may_fetch),
             clusters: recent.filter_map(|sent| sent.key().cluster).collect(),
         })

@@ -104,18 +104,18 @@ impl Ssh {
         // A script whose session was refused has not begun, so this repeats nothing.
         let started = Instant::now();
         loop {
-            let link = self.link(host)?;
+            let connection = self.connection(host)?;
             let takes_turns =
-                link.master == Master::Lasting && started.elapsed() < self.timeout * 2;
+                connection.master == Master::Lasting && started.elapsed() < self.timeout * 2;
             let ssh_options = if takes_turns {
-                link.options_with_no_login()
+                connection.options_with_no_login()
             } else {
-                link.options
+                connection.options
             };
             let ssh = self.start(host, ssh_options, &command)?;
-            let session = OpenSession::new(ssh, link.connect_timeout);
+            let session = OpenSession::new(ssh, connection.connect_timeout);
             match self.converse(host, session, &stdin, options, listener) {
-                Err(error) if takes_turns && failure::is_no_free_session(&error) => {
+                Err(error) if takes_turns && error.kind == ErrorKind::NoFreeSession => {
                     interrupt::sleep(Duration::from_millis(fastrand::u64(20..200)))?;
                 }
                 ended => return ended,
@@ -223,13 +223,15 @@ impl Ssh {
 
     /// A master silences its jump host's ssh, so only a connection without one shows why that failed.
     fn proxy_stderr(&self, host: &Host) -> Option<String> {
-        let link = self.link(host).ok()?;
+        let connection = self.connection(host).ok()?;
         let mut command =
-            self.unattended([vec!["ControlPath=none".to_owned()], link.options].concat());
+            self.unattended([vec!["ControlPath=none".to_owned()], connection.options].concat());
         command.args(["--", host.as_str(), "true"]);
         let mut ssh = Piped::spawn(&mut command).ok()?;
         ssh.feed(Vec::new());
-        let finished = ssh.finish(self.timeout.max(link.connect_timeout)).ok()??;
+        let finished = ssh
+            .finish(self.timeout.max(connection.connect_timeout))
+            .ok()??;
         if finished.status.success() {
             return None;
         }

@@ -39,9 +39,9 @@ pub fn never_began(host: &Host, stderr: &str, status: ExitStatus) -> Error {
 
 /// Once a script has begun, the words on stderr may be a login file's, and tell nothing.
 pub fn lost_link(host: &Host, stderr: &str) -> Error {
-    Error::new(ErrorKind::Link, "the connection was lost")
+    Error::new(ErrorKind::Connection, "the connection was lost")
         .quoting(&last_lines(stderr))
-        .hint(format!("try again; `ssh {host} true` tests the link"))
+        .hint(format!("try again; `ssh {host} true` tests the connection"))
 }
 
 fn last_lines(stderr: &str) -> String {
@@ -80,11 +80,7 @@ pub fn is_session_refused(stderr: &str) -> bool {
 
 pub fn no_free_session(host: &Host) -> Error {
     let hint = format!("end a `ct sh`, `ct log -f` or `ct tunnel` for {host}, then try again");
-    Error::new(ErrorKind::Link, NO_FREE_SESSION).hint(hint)
-}
-
-pub fn is_no_free_session(error: &Error) -> bool {
-    error.message == NO_FREE_SESSION
+    Error::new(ErrorKind::NoFreeSession, NO_FREE_SESSION).hint(hint)
 }
 
 #[cfg(test)]
@@ -118,7 +114,7 @@ mod tests {
                 "me@jump: Permission denied (keyboard-interactive).\nConnection closed by UNKNOWN port 65535",
                 ErrorKind::Login,
             ),
-            ("", ErrorKind::Link),
+            ("", ErrorKind::Connection),
         ] {
             let error = never_began(&host, stderr, ExitStatus::from_raw(255 << 8));
             assert_eq!(error.kind, expected, "{stderr}");

@@ -1,4 +1,4 @@
-//! Carries a local socket to a server behind a host.
+//! Relays a local socket to a server behind a host.
 
 use std::io::{self, BufReader, Read, Write};
 use std::net::{Shutdown, TcpStream};
@@ -58,9 +58,9 @@ impl Ssh {
         matches!(ssh.finish(Duration::from_secs(2)), Ok(Some(finished)) if finished.status.success())
     }
 
-    /// Carries `client` until either end closes. After an error nothing has been read from the
-    /// client, so it can be tried again; `ErrorKind::Link` means that no session was had.
-    pub fn carry(
+    /// Relays `client` until either end closes. After an error nothing has been read from the
+    /// client, so it can be tried again; `ErrorKind::Connection` means that no session was had.
+    pub fn relay(
         &self,
         host: &Host,
         route: &Route,
@@ -110,7 +110,7 @@ fn relay_error(ssh: &mut Child) -> Error {
         .wait()
         .is_ok_and(|status| status.code() == Some(SSH_FAILED.into()));
     let kind = if had_no_session {
-        ErrorKind::Link
+        ErrorKind::Connection
     } else {
         ErrorKind::Refused
     };

@@ -6,7 +6,7 @@ use crate::model::error::{Error, ErrorKind, Result};
 
 const MARKER_START: u8 = 0x1e;
 const LONGEST_MARKER: usize = 256;
-const LONGEST_COMPLAINT: usize = 16 << 10;
+const LONGEST_STDERR: usize = 16 << 10;
 
 /// Random, so that no greeting, job name or log can pass for a marker.
 pub fn tag() -> &'static str {
@@ -38,7 +38,7 @@ pub enum Event<'a> {
     /// A section ends, with its command's status and stderr.
     Close {
         status: i32,
-        complaint: String,
+        stderr: String,
     },
     /// The script ran whole.
     End,
@@ -51,7 +51,7 @@ enum State {
     #[default]
     Outside,
     InData,
-    InComplaint {
+    InStderr {
         status: i32,
         words: Vec<u8>,
     },
@@ -98,8 +98,8 @@ impl Decoder {
     fn take_text(&mut self, text: &[u8], listener: &mut Listener) -> Result<()> {
         match &mut self.state {
             State::InData if !text.is_empty() => listener(Event::Data(text))?,
-            State::InComplaint { words, .. } => {
-                let room = LONGEST_COMPLAINT - words.len();
+            State::InStderr { words, .. } => {
+                let room = LONGEST_STDERR - words.len();
                 words.extend(text.iter().take(room));
             }
             _ => {}
@@ -121,15 +121,15 @@ impl Decoder {
             }
             (State::InData, ["status", status]) => {
                 let status = status.parse().map_err(|_| out_of_order())?;
-                self.state = State::InComplaint {
+                self.state = State::InStderr {
                     status,
                     words: Vec::new(),
                 };
                 Ok(())
             }
-            (State::InComplaint { status, words }, ["close"]) => {
-                let complaint = String::from_utf8_lossy(&words).into_owned();
-                listener(Event::Close { status, complaint })
+            (State::InStderr { status, words }, ["close"]) => {
+                let stderr = String::from_utf8_lossy(&words).into_owned();
+                listener(Event::Close { status, stderr })
             }
             _ => Err(out_of_order()),
         }

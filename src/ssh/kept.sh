@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # Runs the scripts that follow on stdin, each in a subshell. One starts after a line with the tag and
-# its size in bytes, so that a script which the link cut short does not half run.
+# its size in bytes, so that a script which the connection cut short does not half run.
 
 read_script() {
     local word size count=-N LC_ALL=C

@@ -43,7 +43,7 @@ pub enum Logout {
 }
 
 /// How one ssh reaches its host.
-pub(super) struct Link {
+pub(super) struct Connection {
     pub options: Vec<String>,
     pub connect_timeout: Duration,
     pub master: Master,
@@ -59,7 +59,7 @@ pub(super) enum Master {
     Lasting,
 }
 
-impl Link {
+impl Connection {
     /// When sshd refuses a session, ssh would log in anew, which fails under MFA. A proxy that
     /// always fails keeps it to the open master.
     pub fn options_with_no_login(&self) -> Vec<String> {
@@ -100,7 +100,7 @@ impl Ssh {
             return Ok(Login::New);
         }
         let hint = if can_prompt {
-            "try again; `ct targets` checks the link"
+            "try again; `ct targets` checks the connection"
         } else {
             "run it on a terminal"
         };
@@ -130,7 +130,7 @@ impl Ssh {
     }
 
     /// Over an open master, or else by starting one.
-    pub(super) fn link(&self, host: &Host) -> Result<Link> {
+    pub(super) fn connection(&self, host: &Host) -> Result<Connection> {
         let brief = self.socket(host.as_str(), Lifetime::Brief)?;
         let mut settings = UserSettings::default();
         let open = self.own_masters(host)?.into_iter().next().or_else(|| {
@@ -150,7 +150,7 @@ impl Ssh {
         let usual_timeout = Duration::from_secs(self.timeout.as_secs().div_ceil(3));
         let connect_timeout = settings.connect_timeout.unwrap_or(usual_timeout);
         options.push(format!("ConnectTimeout={}", connect_timeout.as_secs()));
-        Ok(Link {
+        Ok(Connection {
             options,
             connect_timeout,
             master,
@@ -159,10 +159,10 @@ impl Ssh {
 
     /// For a connection of a tunnel. Many come at once, so a login is tried by a call of its own.
     pub(super) fn over_master(&self, host: &Host) -> Result<Command> {
-        if self.link(host)?.master == Master::New {
+        if self.connection(host)?.master == Master::New {
             self.probe(host)?;
         }
-        Ok(self.unattended(self.link(host)?.options_with_no_login()))
+        Ok(self.unattended(self.connection(host)?.options_with_no_login()))
     }
 
     /// The `GIT_SSH_COMMAND` that gives local git a master to `destination`.
@@ -233,7 +233,7 @@ impl Ssh {
     }
 }
 
-/// The socket of a master that the user opened, which carries their MFA login.
+/// The socket of a master that the user opened, which has their MFA login.
 fn users_master(settings: &UserSettings) -> Option<PathBuf> {
     settings
         .control_path

@@ -22,7 +22,7 @@ open_section() {
     mark section "$2" "$1"
 }
 
-# close_section STATUS [COMPLAINT]
+# close_section STATUS [STDERR]
 close_section() {
     printf '\036%s status %s\n%s\036%s close\n' "$tag" "$1" "${2-}" "$tag" || exit
     return "$1"
@@ -32,8 +32,8 @@ close_section() {
 long_section() {
     open_section "$2" "$1"
     shift 2
-    { complaint=$("$@" 2>&1 >&3 3>&-); } 3>&1
-    close_section $? "$complaint"
+    { stderr=$("$@" 2>&1 >&3 3>&-); } 3>&1
+    close_section $? "$stderr"
 }
 
 section() { long_section "$timeout" "$@"; }

@@ -15,7 +15,7 @@ pub struct Section {
     pub name: String,
     pub status: i32,
     pub output: String,
-    pub complaint: String,
+    pub stderr: String,
 }
 
 impl Section {
@@ -61,14 +61,14 @@ impl Reply {
                 self.size += data.len();
                 self.open_output.extend_from_slice(data);
             }
-            Event::Close { status, complaint } => {
-                self.size += SECTION_OVERHEAD + complaint.len();
+            Event::Close { status, stderr } => {
+                self.size += SECTION_OVERHEAD + stderr.len();
                 let output = std::mem::take(&mut self.open_output);
                 self.sections.push(Section {
                     name: std::mem::take(&mut self.open_name),
                     status,
                     output: String::from_utf8_lossy(&output).into_owned(),
-                    complaint,
+                    stderr,
                 });
             }
             Event::End => {}

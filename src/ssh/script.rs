@@ -167,7 +167,7 @@ impl Script {
             Channel::Attached => (as_argument(&launcher), String::new()),
             Channel::WithInput => (as_argument(&launcher), self.start_of_input()),
             Channel::Argument | Channel::Stdin => {
-                // The braces keep a script that the link cut short from half running.
+                // The braces keep a script that the connection cut short from half running.
                 let whole = format!("{{\n{launcher}exit\n}} </dev/null\n");
                 match self.as_argument_if_it_fits(&whole) {
                     Some(command) => (command, String::new()),

@@ -66,7 +66,7 @@ impl Ssh {
     }
 
     fn attended(&self, host: &Host, script: &Script, terminal: Terminal) -> Result<Command> {
-        let mut options = self.link(host)?.options;
+        let mut options = self.connection(host)?.options;
         // Above this level, ssh adds "Connection closed" to every session.
         options.push("LogLevel=ERROR".to_owned());
         let mut command = self.command(&options);

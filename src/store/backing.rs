@@ -15,7 +15,7 @@ pub fn load_backup(project: &Project) -> Option<ProjectFile> {
 }
 
 /// `ledger` with what it has lost since ct last saved it.
-pub fn mend_from_backup(project: &Project, ledger: Option<Ledger>) -> Result<Option<Ledger>> {
+pub fn restore_from_backup(project: &Project, ledger: Option<Ledger>) -> Result<Option<Ledger>> {
     if ledger.is_some() && file::read(&project.backup_file())? == file::read(&project.shared_file)?
     {
         return Ok(ledger);

@@ -61,7 +61,10 @@ impl Experiments {
         experiment.fill_in(
             known,
             later,
-            &outbox.unsettled().map(|open| &open.step.spec).collect_vec(),
+            &outbox
+                .unconfirmed()
+                .map(|open| &open.step.spec)
+                .collect_vec(),
         );
         Ok(Some(experiment))
     }

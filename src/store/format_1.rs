@@ -55,7 +55,7 @@ pub fn migrate_outbox(old: OldOutbox, history: &History) -> Result<Outbox> {
     // An attempt outlives its run's week.
     for OldAttempt { spec, attempt } in attempts {
         let mut run = Run::new(attempt.at);
-        add_step(&mut run, spec, StepState::Sending(Box::new(attempt)));
+        add_step(&mut run, spec, StepState::Sextension(Box::new(attempt)));
         runs.push(run);
     }
     Ok(Outbox {
@@ -74,7 +74,7 @@ fn migrate_run(old: &OldRun, attempts: &mut Vec<OldAttempt>, since: &[Submission
     for digest in &old.digests {
         if let Some(position) = attempts.iter().position(|old| old.spec.digest() == *digest) {
             let OldAttempt { spec, attempt } = attempts.remove(position);
-            add_step(&mut run, spec, StepState::Sending(Box::new(attempt)));
+            add_step(&mut run, spec, StepState::Sextension(Box::new(attempt)));
         } else if let Some(sent) = sent.get(digest) {
             add_step(&mut run, sent.spec.clone(), StepState::Sent(sent.key()));
         } else {

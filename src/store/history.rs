@@ -213,8 +213,8 @@ impl History {
 
     /// The jobs that `sent` was to run after.
     pub fn parents(&self, sent: &Submission) -> Result<Vec<JobId>> {
-        let followed = self.made_by(&Vec::from_iter(&sent.traces.follows))?;
-        let mut parents = sent.traces.after.clone();
+        let followed = self.made_by(&Vec::from_iter(&sent.details.follows))?;
+        let mut parents = sent.details.after.clone();
         parents.extend(followed.into_iter().map(|parent| parent.id));
         Ok(parents)
     }

@@ -20,7 +20,7 @@ use crate::model::plan::facts::Commits;
 use crate::model::plan::grid::Point;
 use crate::model::plan::ledger::{Content, Entry, Ledger, Status};
 use crate::model::plan::spec::JobSpec;
-use crate::model::plan::submission::{Submission, Traces};
+use crate::model::plan::submission::{JobDetails, Submission};
 use crate::model::slurm::directives::Directives;
 
 const MARKS: &str = "imported.json";
@@ -199,9 +199,9 @@ fn submission(line: JobLine, project: &Project, file: &ProjectFile) -> Option<Su
         Ok(path) => path.to_string(),
         Err(_) => "~".to_owned(),
     };
-    let mut traces = Traces::of(&line.sbatch, &Directives::read(&script, &[]), &folder);
+    let mut details = JobDetails::of(&line.sbatch, &Directives::read(&script, &[]), &folder);
     // The folder is not yet expanded, so this would match no job's path.
-    traces.paths.script = None;
+    details.paths.script = None;
     let spec = JobSpec {
         host: line.target,
         path: line.sbatch,
@@ -225,6 +225,6 @@ fn submission(line: JobLine, project: &Project, file: &ProjectFile) -> Option<Su
         not_before: None,
         at: line.at,
         spec,
-        traces,
+        details,
     })
 }

@@ -1,11 +1,9 @@
 //! The only code that writes ct's files.
 
 mod backing;
-pub mod carried;
 pub mod config;
-pub mod download;
 pub mod experiments;
-mod file;
+pub mod file;
 mod format_1;
 pub mod history;
 pub mod ignore;
@@ -13,7 +11,6 @@ mod import;
 mod lines;
 mod lock;
 mod outbox;
-pub mod partial;
 pub mod project;
 pub mod project_file;
 pub mod records;
@@ -22,6 +19,7 @@ pub mod stamps;
 #[cfg(test)]
 mod tests;
 mod toml_file;
+pub mod upload_hosts;
 
 use std::path::Path;
 

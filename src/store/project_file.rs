@@ -13,7 +13,7 @@ use super::toml_file::{self, Document, Loaded};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Branch, Host, RepoPath};
 use crate::model::plan::ledger::Ledger;
-use crate::model::plan::patterns::{SBATCH_ENDING, ScriptPattern};
+use crate::model::plan::patterns::{SBATCH_EXTENSION, ScriptPattern};
 use crate::model::plan::target::Target;
 use crate::model::remote_path::RemotePath;
 use crate::model::words::texts;
@@ -77,7 +77,7 @@ impl ProjectFile {
     pub fn scripts(&self) -> Vec<ScriptPattern> {
         self.scripts
             .clone()
-            .unwrap_or_else(|| vec![ScriptPattern::for_ending(SBATCH_ENDING)])
+            .unwrap_or_else(|| vec![ScriptPattern::for_extension(SBATCH_EXTENSION)])
     }
 
     pub fn add_scripts(&mut self, patterns: &[ScriptPattern]) {

@@ -13,7 +13,7 @@ use super::{Access, backing, file, format_1, outbox};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{FileKey, ObjectId, RepoPath};
 use crate::model::plan::experiment::{Experiment, ExperimentId};
-use crate::model::plan::ledger::{Entry, Forgotten, Ledger, SbatchFile, Standing};
+use crate::model::plan::ledger::{Entry, FileStatus, Forgotten, Ledger, SbatchFile};
 use crate::model::plan::outbox::Outbox;
 use crate::model::plan::run::{RunNumber, Step};
 use crate::model::plan::submission::Submission;
@@ -102,7 +102,7 @@ impl<'a> Records<'a> {
 
     /// A crash may have come after the history was written, and before the ledger or the outbox.
     fn finish_recording(&mut self) -> Result<()> {
-        let tokens: Vec<_> = self.outbox.unsettled().map(|open| open.token()).collect();
+        let tokens: Vec<_> = self.outbox.unconfirmed().map(|open| open.token()).collect();
         let recorded = self.history.made_by(&tokens)?;
         self.enter_in_ledger(&recorded);
         self.outbox.mark_sent(&recorded);
@@ -241,8 +241,8 @@ impl<'a> Records<'a> {
             .append_forgotten(vec![forgotten], self.writable_folder().as_deref())
     }
 
-    pub fn standing(&self, file: &SbatchFile) -> Result<Standing> {
-        Ok(self.outbox.standing(file, self.require_ledger()?))
+    pub fn file_status(&self, file: &SbatchFile) -> Result<FileStatus> {
+        Ok(self.outbox.file_status(file, self.require_ledger()?))
     }
 
     /// Writes the history, then the ledger. The outbox follows when it is next saved.
@@ -321,7 +321,7 @@ impl<'a> Records<'a> {
     }
 
     pub fn save_settings_and_ledger(&mut self) -> Result<()> {
-        // A ledger that was mended from the backup goes first, or the backup would get the stale one.
+        // A ledger that was restored from the backup goes first, or the backup would get the stale one.
         if self.project.is_set_up() {
             self.save_ledger()?;
         }
@@ -375,7 +375,7 @@ fn load_project_file(project: &Project) -> Result<ProjectFile> {
         let shared = ProjectFile::load(&project.shared_file)?;
         file.ledger = shared.and_then(|loaded| loaded.report_to(&*project.sink).ledger);
     }
-    file.ledger = backing::mend_from_backup(project, file.ledger)?;
+    file.ledger = backing::restore_from_backup(project, file.ledger)?;
     if file.name.is_empty() {
         let folder_name = project.folder().file_name().unwrap_or_default();
         file.name = folder_name.to_string_lossy().into_owned();

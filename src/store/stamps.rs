@@ -2,12 +2,49 @@
 //! user's own work. Each line of the file is a digest of one copy's path, size and time.
 
 use std::collections::HashSet;
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::download::FileState;
+use jiff::Timestamp;
+
 use super::lines;
 use crate::model::error::Result;
 use crate::model::names::Sha256;
+
+/// What tells one version of a file from another.
+pub struct FileState {
+    pub size: u64,
+    pub modified: Timestamp,
+}
+
+impl FileState {
+    pub fn at(path: &Path) -> Option<Self> {
+        Some(Self::of(&fs::metadata(path).ok()?))
+    }
+
+    pub fn of(found: &fs::Metadata) -> Self {
+        let modified = found.modified().ok().and_then(|time| time.try_into().ok());
+        Self {
+            size: found.len(),
+            modified: modified.unwrap_or_default(),
+        }
+    }
+
+    /// Some disks keep whole seconds only, and so does tar.
+    pub fn is_copy_of(&self, other: &Self) -> bool {
+        let has_same_time = self.modified == other.modified
+            || self.modified == other.rounded().modified
+            || other.modified == self.rounded().modified;
+        self.size == other.size && has_same_time
+    }
+
+    pub fn rounded(&self) -> Self {
+        Self {
+            size: self.size,
+            modified: Timestamp::from_second(self.modified.as_second()).unwrap_or_default(),
+        }
+    }
+}
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Stamp(String);
@@ -49,7 +86,7 @@ impl Stamps {
         if let Some(folder) = self.path.parent()
             && !text.is_empty()
         {
-            let _ = std::fs::create_dir_all(folder);
+            let _ = fs::create_dir_all(folder);
             let _ = lines::append(&self.path, &text);
         }
     }

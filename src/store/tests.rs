@@ -28,7 +28,7 @@ fn show(run: &Run) -> String {
         let name = step.spec.path.file_name().trim_end_matches(".sbatch");
         words.push(match &step.state {
             StepState::Unsent => format!("{name} unsent"),
-            StepState::Sending(_) => format!("{name} sending"),
+            StepState::Sextension(_) => format!("{name} sending"),
             StepState::Sent(job) => format!("{name} {}", job.number),
         });
     }
@@ -41,7 +41,7 @@ fn show(run: &Run) -> String {
 #[test]
 fn every_outbox_opens_and_is_the_same_after_a_save() {
     for (sample, expected) in [
-        ("1/unsettled", "a sending, b sending, c sending"),
+        ("1/unconfirmed", "a sending, b sending, c sending"),
         ("1/half-sent", "a 5001, b 5002, more"),
         ("1/unknown", "a 5001, b sending, more"),
         ("1", "more; eval sending"),

@@ -118,7 +118,7 @@ fn broken(path: &Path, content: &[u8], offset: usize, cause: &str) -> Error {
         .count()
         + 1;
     let message = format!("{}, line {line}: {}", path.display(), cause.trim());
-    Error::new(ErrorKind::Config, message).hint("mend the file; ct has not changed it")
+    Error::new(ErrorKind::Config, message).hint("fix the file; ct has not changed it")
 }
 
 /// A file that is being changed. It is read anew for that, so that edits made during a prompt survive.

@@ -14,8 +14,8 @@ use crate::sink::Progress;
 use crate::ssh::fan_out::{fan_out, side_by_side};
 use crate::ssh::frame::{Event, garbled};
 use crate::ssh::{CallOptions, cannot_send};
-use crate::store::partial::{self, Attributes, Downloads};
 use crate::store::stamps::Stamp;
+use crate::transfer::partial::{self, Attributes, Downloads};
 
 const BUFFER_BYTES: usize = 256 << 10;
 
@@ -103,7 +103,7 @@ fn stream(
                         .write_all(data)
                         .map_err(|_| Error::new(ErrorKind::ClosedPipe, "the copy has stopped"))?;
                 }
-                Event::Close { complaint, .. } => tar_words = complaint,
+                Event::Close { stderr, .. } => tar_words = stderr,
                 Event::Open { .. } | Event::End => {}
             }
             Ok(())

@@ -14,9 +14,10 @@ use crate::model::words::{pasteable, some_of};
 use crate::monitor::Tracking;
 use crate::remote::files::{Base, ListFiles, Listing, RemoteFile};
 use crate::ssh::fan_out::fan_out;
-use crate::store::download::{Destination, FileState, Placement, Refusal};
 use crate::store::history::Summary;
+use crate::store::stamps::FileState;
 use crate::store::stamps::{Stamp, Stamps};
+use crate::transfer::download::{Destination, Placement, Refusal};
 
 const PATTERNS_A_CALL: usize = 150;
 
@@ -123,7 +124,7 @@ fn files_of(
 ) -> Result<Vec<RemoteFile>> {
     let Source { host, pattern, .. } = source;
     let sink = &tracking.workspace.sink;
-    if let Some(words) = &listing.complaint {
+    if let Some(words) = &listing.stderr {
         sink.warn(
             &Error::warning(format!("part of {pattern} cannot be read"))
                 .quoting(words)

@@ -15,8 +15,9 @@ use crate::model::words::some_of;
 use crate::monitor::Tracking;
 use crate::remote::upload::{InspectDestination, RemoteDestination};
 use crate::ssh::{CallOptions, cannot_send};
-use crate::store::download::{FileState, is_reserved};
+use crate::store::stamps::FileState;
 use crate::store::stamps::{Stamp, Stamps};
+use crate::transfer::download::is_reserved;
 use crate::workspace::Workspace;
 
 /// The files to copy, by their paths below the destination.

@@ -1,4 +1,4 @@
-//! Carries connections from a local port to a server in a job.
+//! Relays connections from a local port to a server in a job.
 
 use std::io::{self, Read};
 use std::net::{Ipv4Addr, TcpListener};
@@ -127,7 +127,7 @@ impl Tunnel {
         });
     }
 
-    /// Carries stdin and stdout, as ssh's ProxyCommand does.
+    /// Relays stdin and stdout, as ssh's ProxyCommand does.
     pub fn serve_stdio(&self) -> Result<()> {
         self.serve_client(&Stdio(&*self.runner.sink))
     }
@@ -136,11 +136,11 @@ impl Tunnel {
         let route = self.route();
         let started = Instant::now();
         while started.elapsed() < LONGEST_QUEUEING {
-            match self.try_to_carry(&route, client) {
+            match self.try_to_relay(&route, client) {
                 None => thread::sleep(interrupt::TICK),
                 Some(Ok(())) => return Ok(()),
                 // sshd's limit may be lower than ours.
-                Some(Err(error)) if error.kind == ErrorKind::Link => {
+                Some(Err(error)) if error.kind == ErrorKind::Connection => {
                     thread::sleep(Duration::from_millis(fastrand::u64(200..600)));
                 }
                 Some(Err(error)) => {
@@ -166,7 +166,7 @@ impl Tunnel {
     }
 
     /// `None` if all relays are in use.
-    fn try_to_carry(&self, route: &Route, client: &impl Client) -> Option<Result<()>> {
+    fn try_to_relay(&self, route: &Route, client: &impl Client) -> Option<Result<()>> {
         let others = self.open_relays.fetch_add(1, Ordering::SeqCst);
         let mut result = None;
         if others < MOST_RELAYS || matches!(route, Route::Direct(_)) {
@@ -176,7 +176,7 @@ impl Tunnel {
             result = Some(
                 self.runner
                     .ssh
-                    .carry(&self.host, route, client, remember_route),
+                    .relay(&self.host, route, client, remember_route),
             );
         }
         self.open_relays.fetch_sub(1, Ordering::SeqCst);

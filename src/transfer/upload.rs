@@ -15,10 +15,10 @@ use crate::remote::upload::Upload;
 use crate::sink::Progress;
 use crate::ssh::frame::tag;
 use crate::ssh::{CallOptions, cannot_send};
-use crate::store::download::FileState;
-use crate::store::partial;
+use crate::store::stamps::FileState;
+use crate::transfer::partial;
 
-/// A cut link loses the files of one batch.
+/// A cut connection loses the files of one batch.
 const BATCH_BYTES: u64 = 256 << 20;
 
 pub struct Outgoing {

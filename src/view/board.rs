@@ -16,7 +16,7 @@ use crate::model::track::filter::RunFilter;
 use crate::model::track::label::Labels;
 use crate::model::units::brief;
 use crate::model::words::some_of;
-use crate::monitor::{HostJobs, Pace, Status};
+use crate::monitor::{HostJobs, HostStatus, Pace};
 
 pub struct Board {
     pub users: Users,
@@ -24,14 +24,14 @@ pub struct Board {
     pub filter: RunFilter,
     pub shows_ended: bool,
     pub labels: Labels,
-    statuses: Vec<Status>,
+    statuses: Vec<HostStatus>,
     /// Jobs that had ended before the watch, which are asked for once.
     ended: HashMap<Host, Vec<Job>>,
 }
 
 impl Board {
     pub fn new(hosts: &[Host], users: Users, pace: Pace, filter: RunFilter) -> Self {
-        let statuses = hosts.iter().map(Status::unknown).collect();
+        let statuses = hosts.iter().map(HostStatus::unknown).collect();
         Self {
             users,
             pace,
@@ -43,7 +43,7 @@ impl Board {
         }
     }
 
-    pub fn take(&mut self, update: Status) {
+    pub fn take(&mut self, update: HostStatus) {
         if let Some(status) = self
             .statuses
             .iter_mut()
@@ -73,7 +73,7 @@ impl Board {
     /// Sorted.
     pub fn list(&self) -> JobList<'_> {
         let mut rows = Vec::new();
-        for Status { host, jobs, .. } in &self.statuses {
+        for HostStatus { host, jobs, .. } in &self.statuses {
             rows.extend(jobs.iter().map(|job| Row { host, job }));
             if let Some(ended) = self.ended.get(host).filter(|_| self.shows_ended) {
                 let listed: HashSet<_> = jobs.iter().map(|job| &job.id).collect();
@@ -147,7 +147,7 @@ impl Board {
         job
     }
 
-    fn status_of(&self, host: &Host) -> Option<&Status> {
+    fn status_of(&self, host: &Host) -> Option<&HostStatus> {
         self.statuses.iter().find(|status| status.host == *host)
     }
 
@@ -185,7 +185,7 @@ impl Board {
         remarks
     }
 
-    fn remark(&self, status: &Status) -> Option<String> {
+    fn remark(&self, status: &HostStatus) -> Option<String> {
         let age = self.age_of(&status.host);
         let state = match &status.outage {
             Some(error) if error.needs_login() => text::or_empty(error.hint.as_ref()),

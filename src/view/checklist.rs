@@ -1,4 +1,4 @@
-//! A list to tick items in. dialoguer's own has no key that inverts the choice.
+//! A list to select items in. dialoguer's own has no key that inverts the choice.
 
 use std::io;
 
@@ -6,7 +6,7 @@ use console::{Key, Term, style, truncate_str};
 
 use super::text;
 
-const KEYS: &str = "space ticks, a all, i inverts, enter accepts";
+const KEYS: &str = "space selects, a all, i inverts, enter accepts";
 
 pub struct Checklist<'a, T> {
     pub question: &'a str,
@@ -18,18 +18,18 @@ pub struct Checklist<'a, T> {
 pub struct Item<T> {
     pub value: T,
     pub label: String,
-    pub is_ticked: bool,
+    pub is_selected: bool,
 }
 
 impl<T: Clone> Checklist<'_, T> {
-    /// The values of the ticked items; `None` on Esc or q.
+    /// The values of the selected items; `None` on Esc or q.
     pub(super) fn interact(&self) -> io::Result<Option<Vec<T>>> {
         let terminal = Term::stderr();
-        let mut ticks: Vec<_> = self.items.iter().map(|item| item.is_ticked).collect();
+        let mut marks: Vec<_> = self.items.iter().map(|item| item.is_selected).collect();
         let mut cursor = 0;
-        let count = ticks.len().max(1);
+        let count = marks.len().max(1);
         loop {
-            let lines = self.lines(&terminal, &ticks, cursor);
+            let lines = self.lines(&terminal, &marks, cursor);
             terminal.write_line(&lines.join("\n"))?;
             let key = terminal.read_key()?;
             terminal.clear_last_lines(lines.len())?;
@@ -38,18 +38,18 @@ impl<T: Clone> Checklist<'_, T> {
                 Key::ArrowUp | Key::BackTab | Key::Char('k') => {
                     cursor = (cursor + count - 1) % count
                 }
-                Key::Char(' ') if cursor < ticks.len() => ticks[cursor] = !ticks[cursor],
-                Key::Char('a') => ticks = vec![ticks.contains(&false); ticks.len()],
-                Key::Char('i') => ticks = ticks.iter().map(|is_ticked| !is_ticked).collect(),
+                Key::Char(' ') if cursor < marks.len() => marks[cursor] = !marks[cursor],
+                Key::Char('a') => marks = vec![marks.contains(&false); marks.len()],
+                Key::Char('i') => marks = marks.iter().map(|is_selected| !is_selected).collect(),
                 Key::Escape | Key::Char('q') => return Ok(None),
                 Key::Enter => {
-                    let ticked = self.ticked_values(&ticks);
+                    let selected = self.selected_values(&marks);
                     terminal.write_line(&format!(
                         "{} {} of {count}",
                         text::cell(self.question),
-                        ticked.len()
+                        selected.len()
                     ))?;
-                    return Ok(Some(ticked));
+                    return Ok(Some(selected));
                 }
                 _ => {}
             }
@@ -57,7 +57,7 @@ impl<T: Clone> Checklist<'_, T> {
     }
 
     /// The question, and the page that has the cursor.
-    fn lines(&self, terminal: &Term, ticks: &[bool], cursor: usize) -> Vec<String> {
+    fn lines(&self, terminal: &Term, marks: &[bool], cursor: usize) -> Vec<String> {
         let (rows, columns) = terminal.size();
         let page_size = usize::from(rows).saturating_sub(4).max(1);
         let page = cursor / page_size;
@@ -65,11 +65,11 @@ impl<T: Clone> Checklist<'_, T> {
             text::cell(self.question),
             style(KEYS).dim().for_stderr().to_string(),
         ];
-        if ticks.len() > page_size {
+        if marks.len() > page_size {
             lines[0] += &format!(
                 " (page {} of {})",
                 page + 1,
-                ticks.len().div_ceil(page_size)
+                marks.len().div_ceil(page_size)
             );
         }
         for (position, item) in self
@@ -79,8 +79,8 @@ impl<T: Clone> Checklist<'_, T> {
             .skip(page * page_size)
             .take(page_size)
         {
-            let tick = if ticks[position] { 'x' } else { ' ' };
-            let line = format!("[{tick}] {}", text::cell(&item.label));
+            let mark = if marks[position] { 'x' } else { ' ' };
+            let line = format!("[{mark}] {}", text::cell(&item.label));
             if position == cursor {
                 lines.push(style(format!("> {line}")).cyan().for_stderr().to_string());
             } else {
@@ -94,12 +94,12 @@ impl<T: Clone> Checklist<'_, T> {
             .collect()
     }
 
-    fn ticked_values(&self, ticks: &[bool]) -> Vec<T> {
-        let ticked = self
+    fn selected_values(&self, marks: &[bool]) -> Vec<T> {
+        let selected = self
             .items
             .iter()
-            .zip(ticks)
-            .filter(|(_, is_ticked)| **is_ticked);
-        ticked.map(|(item, _)| item.value.clone()).collect()
+            .zip(marks)
+            .filter(|(_, is_selected)| **is_selected);
+        selected.map(|(item, _)| item.value.clone()).collect()
     }
 }

@@ -10,7 +10,7 @@ use super::{Report, Ui};
 use crate::model::error::{Error, Result};
 use crate::model::names::{FileKey, Host, ObjectId, RepoPath, Sha256};
 use crate::model::plan::attempt::{OpenAttempt, unknown_error};
-use crate::model::plan::ledger::{Content, Entry, SbatchFile, Standing};
+use crate::model::plan::ledger::{Content, Entry, FileStatus, SbatchFile};
 use crate::model::words::some_of;
 use crate::sink::Sink;
 use crate::store::records::Records;
@@ -26,12 +26,12 @@ struct NewFile<'a> {
     host: &'a Host,
     path: &'a RepoPath,
     #[serde(serialize_with = "as_word")]
-    status: Standing,
+    status: FileStatus,
     sha256: &'a Sha256,
 }
 
-fn as_word<S: Serializer>(standing: &Standing, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(standing.word())
+fn as_word<S: Serializer>(status: &FileStatus, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(status.word())
 }
 
 impl<'a> NewFiles<'a> {
@@ -39,8 +39,8 @@ impl<'a> NewFiles<'a> {
         let mut files = Vec::new();
         for file in on_origin {
             let FileKey { host, path } = &file.key;
-            let status = records.standing(file)?;
-            if records.file.targets.contains_key(host) && !matches!(status, Standing::Seen(_)) {
+            let status = records.file_status(file)?;
+            if records.file.targets.contains_key(host) && !matches!(status, FileStatus::Seen(_)) {
                 files.push(NewFile {
                     host,
                     path,
@@ -100,7 +100,7 @@ impl<'a> SeenFiles<'a> {
                 files.push(SeenFile::of_entry(file.clone(), entry));
             }
         }
-        files.extend(records.outbox.unsettled().map(SeenFile::of_attempt));
+        files.extend(records.outbox.unconfirmed().map(SeenFile::of_attempt));
         Ok(Self { files })
     }
 }
@@ -117,7 +117,7 @@ impl<'a> SeenFile<'a> {
 
     fn of_attempt(open: OpenAttempt<'a>) -> Self {
         let spec = &open.step.spec;
-        let mut row = Self::new(spec.file(), Standing::Unknown.word(), open.attempt.at);
+        let mut row = Self::new(spec.file(), FileStatus::Unknown.word(), open.attempt.at);
         row.sha256 = spec.sha256.as_ref();
         row
     }
@@ -188,13 +188,17 @@ pub fn warn_of_what_is_left_out(
 
 /// For commands that show the ledger and contact no cluster.
 pub fn warn_of_unknown(ui: &Ui, records: &Records) {
-    if !records.outbox.is_settled() && records.is_locked_elsewhere() {
+    if !records.outbox.is_confirmed() && records.is_locked_elsewhere() {
         ui.note("another ct is sending now, so the files marked unknown may be on their way");
         return;
     }
-    let hosts: BTreeSet<_> = records.outbox.unsettled().map(|open| open.host()).collect();
+    let hosts: BTreeSet<_> = records
+        .outbox
+        .unconfirmed()
+        .map(|open| open.host())
+        .collect();
     for host in hosts {
-        if let Some(warning) = unknown_error(&records.outbox.unsettled_on(host), "") {
+        if let Some(warning) = unknown_error(&records.outbox.unconfirmed_on(host), "") {
             ui.warn(&warning);
         }
     }

@@ -10,7 +10,7 @@ use super::{Stream, Ui};
 use crate::model::error::Result;
 use crate::model::plan::facts::Facts;
 use crate::model::plan::grid;
-use crate::model::plan::ledger::{Standing, Status};
+use crate::model::plan::ledger::{FileStatus, Status};
 use crate::model::plan::planner::Plan;
 use crate::model::plan::run::{Need, Step};
 use crate::model::plan::spec::JobSpec;
@@ -140,10 +140,10 @@ pub fn status(plan: &Plan, step: &Step) -> String {
     if step.spec.snapshot {
         return "snapshot".to_owned();
     }
-    match plan.standings.get(&step.spec.file()) {
-        Some(Standing::Seen(Status::Submitted)) => "ran before".to_owned(),
-        Some(Standing::Seen(Status::Skipped)) => "skipped before".to_owned(),
-        Some(standing) => standing.to_string(),
+    match plan.file_statuses.get(&step.spec.file()) {
+        Some(FileStatus::Seen(Status::Submitted)) => "ran before".to_owned(),
+        Some(FileStatus::Seen(Status::Skipped)) => "skipped before".to_owned(),
+        Some(status) => status.to_string(),
         None => String::new(),
     }
 }

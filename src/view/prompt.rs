@@ -85,7 +85,7 @@ impl Ui {
         Ok(position.map(|position| choices[position].1))
     }
 
-    /// The values of the ticked items; `None` on Esc or q.
+    /// The values of the selected items; `None` on Esc or q.
     pub fn checklist<T: Clone>(&self, list: &Checklist<T>) -> Result<Option<Vec<T>>> {
         self.ask(
             list.question,

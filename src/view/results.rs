@@ -144,7 +144,7 @@ impl<'a> PointRow<'a> {
 
 /// Of an array, that of a task which runs, or else waits, or else did not complete.
 fn state_of(point: &PointRecord) -> &str {
-    if point.is_unsettled {
+    if point.is_unconfirmed {
         return UNKNOWN;
     }
     if point.tries.is_empty() {

@@ -53,7 +53,7 @@ impl<'a> Details<'a> {
             reference: &inspection.reference,
             job,
             last_lines: &extras.tail.last_lines,
-            traces: sent.map(|sent| &sent.traces),
+            details: sent.map(|sent| &sent.details),
             parents: &inspection.parents,
         };
         Self {

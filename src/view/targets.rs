@@ -32,7 +32,7 @@ pub struct TargetRow<'a> {
     pub reads_origin: Option<bool>,
     /// It gets its commits from the laptop.
     #[serde(rename = "carried")]
-    pub is_carried: bool,
+    pub is_uploaded_to: bool,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -62,7 +62,7 @@ impl Report for Targets<'_> {
         }
         for row in &self.hosts {
             let origin = match row.reads_origin {
-                _ if row.is_carried => "carried",
+                _ if row.is_uploaded_to => "uploaded",
                 Some(true) => "readable",
                 Some(false) => "unreadable",
                 None => "",

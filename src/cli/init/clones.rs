@@ -9,8 +9,8 @@ use crate::model::names::Host;
 use crate::model::plan::facts::Origin;
 use crate::model::plan::target::Target;
 use crate::model::remote_path::RemotePath;
-use crate::remote::setup::{FindClone, FoundClone, Upstream};
-use crate::send::Courier;
+use crate::remote::cloning::{FindClone, FoundClone, Upstream};
+use crate::send::Uploader;
 use crate::sink::Sink;
 use crate::ssh::fan_out::fan_out;
 use crate::store::records::Records;
@@ -112,9 +112,9 @@ impl CloneMaker<'_> {
 
     fn make_all(&self, wanted: Vec<CloneAt>, errors: &mut Vec<Error>) -> Vec<CloneAt> {
         let targets: Vec<_> = wanted.iter().map(|clone| self.target_for(clone)).collect();
-        let mut couriers = Vec::new();
+        let mut uploaders = Vec::new();
         for (clone, target) in wanted.iter().zip(&targets) {
-            couriers.push(Courier::new(
+            uploaders.push(Uploader::new(
                 &self.workspace.runner,
                 self.records,
                 &clone.host,
@@ -129,14 +129,14 @@ impl CloneMaker<'_> {
             upstream,
             ..
         } = *self;
-        let made = fan_out(couriers, |courier| {
+        let made = fan_out(uploaders, |uploader| {
             let clone = CloneAt {
-                host: courier.host.clone(),
-                path: courier.target.path.clone(),
+                host: uploader.host.clone(),
+                path: uploader.target.path.clone(),
             };
             if !answers.dry_run {
                 let _progress = ui.progress(&clone.host, "cloning");
-                ui.warn_of_all(&courier.make_clone(upstream)?);
+                ui.warn_of_all(&uploader.make_clone(upstream)?);
             }
             if workspace.is_read_only() {
                 ui.note(&format!("{}: would clone to {}", clone.host, clone.path));

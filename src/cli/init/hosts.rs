@@ -52,7 +52,7 @@ pub fn choose(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Option<Vec<
 
     if clusters.is_empty() {
         ui.warn(&Error::warning(
-            "no cluster was chosen; in the checklist, space ticks one",
+            "no cluster was chosen; in the checklist, space selects one",
         ));
     }
     warn_of_dropped(
@@ -133,7 +133,7 @@ impl Picker<'_> {
             items.push(Item {
                 value: host.clone(),
                 label: host.to_string(),
-                is_ticked: role.current.contains(host),
+                is_selected: role.current.contains(host),
             });
         }
         if !self.may_ask || items.is_empty() {

@@ -17,7 +17,7 @@ use crate::model::names::{Host, ObjectId, RepoPath};
 use crate::model::plan::ledger::SbatchFile;
 use crate::model::plan::patterns::ScriptPattern;
 use crate::model::words::{count, some_of};
-use crate::remote::setup::Upstream;
+use crate::remote::cloning::Upstream;
 use crate::sink::Sink;
 use crate::store::project_file::NAME;
 use crate::store::records::Records;
@@ -76,7 +76,7 @@ pub fn set_up(
     }
     records.file.branch = upstream.branch;
     let mut skipped = start_ledger(&mut records, &on_origin, &added)?;
-    skipped += offer_other_endings(ui, workspace, answers, &mut records, &origin.commit)?;
+    skipped += offer_other_extensions(ui, workspace, answers, &mut records, &origin.commit)?;
 
     let marked = format!("{} on origin marked skipped", count(skipped, "sbatch file"));
     if workspace.is_read_only() {
@@ -115,7 +115,7 @@ fn named_targets(names: &[String], clusters: &[Host]) -> Result<Vec<Host>> {
 }
 
 /// Returns how many files it marked skipped.
-fn offer_other_endings(
+fn offer_other_extensions(
     ui: &Ui,
     workspace: &Workspace,
     answers: &Answers,
@@ -123,8 +123,11 @@ fn offer_other_endings(
     commit: &ObjectId,
 ) -> Result<usize> {
     let left_out = records.left_out_scripts(commit)?;
-    let endings: BTreeSet<_> = left_out.iter().map(RepoPath::ending).collect();
-    let patterns: Vec<_> = endings.into_iter().map(ScriptPattern::for_ending).collect();
+    let extensions: BTreeSet<_> = left_out.iter().map(RepoPath::extension).collect();
+    let patterns: Vec<_> = extensions
+        .into_iter()
+        .map(ScriptPattern::for_extension)
+        .collect();
     if patterns.is_empty() {
         return Ok(0);
     }
@@ -133,7 +136,7 @@ fn offer_other_endings(
         some_of(&left_out)
     ));
     if !answers.are_given(workspace) && !ui.can_ask() {
-        ui.note("with -y, ct adds their endings to `scripts`");
+        ui.note("with -y, ct adds their extensions to `scripts`");
         return Ok(0);
     }
     if !answers.confirm(
@@ -211,7 +214,7 @@ fn start_ledger(records: &mut Records, on_origin: &[SbatchFile], added: &[Host])
     let ledger = records.ledger_or_new()?;
     let mut skipped = 0;
     for file in on_origin {
-        if starting.contains(&file.key.host) && ledger.standing(file).is_offered() {
+        if starting.contains(&file.key.host) && ledger.file_status(file).is_offered() {
             ledger.skip(file, Timestamp::now());
             skipped += 1;
         }

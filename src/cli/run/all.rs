@@ -87,7 +87,7 @@ fn choose_subset(ui: &Ui, plan: &mut Plan, facts: &Facts) -> Result<bool> {
         items.push(Item {
             value: step.id,
             label,
-            is_ticked: false,
+            is_selected: false,
         });
     }
     let question = "Submit which? The others are marked skipped";

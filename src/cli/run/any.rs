@@ -41,7 +41,7 @@ pub fn choose(
         revision,
         Contact::Assume,
     )?;
-    super::mind_local_work(ui, workspace, args, records, &mut surveyed.origin)?;
+    super::warn_about_unpushed_work(ui, workspace, args, records, &mut surveyed.origin)?;
     let origin = surveyed.origin.clone();
     if let Some(host) = first_choice(args, records) {
         ui.note(&format!(

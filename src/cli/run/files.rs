@@ -1,4 +1,4 @@
-//! From file names as typed, or as ticked, to files on origin.
+//! From file names as typed, or as selected, to files on origin.
 
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{FileKey, Host, RepoPath};
 use crate::model::plan::facts::Facts;
 use crate::model::plan::ledger::SbatchFile;
-use crate::model::plan::patterns::USUAL_ENDINGS;
+use crate::model::plan::patterns::USUAL_EXTENSIONS;
 use crate::model::words::{pasteable, some_of};
 use crate::store::records::Records;
 use crate::view::Ui;
@@ -102,8 +102,8 @@ impl FileFinder<'_> {
         Ok(files)
     }
 
-    /// Returns `None` if the user ticks nothing.
-    pub fn ticked(&self, ui: &Ui, workspace: &Workspace) -> Result<Option<Vec<SbatchFile>>> {
+    /// Returns `None` if the user selects nothing.
+    pub fn selected(&self, ui: &Ui, workspace: &Workspace) -> Result<Option<Vec<SbatchFile>>> {
         let host = &self.hosts[0];
         // A host that did not answer gets its error, and no checklist.
         if !self.facts.surveys.contains_key(host) {
@@ -113,24 +113,24 @@ impl FileFinder<'_> {
         if workspace.is_echo() && !ui.can_ask() {
             return Ok(Some(files));
         }
-        let ticked = ui.checklist(&Checklist {
+        let selected = ui.checklist(&Checklist {
             question: &format!("Which files on {host}?"),
             items: files.into_iter().map(|file| self.item(file)).collect(),
             without_terminal: &format!("name the FILES; `ct run {host} -n` lists them"),
         })?;
-        Ok(ticked.filter(|files| !files.is_empty()))
+        Ok(selected.filter(|files| !files.is_empty()))
     }
 
     fn item(&self, file: SbatchFile) -> Item<SbatchFile> {
         let label = format!(
             "{}  {}",
             file.key.path,
-            or_empty(self.facts.standing(&file))
+            or_empty(self.facts.file_status(&file))
         );
         Item {
             value: file,
             label,
-            is_ticked: false,
+            is_selected: false,
         }
     }
 
@@ -195,7 +195,7 @@ impl FileFinder<'_> {
             .git
             .files_of(&self.facts.origin.commit)
             .into_iter()
-            .find(|path| path.answers_to(name) && USUAL_ENDINGS.contains(&path.ending()));
+            .find(|path| path.answers_to(name) && USUAL_EXTENSIONS.contains(&path.extension()));
         if let Some(path) = elsewhere {
             return error.hint(format!("did you mean {}?", pasteable(path)));
         }

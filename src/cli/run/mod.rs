@@ -53,7 +53,7 @@ pub struct Args {
     /// `all`, `any` or a cluster; may be left out if the project has only one
     #[arg(value_name = "TARGET")]
     target: Option<String>,
-    /// By path or by name, with or without its ending [default: a checklist]
+    /// By path or by name, with or without its extension [default: a checklist]
     #[arg(value_name = "FILES")]
     files: Vec<String>,
     /// Arguments for the script
@@ -148,7 +148,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         args.contact(),
     )?;
     if !matches!(revision, Revision::Known(_)) {
-        mind_local_work(ui, workspace, args, &records, &mut surveyed.origin)?;
+        warn_about_unpushed_work(ui, workspace, args, &records, &mut surveyed.origin)?;
     }
     let on_origin = records.sbatch_files(&surveyed.origin.commit)?;
     let facts = surveyed.facts(&records, &on_origin);
@@ -209,7 +209,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     if !is_agreed {
         return Ok(sending::cancel(ui, &args.afterwards, errors));
     }
-    sending::carry_out(ui, workspace, records, surveyed, &plan, &args.afterwards)
+    sending::submit_plan(ui, workspace, records, surveyed, &plan, &args.afterwards)
 }
 
 fn revision(ui: &Ui, workspace: &Workspace, args: &Args, records: &Records) -> Result<Revision> {
@@ -223,7 +223,7 @@ fn revision(ui: &Ui, workspace: &Workspace, args: &Args, records: &Records) -> R
 }
 
 /// Says what the clusters will not see, or under `--wip` which files they see for the first time.
-fn mind_local_work(
+fn warn_about_unpushed_work(
     ui: &Ui,
     workspace: &Workspace,
     args: &Args,
@@ -232,7 +232,7 @@ fn mind_local_work(
 ) -> Result<()> {
     let repo = &records.project.repo;
     if !args.wip {
-        return sending::mind_local_work(ui, workspace, &args.answers, repo, origin);
+        return sending::warn_about_unpushed_work(ui, workspace, &args.answers, repo, origin);
     }
     let added = repo.git.files_added_by(&origin.commit)?;
     if !added.is_empty() {
@@ -241,7 +241,7 @@ fn mind_local_work(
     Ok(())
 }
 
-/// `None` if the user ticks no file.
+/// `None` if the user selects no file.
 fn work_for(
     ui: &Ui,
     workspace: &Workspace,
@@ -266,7 +266,7 @@ fn work_for(
         Files::Named(names) if args.chain => finder.named(names)?,
         Files::Named(names) => finder.named_once(names)?,
         Files::Unnamed if args.answers.dry_run => finder.all_or_error()?,
-        Files::Unnamed => match finder.ticked(ui, workspace)? {
+        Files::Unnamed => match finder.selected(ui, workspace)? {
             Some(files) => files,
             None => return Ok(None),
         },

@@ -105,7 +105,7 @@ impl<'scope, 'env> Controller<'scope, 'env> {
             && let Ok(piece) = news.try_recv()
         {
             has_news = true;
-            has_new_jobs |= matches!(piece, News::Status(..) | News::Ended(..));
+            has_new_jobs |= matches!(piece, News::HostStatus(..) | News::Ended(..));
             self.take(piece);
         }
         if has_new_jobs {
@@ -116,7 +116,7 @@ impl<'scope, 'env> Controller<'scope, 'env> {
 
     fn take(&mut self, news: News) {
         match news {
-            News::Status(status, labels) => {
+            News::HostStatus(status, labels) => {
                 self.view.board.take(status);
                 self.view.board.labels.extend(labels);
             }

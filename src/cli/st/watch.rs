@@ -12,7 +12,7 @@ use crate::model::track::filter::RunFilter;
 use crate::model::track::label::Labels;
 use crate::monitor::listing::{Listing, Scope};
 use crate::monitor::{
-    Attention, Event, HostJobs, Labeller, Monitor, Pace, Status, Subject, Tracking,
+    Attention, Event, HostJobs, HostStatus, Labeller, Monitor, Pace, Tracking, Watched,
 };
 use crate::view::Ui;
 use crate::view::board::Board;
@@ -20,7 +20,7 @@ use crate::view::jobs::Users;
 
 /// What the other threads tell the one that shows it.
 pub enum News {
-    Status(Status, Labels),
+    HostStatus(HostStatus, Labels),
     Ended(HostJobs, Labels),
     /// With the number of the pane's source that it is for.
     PaneBytes(u64, Vec<u8>),
@@ -71,14 +71,14 @@ pub fn watch(
 fn monitor(tracking: &Tracking, query: Query, pace: Pace, sender: &Sender<News>) -> Result<()> {
     let is_own = !matches!(query.scope, Scope::Everyone);
     let mut labeller = Labeller::default();
-    let subject = Subject::Listing(Listing::new(query.scope));
-    Monitor::new(tracking.tracker(&query.host), subject, pace).watch(|event, status| {
+    let watched = Watched::Listing(Listing::new(query.scope));
+    Monitor::new(tracking.tracker(&query.host), watched, pace).watch(|event, status| {
         let mut labels = Labels::new();
         if is_own && matches!(event, Event::Answer { .. }) {
             labels = labeller.add(&tracking.history, &status.jobs);
             tracking.notifier.observe(status, &labeller.labels);
         }
-        match sender.send(News::Status(status.clone(), labels)) {
+        match sender.send(News::HostStatus(status.clone(), labels)) {
             Ok(()) => Ok(Continue(())),
             Err(_) => Ok(Break(())),
         }
@@ -102,7 +102,7 @@ fn show_in_pipe(ui: &Ui, mut board: Board, news: &Receiver<News>) -> Result<()> 
 }
 
 fn receive(board: &mut Board, news: &Receiver<News>) -> Result<()> {
-    if let Ok(News::Status(status, labels)) = news.recv_timeout(interrupt::TICK) {
+    if let Ok(News::HostStatus(status, labels)) = news.recv_timeout(interrupt::TICK) {
         board.take(status);
         board.labels.extend(labels);
     }

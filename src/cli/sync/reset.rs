@@ -7,7 +7,7 @@ use crate::model::names::Host;
 use crate::model::plan::review::Review;
 use crate::remote::reset::{CloneCommit, Rebuilding, RecentCommits, Reset};
 use crate::remote::send::SetupRun;
-use crate::send::{Courier, Surveyed};
+use crate::send::{Surveyed, Uploader};
 use crate::sink::Sink;
 use crate::ssh::fan_out::fan_out;
 use crate::store::records::Records;
@@ -141,9 +141,9 @@ impl Resetter<'_> {
         let kept_as = &format!(".ct/damaged-{time}.git");
         let origin = &self.surveyed.origin;
         let url = &self.records.project.repo.git.url_of(&origin.remote)?;
-        let mut couriers = Vec::new();
+        let mut uploaders = Vec::new();
         for Finding { host, .. } in findings {
-            couriers.push(Courier::new(
+            uploaders.push(Uploader::new(
                 &self.workspace.runner,
                 self.records,
                 host,
@@ -152,16 +152,16 @@ impl Resetter<'_> {
             ));
         }
         let setup_run = self.setup_run;
-        let results = fan_out(findings.iter().zip(&couriers), |(finding, courier)| {
+        let results = fan_out(findings.iter().zip(&uploaders), |(finding, uploader)| {
             let rebuilding = finding.is_damaged.then_some(Rebuilding { url, kept_as });
             let reset = Reset {
-                path: &courier.target.path,
+                path: &uploader.target.path,
                 origin,
                 saved_ref,
                 rebuilding,
             };
-            courier.run(&reset, &courier.code(setup_run), |_| {})?;
-            Ok(courier.advance(setup_run))
+            uploader.run(&reset, &uploader.code(setup_run), |_| {})?;
+            Ok(uploader.advance(setup_run))
         });
         for (
             Finding {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::facts::{Survey, pin_of};
 use super::lanes::Limit;
 use super::run::{Place, Run, RunNumber, Step, StepId, StepState};
-use super::submission::{Submission, Traces};
+use super::submission::{JobDetails, Submission};
 use crate::model::error::{Error, ErrorKind};
 use crate::model::names::{Host, SlurmCluster, Token};
 use crate::model::slurm::job_id::{JobId, JobNumber};
@@ -21,7 +21,7 @@ pub struct Attempt {
     pub run: Option<RunNumber>,
     pub at: Timestamp,
     #[serde(flatten)]
-    pub traces: Traces,
+    pub details: JobDetails,
     /// The `--clusters` of the job, where a lost one has to be looked for.
     pub clusters: BTreeSet<SlurmCluster>,
     /// The cluster's clock before the send.
@@ -47,14 +47,14 @@ pub fn begin_attempts(run: &mut Run, surveys: &BTreeMap<Host, Survey>, at: Times
             continue;
         };
         let mut attempt = Attempt::new(step, survey, run.number, at);
-        attempt.traces.follows = step
+        attempt.details.follows = step
             .needed_steps()
             .filter_map(|parent| tokens.get(&parent).cloned())
             .collect();
-        attempt.traces.experiment = run.experiment.clone();
-        attempt.traces.lane = step.limit.and_then(Limit::own_lane);
+        attempt.details.experiment = run.experiment.clone();
+        attempt.details.lane = step.limit.and_then(Limit::own_lane);
         tokens.insert(step.id, attempt.token.clone());
-        step.state = StepState::Sending(Box::new(attempt));
+        step.state = StepState::Sextension(Box::new(attempt));
     }
 }
 
@@ -64,17 +64,17 @@ impl Attempt {
         if step.place == Place::Pin {
             folder = format!("{folder}/{}", pin_of(&step.spec.commit));
         }
-        let mut traces = Traces::of(&step.spec.path, &step.directives, &folder);
-        traces.after = step.needed_jobs().cloned().collect();
+        let mut details = JobDetails::of(&step.spec.path, &step.directives, &folder);
+        details.after = step.needed_jobs().cloned().collect();
         Self {
             token: Token::random(),
             run: Some(run),
             at,
             clusters: clusters_of(step, survey),
             not_before: survey.clock,
-            lookalikes: lookalikes(&traces, survey),
+            lookalikes: lookalikes(&details, survey),
             is_held_for_folders: step.directives.needs_hold(),
-            traces,
+            details,
         }
     }
 }
@@ -86,12 +86,12 @@ fn clusters_of(step: &Step, survey: &Survey) -> BTreeSet<SlurmCluster> {
 }
 
 /// Older ones are ruled out by their time, which keeps a sweep's outbox small.
-fn lookalikes(traces: &Traces, survey: &Survey) -> BTreeSet<JobNumber> {
+fn lookalikes(details: &JobDetails, survey: &Survey) -> BTreeSet<JobNumber> {
     let earliest = earliest_submit_second(survey.clock);
     let mut numbers = BTreeSet::new();
     for job in survey.listed_jobs() {
         let is_recent = job.submitted_at.is_none_or(|at| at.as_second() >= earliest);
-        if is_recent && job.paths.has_script_of(&traces.paths) {
+        if is_recent && job.paths.has_script_of(&details.paths) {
             numbers.insert(job.id.number);
         }
     }
@@ -117,7 +117,7 @@ impl<'a> OpenAttempt<'a> {
             at: self.attempt.at,
             not_before: Some(self.attempt.not_before),
             spec: self.step.spec.clone(),
-            traces: self.attempt.traces.clone(),
+            details: self.attempt.details.clone(),
         }
     }
 }

@@ -53,7 +53,7 @@ pub struct PointRecord {
     pub tries: Vec<Submission>,
     /// It is not known whether its last attempt made a job.
     #[serde(skip)]
-    pub is_unsettled: bool,
+    pub is_unconfirmed: bool,
     /// The present rows of its newest try, once its host has answered.
     #[serde(skip)]
     pub rows: Vec<Job>,
@@ -133,7 +133,7 @@ impl Experiment {
         &mut self,
         mut known: HashMap<JobKey, Submission>,
         later: Vec<Submission>,
-        unsettled: &[&JobSpec],
+        unconfirmed: &[&JobSpec],
     ) {
         let mut candidates: HashMap<PointKey, Vec<Submission>> = HashMap::new();
         for sent in later
@@ -145,7 +145,7 @@ impl Experiment {
                 .or_default()
                 .push(sent);
         }
-        let unsettled: BTreeSet<_> = unsettled
+        let unconfirmed: BTreeSet<_> = unconfirmed
             .iter()
             .map(|spec| (&spec.host, spec.point_key()))
             .collect();
@@ -156,10 +156,10 @@ impl Experiment {
                 .filter_map(|job| known.remove(job))
                 .collect();
             point.take_what_was_sent(&mut candidates);
-            point.is_unsettled = point
+            point.is_unconfirmed = point
                 .due
                 .iter()
-                .any(|spec| unsettled.contains(&(&spec.host, spec.point_key())));
+                .any(|spec| unconfirmed.contains(&(&spec.host, spec.point_key())));
         }
     }
 
@@ -198,7 +198,7 @@ impl Experiment {
         for point in self
             .points
             .iter_mut()
-            .filter(|point| !point.due.is_empty() && !point.is_unsettled)
+            .filter(|point| !point.due.is_empty() && !point.is_unconfirmed)
         {
             point.due.clear();
             dropped += 1;
@@ -241,7 +241,7 @@ impl PointRecord {
             due: Vec::new(),
             due_since: RunNumber::default(),
             tries: Vec::new(),
-            is_unsettled: false,
+            is_unconfirmed: false,
             rows: Vec::new(),
         }
     }

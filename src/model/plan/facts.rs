@@ -5,7 +5,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use super::ledger::{Ledger, SbatchFile, Standing};
+use super::ledger::{FileStatus, Ledger, SbatchFile};
 use super::outbox::Outbox;
 use super::submission::Submission;
 use super::target::Target;
@@ -45,7 +45,7 @@ pub struct Origin {
 
 /// The commits that a cluster's repository has, with all before them down to the boundaries.
 #[derive(Clone, Debug, Default)]
-pub struct Stock {
+pub struct KnownCommits {
     pub tips: Vec<ObjectId>,
     pub boundaries: Vec<ObjectId>,
 }
@@ -89,8 +89,8 @@ pub struct Survey {
     /// The clusters to which the login environment sends every job, with commas between.
     pub site_clusters: String,
     pub queue: Result<Vec<Job>>,
-    /// Asked for only where commits will be carried.
-    pub stock: Option<Stock>,
+    /// Asked for only where commits will be uploaded.
+    pub known_commits: Option<KnownCommits>,
     /// The commits of the pins of snapshots, and of those that no job was sent to for a week.
     pub idle_pins: Vec<ObjectId>,
 }
@@ -112,8 +112,8 @@ pub fn pin_of(commit: &ObjectId) -> String {
 
 impl Facts<'_> {
     /// `None` in a project that has no ledger.
-    pub fn standing(&self, file: &SbatchFile) -> Option<Standing> {
-        Some(self.outbox.standing(file, self.ledger?))
+    pub fn file_status(&self, file: &SbatchFile) -> Option<FileStatus> {
+        Some(self.outbox.file_status(file, self.ledger?))
     }
 
     /// The new and changed files for `hosts`.
@@ -125,8 +125,8 @@ impl Facts<'_> {
             .filter(|file| hosts.contains(&file.key.host))
         {
             if self
-                .standing(file)
-                .is_some_and(|standing| standing.is_offered())
+                .file_status(file)
+                .is_some_and(|status| status.is_offered())
             {
                 offered.push(file);
             }

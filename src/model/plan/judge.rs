@@ -113,7 +113,7 @@ impl Judge {
 
     fn may_come_from(&self, job: &Job, attempt: &Attempt) -> bool {
         let earliest = earliest_submit_second(attempt.not_before);
-        job.paths.has_script_of(&attempt.traces.paths)
+        job.paths.has_script_of(&attempt.details.paths)
             && job.submitted_at.is_none_or(|at| at.as_second() >= earliest)
             && !attempt.lookalikes.contains(&job.id.number)
             && !self.accounted_for.contains(&job.id.number)
@@ -136,7 +136,7 @@ fn own_row<'a>(
     rows: Option<&Vec<&'a Job>>,
 ) -> Option<&'a Job> {
     let is_own = |job: &&Job| {
-        job.cluster.as_ref() == cluster || job.paths.has_script_of(&attempt.traces.paths)
+        job.cluster.as_ref() == cluster || job.paths.has_script_of(&attempt.details.paths)
     };
     rows?.iter().copied().find(is_own)
 }
@@ -212,10 +212,10 @@ impl Accepted {
 
     /// Slurm knows better than the directives, since the environment and site plugins have a say.
     fn learn_from(&mut self, row: &Job) {
-        let traces = &mut self.submission.traces;
-        let expected_paths = std::mem::replace(&mut traces.paths, row.paths.clone());
-        traces.paths.fill_from(&expected_paths);
-        traces.name = row.name.clone();
+        let details = &mut self.submission.details;
+        let expected_paths = std::mem::replace(&mut details.paths, row.paths.clone());
+        details.paths.fill_from(&expected_paths);
+        details.name = row.name.clone();
         self.job = Job {
             id: self.submission.id.clone(),
             ..row.clone()

@@ -78,7 +78,7 @@ pub(super) fn assign(plan: &mut Plan, facts: &Facts) -> Result<()> {
 fn add_to_lanes(lanes: &mut Lanes, sent: &Submission) {
     let count = lanes.len();
     for (index, lane) in lanes.iter_mut().enumerate() {
-        if sent.traces.lane.is_none_or(|own| own % count == index)
+        if sent.details.lane.is_none_or(|own| own % count == index)
             && !lane.contains(&sent.id.number)
         {
             lane.push(sent.id.number);

@@ -133,7 +133,7 @@ impl fmt::Display for Entry {
 stored_as_text!(Entry);
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Standing {
+pub enum FileStatus {
     New,
     Changed {
         was: Content,
@@ -143,7 +143,7 @@ pub enum Standing {
     Unknown,
 }
 
-impl Standing {
+impl FileStatus {
     pub fn is_offered(&self) -> bool {
         matches!(self, Self::New | Self::Changed { .. })
     }
@@ -158,7 +158,7 @@ impl Standing {
     }
 }
 
-impl fmt::Display for Standing {
+impl fmt::Display for FileStatus {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Changed { was } => write!(out, "changed (was {})", was.short()),
@@ -199,16 +199,16 @@ impl Ledger {
         }
     }
 
-    pub fn standing(&self, file: &SbatchFile) -> Standing {
+    pub fn file_status(&self, file: &SbatchFile) -> FileStatus {
         let versions = self.versions(&file.key);
         if let Some(entry) = versions.iter().rfind(|entry| entry.content.is_of(file)) {
-            return Standing::Seen(entry.status);
+            return FileStatus::Seen(entry.status);
         }
         match versions.last() {
-            Some(last) => Standing::Changed {
+            Some(last) => FileStatus::Changed {
                 was: last.content.clone(),
             },
-            None => Standing::New,
+            None => FileStatus::New,
         }
     }
 
@@ -238,7 +238,7 @@ impl Ledger {
 
     /// What was submitted stays so.
     pub fn skip(&mut self, file: &SbatchFile, at: Timestamp) {
-        if self.standing(file) == Standing::Seen(Status::Submitted) {
+        if self.file_status(file) == FileStatus::Seen(Status::Submitted) {
             return;
         }
         let entry = Entry {
@@ -317,16 +317,16 @@ mod tests {
     #[test]
     fn content_seen_before_is_not_offered_again() {
         let mut ledger = Ledger::default();
-        assert_eq!(ledger.standing(&file("one")), Standing::New);
+        assert_eq!(ledger.file_status(&file("one")), FileStatus::New);
         ledger.skip(&file("one"), Timestamp::UNIX_EPOCH);
         assert_eq!(
-            ledger.standing(&file("two")).to_string(),
+            ledger.file_status(&file("two")).to_string(),
             "changed (was 7692c3a)"
         );
         ledger.skip(&file("two"), Timestamp::UNIX_EPOCH);
         assert_eq!(
-            ledger.standing(&file("one")),
-            Standing::Seen(Status::Skipped)
+            ledger.file_status(&file("one")),
+            FileStatus::Seen(Status::Skipped)
         );
     }
 
@@ -337,6 +337,9 @@ mod tests {
             &file.key,
             "git:abcd submitted 2026-01-01T00:00:00Z".parse().unwrap(),
         );
-        assert_eq!(ledger.standing(&file), Standing::Seen(Status::Submitted));
+        assert_eq!(
+            ledger.file_status(&file),
+            FileStatus::Seen(Status::Submitted)
+        );
     }
 }

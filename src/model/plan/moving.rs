@@ -42,7 +42,7 @@ pub(super) fn check(job: &PastJob, all: &[PastJob]) -> Result<()> {
         })
     };
     if waits_for_parent
-        && (job.parents.is_empty() && job.submission.traces.lane.is_none()
+        && (job.parents.is_empty() && job.submission.details.lane.is_none()
             || job.parents.iter().any(|parent| !moves_too(&parent)))
     {
         let message = format!(

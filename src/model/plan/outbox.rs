@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::attempt::OpenAttempt;
 use super::experiment::ExperimentId;
-use super::ledger::{Ledger, SbatchFile, Standing};
+use super::ledger::{FileStatus, Ledger, SbatchFile};
 use super::run::{CommandKey, Run, RunNumber, Step, StepState};
 use super::spec::SpecDigest;
 use super::submission::Submission;
@@ -33,28 +33,28 @@ impl Outbox {
         }
     }
 
-    pub fn unsettled(&self) -> impl Iterator<Item = OpenAttempt<'_>> {
-        self.runs.iter().flat_map(Run::unsettled)
+    pub fn unconfirmed(&self) -> impl Iterator<Item = OpenAttempt<'_>> {
+        self.runs.iter().flat_map(Run::unconfirmed)
     }
 
-    pub fn unsettled_on(&self, host: &Host) -> Vec<OpenAttempt<'_>> {
-        self.unsettled()
+    pub fn unconfirmed_on(&self, host: &Host) -> Vec<OpenAttempt<'_>> {
+        self.unconfirmed()
             .filter(|open| open.host() == host)
             .collect()
     }
 
-    pub fn is_settled(&self) -> bool {
-        self.unsettled().next().is_none()
+    pub fn is_confirmed(&self) -> bool {
+        self.unconfirmed().next().is_none()
     }
 
     /// What the ledger says of `file`, unless it may be on its way.
-    pub fn standing(&self, file: &SbatchFile, ledger: &Ledger) -> Standing {
-        for OpenAttempt { step, .. } in self.unsettled() {
+    pub fn file_status(&self, file: &SbatchFile, ledger: &Ledger) -> FileStatus {
+        for OpenAttempt { step, .. } in self.unconfirmed() {
             if step.spec.ledger_sha256() == Some(&file.sha256) && step.spec.file() == file.key {
-                return Standing::Unknown;
+                return FileStatus::Unknown;
             }
         }
-        ledger.standing(file)
+        ledger.file_status(file)
     }
 
     /// The interrupted runs of this command, the newest first.
@@ -86,7 +86,7 @@ impl Outbox {
             .map(|sent| (sent.token.as_ref(), sent))
             .collect();
         for step in self.steps_mut() {
-            if let StepState::Sending(attempt) = &step.state
+            if let StepState::Sextension(attempt) = &step.state
                 && let Some(submission) = by_token.get(&Some(&attempt.token))
             {
                 step.state = StepState::Sent(submission.key());
@@ -112,7 +112,7 @@ impl Outbox {
             .iter_mut()
             .filter(|run| run.experiment.as_ref() == Some(id))
         {
-            run.steps.retain(|step| step.unsettled().is_some());
+            run.steps.retain(|step| step.unconfirmed().is_some());
         }
         self.runs.retain(|run| !run.steps.is_empty());
     }
@@ -120,7 +120,7 @@ impl Outbox {
     /// Settles the attempts that are known to have made no job.
     pub fn mark_unsent(&mut self, made_no_job: impl Fn(OpenAttempt) -> bool) {
         for step in self.steps_mut() {
-            if step.unsettled().is_some_and(&made_no_job) {
+            if step.unconfirmed().is_some_and(&made_no_job) {
                 step.state = StepState::Unsent;
             }
         }
@@ -137,7 +137,7 @@ impl Outbox {
         let done: HashSet<_> = run.steps.iter().map(|step| step.spec.digest()).collect();
         for stored in &mut self.runs {
             let mut hosts = finished.clone();
-            for open in stored.unsettled() {
+            for open in stored.unconfirmed() {
                 hosts.remove(open.host());
             }
             if stored.key() == run.key() {
@@ -146,7 +146,7 @@ impl Outbox {
                 take_out_done(stored, &hosts, &done);
             }
             if !is_resumable(stored, now) {
-                stored.steps.retain(|step| step.unsettled().is_some());
+                stored.steps.retain(|step| step.unconfirmed().is_some());
             }
         }
         self.runs.retain(|stored| !stored.steps.is_empty());
@@ -171,7 +171,7 @@ fn mark_sent_by_later_runs(run: &mut Run, submissions: &[Submission]) {
     }
     let later = submissions
         .iter()
-        .filter(|sent| sent.run > Some(run.number) && sent.traces.experiment == run.experiment);
+        .filter(|sent| sent.run > Some(run.number) && sent.details.experiment == run.experiment);
     let mut jobs = later
         .map(|sent| (sent.spec.point_key(), sent.key()))
         .into_group_map();

@@ -9,11 +9,11 @@ use crate::model::error::Error;
 use crate::model::names::RepoPath;
 use crate::model::stored_as_text;
 
-pub const SBATCH_ENDING: &str = "sbatch";
+pub const SBATCH_EXTENSION: &str = "sbatch";
 
 /// What people end their job scripts with.
-pub const USUAL_ENDINGS: [&str; 12] = [
-    SBATCH_ENDING,
+pub const USUAL_EXTENSIONS: [&str; 12] = [
+    SBATCH_EXTENSION,
     "sh",
     "slurm",
     "sl",
@@ -31,8 +31,8 @@ pub const USUAL_ENDINGS: [&str; 12] = [
 pub struct ScriptPattern(Pattern);
 
 impl ScriptPattern {
-    pub fn for_ending(ending: &str) -> Self {
-        Self(Pattern::new(&format!("*.{}", Pattern::escape(ending))).unwrap_or_default())
+    pub fn for_extension(extension: &str) -> Self {
+        Self(Pattern::new(&format!("*.{}", Pattern::escape(extension))).unwrap_or_default())
     }
 
     /// With a slash it is about the path from the cluster's folder or from the top, and else about the name.

@@ -13,7 +13,7 @@ use jiff::Timestamp;
 
 use super::facts::Facts;
 use super::grid::Point;
-use super::ledger::{SbatchFile, Standing};
+use super::ledger::{FileStatus, SbatchFile};
 use super::request::{JobSettings, NamedFiles, Pinning, Request, Work};
 use super::rerun::add_reruns;
 use super::resume::resume;
@@ -48,7 +48,7 @@ pub struct Plan {
     /// Some jobs were left out for a cause that may pass, so the run cannot end yet.
     pub is_partial: bool,
     /// What the ledger says of each file in the run.
-    pub standings: HashMap<FileKey, Standing>,
+    pub file_statuses: HashMap<FileKey, FileStatus>,
     /// Why a file, a job or a host was left out.
     pub errors: Vec<Error>,
     pub warnings: Vec<Warning>,
@@ -104,7 +104,7 @@ impl Plan {
             skipped: Vec::new(),
             allows_dirty: false,
             forces_setup: false,
-            standings: HashMap::new(),
+            file_statuses: HashMap::new(),
             errors: Vec::new(),
             warnings: Vec::new(),
             notes: Vec::new(),
@@ -230,8 +230,8 @@ impl FilePlanner<'_> {
             snapshot: is_snapshot,
             defaults: Defaults::default(),
         };
-        if let Some(standing) = self.facts.standing(file) {
-            self.plan.standings.insert(file.key.clone(), standing);
+        if let Some(status) = self.facts.file_status(file) {
+            self.plan.file_statuses.insert(file.key.clone(), status);
         }
         let place = if is_pinned {
             Place::Pin
@@ -289,14 +289,14 @@ fn leave_out_the_impossible(plan: &mut Plan, facts: &Facts) {
         .retain(|step| usable_hosts.contains(&step.spec.host));
 
     // The survey has already reported these as unknown.
-    let unsettled: HashSet<_> = facts
+    let unconfirmed: HashSet<_> = facts
         .outbox
-        .unsettled()
+        .unconfirmed()
         .map(|open| open.step.spec.digest())
         .collect();
     plan.run
         .steps
-        .retain(|step| !unsettled.contains(&step.spec.digest()));
+        .retain(|step| !unconfirmed.contains(&step.spec.digest()));
     plan.is_partial = plan.run.steps.len() < count_before;
 }
 

@@ -203,12 +203,12 @@ impl RerunPlanner<'_> {
         let name: RepoPath = old.path.within_slurm().parse()?;
         let mut found = find(name.as_str())?;
         if found.is_none() {
-            found = find(name.without_ending())?;
+            found = find(name.without_extension())?;
         }
         let message = format!(
             "commit {} has no script {} for {}",
             new.commit.short(),
-            name.without_ending(),
+            name.without_extension(),
             new.host
         );
         let hint = format!(
@@ -313,7 +313,7 @@ impl RerunPlanner<'_> {
             let message = format!("{} is named twice, and is sent once", job.reference);
             return Err(Error::new(ErrorKind::NoJob, message));
         };
-        Ok(tasks.in_arrays_like(job.submission.traces.array.as_ref()))
+        Ok(tasks.in_arrays_like(job.submission.details.array.as_ref()))
     }
 
     fn named_tasks(&mut self, job: &PastJob) -> Result<BTreeSet<u32>> {
@@ -361,7 +361,7 @@ impl RerunPlanner<'_> {
         let others = point
             .iter()
             .flat_map(|point| &point.tries)
-            .filter(|sent| sent.key() != job.submission.key() && sent.traces.array.is_none());
+            .filter(|sent| sent.key() != job.submission.key() && sent.details.array.is_none());
         for sent in others {
             let queue = self
                 .facts

@@ -18,7 +18,7 @@ impl RerunPlanner<'_> {
         let mut unknown = Vec::new();
         let mut tried: Vec<PastJob> = Vec::new();
         for point in experiment.points.iter().filter(|point| is_wanted(point)) {
-            if point.is_unsettled
+            if point.is_unconfirmed
                 || point.due.is_empty()
                     && point
                         .rows

@@ -120,7 +120,7 @@ pub enum Need {
 pub enum StepState {
     Unsent,
     /// sbatch may have been called, and ct does not know yet what came of it.
-    Sending(Box<Attempt>),
+    Sextension(Box<Attempt>),
     Sent(JobKey),
 }
 
@@ -178,8 +178,8 @@ impl Run {
         self.steps.iter().filter(|step| step.is_unsent())
     }
 
-    pub fn unsettled(&self) -> impl Iterator<Item = OpenAttempt<'_>> {
-        self.steps.iter().filter_map(Step::unsettled)
+    pub fn unconfirmed(&self) -> impl Iterator<Item = OpenAttempt<'_>> {
+        self.steps.iter().filter_map(Step::unconfirmed)
     }
 }
 
@@ -188,9 +188,9 @@ impl Step {
         matches!(self.state, StepState::Unsent)
     }
 
-    pub fn unsettled(&self) -> Option<OpenAttempt<'_>> {
+    pub fn unconfirmed(&self) -> Option<OpenAttempt<'_>> {
         match &self.state {
-            StepState::Sending(attempt) => Some(OpenAttempt {
+            StepState::Sextension(attempt) => Some(OpenAttempt {
                 step: self,
                 attempt,
             }),

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::facts::{Origin, Position, Survey};
 use super::ledger::SbatchFile;
 use super::spec::JobSpec;
-use super::submission::{Submission, Traces};
+use super::submission::{JobDetails, Submission};
 use crate::model::names::{FileKey, Sha256};
 use crate::model::slurm::directives::Directives;
 use crate::model::slurm::job::{Job, State};
@@ -66,7 +66,7 @@ pub fn survey() -> Survey {
         clock: now(),
         site_clusters: String::new(),
         queue: Ok(Vec::new()),
-        stock: None,
+        known_commits: None,
         idle_pins: Vec::new(),
     }
 }
@@ -94,9 +94,9 @@ pub fn spec(name: &str) -> JobSpec {
 pub fn submission(id: &str, name: &str) -> Submission {
     let id: JobId = id.parse().unwrap();
     let spec = spec(name);
-    let mut traces = Traces::of(&spec.path, &Directives::default(), "/demo");
+    let mut details = JobDetails::of(&spec.path, &Directives::default(), "/demo");
     if let Part::Tasks(tasks) = id.part {
-        traces.array = Some(tasks);
+        details.array = Some(tasks);
     }
     Submission {
         id: JobId::whole(id.number),
@@ -106,6 +106,6 @@ pub fn submission(id: &str, name: &str) -> Submission {
         not_before: None,
         at: now(),
         spec,
-        traces,
+        details,
     }
 }

@@ -27,13 +27,13 @@ pub struct Submission {
     #[serde(flatten)]
     pub spec: JobSpec,
     #[serde(flatten)]
-    pub traces: Traces,
+    pub details: JobDetails,
 }
 
 /// What ct needs to find a job, its parents and its logs once Slurm has forgotten it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Traces {
+pub struct JobDetails {
     pub name: String,
     pub array: Option<Tasks>,
     pub paths: Paths,
@@ -66,7 +66,7 @@ impl Submission {
 
     /// The job as ct knows it with no word from Slurm.
     pub fn as_job(&self) -> Job {
-        let part = match &self.traces.array {
+        let part = match &self.details.array {
             Some(tasks) => Part::Tasks(tasks.clone()),
             None => Part::Whole,
         };
@@ -76,9 +76,9 @@ impl Submission {
                 part,
             },
             cluster: self.cluster.clone(),
-            name: self.traces.name.clone(),
+            name: self.details.name.clone(),
             submitted_at: Some(self.at),
-            paths: self.traces.paths.clone(),
+            paths: self.details.paths.clone(),
             ..Job::default()
         }
     }
@@ -96,7 +96,7 @@ impl Submission {
     }
 }
 
-impl Traces {
+impl JobDetails {
     /// What sbatch will make of the script at `path` when it is called in `folder`.
     pub fn of(path: &RepoPath, directives: &Directives, folder: &str) -> Self {
         let workdir = match &directives.chdir {

@@ -136,7 +136,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_default_gives_way_to_any_spelling_and_any_rival() {
+    fn a_default_gives_way_to_any_spelling_and_any_conflicting_option() {
         let target: Target = toml::from_str(
             r#"path = "a"
             sbatch = ["--partition=work", "--mem=8G", "--gres=gpu:1", "-A lab"]

@@ -114,7 +114,7 @@ impl Project {
         begin_attempts(&mut run, &self.surveys, now());
         for (number, (step, fate)) in (1..).zip(run.steps.iter_mut().zip(fates.chars())) {
             let sent = step
-                .unsettled()
+                .unconfirmed()
                 .unwrap()
                 .submission(JobNumber(number), None);
             match fate {

@@ -115,7 +115,7 @@ pub(super) fn leave_out_what_was_sent(plan: &mut Plan, commit: &ObjectId) {
 
 /// Of an array with some good tasks, the others are for `rerun`.
 fn standing(point: &PointRecord) -> Standing {
-    if point.is_unsettled {
+    if point.is_unconfirmed {
         Standing::Unknown
     } else if point.tries.is_empty() {
         Standing::ToSend
@@ -140,7 +140,7 @@ pub(super) fn jobs_to_follow<'a>(
         }
         let parts = parent.current_parts();
         if parts.is_empty()
-            || parent.is_unsettled
+            || parent.is_unconfirmed
             || parts
                 .iter()
                 .any(|part| part.reference.host != step.spec.host)

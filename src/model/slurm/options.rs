@@ -31,7 +31,7 @@ const ALIASES: &str = "A=account a=array b=begin B=extra-node-info C=constraint 
 const LETTERS_WITHOUT_VALUE: &str = "HOQsvW";
 
 /// The options of one line ask for the same thing, and sbatch refuses most pairs of them.
-const RIVALS: [&[&str]; 9] = [
+const CONFLICTS: [&[&str]; 9] = [
     &["mem", "mem-per-cpu", "mem-per-gpu"],
     &[
         "gres",
@@ -120,11 +120,11 @@ impl NamedOptions {
         Self(options.map(|option| option.name.to_owned()).collect())
     }
 
-    /// Whether `option` or a rival of it is among them.
+    /// Whether `option` or an option that conflicts with it is among them.
     pub fn overrules(&self, option: &SbatchOption) -> bool {
         let name = option.name();
-        match RIVALS.iter().find(|rivals| rivals.contains(&name)) {
-            Some(rivals) => rivals.iter().any(|rival| self.0.contains(*rival)),
+        match CONFLICTS.iter().find(|group| group.contains(&name)) {
+            Some(group) => group.iter().any(|other| self.0.contains(*other)),
             None => self.0.contains(name),
         }
     }

@@ -1,7 +1,7 @@
 //! Why a job waits or failed, and the command to try next.
 
 use super::describe::where_or_why;
-use crate::model::plan::submission::Traces;
+use crate::model::plan::submission::JobDetails;
 use crate::model::reference::JobRef;
 use crate::model::slurm::hostlist;
 use crate::model::slurm::job::Job;
@@ -19,7 +19,7 @@ pub struct Diagnosis<'a> {
     /// Of its log.
     pub last_lines: &'a [String],
     /// `None` unless ct sent it, and so knows its script.
-    pub traces: Option<&'a Traces>,
+    pub details: Option<&'a JobDetails>,
     pub parents: &'a [JobRef],
 }
 
@@ -35,7 +35,7 @@ impl Diagnosis<'_> {
     }
 
     pub fn next_command(&self) -> Option<String> {
-        if self.traces.is_some()
+        if self.details.is_some()
             && let Some(failure) = self.failure()
         {
             return self.command_after(failure);
@@ -89,7 +89,7 @@ impl Diagnosis<'_> {
     }
 
     fn twice_the_memory(&self) -> Option<String> {
-        if let Some(share) = &self.traces?.memory_share {
+        if let Some(share) = &self.details?.memory_share {
             let (name, size) = share.as_str().split_once('=')?;
             let mebibytes = size
                 .parse()
@@ -158,15 +158,15 @@ mod tests {
                 memory_bytes: Some(8 << 30),
                 ..Job::default()
             };
-            let traces = Traces {
+            let details = JobDetails {
                 memory_share: share.map(|text: &str| text.parse().unwrap()),
-                ..Traces::default()
+                ..JobDetails::default()
             };
             let diagnosis = Diagnosis {
                 reference: &"h:1".parse().unwrap(),
                 job: &job,
                 last_lines: &[],
-                traces: Some(&traces),
+                details: Some(&details),
                 parents: &[],
             };
             assert_eq!(

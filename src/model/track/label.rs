@@ -25,7 +25,7 @@ impl Label {
         Self {
             values: sent.spec.env.clone(),
             run_name: sent.spec.run_name.clone(),
-            experiment: sent.traces.experiment.clone(),
+            experiment: sent.details.experiment.clone(),
             continues: sent.spec.continues,
         }
     }

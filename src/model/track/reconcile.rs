@@ -77,8 +77,8 @@ pub fn reconcile(
     }
     for job in &mut rows.jobs {
         if let Some(sent) = sent_as.get(&job.id.number) {
-            job.paths.fill_from(&sent.traces.paths);
-            job.submitted_name = Some(sent.traces.name.clone());
+            job.paths.fill_from(&sent.details.paths);
+            job.submitted_name = Some(sent.details.name.clone());
         }
     }
     rows.jobs

@@ -2,7 +2,6 @@
 
 mod afterwards;
 mod anywhere;
-mod carrying;
 mod experiments;
 mod faults;
 mod interactive;
@@ -11,6 +10,7 @@ mod live;
 mod sending;
 mod sweeps;
 mod truth;
+mod uploading;
 mod watching;
 
 use crate::support::{World, until};

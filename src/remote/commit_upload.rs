@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::{Operation, clone};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Branch, Host, ObjectId, RepoPath, Sha256};
-use crate::model::plan::facts::Stock;
+use crate::model::plan::facts::KnownCommits;
 use crate::model::remote_path::RemotePath;
 use crate::ssh::reply::Reply;
 use crate::ssh::script::{Needs, Script};
@@ -29,7 +29,7 @@ pub enum Supply<T> {
 pub struct Lack {
     pub wants: BTreeSet<Want>,
     /// Of the repository that would take the commits.
-    pub stock: Stock,
+    pub known_commits: KnownCommits,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -88,7 +88,7 @@ fn lack(reply: &Reply, host: &Host) -> Option<Lack> {
     }
     Some(Lack {
         wants: last.output.lines().filter_map(parse_want).collect(),
-        stock: parse_stock(&last.output),
+        known_commits: parse_known_commits(&last.output),
     })
 }
 
@@ -108,13 +108,13 @@ fn parse_want(line: &str) -> Option<Want> {
     })
 }
 
-pub(super) fn parse_stock(text: &str) -> Stock {
+pub(super) fn parse_known_commits(text: &str) -> KnownCommits {
     let ids_after = |word| {
         text.lines()
             .filter_map(|line| line.strip_prefix(word)?.parse().ok())
             .collect()
     };
-    Stock {
+    KnownCommits {
         tips: ids_after("tip "),
         boundaries: ids_after("boundary "),
     }
@@ -172,7 +172,7 @@ impl Operation for ReceivePack<'_> {
     fn parse(&self, reply: &Reply, host: &Host) -> Result<()> {
         if reply
             .all("pack")
-            .any(|section| section.complaint.contains("has a gap"))
+            .any(|section| section.stderr.contains("has a gap"))
         {
             let message = "your clone here is shallow, and lacks commits that the cluster's needs";
             return Err(

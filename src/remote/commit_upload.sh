@@ -1,9 +1,9 @@
 # shellcheck shell=bash disable=SC2154
 # The way by which commits come from the laptop. With $may_fetch a script tries origin first. With
-# $may_want, a section that lacks something prints a `want` line and fails, and ct carries it over.
+# $may_want, a section that lacks something prints a `want` line and fails, and ct uploads it.
 
 # What the laptop need not send to this repository.
-stock() {
+known_commits() {
     run_git for-each-ref --sort=-committerdate --count=200 --format='tip %(objectname)' refs/heads refs/remotes refs/ct
     run_git rev-list -n 20 HEAD -- 2>/dev/null | sed 's/^/tip /'
     sed 's/^/boundary /' "$(run_git rev-parse --git-dir)/shallow" 2>/dev/null

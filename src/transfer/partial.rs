@@ -11,9 +11,9 @@ use jiff::Timestamp;
 use rustix::process::{Pid, getpid, test_kill_process};
 use tempfile::NamedTempFile;
 
-use super::download::FileState;
-use super::file::cannot;
 use crate::model::error::Result;
+use crate::store::file::cannot;
+use crate::store::stamps::FileState;
 
 pub const FOLDER: &str = ".ct-partial";
 const IGNORE_FILE: &str = ".gitignore";

@@ -1,17 +1,14 @@
 //! Where `ct get` may write.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::{self};
 use std::io::{self};
 use std::path::{Path, PathBuf};
 
-use jiff::Timestamp;
-
-use super::file::cannot;
 use super::partial;
-use super::project_file::NAME;
 use crate::git::Git;
 use crate::model::error::Result;
+use crate::store::file::cannot;
+use crate::store::project_file::NAME;
 
 pub struct Destination {
     /// Absolute, with no links in it.
@@ -149,39 +146,4 @@ fn comparable(path: &Path) -> PathBuf {
         return path.to_string_lossy().to_lowercase().into();
     }
     path.to_owned()
-}
-
-/// What tells one version of a file from another.
-pub struct FileState {
-    pub size: u64,
-    pub modified: Timestamp,
-}
-
-impl FileState {
-    pub fn at(path: &Path) -> Option<Self> {
-        Some(Self::of(&fs::metadata(path).ok()?))
-    }
-
-    pub fn of(found: &fs::Metadata) -> Self {
-        let modified = found.modified().ok().and_then(|time| time.try_into().ok());
-        Self {
-            size: found.len(),
-            modified: modified.unwrap_or_default(),
-        }
-    }
-
-    /// Some disks keep whole seconds only, and so does tar.
-    pub fn is_copy_of(&self, other: &Self) -> bool {
-        let has_same_time = self.modified == other.modified
-            || self.modified == other.rounded().modified
-            || other.modified == self.rounded().modified;
-        self.size == other.size && has_same_time
-    }
-
-    pub fn rounded(&self) -> Self {
-        Self {
-            size: self.size,
-            modified: Timestamp::from_second(self.modified.as_second()).unwrap_or_default(),
-        }
-    }
 }

@@ -2,7 +2,7 @@
 
 use super::shell::{self, Style};
 use super::{Operation, clone};
-use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::error::{Error, Result};
 use crate::model::names::{Branch, Host, ObjectId};
 use crate::model::remote_path::RemotePath;
 use crate::ssh::reply::Reply;
@@ -98,23 +98,8 @@ impl Operation for MakeClone<'_> {
     }
 
     fn parse(&self, reply: &Reply, host: &Host) -> Result<Made> {
-        const ABOUT_THE_PATH: [&str; 4] = [
-            "is not set on the cluster",
-            "another repository",
-            "already exists",
-            "could not create",
-        ];
         clone::check(reply.section("turn")?, host)?;
         let section = reply.section("cloning")?;
-        if !section.succeeded()
-            && ABOUT_THE_PATH
-                .iter()
-                .any(|phrase| section.complaint.contains(phrase))
-        {
-            let error =
-                Error::new(ErrorKind::NoClone, "cannot clone there").quoting(&section.complaint);
-            return Err(error.hint("run `ct init .` again and give another path"));
-        }
         clone::check(section, host)?;
         Ok(if section.output.trim() == "empty" {
             Made::Empty
@@ -131,7 +116,7 @@ impl Operation for MakeClone<'_> {
 /// On stdin, since a remote's address can hold a password.
 fn start(upstream: &Upstream) -> Script {
     let mut script =
-        Script::new(Needs::Login, &[clone::LIBRARY, include_str!("setup.sh")]).on_stdin();
+        Script::new(Needs::Login, &[clone::LIBRARY, include_str!("cloning.sh")]).on_stdin();
     script.set("url", &upstream.url);
     script.set("branch", &upstream.branch);
     script.set("commit", &upstream.first_commit);

@@ -9,12 +9,12 @@ use crate::model::plan::target::{Fetch, Target};
 
 /// An empty file for each.
 #[derive(Clone)]
-pub struct CarriedHosts {
+pub struct UploadHosts {
     folder: PathBuf,
     access: Access,
 }
 
-impl CarriedHosts {
+impl UploadHosts {
     pub fn of(project: &Project) -> Self {
         Self {
             folder: project.state_folder().join("carried"),
@@ -23,7 +23,7 @@ impl CarriedHosts {
     }
 
     /// Whether the host gets its commits from the laptop without trying origin.
-    pub fn carries(&self, host: &Host, target: &Target) -> bool {
+    pub fn contains(&self, host: &Host, target: &Target) -> bool {
         match target.fetch {
             Some(fetch) => fetch == Fetch::Laptop,
             None => self.folder.join(host.as_str()).exists(),

@@ -9,21 +9,21 @@ use crate::git::{Git, lfs_path, snapshot_ref};
 use crate::interrupt;
 use crate::model::error::{Error, Result, Warning};
 use crate::model::names::{Host, ObjectId, RepoPath, Token};
-use crate::model::plan::facts::{Origin, Stock};
+use crate::model::plan::facts::{KnownCommits, Origin};
 use crate::model::plan::run::Place;
 use crate::model::plan::target::{Fetch, Target};
-use crate::remote::carry::{Lack, PackKind, ReceivePack, Supplied, Supply, Want};
+use crate::remote::cloning::{Made, MakeClone, Upstream};
+use crate::remote::commit_upload::{Lack, PackKind, ReceivePack, Supplied, Supply, Want};
 use crate::remote::send::{Code, SendJobs, SetupRun};
-use crate::remote::setup::{Made, MakeClone, Upstream};
 use crate::remote::{Operation, Runner};
 use crate::ssh::CallOptions;
 use crate::ssh::frame::Event;
-use crate::store::carried::CarriedHosts;
 use crate::store::records::Records;
+use crate::store::upload_hosts::UploadHosts;
 use crate::transfer::upload::{self, Outgoing};
 
 /// For one host.
-pub struct Courier<'a> {
+pub struct Uploader<'a> {
     pub host: &'a Host,
     pub target: &'a Target,
     pub origin: &'a Origin,
@@ -31,10 +31,10 @@ pub struct Courier<'a> {
     outputs: &'a [RepoPath],
     runner: &'a Runner,
     git: &'a Git,
-    carried_hosts: CarriedHosts,
+    upload_hosts: UploadHosts,
 }
 
-impl<'a> Courier<'a> {
+impl<'a> Uploader<'a> {
     pub fn new(
         runner: &'a Runner,
         records: &'a Records,
@@ -50,15 +50,15 @@ impl<'a> Courier<'a> {
             outputs: &records.file.outputs,
             runner,
             git: &records.project.repo.git,
-            carried_hosts: CarriedHosts::of(records.project),
+            upload_hosts: UploadHosts::of(records.project),
         }
     }
 
     fn may_fetch(&self) -> bool {
-        !self.carried_hosts.carries(self.host, self.target)
+        !self.upload_hosts.contains(self.host, self.target)
     }
 
-    fn may_carry(&self) -> bool {
+    fn may_upload(&self) -> bool {
         self.target.fetch != Some(Fetch::Origin)
     }
 
@@ -87,7 +87,7 @@ impl<'a> Courier<'a> {
         if self.run(&operation, &self.code(SetupRun::Never), |_| {})? == Made::Whole {
             return Ok(Vec::new());
         }
-        self.remember_to_carry();
+        self.remember_to_upload();
         self.advance(SetupRun::Never)
     }
 
@@ -101,14 +101,14 @@ impl<'a> Courier<'a> {
         }
     }
 
-    /// Runs `operation`, and again after each thing that it lacked has been carried over.
+    /// Runs `operation`, and again after each thing that it lacked has been uploaded.
     pub fn run<O: Operation>(
         &self,
         operation: &O,
         code: &Code,
         mut on_section: impl FnMut(&str),
     ) -> Result<O::Answer> {
-        let mut may_want = self.may_carry() || code.is_snapshot;
+        let mut may_want = self.may_upload() || code.is_snapshot;
         let mut tried = BTreeSet::new();
         let mut setup_output = SetupOutput::new(self.host, &*self.runner.sink);
         loop {
@@ -131,23 +131,23 @@ impl<'a> Courier<'a> {
             };
             lack.wants.retain(|want| tried.insert(want.clone()));
             may_want = !lack.wants.is_empty();
-            self.carry_all(&lack, code)
+            self.upload_all(&lack, code)
                 .map_err(|error| error.on(self.host))?;
         }
     }
 
-    /// Of a commit of origin's, the branch's tip is carried, which has it.
-    pub fn carry_commit(&self, code: &Code, stock: &Stock) -> Result<()> {
+    /// Of a commit of origin's, the branch's tip is uploaded, which has it.
+    pub fn upload_commit(&self, code: &Code, known_commits: &KnownCommits) -> Result<()> {
         let (commit, kind) = if code.is_snapshot {
             (code.commit, PackKind::Snapshot(snapshot_ref(code.commit)))
         } else {
             (&self.origin.commit, PackKind::TipOf(&self.origin.branch))
         };
-        if stock.tips.contains(commit) {
+        if known_commits.tips.contains(commit) {
             return Ok(());
         }
         // A boundary would cut a clone that has commits off from them.
-        let boundaries = if stock.tips.is_empty() {
+        let boundaries = if known_commits.tips.is_empty() {
             self.git.boundaries_before(commit)?
         } else {
             Vec::new()
@@ -160,32 +160,32 @@ impl<'a> Courier<'a> {
                 kind,
                 boundaries: &boundaries,
             },
-            stock,
+            known_commits,
         )
     }
 
     /// Says once that the cluster cannot read origin.
-    fn remember_to_carry(&self) {
+    fn remember_to_upload(&self) {
         let host = self.host;
         if self.may_fetch() {
-            self.carried_hosts.add(host);
-            self.runner.sink.note(&format!("{host} cannot read origin, so from now on ct carries origin's commits to it from this computer"));
+            self.upload_hosts.add(host);
+            self.runner.sink.note(&format!("{host} cannot read origin, so from now on ct uploads origin's commits to it from this computer"));
         }
     }
 
-    fn carry_all(&self, lack: &Lack, code: &Code) -> Result<()> {
+    fn upload_all(&self, lack: &Lack, code: &Code) -> Result<()> {
         let mut lfs_objects = Vec::new();
         let mut lfs_folder = "";
         for want in &lack.wants {
             match want {
                 Want::Commit => {
-                    self.carry_commit(code, &lack.stock)?;
+                    self.upload_commit(code, &lack.known_commits)?;
                     if !code.is_snapshot {
-                        self.remember_to_carry();
+                        self.remember_to_upload();
                     }
                 }
                 Want::Submodule { commit, path } => self
-                    .carry_submodule(path.as_str(), commit, code, &lack.stock)
+                    .upload_submodule(path.as_str(), commit, code, &lack.known_commits)
                     .or_else(|error| self.go_on_despite(error))?,
                 Want::LfsObject { id, folder } => {
                     lfs_objects.push(id.clone());
@@ -206,12 +206,12 @@ impl<'a> Courier<'a> {
         upload::send(self.runner, self.host, &files, |_| {})
     }
 
-    fn carry_submodule(
+    fn upload_submodule(
         &self,
         path: &str,
         commit: &ObjectId,
         code: &Code,
-        stock: &Stock,
+        known_commits: &KnownCommits,
     ) -> Result<()> {
         let submodule = self.git.submodule_with(path, commit)?;
         if !code.is_snapshot {
@@ -226,7 +226,7 @@ impl<'a> Courier<'a> {
                 kind: PackKind::Submodule,
                 boundaries,
             },
-            stock,
+            known_commits,
         )
     }
 
@@ -240,9 +240,14 @@ impl<'a> Courier<'a> {
         Ok(())
     }
 
-    fn send_pack(&self, git: &Git, operation: &ReceivePack, stock: &Stock) -> Result<()> {
-        let _progress = self.runner.sink.progress(self.host, "carrying the commit");
-        let pack = |to: &mut dyn Write| git.write_pack(operation.commit, stock, to);
+    fn send_pack(
+        &self,
+        git: &Git,
+        operation: &ReceivePack,
+        known_commits: &KnownCommits,
+    ) -> Result<()> {
+        let _progress = self.runner.sink.progress(self.host, "uploading the commit");
+        let pack = |to: &mut dyn Write| git.write_pack(operation.commit, known_commits, to);
         self.runner
             .run_with(self.host, operation, CallOptions::with_input(&pack), |_| {})
     }
