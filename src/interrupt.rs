@@ -37,6 +37,11 @@ pub fn request() {
     REQUESTED.store(true, Ordering::SeqCst);
 }
 
+/// For a process that runs one command after another.
+pub fn reset() {
+    REQUESTED.store(false, Ordering::SeqCst);
+}
+
 pub fn requested() -> bool {
     REQUESTED.load(Ordering::SeqCst)
 }

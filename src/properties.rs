@@ -8,12 +8,12 @@ use std::time::Duration;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
+use crate::model::delivery::receipt::Receipt;
 use crate::model::names::{Branch, Host};
-use crate::model::plan::receipt::Receipt;
-use crate::model::plan::run::Place;
-use crate::model::plan::samples;
-use crate::model::plan::target::Target;
+use crate::model::plan::job::Place;
+use crate::model::project::target::Target;
 use crate::model::remote_path::RemotePath;
+use crate::model::samples;
 use crate::model::slurm::capacity::Room;
 use crate::model::slurm::directives::Directives;
 use crate::model::slurm::job::Job;
@@ -39,6 +39,7 @@ use crate::remote::reset::RecentCommits;
 use crate::remote::send::{Code, SendJobs, SetupRun};
 use crate::remote::survey::SurveyClone;
 use crate::remote::upload::InspectDestination;
+use crate::remote::waiters::ListWaiters;
 use crate::ssh::Patience;
 use crate::ssh::frame::{self, Decoder, Event};
 use crate::ssh::reply::{Reply, Section};
@@ -306,10 +307,12 @@ fn parse_as_every_operation(reply: &Reply, host: &Host) {
         patterns: &[path],
     }
     .parse(reply, host);
+    let _ = ListWaiters(None).parse(reply, host);
     let _ = NodeAddress(&job).parse(reply, host);
     let _ = PeakMemory(&job).parse(reply, host);
     let _ = Cancel {
         jobs: &[job],
+        bridges: &[],
         filter: Filter::Mine,
     }
     .parse(reply, host);
@@ -349,6 +352,7 @@ fn jobs_in(reply: &Reply, host: &Host) -> Vec<Job> {
     .parse(reply, host);
     let cancel = Cancel {
         jobs: &[],
+        bridges: &[],
         filter: Filter::Mine,
     }
     .parse(reply, host);

@@ -6,6 +6,13 @@ use crate::model::names::Host;
 pub trait Sink: Send + Sync {
     fn note(&self, text: &str);
 
+    /// A note on what a host has said or done.
+    fn report(&self, text: &str);
+
+    /// The commands that would be run in place of a call. Its answer is only assumed, so from now
+    /// on there is nothing to report.
+    fn show_commands(&self, lines: &[String]) -> Result<()>;
+
     /// Text for stderr whose lines stay as they are.
     fn trace(&self, text: &str);
 
@@ -16,9 +23,6 @@ pub trait Sink: Send + Sync {
 
     /// Data for stdout, as it is.
     fn output(&self, data: &[u8]) -> Result<()>;
-
-    /// Lines of data, with no other thread's between them.
-    fn lines(&self, lines: &[String]) -> Result<()>;
 
     /// A line that says what is being done on `host`, until it is dropped.
     fn progress(&self, host: &Host, message: &str) -> Box<dyn Progress>;

@@ -2,13 +2,9 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
-
 use crate::model::error::{Error, Result};
-use crate::model::plan::run::{CommandKey, Run};
 use crate::model::slurm::sbatch_option::SbatchOption;
 use crate::model::units::clock;
-use crate::store::records::Records;
 use crate::view::prompt::Enter;
 use crate::view::{Report, Ui};
 use crate::workspace::Workspace;
@@ -62,19 +58,9 @@ impl Format {
 
 #[derive(clap::Args)]
 pub struct Afresh {
-    /// Send every job, also those that an interrupted try has sent
+    /// Send every job, also those that an interrupted command has sent
     #[arg(long)]
     pub again: bool,
-}
-
-impl Afresh {
-    /// The run that the command goes on with.
-    pub fn interrupted_run<'a>(&self, records: &'a Records, key: &CommandKey) -> Option<&'a Run> {
-        if self.again {
-            return None;
-        }
-        records.outbox.runs_of(key, Timestamp::now()).next()
-    }
 }
 
 #[derive(clap::Args)]

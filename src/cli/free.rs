@@ -44,9 +44,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         Ok(Answer { host, nodes })
     };
     let mut errors = Vec::new();
-    if workspace.is_echo() {
-        successes(fan_out(&hosts, ask), &mut errors);
-    } else if args.format.json {
+    if args.format.json {
         let room = sum_up(fan_out(&hosts, ask), &mut errors);
         ui.json(room, &errors)?;
     } else {

@@ -9,9 +9,9 @@ use super::Done;
 use super::flags::Answers;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::Host;
-use crate::model::plan::grid;
 use crate::model::reference::JobRef;
 use crate::model::remote_path::RemotePath;
+use crate::model::run::{Run, values};
 use crate::model::track::selector::Selector;
 use crate::model::words::{count, some_of, texts};
 use crate::monitor::Tracking;
@@ -54,8 +54,8 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let mut destination = Destination::new(&args.output)?;
     let mut errors = Vec::new();
     let listed = get::list(&Tracking::new(workspace)?, &sources, &mut errors);
-    if workspace.is_echo() {
-        return Ok(Done::with_errors(errors));
+    if let Err(end) = workspace.runner.require_real_answers() {
+        return Ok(Done::with_errors(errors).after(Err(end)));
     }
     let mut plan = CopyPlan::new(listed, &mut destination)?;
     errors.append(&mut plan.errors);
@@ -137,21 +137,18 @@ fn sources_of(workspace: &Workspace, typed: &str) -> Result<Vec<Source>> {
     let selection = select::resolve(workspace, &[selector])?;
     let mut folders = HashMap::new();
     let mut sources = Vec::new();
-    for sent in selection
-        .experiments
-        .iter()
-        .flat_map(|experiment| &experiment.points)
-        .filter_map(|point| point.tries.last())
-    {
+    let points: Vec<_> = selection.runs.iter().map(Run::points).collect();
+    let points = points.iter().flat_map(|points| points.iter());
+    for sent in points.filter_map(|point| point.last_sent()?.submission()) {
         let host = &sent.spec.host;
         if !folders.contains_key(host) {
-            folders.insert(host, folder_on(workspace, host)?);
+            folders.insert(host.clone(), folder_on(workspace, host)?);
         }
         sources.push(Source {
             host: host.clone(),
             job: None,
-            workdir: sent.details.paths.workdir.clone(),
-            pattern: grid::fill(path, &sent.spec.env).parse()?,
+            workdir: sent.job.details.paths.workdir.clone(),
+            pattern: values::fill(path, &sent.spec.env).parse()?,
             folder: folders[host].clone(),
         });
     }

@@ -6,16 +6,13 @@ use super::Done;
 use super::flags::{Answers, Format};
 use crate::interrupt;
 use crate::model::error::{Error, ErrorKind, Result, successes};
-use crate::model::plan::experiment::Experiment;
-use crate::model::reference;
-use crate::model::reference::JobKey;
+use crate::model::run::Run;
 use crate::model::words::{count, some_of};
 use crate::monitor::{HostJobs, JobsToCancel, Tracking};
+use crate::send::Findings;
 use crate::sink::Sink;
 use crate::ssh::fan_out::fan_out;
-use crate::store::experiments::Experiments;
 use crate::store::records::Records;
-use crate::view::files::warn_of_unknown;
 use crate::view::jobs::JobList;
 use crate::view::prompt::Enter;
 use crate::view::{Stream, Ui};
@@ -48,32 +45,24 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     if !args.all {
         selection = Selection::of(workspace, &args.references)?;
     }
-    drop_unsent_points(ui, workspace, &mut selection.experiments)?;
+    let mut errors = Vec::new();
+    for run in &mut selection.runs {
+        end_run(ui, workspace, run, &mut errors)?;
+    }
     // Of a run, an older try may be live too. Later jobs go first, or they would start in the place of earlier ones.
-    let tries = selection
-        .experiments
-        .iter()
-        .flat_map(Experiment::jobs)
-        .sorted()
-        .rev();
-    let references: Vec<_> = selection
-        .jobs
-        .iter()
-        .cloned()
-        .chain(tries.map(JobKey::reference))
-        .collect();
-    let tracking = Tracking::new(workspace)?;
+    let tries = selection.runs.iter().flat_map(Run::jobs).sorted().rev();
+    let named: Vec<_> = selection.jobs.iter().cloned().chain(tries).collect();
+    let tracking = Tracking::for_runs(workspace, &selection.runs)?;
     let found = if args.all {
         fan_out(workspace.clusters(&args.references)?, |host| {
             JobsToCancel::all_live(tracking.tracker(&host))
         })
     } else {
-        fan_out(reference::by_host(&references), |named| {
-            JobsToCancel::named(tracking.tracker(&named.host), &named.ids)
+        fan_out(tracking.groups(&named)?, |group| {
+            JobsToCancel::named(tracking.tracker_for(&group), &group.ids())
         })
     };
     interrupt::check()?;
-    let mut errors = Vec::new();
     let chosen = successes(found, &mut errors);
     errors.extend(chosen.iter().flat_map(|on_host| on_host.errors.clone()));
 
@@ -91,49 +80,50 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         jobs = cancel(chosen, &mut errors);
     }
     // Some of a run's jobs have usually ended, which is no mistake of the user's.
-    if !selection.experiments.is_empty() && selection.jobs.is_empty() {
+    if !selection.runs.is_empty() && selection.jobs.is_empty() {
         errors.retain(|error| error.kind != ErrorKind::Ended);
     }
-    if workspace.is_echo() {
-        return Ok(Done::with_errors(errors));
-    }
     if !args.all && jobs.iter().all(|host| host.jobs.is_empty()) && errors.is_empty() {
-        ui.note("no job of it is live");
+        ui.report("no job of it is live");
     }
     let printed = report(ui, args, &JobList::new(&jobs, &values), &errors);
     Ok(Done::with_errors(errors).after(printed))
 }
 
-/// Under the lock, so that a command which waits for room has sent a point by now, or never will.
-fn drop_unsent_points(
-    ui: &Ui,
-    workspace: &Workspace,
-    experiments: &mut [Experiment],
-) -> Result<()> {
-    for experiment in experiments
-        .iter_mut()
-        .filter(|experiment| experiment.due_since().is_some())
-    {
-        let project = workspace.project()?;
-        let mut records = Records::lock(&project)?;
-        if let Some(now) = Experiments::of(&project).load(&experiment.id)? {
-            *experiment = now;
-        }
-        let dropped = experiment.drop_due();
-        records.save_experiment(experiment)?;
-        records.outbox.end_runs_of(&experiment.id);
-        records.save_outbox()?;
-        let verb = if workspace.is_read_only() {
-            "would drop"
-        } else {
-            "dropped"
-        };
+/// Leaves nothing of `run` to be sent. This takes the lock, so a command that waits for room has
+/// sent a step by now, or never will.
+fn end_run(ui: &Ui, workspace: &Workspace, run: &mut Run, errors: &mut Vec<Error>) -> Result<()> {
+    let is_all_sent = run.steps.iter().all(|step| step.sent().is_some());
+    if is_all_sent && run.commands.is_empty() && run.old_jobs.is_empty() {
+        return Ok(());
+    }
+    let project = workspace.project()?;
+    let mut records = Records::lock(&project)?;
+    *run = records.runs.load_or_new(run.id.clone())?;
+    run.old_jobs.give_up();
+    records.runs.outbox.put(run.clone());
+    // A job that is on its way is to be cancelled too.
+    let mut findings = Findings::default();
+    findings.catch_up(workspace, &mut records, &run.hosts_in_doubt())?;
+    errors.append(&mut findings.errors);
+
+    *run = records.runs.load_or_new(run.id.clone())?;
+    let count_before = run.count_points_without_job();
+    run.give_up();
+    records.runs.outbox.put(run.clone());
+    records.save_runs()?;
+    let dropped = count_before - run.count_points_without_job();
+    let verb = if workspace.is_read_only() {
+        "would drop"
+    } else {
+        "dropped"
+    };
+    if dropped > 0 {
         ui.note(&format!(
             "{verb} {} of {}, not sent",
             count(dropped, "point"),
-            experiment.id
+            run.id
         ));
-        warn_of_unknown(ui, &records);
     }
     Ok(())
 }
@@ -146,8 +136,8 @@ fn confirm_all(
     list: &JobList,
 ) -> Result<bool> {
     if list.rows.is_empty() {
-        if !hosts.is_empty() && !workspace.is_echo() {
-            ui.note(&format!(
+        if !hosts.is_empty() {
+            ui.report(&format!(
                 "no jobs on {}",
                 some_of(hosts.iter().map(|jobs| &jobs.host))
             ));

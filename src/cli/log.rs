@@ -1,7 +1,8 @@
 //! `ct log`
 
-use crate::model::reference::{self, HostIds};
+use crate::model::reference::NamedJob;
 use crate::model::slurm::job_id::Part;
+use crate::model::track::group::JobGroup;
 use crate::workspace::select::Selection;
 use std::time::Duration;
 
@@ -69,18 +70,18 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let selection = Selection::of(workspace, &args.reference)?;
     ui.warn_of_all(&selection.unsent_errors());
     let mut references = selection.all_jobs();
-    if selection.experiments.is_empty() {
+    if selection.runs.is_empty() {
         references = vec![select::only(references)?];
     }
-    for reference in &mut references {
+    for NamedJob { reference, .. } in &mut references {
         // The components of a heterogeneous job share its log.
         if let Part::Component(_) = reference.id.part {
             reference.id.part = Part::Whole;
         }
     }
-    let tracking = Tracking::new(workspace)?;
+    let tracking = Tracking::for_runs(workspace, &selection.runs)?;
     let mut done = Done::ok();
-    for jobs in reference::by_host(&references) {
+    for jobs in tracking.groups(&references)? {
         done.add(
             read(ui, &tracking, &jobs, args).unwrap_or_else(|error| Done::with_errors(vec![error])),
         );
@@ -88,9 +89,8 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     Ok(done)
 }
 
-fn read(ui: &Ui, tracking: &Tracking, jobs: &HostIds, args: &Args) -> Result<Done> {
-    let is_echo = tracking.workspace.is_echo();
-    if args.follow && !is_echo {
+fn read(ui: &Ui, tracking: &Tracking, jobs: &JobGroup, args: &Args) -> Result<Done> {
+    if args.follow && !tracking.workspace.is_echo() {
         return follow(ui, tracking, jobs, args.streams(), args.last_lines());
     }
     let mut printer = LogPrinter::new(ui, &jobs.host);
@@ -107,9 +107,7 @@ fn read(ui: &Ui, tracking: &Tracking, jobs: &HostIds, args: &Args) -> Result<Don
     } else {
         Duration::ZERO
     })?;
-    if is_echo {
-        return Ok(Done::ok());
-    }
+    tracking.workspace.runner.require_real_answers()?;
     if args.path {
         print_paths(ui, &reader)?;
     }
@@ -122,7 +120,7 @@ fn read(ui: &Ui, tracking: &Tracking, jobs: &HostIds, args: &Args) -> Result<Don
 pub fn follow(
     ui: &Ui,
     tracking: &Tracking,
-    jobs: &HostIds,
+    jobs: &JobGroup,
     streams: Streams,
     last_lines: u32,
 ) -> Result<Done> {
@@ -133,7 +131,7 @@ pub fn follow(
     let rows = reader.rows;
     printer.note(&match &rows[..] {
         [only] => sentence(&jobs.host, only),
-        tasks if jobs.ids.len() == 1 => format!("{}: {}", jobs.first(), tally(tasks)),
+        tasks if jobs.jobs.len() == 1 => format!("{}: {}", jobs.first(), tally(tasks)),
         rows => format!("{}: {}", jobs.host, tally(rows)),
     });
     let has_completed = rows.iter().all(|job| job.state.has_completed());

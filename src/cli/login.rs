@@ -55,7 +55,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
             log_in(&workspace.runner, &host)
         };
         match state {
-            Ok(state) => report(ui, workspace, &host, state),
+            Ok(state) => ui.report(&format!("{host}: {state}")),
             Err(error) => errors.push(error),
         }
     }
@@ -73,7 +73,7 @@ fn those_that_need_a_login(
     let mut needy = Vec::new();
     for (host, probe) in hosts.into_iter().zip(probes) {
         match probe {
-            Ok(()) => report(ui, workspace, &host, "connected"),
+            Ok(()) => ui.report(&format!("{host}: connected")),
             Err(error) if error.needs_login() => needy.push(host),
             Err(error) => errors.push(error),
         }
@@ -93,10 +93,4 @@ fn log_out(runner: &Runner, host: &Host) -> Result<&'static str> {
         Logout::Closed => "closed",
         Logout::NoneWasOpen => "ct had no connection open",
     })
-}
-
-fn report(ui: &Ui, workspace: &Workspace, host: &Host, state: &str) {
-    if !workspace.is_echo() {
-        ui.note(&format!("{host}: {state}"));
-    }
 }

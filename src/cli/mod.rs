@@ -32,6 +32,7 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::model::error::{Error, Result};
+use crate::remote::simulation::Simulation;
 use crate::store::Access;
 use crate::view::Ui;
 use crate::view::hints::HintFlags;
@@ -163,8 +164,9 @@ impl Cli {
         }
     }
 
-    pub fn run(&self, ui: &Arc<Ui>) -> Result<Done> {
-        let workspace = &Workspace::new(self.project.clone(), self.command.access(), ui.clone())?;
+    pub fn run(&self, ui: &Arc<Ui>, simulation: Option<Arc<dyn Simulation>>) -> Result<Done> {
+        let access = self.command.access();
+        let workspace = &Workspace::new(self.project.clone(), access, ui.clone(), simulation)?;
         match &self.command {
             Command::Init(args) => init::run(ui, workspace, args),
             Command::Run(args) => run::run(ui, workspace, args),

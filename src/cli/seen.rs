@@ -2,14 +2,18 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::Done;
 use super::flags::{Answers, Format};
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::names::{FileKey, ambiguous_name};
+use crate::model::names::{FileKey, SlurmCluster, ambiguous_name};
 use crate::model::reference::JobRef;
-use crate::model::words::count;
+use crate::model::run::attempt::OpenAttempt;
+use crate::model::words::{arguments, count};
+use crate::monitor::Tracking;
+use crate::send::Findings;
 use crate::sink::Sink;
 use crate::store::records::Records;
 use crate::view::Ui;
@@ -23,15 +27,15 @@ Examples:
   ct seen
   ct seen --forget slurm/hpc1/train.sbatch           offer it again
   ct seen --reset                                    nothing on origin is new
-  ct seen --sent slurm/hpc1/train.sbatch hpc1:4821   settle an unknown send")]
+  ct seen --sent slurm/hpc1/train.sbatch hpc1:4821   an unknown send made it")]
 pub struct Args {
-    /// Offer this file again; also settles an unknown send as not sent
+    /// Offer this file again; also says that an unknown send of it made no job
     #[arg(long, value_name = "PATH")]
     forget: Vec<String>,
     /// Mark all that is on origin as skipped
     #[arg(long)]
     reset: bool,
-    /// Settle an unknown send as this job
+    /// Say that an unknown send of this file made this job
     #[arg(long, num_args = 2, value_names = ["PATH", "REF"], action = clap::ArgAction::Set)]
     sent: Vec<String>,
     #[command(flatten)]
@@ -70,12 +74,23 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         changes.push(reset(workspace, &mut records)?);
     }
     if let Some(known_job) = known_job {
-        changes.push(settle(&mut records, &known_job)?);
+        changes.push(confirm_sent(workspace, &mut records, &known_job)?);
     }
     for name in &args.forget {
         changes.push(forget(&mut records, name)?);
     }
-    records.save_outbox()?;
+    records.save_runs()?;
+    // A move may have waited for this answer.
+    let old_jobs = records
+        .runs
+        .outbox
+        .runs
+        .iter()
+        .flat_map(|run| run.old_jobs.all());
+    let hosts = old_jobs.map(|job| job.reference.host.clone()).collect();
+    let mut findings = Findings::default();
+    findings.catch_up(workspace, &mut records, &hosts)?;
+    ui.warn_of_all(&findings.errors);
     for change in changes {
         if workspace.is_read_only() {
             ui.note(&format!("would be done: {change}"));
@@ -113,9 +128,10 @@ fn reset(workspace: &Workspace, records: &mut Records) -> Result<String> {
 
 fn forget(records: &mut Records, name: &str) -> Result<String> {
     let mut known: BTreeSet<_> = records
+        .runs
         .outbox
         .unconfirmed()
-        .map(|open| open.step.spec.file())
+        .map(|open| open.spec.file())
         .collect();
     if let Some(ledger) = &records.file.ledger {
         known.extend(ledger.files());
@@ -125,27 +141,77 @@ fn forget(records: &mut Records, name: &str) -> Result<String> {
     Ok(format!("forgot {}, so it is new again", file.path))
 }
 
-fn settle(records: &mut Records, known: &KnownJob) -> Result<String> {
+fn confirm_sent(workspace: &Workspace, records: &mut Records, known: &KnownJob) -> Result<String> {
     let job = &known.job;
-    let unconfirmed = records.outbox.unconfirmed_on(&job.host);
-    let files = unconfirmed
-        .iter()
-        .map(|open| open.step.spec.file())
-        .collect();
+    let open = unknown_send(records, known)?;
+    let submission = open.submission(job.id.number, cluster_of(workspace, open, job)?);
+    let label = open.spec.label();
+    records.record(&[submission])?;
+    Ok(format!("recorded {label} as {job}"))
+}
+
+/// Where a file has several, the user must say which by its token.
+fn unknown_send<'a>(records: &'a Records, known: &KnownJob) -> Result<OpenAttempt<'a>> {
+    let (name, job) = (known.file_name, &known.job);
+    let mut sends = records.runs.outbox.unconfirmed_on(&job.host);
+    if let Some(open) = sends.iter().find(|open| open.token().as_str() == name) {
+        return Ok(*open);
+    }
+    let files = sends.iter().map(|open| open.spec.file()).collect();
     let file = find(
         records,
-        known.file_name,
+        name,
         &files,
         &format!("an unknown send to {}", job.host),
     )?;
-    if let Some(open) = unconfirmed
-        .iter()
-        .find(|open| open.step.spec.file() == file)
-    {
-        let submission = open.submission(job.id.number, open.attempt.clusters.first().cloned());
-        records.record(&[submission])?;
+    sends.retain(|open| open.spec.file() == file);
+    if let [only] = sends[..] {
+        return Ok(only);
     }
-    Ok(format!("recorded {} as {job}", file.path))
+    let mut lines = sends.iter().map(|open| {
+        let (spec, at) = (open.spec, open.attempt.at);
+        format!(
+            "{}  {} {} at {at}",
+            open.token(),
+            spec.label(),
+            arguments(&spec.args)
+        )
+    });
+    let message = format!("{} has more than one unknown send", file.path);
+    Err(Error::new(ErrorKind::Unknown, message)
+        .quoting(&lines.join("\n"))
+        .hint(format!(
+            "say which made the job: `ct seen --sent TOKEN {job}`"
+        )))
+}
+
+/// sbatch may have had several to choose from, and each counts its own jobs.
+fn cluster_of(
+    workspace: &Workspace,
+    open: OpenAttempt,
+    job: &JobRef,
+) -> Result<Option<SlurmCluster>> {
+    let clusters = &open.attempt.clusters;
+    if clusters.len() < 2 {
+        return Ok(clusters.first().cloned());
+    }
+    let tracking = Tracking::new(workspace)?;
+    let mut rows = tracking
+        .tracker(&job.host)
+        .on_clusters(job.id.number, clusters)?;
+    rows.retain(|row| row.paths.has_script_of(&open.attempt.details.paths));
+    let found = rows
+        .into_iter()
+        .map(|row| row.cluster)
+        .dedup()
+        .exactly_one();
+    found.map_err(|_| {
+        let message = format!(
+            "the queue does not show which of {} has {job}",
+            clusters.iter().join(", ")
+        );
+        Error::new(ErrorKind::Unknown, message).hint("`ct seen --forget` lets it be sent again")
+    })
 }
 
 /// The one file that `name` stands for. Forgetting on two clusters at once could double a job.

@@ -3,10 +3,10 @@
 use super::Done;
 use super::flags::Format;
 use crate::model::error::Result;
-use crate::model::plan::experiment::Experiment;
+use crate::model::run::Run;
 use crate::monitor::Tracking;
-use crate::monitor::experiment::{self, Logs};
 use crate::monitor::inspect::inspect;
+use crate::monitor::states::{LastLines, look};
 use crate::view::Ui;
 use crate::view::results::Results;
 use crate::workspace::select::Selection;
@@ -24,35 +24,24 @@ pub struct Args {
 }
 
 pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
-    let mut selection = Selection::of(workspace, &args.reference)?;
-    if selection.jobs.is_empty()
-        && let [experiment] = &mut selection.experiments[..]
-    {
-        return show_run(ui, workspace, args, experiment);
+    let selection = Selection::of(workspace, &args.reference)?;
+    let tracking = Tracking::for_runs(workspace, &selection.runs)?;
+    if let ([], [run]) = (&selection.jobs[..], &selection.runs[..]) {
+        return show_run(ui, &tracking, &args.format, run);
     }
-    let reference = select::only(selection.all_jobs())?;
-    let inspection = inspect(&Tracking::new(workspace)?, &reference)?;
-    if workspace.is_echo() {
-        return Ok(Done::ok());
-    }
+    let inspection = inspect(&tracking, &select::only(selection.all_jobs())?)?;
     let printed = args.format.show(ui, &inspection, &inspection.errors);
     Ok(Done::with_errors(inspection.errors).after(printed))
 }
 
-fn show_run(
-    ui: &Ui,
-    workspace: &Workspace,
-    args: &Args,
-    experiment: &mut Experiment,
-) -> Result<Done> {
-    let findings = experiment::look(&Tracking::new(workspace)?, experiment, Logs::LastLines);
-    if workspace.is_echo() {
-        return Ok(Done::ok());
-    }
-    let printed = args.format.show(
-        ui,
-        &Results::new(experiment, &findings.last_lines),
-        &findings.errors,
-    );
-    Ok(Done::with_errors(findings.errors).after(printed))
+fn show_run(ui: &Ui, tracking: &Tracking, format: &Format, run: &Run) -> Result<Done> {
+    let looked = look(tracking, &run.newest_tries(), LastLines::Wanted)?;
+    let points = run.points();
+    let rows: Vec<_> = points
+        .iter()
+        .map(|point| looked.states.rows_of_point(point))
+        .collect();
+    let printed = format.show(ui, &Results::new(run, &rows, &looked), &looked.errors);
+    ui.warn_of_all(select::held_error(run).as_slice());
+    Ok(Done::with_errors(looked.errors).after(printed))
 }

@@ -6,7 +6,7 @@ use crate::git::Git;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::Host;
 use crate::model::plan::facts::{Commits, Origin, Position};
-use crate::model::plan::target::Fetch;
+use crate::model::project::target::Fetch;
 use crate::remote::doctor::{CheckHealth, ExpectedClone, Health};
 use crate::ssh::fan_out::{fan_out, side_by_side};
 use crate::store::project_file::ProjectFile;
@@ -66,9 +66,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
             })
         },
     );
-    if workspace.is_echo() {
-        return Ok(Done::ok());
-    }
+    workspace.runner.require_real_answers()?;
     let mut errors = Vec::new();
     let standard = standard.unwrap_or_else(|error| {
         errors.push(error);

@@ -4,18 +4,19 @@ use std::time::{Duration, Instant};
 
 use super::Done;
 use super::flags::{self, Format};
-use crate::model::error::Result;
-use crate::model::reference::{self, HostIds};
+use crate::model::error::{Error, Result};
+use crate::model::run::Run;
+use crate::model::slurm::job::State;
 use crate::model::words::pasteable;
 use crate::monitor::wait::Waited;
 use crate::monitor::{Tracking, wait};
 use crate::sink::Sink;
-use crate::store::experiments::Experiments;
 use crate::store::records::Records;
+use crate::store::runs::Runs;
 use crate::view::Ui;
 use crate::view::jobs::JobList;
 use crate::workspace::Workspace;
-use crate::workspace::select::Selection;
+use crate::workspace::select::{Selection, held_error, unsent_error};
 
 /// Wait for jobs to end; the exit status is 0 if all completed
 #[derive(clap::Args)]
@@ -24,7 +25,7 @@ Examples:
   ct wait last && ct get hpc1:results
   ct wait $(ct run all -y) --timeout 2h")]
 pub struct Args {
-    /// HOST:ID, HOST ID, a job number, last, or a run: @NAME, @last [default: the project's live jobs]
+    /// HOST:ID, HOST ID, a job number, last, or a run: @NAME, @last [default: the project's live jobs and its newest run]
     #[arg(value_name = "REF")]
     references: Vec<String>,
     /// Give up after so many seconds, or 10m, 2h; the jobs go on
@@ -36,29 +37,16 @@ pub struct Args {
 
 pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let mut selection = Selection::of(workspace, &args.references)?;
-    let tracking = Tracking::new(workspace)?;
-    let mut unasked = Vec::new();
+    let mut errors = Vec::new();
     if args.references.is_empty() {
-        selection.jobs = wait::live_jobs_in(
-            &tracking,
-            &Records::history_of(&workspace.project()?)?,
-            &mut unasked,
-        )?;
-        if selection.jobs.is_empty() && unasked.is_empty() && !workspace.is_echo() {
-            ui.note("this project has no live jobs");
-        }
+        selection = all_that_is_open(ui, workspace, &mut errors)?;
     }
-    let references = selection.all_jobs();
-    if workspace.is_echo() {
-        // One look stands for them all.
-        for HostIds { host, ids } in reference::by_host(&references) {
-            tracking.tracker(&host).find(&ids)?;
-        }
-        return Ok(Done::ok());
-    }
+    require_no_held_jobs(workspace, &selection)?;
+    let mut tracking = Tracking::for_runs(workspace, &selection.runs)?;
+    tracking.assumed_state = State::new("COMPLETED");
     let mut waited = wait_for_newest_tries(&tracking, &mut selection, args.timeout)?;
     waited.errors.extend(selection.unsent_errors());
-    waited.errors.extend(unasked);
+    waited.errors.extend(errors);
     let values = tracking.labels(&waited.hosts)?;
     let list = JobList::new(&waited.hosts, &values);
     let printed = args.format.show(ui, &list, &waited.errors);
@@ -76,6 +64,42 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         .after(printed))
 }
 
+/// The project's live jobs, and its newest run even if that has just ended. A host that cannot be
+/// asked, and any other run that has points not sent, add to `errors`.
+fn all_that_is_open(ui: &Ui, workspace: &Workspace, errors: &mut Vec<Error>) -> Result<Selection> {
+    let project = workspace.project()?;
+    let history = Records::history_of(&project)?;
+    let mut jobs = wait::live_jobs_in(&Tracking::new(workspace)?, &history, errors)?;
+    if jobs.is_empty() && errors.is_empty() {
+        ui.report("this project has no live jobs");
+    }
+    let runs = Runs::of(&project)?;
+    let newest = runs.newest()?;
+    for run in &runs.outbox.runs {
+        if let Some(error) = held_error(run).filter(|_| !runs.are_locked()) {
+            return Err(error);
+        }
+        if newest.as_ref().is_none_or(|newest| newest.id != run.id) {
+            errors.extend(unsent_error(run));
+        }
+    }
+    // Of an array of that run, only the newest try of each task counts.
+    let tries = newest.as_ref().map(Run::newest_tries).unwrap_or_default();
+    jobs.retain(|job| !tries.iter().any(|tried| tried.overlaps(job)));
+    Ok(Selection {
+        jobs,
+        runs: Vec::from_iter(newest),
+    })
+}
+
+/// They would never end, unless the ct that holds them is still at work.
+fn require_no_held_jobs(workspace: &Workspace, selection: &Selection) -> Result<()> {
+    match selection.runs.iter().find_map(held_error) {
+        Some(error) if !Runs::of(&workspace.project()?)?.are_locked() => Err(error),
+        _ => Ok(()),
+    }
+}
+
 /// Another command may send points of a run meanwhile.
 fn wait_for_newest_tries(
     tracking: &Tracking,
@@ -90,11 +114,9 @@ fn wait_for_newest_tries(
             &references,
             timeout.map(|timeout| timeout.saturating_sub(started.elapsed())),
         );
-        for experiment in &mut selection.experiments {
-            if let Some(now) =
-                Experiments::of(&tracking.workspace.project()?).load(&experiment.id)?
-            {
-                *experiment = now;
+        for run in &mut selection.runs {
+            if let Some(now) = Runs::of(&tracking.workspace.project()?)?.load(&run.id)? {
+                *run = now;
             }
         }
         if !waited.errors.is_empty() || selection.all_jobs() == references {

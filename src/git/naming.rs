@@ -4,8 +4,8 @@ use super::{Repo, SBATCH_FOLDER};
 use crate::model::error::Result;
 use crate::model::names::{FileKey, Host, ObjectId, RepoPath, ambiguous_name};
 use crate::model::plan::facts::Commits;
-use crate::model::plan::ledger::SbatchFile;
-use crate::model::plan::patterns::{SBATCH_EXTENSION, USUAL_EXTENSIONS};
+use crate::model::project::ledger::SbatchFile;
+use crate::model::project::patterns::{SBATCH_EXTENSION, USUAL_EXTENSIONS};
 
 impl Repo {
     /// A path is taken as it is. A name, with or without its extension, is looked for below

@@ -1,7 +1,7 @@
 //! The sbatch files of a commit.
 
 use crate::model::names::{FileKey, Host, ObjectId, RepoPath, Sha256};
-use crate::model::plan::patterns::{SBATCH_EXTENSION, ScriptPattern, USUAL_EXTENSIONS};
+use crate::model::project::patterns::{SBATCH_EXTENSION, ScriptPattern, USUAL_EXTENSIONS};
 use crate::model::units::from_now;
 use std::path::Path;
 
@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use super::{Repo, SBATCH_FOLDER, TreeFile};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::plan::facts::Commits;
-use crate::model::plan::ledger::SbatchFile;
+use crate::model::project::ledger::SbatchFile;
 use crate::model::slurm::directives::LARGEST_SCRIPT;
 use crate::sink::Sink;
 

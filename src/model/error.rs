@@ -48,8 +48,8 @@ pub enum ErrorKind {
     Unknown,
     Ended,
     Interrupted,
-    /// The reader of stdout has gone. Never shown.
-    ClosedPipe,
+    /// The reader of stdout has gone, or a dry run has shown all that it can. Never shown.
+    NothingToAdd,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -1,10 +1,15 @@
 //! Facts and decisions, with no input or output.
 
+pub mod delivery;
 pub mod error;
 pub mod names;
 pub mod plan;
+pub mod project;
 pub mod reference;
 pub mod remote_path;
+pub mod run;
+#[cfg(test)]
+pub mod samples;
 pub mod slurm;
 pub mod track;
 pub mod units;

@@ -97,8 +97,11 @@ checked_name!(
 );
 
 checked_name!(
-/// What `--as` calls a run.
-RunName, "a name for a run, which has letters, digits, - and _ and is not `last`", |text| { text != "last" && text.len() <= 100 && text.chars().all(|c| c.is_alphanumeric() || "._-".contains(c)) }
+    /// What `--as` calls a run.
+    RunName, "a name for a run, which has letters, digits, - and _ and is not `last`", |text| {
+        let is_allowed = |c: char| c.is_alphanumeric() || "._-".contains(c);
+        text != "last" && text.len() <= 100 && text.chars().all(is_allowed)
+    }
 );
 
 /// An sbatch file as the ledger knows it: the same path on another host is another file.
@@ -120,6 +123,10 @@ pub fn ambiguous_name<'a>(name: &str, paths: impl Iterator<Item = &'a RepoPath>)
 impl Token {
     pub fn random() -> Self {
         Self(format!("{:016x}", fastrand::u64(..)))
+    }
+
+    pub fn from_digest(digest: &Sha256) -> Self {
+        Self(format!("{:.16}", digest.as_str()))
     }
 }
 
@@ -197,6 +204,12 @@ impl RepoPath {
             Some(rest) => rest.split_once('/').map_or(rest, |(_host, rest)| rest),
             None => &self.0,
         }
+    }
+
+    /// What the script is called on any cluster: `train` for `slurm/hpc1/train.sbatch`.
+    pub fn script_name(&self) -> &str {
+        let folder_length = self.0.len() - self.within_slurm().len();
+        &self.without_extension()[folder_length..]
     }
 
     /// Whether `typed` is the whole path or its last parts, with or without its extension.

@@ -5,8 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::error::{Error, Result};
-use super::names::{Host, SlurmCluster};
-use super::slurm::job_id::{JobId, JobNumber};
+use super::names::{Host, SlurmCluster, Token};
+use super::slurm::job_id::{JobId, JobNumber, Tasks};
 use super::stored_as_text;
 
 /// A job, or a part of one, as users write it: `hpc1:4821`, `hpc1:4862_3`.
@@ -26,11 +26,13 @@ pub struct JobKey {
     pub number: JobNumber,
 }
 
-/// One or more jobs of one host.
-#[derive(Clone)]
-pub struct HostIds {
-    pub host: Host,
-    pub ids: Vec<JobId>,
+/// A job, or a part of one, as ct remembers it. Slurm gives numbers out again, so the token says
+/// which job is meant.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct NamedJob {
+    pub reference: JobRef,
+    /// `None` if ct did not send it, or if the user gave only the number.
+    pub token: Option<Token>,
 }
 
 impl JobRef {
@@ -39,19 +41,6 @@ impl JobRef {
             host: host.clone(),
             id: id.clone(),
         }
-    }
-}
-
-impl HostIds {
-    pub fn of(job: &JobRef) -> Self {
-        Self {
-            host: job.host.clone(),
-            ids: vec![job.id.clone()],
-        }
-    }
-
-    pub fn first(&self) -> JobRef {
-        JobRef::new(&self.host, &self.ids[0])
     }
 }
 
@@ -83,18 +72,57 @@ impl std::str::FromStr for JobRef {
 
 stored_as_text!(JobRef);
 
-/// Hosts come in the order of their first mention, and each id comes once.
-pub fn by_host(references: &[JobRef]) -> Vec<HostIds> {
-    let mut groups: Vec<HostIds> = Vec::new();
-    for JobRef { host, id } in references {
-        match groups.iter_mut().find(|group| group.host == *host) {
-            Some(group) if group.ids.contains(id) => {}
-            Some(group) => group.ids.push(id.clone()),
-            None => groups.push(HostIds {
-                host: host.clone(),
-                ids: vec![id.clone()],
-            }),
+impl NamedJob {
+    /// Whichever job has this number now.
+    pub fn by_number(reference: JobRef) -> Self {
+        Self {
+            reference,
+            token: None,
         }
     }
-    groups
+
+    pub fn whole(&self) -> Self {
+        self.part(JobId::whole(self.reference.id.number))
+    }
+
+    pub fn part(&self, id: JobId) -> Self {
+        Self {
+            reference: JobRef::new(&self.reference.host, &id),
+            token: self.token.clone(),
+        }
+    }
+
+    /// Whether the two are one job, or have some of its tasks in common.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let (own, theirs) = (&self.reference.id, &other.reference.id);
+        self.token == other.token
+            && self.reference.host == other.reference.host
+            && own.overlap(theirs).or(theirs.overlap(own)).is_some()
+    }
+
+    /// Of some tasks, those that are among `tasks`. A whole job stays as it is.
+    pub fn within(self, tasks: &Tasks) -> Option<Self> {
+        let id = &self.reference.id;
+        if !id.is_array() {
+            return Some(self);
+        }
+        let common = &id.tasks() & &tasks.indexes().collect();
+        Some(self.part(JobId::of_tasks(id.number, &common)?))
+    }
+
+    /// What is left of it once `other` is taken away.
+    pub fn without(&self, other: &Self) -> Option<Self> {
+        if !self.overlaps(other) {
+            return Some(self.clone());
+        }
+        let (own, taken) = (&self.reference.id, &other.reference.id);
+        let rest = JobId::of_tasks(own.number, &(&own.tasks() - &taken.tasks()))?;
+        taken.is_array().then(|| self.part(rest))
+    }
+}
+
+impl fmt::Display for NamedJob {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.reference.fmt(out)
+    }
 }

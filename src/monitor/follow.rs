@@ -7,10 +7,11 @@ use super::logs::{Log, Logs, Patterns, Streams};
 use super::poll::outage_in_words;
 use super::{Event, HostStatus, Monitor, Pace, Tracking, Watched};
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::reference::{HostIds, JobRef};
+use crate::model::reference::JobRef;
 use crate::model::slurm::job::{Job, Paths};
 use crate::model::slurm::reason::Failure;
 use crate::model::track::describe::sentence;
+use crate::model::track::group::JobGroup;
 use crate::model::words::pasteable;
 
 /// Where a reader puts what it reads.
@@ -24,7 +25,7 @@ pub trait LogOutput {
 
 pub struct LogReader<'a> {
     tracking: &'a Tracking<'a>,
-    jobs: &'a HostIds,
+    jobs: &'a JobGroup,
     /// The first of them.
     reference: JobRef,
     output: &'a mut dyn LogOutput,
@@ -37,7 +38,7 @@ pub struct LogReader<'a> {
 impl<'a> LogReader<'a> {
     pub fn new(
         tracking: &'a Tracking,
-        jobs: &'a HostIds,
+        jobs: &'a JobGroup,
         streams: Streams,
         last_lines: u32,
         output: &'a mut dyn LogOutput,
@@ -46,7 +47,7 @@ impl<'a> LogReader<'a> {
         Self {
             tracking,
             jobs,
-            reference: jobs.first(),
+            reference: jobs.first().clone(),
             output,
             patterns: Patterns::default(),
             logs,
@@ -56,9 +57,9 @@ impl<'a> LogReader<'a> {
 
     /// Looks at the job once, and reads its logs for `duration`.
     pub fn read_once(&mut self, duration: Duration) -> Result<()> {
-        let mut tracker = self.tracking.tracker(&self.jobs.host);
+        let mut tracker = self.tracking.tracker_for(self.jobs);
         self.rows = tracker
-            .find(&self.jobs.ids)?
+            .find(&self.jobs.ids())?
             .into_iter()
             .flat_map(|lookup| lookup.rows)
             .collect();
@@ -72,8 +73,8 @@ impl<'a> LogReader<'a> {
     }
 
     pub fn follow(&mut self) -> Result<()> {
-        let tracker = self.tracking.tracker(&self.reference.host);
-        let watched = Watched::Jobs(self.jobs.ids.clone());
+        let tracker = self.tracking.tracker_for(self.jobs);
+        let watched = Watched::Jobs(self.jobs.ids().clone());
         self.logs.look_ahead();
         match Monitor::new(tracker, watched, Pace::Following)
             .watch(|event, status| self.handle(event, status))
@@ -152,7 +153,7 @@ impl<'a> LogReader<'a> {
             .rows
             .iter()
             .any(|job| job.id.is_array() && job.id != self.reference.id);
-        let needs_heading = self.logs.all.len() > 1 || has_other_tasks || self.jobs.ids.len() > 1;
+        let needs_heading = self.logs.all.len() > 1 || has_other_tasks || self.jobs.ids().len() > 1;
         self.logs.read(duration, |log, data| {
             self.output.bytes(log, data, needs_heading)
         })

@@ -1,6 +1,6 @@
 //! All that can be learnt about one job.
 
-use crate::model::plan::submission::Submission;
+use crate::model::run::submission::Submission;
 use crate::remote::reflog::CommitAt;
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use super::Tracking;
 use super::logs::{LogKind, Logs, Patterns, Streams};
 use crate::model::error::{Error, Result};
 use crate::model::names::{Host, ObjectId};
-use crate::model::reference::JobRef;
+use crate::model::reference::{JobRef, NamedJob};
 use crate::model::slurm::job::Job;
 use crate::remote::Runner;
 use crate::remote::accounting::PeakMemory;
@@ -49,16 +49,20 @@ pub struct Tail {
     pub last_lines: Vec<String>,
 }
 
-pub fn inspect(tracking: &Tracking, reference: &JobRef) -> Result<Inspection> {
+pub fn inspect(tracking: &Tracking, job: &NamedJob) -> Result<Inspection> {
+    let reference = &job.reference;
     let host = &reference.host;
-    let mut rows = tracking.tracker(host).job(&reference.id)?;
+    let mut rows = tracking
+        .tracker_for(&tracking.group_of(job)?)
+        .job(&reference.id)?;
     Patterns::default().complete(tracking, host, &mut rows)?;
     let focus = rows
         .iter()
         .min_by_key(|job| rank_for_explaining(job))
         .cloned()
         .unwrap_or_default();
-    let sent = tracking.history.find(host, focus.id.number)?;
+    let sent = tracking.history.find(&job.part(focus.id.clone()))?;
+    let sent = sent.filter(|sent| sent.job.is_shown_by(&focus));
     let parents = match &sent {
         Some(sent) => tracking.history.parents(sent)?,
         None => Vec::new(),
@@ -92,7 +96,7 @@ pub fn inspect(tracking: &Tracking, reference: &JobRef) -> Result<Inspection> {
         rows,
         focus,
         sent,
-        parents: parents.iter().map(|id| JobRef::new(host, id)).collect(),
+        parents: parents.into_iter().map(|job| job.reference).collect(),
         extras,
         errors,
     })
@@ -115,8 +119,9 @@ fn peak_memory(runner: &Runner, host: &Host, job: &Job) -> Result<Option<u64>> {
 }
 
 fn found_commit(runner: &Runner, sent: Option<&Submission>, job: &Job) -> Option<ObjectId> {
-    let Submission { spec, details, .. } = sent.filter(|sent| !sent.spec.pinned)?;
-    let folder = details
+    let Submission { spec, job: sent } = sent.filter(|sent| !sent.spec.pinned)?;
+    let folder = sent
+        .details
         .paths
         .script
         .as_ref()?

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::Tracking;
 use crate::model::error::Result;
 use crate::model::names::Host;
+use crate::model::reference::{JobRef, NamedJob};
 use crate::model::slurm::job::Job;
 use crate::model::slurm::job_id::{JobId, JobNumber, Part};
 use crate::model::slurm::log_pattern::{self, Piece, log_path};
@@ -76,7 +77,9 @@ impl Patterns {
         let is_open =
             |job: &&Job| job.paths.stdout.is_none() && !self.asked.contains(&job.raw_number());
         if let Some(job) = rows.iter().find(is_open) {
-            if tracking.history.find(host, job.id.number)?.is_none() {
+            let named = NamedJob::by_number(JobRef::new(host, &job.id));
+            let sent = tracking.history.find(&named)?;
+            if !sent.is_some_and(|sent| sent.job.is_shown_by(job)) {
                 self.known
                     .extend(tracking.workspace.runner.run(host, &LogPaths(job))?);
             }

@@ -1,7 +1,6 @@
 //! Jobs after they are sent: their states, their ends and their logs.
 
 mod cancel;
-pub mod experiment;
 pub mod follow;
 pub mod inspect;
 mod labeller;
@@ -11,6 +10,7 @@ mod notify;
 mod pace;
 mod poll;
 mod question;
+pub mod states;
 mod tracker;
 pub mod wait;
 
@@ -20,12 +20,19 @@ pub use pace::{Attention, Pace};
 pub use poll::{Event, HostStatus, Monitor, Watched};
 pub use tracker::Tracker;
 
+use std::collections::HashMap;
+
 use self::notify::Notifier;
 
 use crate::model::error::Result;
-use crate::model::names::Host;
-use crate::model::slurm::job::Job;
+use crate::model::names::{Host, Token};
+use crate::model::reference::NamedJob;
+use crate::model::run::Run;
+use crate::model::run::submission::SentJob;
+use crate::model::slurm::job::{Job, State};
+use crate::model::track::group::JobGroup;
 use crate::model::track::label::Labels;
+use crate::ssh::Patience;
 use crate::store::config::Config;
 use crate::store::history::History;
 use crate::workspace::Workspace;
@@ -37,6 +44,11 @@ pub struct Tracking<'a> {
     pub history: History,
     config: &'a Config,
     pub notifier: Notifier,
+    /// The state in which a job is taken to be when no host is asked.
+    pub assumed_state: State,
+    pub patience: Patience,
+    /// From the runs at hand, whose word stands even if the history has lost a line.
+    known: HashMap<Token, SentJob>,
 }
 
 #[derive(Clone)]
@@ -53,7 +65,48 @@ impl<'a> Tracking<'a> {
             history: workspace.all_history()?,
             config,
             notifier: Notifier::new(config.notify.clone(), workspace.sink.clone()),
+            assumed_state: State::new("RUNNING"),
+            patience: Patience::Usual,
+            known: HashMap::new(),
         })
+    }
+
+    pub fn for_runs<'r>(
+        workspace: &'a Workspace,
+        runs: impl IntoIterator<Item = &'r Run>,
+    ) -> Result<Self> {
+        let mut tracking = Self::new(workspace)?;
+        for step in runs.into_iter().flat_map(|run| &run.steps) {
+            if let Some(sent) = step.sent()
+                && let Some(token) = &sent.token
+            {
+                tracking.known.insert(token.clone(), sent.clone());
+            }
+        }
+        Ok(tracking)
+    }
+
+    pub fn groups(&self, jobs: &[NamedJob]) -> Result<Vec<JobGroup>> {
+        let mut tokens: Vec<_> = jobs.iter().filter_map(|job| job.token.as_ref()).collect();
+        tokens.retain(|token| !self.known.contains_key(token));
+        let mut sent = self.known.clone();
+        for found in self.history.made_by(&tokens)? {
+            if let Some(token) = found.job.token.clone() {
+                sent.insert(token, found.job);
+            }
+        }
+        Ok(JobGroup::all_of(jobs, &sent))
+    }
+
+    pub fn group_of(&self, job: &NamedJob) -> Result<JobGroup> {
+        Ok(self.groups(std::slice::from_ref(job))?.remove(0))
+    }
+
+    /// To it, the numbers of the group's jobs stand for those jobs alone.
+    pub fn tracker_for(&self, group: &JobGroup) -> Tracker<'_> {
+        let mut tracker = self.tracker(&group.host);
+        tracker.meant = group.sent.clone();
+        tracker
     }
 
     pub fn tracker(&self, host: &Host) -> Tracker<'_> {

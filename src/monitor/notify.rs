@@ -12,8 +12,8 @@ use crate::child::without_terminal;
 use crate::interrupt;
 use crate::model::error::Error;
 use crate::model::names::Host;
-use crate::model::plan::experiment::ExperimentId;
 use crate::model::reference::JobRef;
+use crate::model::run::ids::RunId;
 use crate::model::slurm::job::State;
 use crate::model::slurm::job_id::JobId;
 use crate::model::track::label::Labels;
@@ -39,7 +39,7 @@ struct Seen {
 /// What ends as one.
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Unit {
-    Run(ExperimentId),
+    Run(RunId),
     Job(JobRef),
 }
 
@@ -71,7 +71,7 @@ impl Notifier {
     pub fn expect(&self, jobs: &[JobRef], labels: &Labels) {
         let runs: HashMap<_, _> = labels
             .iter()
-            .map(|(key, label)| (key.reference(), &label.experiment))
+            .map(|(key, label)| (key.reference(), &label.run))
             .collect();
         let Ok(mut seen) = self.seen.lock() else {
             return;
@@ -99,7 +99,7 @@ impl Notifier {
             let job = JobRef::new(&status.host, &JobId::whole(row.id.number));
             let run = labels
                 .get(&row.key(&status.host))
-                .and_then(|label| label.experiment.as_ref());
+                .and_then(|label| label.run.as_ref());
             members.push(Member {
                 unit: Unit::of(&job, run),
                 job,
@@ -159,7 +159,7 @@ impl Drop for Notifier {
 }
 
 impl Unit {
-    fn of(job: &JobRef, run: Option<&ExperimentId>) -> Self {
+    fn of(job: &JobRef, run: Option<&RunId>) -> Self {
         run.map_or_else(|| Self::Job(job.clone()), |run| Self::Run(run.clone()))
     }
 }
@@ -192,7 +192,7 @@ impl Notification {
         let is_one_job = members.iter().map(|member| &member.job).all_equal();
         let state = telling.state.clone();
         Some(match unit {
-            Unit::Run(ExperimentId::Named(name)) if !is_one_job => Self {
+            Unit::Run(RunId::Named(name)) if !is_one_job => Self {
                 job: format!("@{name}"),
                 name: name.to_string(),
                 state,

@@ -107,10 +107,19 @@ impl<'a> Monitor<'a> {
             if let ControlFlow::Break(result) = handle(event, &self.status)? {
                 return Ok(result);
             }
+            self.tracker
+                .tracking
+                .workspace
+                .runner
+                .require_real_answers()?;
         }
     }
 
     fn rest(&self) -> Result<()> {
+        let runner = &self.tracker.tracking.workspace.runner;
+        if self.last_look.is_some() && runner.skip_rest(&self.status.host)? {
+            return Ok(());
+        }
         while Instant::now() < self.next_look() {
             interrupt::sleep(interrupt::TICK)?;
         }
@@ -118,8 +127,7 @@ impl<'a> Monitor<'a> {
             return Ok(());
         }
         // `ct login` in another terminal opens a master, and looking for one costs the site nothing.
-        let ssh = &self.tracker.tracking.workspace.runner.ssh;
-        while !self.is_past_deadline() && ssh.open_master(&self.status.host).is_none() {
+        while !self.is_past_deadline() && runner.ssh.open_master(&self.status.host).is_none() {
             interrupt::sleep(Duration::from_secs(1))?;
         }
         Ok(())

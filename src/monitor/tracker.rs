@@ -8,16 +8,23 @@ use super::Tracking;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Host, SlurmCluster};
 use crate::model::reference::JobKey;
+use crate::model::run::submission::SentJob;
 use crate::model::slurm::job::Job;
 use crate::model::slurm::job_id::{JobId, JobNumber};
 use crate::model::track::reconcile::{Accounting, AccountingStatus, first_of_each, reconcile};
+use crate::remote::Operation;
 use crate::remote::accounting::AccountingQuery;
 use crate::remote::queue::{Filter, QueueQuery};
+use crate::ssh::CallOptions;
 use crate::store::sightings::{Sightings, SightingsFile};
 
 pub struct Tracker<'a> {
     pub(super) tracking: &'a Tracking<'a>,
     pub host: Host,
+    /// The jobs that their numbers stand for. Any other number means whichever job has it now.
+    pub(super) meant: Vec<SentJob>,
+    /// The numbers of the last look that ct has had from more than one Slurm cluster.
+    pub(super) ambiguous: BTreeSet<JobNumber>,
     /// How accounting answered when it was last asked.
     pub accounting: AccountingStatus,
     sightings: SightingsFile,
@@ -48,6 +55,8 @@ impl<'a> Tracker<'a> {
         Self {
             tracking,
             host: host.clone(),
+            meant: Vec::new(),
+            ambiguous: BTreeSet::new(),
             accounting: AccountingStatus::NotAsked,
             sightings: SightingsFile::of(&workspace.state_folder, host, workspace.access),
             last_rows: Vec::new(),
@@ -62,22 +71,30 @@ impl<'a> Tracker<'a> {
 
     /// The live jobs of all users. ct remembers none of them.
     pub fn everyone(&self) -> Result<Vec<Job>> {
+        self.plain_look(Filter::Everyone, BTreeSet::new())
+    }
+
+    fn plain_look(&self, filter: Filter, clusters: BTreeSet<SlurmCluster>) -> Result<Vec<Job>> {
         let query = QueueQuery {
-            filter: Filter::Everyone,
-            clusters: BTreeSet::new(),
+            filter,
+            clusters,
             lists_all_states: Some(true),
             ids: &[],
             keys: &BTreeSet::new(),
             accounting: None,
             logs: &[],
+            assumed_state: &self.tracking.assumed_state,
         };
-        Ok(self
-            .tracking
-            .workspace
-            .runner
-            .run(&self.host, &query)?
-            .queue
-            .jobs)
+        Ok(self.ask(&query)?.queue.jobs)
+    }
+
+    /// The queue's rows of this number, on the host's own cluster and on `clusters`.
+    pub fn on_clusters(
+        &self,
+        number: JobNumber,
+        clusters: &BTreeSet<SlurmCluster>,
+    ) -> Result<Vec<Job>> {
+        self.plain_look(Filter::One(number), clusters.clone())
     }
 
     pub fn live(&mut self) -> Result<Vec<Job>> {
@@ -130,6 +147,21 @@ impl<'a> Tracker<'a> {
             .on(host)
     }
 
+    pub(super) fn ambiguity_error(&self, number: JobNumber) -> Error {
+        let host = &self.host;
+        let message = format!("{host}:{number} is a job on more than one Slurm cluster");
+        Error::new(ErrorKind::NoJob, message).on(host)
+    }
+
+    pub(super) fn ask<O: Operation>(&self, operation: &O) -> Result<O::Answer> {
+        let options = CallOptions {
+            patience: self.tracking.patience,
+            ..CallOptions::default()
+        };
+        let runner = &self.tracking.workspace.runner;
+        runner.run_with(&self.host, operation, options, |_| {})
+    }
+
     /// Why the job's cluster did not answer the last look.
     pub(super) fn outage_of(&self, job: &Job) -> Option<&Error> {
         self.silent.get(job.cluster.as_ref()?)
@@ -148,6 +180,14 @@ impl<'a> Tracker<'a> {
         let mut question = self.question(&numbers, accounting)?;
         question.filter = Filter::covering(&question.wanted);
         question.ids = ids.to_vec();
+        self.ambiguous = question.ambiguous.clone();
+        for number in &self.ambiguous {
+            let warning = self.ambiguity_error(*number);
+            self.tracking
+                .workspace
+                .sink
+                .warn(&warning.hint("ct shows the newer one"));
+        }
         let mut jobs = self.look(&question)?;
         jobs.sort_by_cached_key(|job| (job.id.number, job.id.tasks().first().copied()));
         let mut lookups = Vec::new();
@@ -161,44 +201,36 @@ impl<'a> Tracker<'a> {
         Ok(lookups)
     }
 
-    /// Asks for all of the user's jobs. Only the history knows which Slurm cluster a number is on.
     fn question(
         &self,
         numbers: &BTreeSet<JobNumber>,
         accounting: AskAccounting,
     ) -> Result<Question> {
-        let sent = self.tracking.history.find_all(&self.host, numbers)?;
-        let mut wanted = BTreeSet::new();
-        for &number in numbers {
-            let cluster = sent.get(&number).and_then(|sent| sent.cluster.clone());
-            wanted.insert(JobKey {
-                host: self.host.clone(),
-                cluster,
-                number,
-            });
-        }
-        Ok(Question {
-            filter: Filter::Mine,
-            ids: Vec::new(),
-            wanted,
-            sent: sent.into_values().collect(),
+        let mut recorded = self.tracking.history.with_numbers(numbers)?;
+        recorded.retain(|sent| sent.spec.host == self.host);
+        let recorded: Vec<_> = recorded.into_iter().map(|sent| sent.job).collect();
+        Ok(Question::about(
+            &self.host,
+            numbers,
+            &self.meant,
+            &recorded,
             accounting,
-        })
+        ))
     }
 
     fn look(&mut self, question: &Question) -> Result<Vec<Job>> {
-        let runner = &self.tracking.workspace.runner;
         let stored = self.sightings.load();
-        let answer = runner.run(&self.host, &self.queue_query(question, &stored)?)?;
+        let answer = self.ask(&self.queue_query(question, &stored)?)?;
         self.commands += answer.commands;
         self.lists_all_states = Some(answer.lists_all_states);
         self.silent = answer.queue.silent;
         self.last_lines = answer.last_lines;
         let mut queue = answer.queue.jobs;
         self.name_clusters_as_sent(&mut queue)?;
-        question.drop_namesakes(&mut queue);
+        question.take_namesakes(&mut queue);
         let mut remembered = self.recall(&stored);
-        let mut unaffected = question.take_unaffected(&mut remembered, &queue);
+        let mut unaffected = question.take_namesakes(&mut remembered);
+        unaffected.extend(question.take_unaffected(&mut remembered, &queue));
         unaffected.extend(
             remembered
                 .iter()
@@ -211,17 +243,16 @@ impl<'a> Tracker<'a> {
             status: self.accounting.clone(),
         };
         let mut accounting = answer.accounting.unwrap_or_else(not_asked);
+        question.take_namesakes(&mut accounting.jobs);
         let mut rows = reconcile(&queue, &accounting, &remembered, &question.sent);
         let open = self.left_open(question, &rows);
         if question.accounting == AskAccounting::IfNeeded && !open.is_empty() {
             self.commands += 1;
-            accounting = runner.run(
-                &self.host,
-                &AccountingQuery {
-                    jobs: &open,
-                    with_last_day: false,
-                },
-            )?;
+            accounting = self.ask(&AccountingQuery {
+                jobs: &open,
+                with_last_day: false,
+            })?;
+            question.take_namesakes(&mut accounting.jobs);
             rows = reconcile(&queue, &accounting, &remembered, &question.sent);
         }
 
@@ -293,6 +324,7 @@ impl<'a> Tracker<'a> {
             keys: &question.wanted,
             accounting,
             logs: &self.logs_to_read,
+            assumed_state: &self.tracking.assumed_state,
         })
     }
 

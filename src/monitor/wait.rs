@@ -10,10 +10,12 @@ use super::poll::outage_in_words;
 use super::{Event, HostJobs, HostStatus, Labeller, Monitor, Pace, Tracking, Watched};
 use crate::model::error::{Error, ErrorKind, Result, successes};
 use crate::model::names::Host;
-use crate::model::reference::{self, HostIds, JobKey, JobRef};
+use crate::model::reference::{JobKey, JobRef, NamedJob};
+use crate::model::run::submission::Submission;
 use crate::model::slurm::job::Job;
 use crate::model::slurm::reason::why_waiting;
 use crate::model::track::describe::{sentence, tally};
+use crate::model::track::group::JobGroup;
 use crate::model::units::brief;
 use crate::model::words::{pasteable, some_of};
 use crate::sink::{Progress, Sink};
@@ -36,22 +38,18 @@ impl Waited {
     }
 }
 
-pub fn until_ended(
-    tracking: &Tracking,
-    references: &[JobRef],
-    timeout: Option<Duration>,
-) -> Waited {
+pub fn until_ended(tracking: &Tracking, jobs: &[NamedJob], timeout: Option<Duration>) -> Waited {
     let mut all = Waited::default();
-    let by_host = reference::by_host(references);
-    for waited in fan_out(by_host, |jobs| wait_on_host(tracking, jobs, timeout)) {
+    let groups = successes([tracking.groups(jobs)], &mut all.errors).concat();
+    for waited in fan_out(groups, |jobs| wait_on_host(tracking, jobs, timeout)) {
         all.hosts.extend(waited.hosts);
         all.errors.extend(waited.errors);
     }
     all
 }
 
-fn wait_on_host(tracking: &Tracking, jobs: HostIds, timeout: Option<Duration>) -> Waited {
-    let HostIds { host, ids } = jobs;
+fn wait_on_host(tracking: &Tracking, jobs: JobGroup, timeout: Option<Duration>) -> Waited {
+    let host = jobs.host.clone();
     let sink = &*tracking.workspace.sink;
     let started = Instant::now();
     let deadline = timeout.and_then(|timeout| started.checked_add(timeout));
@@ -62,8 +60,12 @@ fn wait_on_host(tracking: &Tracking, jobs: HostIds, timeout: Option<Duration>) -
         deadline,
         errors: Vec::new(),
     };
-    let mut monitor = Monitor::new(tracking.tracker(&host), Watched::Jobs(ids), Pace::Waiting)
-        .with_deadline(deadline);
+    let mut monitor = Monitor::new(
+        tracking.tracker_for(&jobs),
+        Watched::Jobs(jobs.ids()),
+        Pace::Waiting,
+    )
+    .with_deadline(deadline);
     let mut labeller = Labeller::default();
     let handle = |event, status: &HostStatus| {
         if matches!(event, Event::Answer { .. }) {
@@ -160,7 +162,7 @@ pub fn live_jobs_in(
     tracking: &Tracking,
     history: &History,
     errors: &mut Vec<Error>,
-) -> Result<Vec<JobRef>> {
+) -> Result<Vec<NamedJob>> {
     let now = jiff::Timestamp::now();
     let mut recent: BTreeMap<Host, HashSet<JobKey>> = BTreeMap::new();
     history.each_summary(|sent| {
@@ -172,18 +174,20 @@ pub fn live_jobs_in(
         }
     })?;
     let answers = fan_out(&recent, |(host, sent)| {
-        let keys = tracking
-            .tracker(host)
-            .live()?
-            .into_iter()
-            .map(|job| job.key(host));
-        Ok(keys
-            .filter(|key| sent.contains(key))
-            .map(|key| key.reference())
-            .unique()
-            .collect_vec())
+        let mut rows = tracking.tracker(host).live()?;
+        rows.retain(|row| sent.contains(&row.key(host)));
+        let numbers = rows.iter().map(|row| row.id.number).collect();
+        let mut jobs = history.with_numbers(&numbers)?;
+        jobs.retain(|job| job.spec.host == *host && is_among(job, &rows));
+        Ok(jobs.iter().map(Submission::named).collect_vec())
     });
     Ok(successes(answers, errors).concat())
+}
+
+fn is_among(sent: &Submission, rows: &[Job]) -> bool {
+    let key = sent.key();
+    rows.iter()
+        .any(|row| row.belongs_to(&key) && sent.job.is_shown_by(row))
 }
 
 /// The running row of a job that must be running already.

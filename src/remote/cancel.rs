@@ -6,6 +6,7 @@ use super::queue::{self, Filter};
 use super::{Operation, slurm};
 use crate::model::error::Result;
 use crate::model::names::{Host, SlurmCluster};
+use crate::model::slurm::dependency::Waiter;
 use crate::model::slurm::job::Job;
 use crate::model::slurm::job_id::JobId;
 use crate::ssh::reply::{Reply, Section};
@@ -14,8 +15,16 @@ use crate::ssh::word::words;
 
 pub struct Cancel<'a> {
     pub jobs: &'a [Job],
+    /// Made first, since a job may start as soon as the one before it is gone.
+    pub bridges: &'a [Bridge],
     /// For the look afterwards.
     pub filter: Filter,
+}
+
+/// A job that stays, with the dependencies that it is to have.
+pub struct Bridge {
+    pub waiter: Waiter,
+    pub cluster: Option<SlurmCluster>,
 }
 
 #[derive(Default)]
@@ -23,6 +32,8 @@ pub struct AfterCancel {
     pub queue: Vec<Job>,
     /// scancel's words about each job that it may have left alone.
     pub objections: HashMap<JobId, String>,
+    /// scontrol's words about each bridge that it would not make.
+    pub failed_bridges: Vec<String>,
 }
 
 impl Operation for Cancel<'_> {
@@ -30,6 +41,16 @@ impl Operation for Cancel<'_> {
 
     fn script(&self) -> Script {
         let mut script = Script::new(Needs::Slurm, &[slurm::LIBRARY, queue::LIBRARY]);
+        for Bridge { waiter, cluster } in self.bridges {
+            let update = words([
+                format!("JobId={}", waiter.id.plain()),
+                format!("Dependency={}", waiter.dependency),
+            ]);
+            let cluster = slurm::cluster_option(cluster.as_ref());
+            let command = format!("scontrol{cluster} update {update}");
+            script.line(format!("section bridge ask {command}"));
+            script.by_hand(command);
+        }
         let clusters: BTreeSet<SlurmCluster> = self
             .jobs
             .iter()
@@ -69,7 +90,12 @@ impl Operation for Cancel<'_> {
                 }
             }
         }
-        Ok(AfterCancel { queue, objections })
+        let failed = reply.all("bridge").filter(|section| !section.succeeded());
+        Ok(AfterCancel {
+            queue,
+            objections,
+            failed_bridges: failed.map(|section| section.stderr.clone()).collect(),
+        })
     }
 
     fn assumed_answer(&self) -> AfterCancel {

@@ -33,11 +33,30 @@ is_abandoned() {
     esac
 }
 
+# break_turn TURN HOLDER. Of two that find it abandoned, the second must not remove the turn that the
+# first has taken meanwhile. So removing one takes a turn too, named after the holder that is gone.
+break_turn() {
+    local guard=$1.${2//[^[:alnum:]]/_} breaker status=0
+    if ln -s "$HOSTNAME:$$" "$guard" 2>/dev/null; then
+        [ "$(readlink "$1")" != "$2" ] || rm -f "$1" || status=1
+        rm -f "$guard"
+        return "$status"
+    fi
+    if ! breaker=$(readlink "$guard"); then
+        # Its breaker has just finished, or else no link can be made here.
+        [ "$(readlink "$1")" != "$2" ]
+    elif is_abandoned "$guard" "$breaker"; then
+        break_turn "$guard" "$breaker"
+    else
+        sleep 0.2
+    fi
+}
+
 await_turn() {
     local holder until=$((SECONDS + timeout * 4))
     while holder=$(readlink "$1"); do
         if is_abandoned "$1" "$holder"; then
-            [ "$(readlink "$1")" != "$holder" ] || rm -f "$1" || return 0
+            break_turn "$1" "$holder" || return 0
         else
             ((SECONDS < until)) || [ -e "$1.long" ] || refuse "$1 names the process $holder" || return
             sleep 0.2

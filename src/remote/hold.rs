@@ -6,7 +6,6 @@ use super::queue::{self, Filter};
 use super::{Operation, slurm};
 use crate::model::error::Result;
 use crate::model::names::Host;
-use crate::model::plan::run::Move;
 use crate::model::slurm::job::Job;
 use crate::ssh::reply::Reply;
 use crate::ssh::script::{Needs, Script};
@@ -19,7 +18,9 @@ pub enum Holding {
 }
 
 pub struct SetHold<'a> {
-    pub jobs: &'a [&'a Move],
+    /// Those to hold or release. The look afterwards also covers `others`.
+    pub jobs: &'a [Job],
+    pub others: &'a [Job],
     pub holding: Holding,
 }
 
@@ -35,20 +36,17 @@ impl Operation for SetHold<'_> {
             "release"
         };
         let mut script = Script::new(Needs::Slurm, &[slurm::LIBRARY, queue::LIBRARY]);
-        for moved in self.jobs.iter().filter(|moved| !moved.was_held) {
+        for job in self.jobs {
             let command = format!(
                 "scontrol{} {verb} {}",
-                slurm::cluster_option(moved.cluster.as_ref()),
-                Word::text(moved.job.id.plain())
+                slurm::cluster_option(job.cluster.as_ref()),
+                Word::text(job.id.plain())
             );
             script.line(format!("section hold ask {command}"));
             script.by_hand(command);
         }
-        let clusters: BTreeSet<_> = self
-            .jobs
-            .iter()
-            .filter_map(|moved| moved.cluster.clone())
-            .collect();
+        let all = self.jobs.iter().chain(self.others);
+        let clusters: BTreeSet<_> = all.filter_map(|job| job.cluster.clone()).collect();
         queue::add(&mut script, Filter::Mine, &clusters);
         script
     }
@@ -63,12 +61,10 @@ impl Operation for SetHold<'_> {
         } else {
             "Priority"
         };
-        let row = |moved: &&Move| Job {
-            id: moved.job.id.clone(),
-            cluster: moved.cluster.clone(),
+        let row = |job: &Job| Job {
             reason: Some(reason.to_owned()),
-            ..Job::default().in_state("PENDING")
+            ..job.clone().in_state("PENDING")
         };
-        self.jobs.iter().map(row).collect()
+        self.jobs.iter().chain(self.others).map(row).collect()
     }
 }

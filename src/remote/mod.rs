@@ -26,10 +26,12 @@ pub mod sbatch;
 pub mod send;
 mod send_answer;
 mod shell;
+pub mod simulation;
 mod slurm;
 pub mod split;
 pub mod survey;
 pub mod upload;
+pub mod waiters;
 
 pub use runner::{Mode, Runner};
 

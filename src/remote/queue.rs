@@ -61,6 +61,7 @@ pub struct QueueQuery<'a> {
     pub accounting: Option<AccountingQuery<'a>>,
     /// The last line of each is read in the same call.
     pub logs: &'a [Vec<Piece>],
+    pub assumed_state: &'a State,
 }
 
 pub struct QueueAnswer {
@@ -108,7 +109,7 @@ impl Operation for QueueQuery<'_> {
         })
     }
 
-    /// Each job that is expected is running.
+    /// Each job that is expected is there.
     fn assumed_answer(&self) -> QueueAnswer {
         let mut jobs = Vec::new();
         for id in self.ids {
@@ -116,7 +117,7 @@ impl Operation for QueueQuery<'_> {
             jobs.push(Job {
                 id: id.clone(),
                 cluster: key.and_then(|key| key.cluster.clone()),
-                state: State::new("RUNNING"),
+                state: self.assumed_state.clone(),
                 ..Job::default()
             });
         }

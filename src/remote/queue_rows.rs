@@ -199,7 +199,7 @@ fn parse_row(row: Row) -> Option<Job> {
         limit_seconds: parse_clock(limit),
         submitted_at: time(submit),
         started_at: time(start),
-        restarts: digits(restarts).unwrap_or(0),
+        restarts: digits(restarts),
         paths: Paths {
             script: value(script),
             workdir: value(workdir),

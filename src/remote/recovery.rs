@@ -4,11 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::queue::{self, Filter};
 use super::{Operation, accounting, slurm};
+use crate::model::delivery::judge::Evidence;
+use crate::model::delivery::receipt::Receipt;
 use crate::model::error::{Error, Result};
 use crate::model::names::{Host, Token};
-use crate::model::plan::attempt::{OpenAttempt, named_clusters};
-use crate::model::plan::judge::Evidence;
-use crate::model::plan::receipt::Receipt;
+use crate::model::run::attempt::{OpenAttempt, named_clusters};
 use crate::model::slurm::job::{Job, Paths};
 use crate::ssh::Patience;
 use crate::ssh::reply::Reply;

@@ -6,7 +6,8 @@ use std::time::Instant;
 use super::Operation;
 use super::doctor::Probe;
 use super::interactive::Session;
-use crate::model::error::Result;
+use super::simulation::{self, Simulation};
+use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::Host;
 use crate::sink::Sink;
 use crate::ssh::frame::{Event, Listener};
@@ -14,11 +15,12 @@ use crate::ssh::reply::Reply;
 use crate::ssh::script::Script;
 use crate::ssh::{CallOptions, Login, Logout, Ssh};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone)]
 pub enum Mode {
     Run,
     /// `CT_SSH=echo`: print the commands, run nothing, and go on as if all were well.
     Echo,
+    Simulated(Arc<dyn Simulation>),
 }
 
 #[derive(Clone)]
@@ -46,7 +48,7 @@ impl Runner {
         let script = operation.script();
         let run = || {
             let mut reply = Reply::default();
-            let ended = self.ssh.call(host, &script, options, &mut |event| {
+            let ended = self.call(host, &script, options, &mut |event| {
                 on_event(&event);
                 reply.take(event)
             });
@@ -67,7 +69,7 @@ impl Runner {
         options: CallOptions,
         listener: &mut Listener,
     ) -> Result<()> {
-        let run = || self.ssh.call(host, script, options, listener);
+        let run = || self.call(host, script, options, listener);
         self.run_or_show(host, script, run, || ())
     }
 
@@ -96,11 +98,23 @@ impl Runner {
 
     pub fn logout(&self, host: &Host) -> Result<Logout> {
         match self.mode {
-            Mode::Run => self.ssh.logout(host),
+            Mode::Run | Mode::Simulated(_) => self.ssh.logout(host),
             Mode::Echo => {
-                self.sink.lines(&[format!("{host}: ssh -O exit {host}")])?;
+                self.sink
+                    .show_commands(&[format!("{host}: ssh -O exit {host}")])?;
                 Ok(Logout::Closed)
             }
+        }
+    }
+
+    /// For a loop, which would get the same assumed answer for ever.
+    pub fn require_real_answers(&self) -> Result<()> {
+        match self.mode {
+            Mode::Echo => Err(Error::new(
+                ErrorKind::NothingToAdd,
+                "the commands have been shown",
+            )),
+            _ => Ok(()),
         }
     }
 
@@ -110,7 +124,30 @@ impl Runner {
         let lines: Vec<_> = commands
             .map(|command| format!("{host}: {command}"))
             .collect();
-        self.sink.lines(&lines)
+        self.sink.show_commands(&lines)
+    }
+
+    /// Returns whether a simulation has taken the place of the rest between two polls.
+    pub fn skip_rest(&self, host: &Host) -> Result<bool> {
+        let Mode::Simulated(simulation) = &self.mode else {
+            return Ok(false);
+        };
+        simulation.pass_time(host.as_str()).as_result()?;
+        Ok(true)
+    }
+
+    fn call(
+        &self,
+        host: &Host,
+        script: &Script,
+        options: CallOptions,
+        listener: &mut Listener,
+    ) -> Result<()> {
+        let Mode::Simulated(simulation) = &self.mode else {
+            return self.ssh.call(host, script, options, listener);
+        };
+        let text = script.text(self.ssh.timeout());
+        simulation::call(&**simulation, host, &text, options.patience, listener)
     }
 
     fn run_or_show<T>(
@@ -124,7 +161,7 @@ impl Runner {
             let text = script.text(self.ssh.timeout());
             self.sink.trace(&format!("# ---- on {host} ----\n{text}"));
         }
-        if self.mode == Mode::Echo {
+        if matches!(self.mode, Mode::Echo) {
             self.show(host, script)?;
             return Ok(assume());
         }

@@ -3,11 +3,11 @@
 use itertools::Itertools;
 
 use super::shell::Style;
+use crate::model::delivery::outgoing::OutgoingJob;
+use crate::model::delivery::readiness::ParentJob;
 use crate::model::names::SlurmCluster;
-use crate::model::plan::attempt::OpenAttempt;
-use crate::model::plan::dependency::Parent;
-use crate::model::plan::grid::Point;
-use crate::model::plan::run::Place;
+use crate::model::plan::job::Place;
+use crate::model::run::values::Values;
 use crate::model::slurm::job_id::{JobId, JobNumber};
 use crate::model::slurm::log_pattern::{Piece, log_folders};
 use crate::model::words::texts;
@@ -19,9 +19,9 @@ pub(super) const ASSUMED_JOB: JobNumber = JobNumber(0);
 /// A job that is ready to go.
 #[derive(Clone)]
 pub struct Sbatch<'a> {
-    pub open: OpenAttempt<'a>,
+    pub outgoing: &'a OutgoingJob<'a>,
     /// The jobs that must succeed first.
-    pub after: Vec<Parent>,
+    pub after: Vec<ParentJob>,
     /// Under `--max`: its lane has a job before it.
     pub is_behind_others: bool,
 }
@@ -30,7 +30,7 @@ impl Sbatch<'_> {
     /// The script's path is absolute, since sbatch looks for a relative one along `$PATH` first,
     /// and under --chdir in that folder.
     pub(super) fn command(&self, style: Style) -> String {
-        let step = self.open.step;
+        let job = self.outgoing.planned;
         let mut command = Vec::new();
         let values = self.values();
         if !values.is_empty() {
@@ -42,21 +42,21 @@ impl Sbatch<'_> {
         }
         command.push(format!("sbatch {}", words(self.options())));
         command.extend(self.dependency(style));
-        let folder = if style == Style::Script || step.directives.chdir.is_some() {
+        let folder = if style == Style::Script || job.directives.chdir.is_some() {
             "\"$PWD\"/"
         } else {
             ""
         };
-        command.push(format!("{folder}{}", Word::text(&step.spec.path)));
-        if !step.spec.args.is_empty() {
-            command.push(words(&step.spec.args));
+        command.push(format!("{folder}{}", Word::text(&job.step.spec.path)));
+        if !job.step.spec.args.is_empty() {
+            command.push(words(&job.step.spec.args));
         }
         command.join(" ")
     }
 
     /// The variables of this job alone.
-    fn values(&self) -> Point {
-        let spec = &self.open.step.spec;
+    fn values(&self) -> Values {
+        let spec = &self.outgoing.planned.step.spec;
         let mut values = spec.defaults.env.clone();
         values.extend(spec.env.clone());
         if let Some(name) = &spec.run_name {
@@ -72,18 +72,18 @@ impl Sbatch<'_> {
 
     /// The names of all that ct sets for the job.
     pub(super) fn variables(&self) -> Vec<String> {
-        let step = self.open.step;
+        let job = self.outgoing.planned;
         let mut names: Vec<_> = self.values().into_keys().collect();
         names.push("CT_COMMIT".to_owned());
-        let sets_its_own = step
+        let sets_its_own = job
             .directives
             .export
             .as_ref()
             .is_some_and(|list| list.contains("PYTHONPATH"));
-        if step.place == Place::Pin && !sets_its_own {
+        if job.place == Place::Pin && !sets_its_own {
             names.push("PYTHONPATH".to_owned());
         }
-        if step.spec.continues > 0 {
+        if job.step.spec.continues > 0 {
             names.extend(texts([
                 "CT_TIMER",
                 "CT_BASH_ENV",
@@ -95,8 +95,8 @@ impl Sbatch<'_> {
     }
 
     fn options(&self) -> Vec<String> {
-        let step = self.open.step;
-        let own = step.spec.all_options();
+        let job = self.outgoing.planned;
+        let own = job.step.spec.all_options();
         let mut options = texts(&own);
         // An option that lacks its value takes the next word, which must not be the script's path.
         let may_lack_value = own.last().is_some_and(|last| !last.has_value());
@@ -105,17 +105,17 @@ impl Sbatch<'_> {
         if let Some(names) = self.export_list() {
             options.push(format!("--export={names}"));
         }
-        if step.spec.continues > 0 {
+        if job.step.spec.continues > 0 {
             options.extend(texts(["--requeue", "--open-mode=append"]));
         }
-        if let Some((tasks, limit)) = step.directives.array.as_ref().zip(step.limit) {
+        if let Some((tasks, limit)) = job.directives.array.as_ref().zip(job.limit) {
             options.push(format!("--array={}", tasks.throttled(limit.tasks_at_once)));
         }
         options.extend(
             self.cluster_of_parents()
                 .map(|cluster| format!("--clusters={cluster}")),
         );
-        if self.open.attempt.is_held_for_folders {
+        if self.outgoing.attempt.is_held_for_folders {
             options.push("--hold".to_owned());
         }
         options
@@ -127,7 +127,7 @@ impl Sbatch<'_> {
             .after
             .iter()
             .find_map(|parent| parent.cluster.as_ref())?;
-        self.open
+        self.outgoing
             .attempt
             .clusters
             .iter()
@@ -138,58 +138,46 @@ impl Sbatch<'_> {
     /// The script's own `--export` with ct's names added. The last mention of a variable
     /// wins, so the sweep's values beat any in the script's list.
     fn export_list(&self) -> Option<String> {
-        let step = self.open.step;
+        let job = self.outgoing.planned;
         let names = self.variables().join(",");
-        match step.directives.export.as_deref()? {
-            own if own == "ALL" || own.starts_with("ALL,") && step.spec.env.is_empty() => None,
+        match job.directives.export.as_deref()? {
+            own if own == "ALL" || own.starts_with("ALL,") && job.step.spec.env.is_empty() => None,
             "NONE" | "NIL" => Some(names),
             own => Some(format!("{own},{names}")),
         }
     }
 
-    /// The command line's `--dependency` replaces the script's, so it has both. The script adds to
-    /// each of its `lanes` as it goes, so a lane's jobs need no call of their own.
+    /// The command line's `--dependency` replaces the script's, so it has both. The script finds
+    /// `$earlier` as it goes, so a lane's jobs need no call of their own.
     fn dependency(&self, style: Style) -> Option<String> {
-        let step = self.open.step;
-        let lane = step
-            .limit
-            .map(|limit| limit.lane)
-            .filter(|_| self.is_behind_others);
-        if self.after.is_empty() && lane.is_none() {
+        if self.after.is_empty() && !self.is_behind_others {
             return None;
         }
-        let mut parts = Vec::from_iter(step.directives.dependency.clone());
+        let mut parts = Vec::from_iter(self.outgoing.planned.directives.dependency.clone());
         let mut end = "";
         if !self.after.is_empty() {
-            parts.push(format!(
-                "afterok:{}",
-                self.after
-                    .iter()
-                    .map(|parent| parent_in_words(&parent.id))
-                    .join(":")
-            ));
+            let mut ids = self.after.iter().map(|parent| parent_in_words(&parent.id));
+            parts.push(format!("afterok:{}", ids.join(":")));
             end = " --kill-on-invalid-dep=yes";
         }
-        if lane.is_some() && style == Style::ByHand {
+        if self.is_behind_others && style == Style::ByHand {
             parts.push("afterany:EARLIER_JOBS".to_owned());
         }
         let fixed = Word::text(format!("--dependency={}", parts.join(",")));
+        if !self.is_behind_others || style == Style::ByHand {
+            return Some(format!("{fixed}{end}"));
+        }
         // A lane is empty if sbatch has refused the jobs before this one.
-        Some(match lane.filter(|_| style == Style::Script) {
-            None => format!("{fixed}{end}"),
-            Some(lane) if parts.is_empty() => {
-                format!("${{lanes[{lane}]:+\"{fixed}afterany${{lanes[{lane}]}}\"}}")
-            }
-            Some(lane) => {
-                format!("{fixed}\"${{lanes[{lane}]:+,afterany${{lanes[{lane}]}}}}\"{end}")
-            }
-        })
+        if parts.is_empty() {
+            return Some(format!("${{earlier:+\"{fixed}afterany$earlier\"}}"));
+        }
+        Some(format!("{fixed}\"${{earlier:+,afterany$earlier}}\"{end}"))
     }
 
     /// Slurm does not make them, and a job without its log folder dies at once.
     pub(super) fn log_folders(&self) -> Vec<Vec<Piece>> {
-        let directives = &self.open.step.directives;
-        let name = &self.open.attempt.details.name;
+        let directives = &self.outgoing.planned.directives;
+        let name = &self.outgoing.attempt.details.name;
         let mut folders = Vec::new();
         for pattern in directives.log_patterns() {
             for mut folder in log_folders(pattern, name, directives.array.as_ref()) {

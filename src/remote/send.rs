@@ -9,16 +9,15 @@ use super::sbatch::{ASSUMED_JOB, Sbatch};
 use super::send_answer::SendAnswer;
 use super::shell::{self, Style};
 use super::{Operation, clone, recovery, slurm};
+use crate::model::delivery::judge::Evidence;
+use crate::model::delivery::receipt::{Receipt, stop_words};
 use crate::model::error::{Error, Result};
 use crate::model::names::{Branch, Host, ObjectId, RepoPath, Token};
-use crate::model::plan::attempt::{OpenAttempt, named_clusters};
-use crate::model::plan::facts::pin_of;
-use crate::model::plan::judge::Evidence;
+use crate::model::plan::job::Place;
 use crate::model::plan::lanes::Lanes;
-use crate::model::plan::receipt::{DOUBTFUL_WORDS, Receipt, SUBMIT_CAP_WORD};
-use crate::model::plan::run::Place;
-use crate::model::plan::target::Target;
-use crate::model::slurm::job_id::JobNumber;
+use crate::model::project::target::Target;
+use crate::model::run::attempt::{OpenAttempt, named_clusters};
+use crate::model::run::spec::pin_of;
 use crate::model::slurm::log_pattern::{Piece, needs_job_id};
 use crate::ssh::reply::Reply;
 use crate::ssh::script::{Needs, Script};
@@ -90,9 +89,8 @@ impl<'a> SendJobs<'a> {
         let mut script = put_code_in_place(code, jobs);
         prepare_to_submit(&mut script, code, jobs);
         if !lanes.is_empty() {
-            let ids =
-                |lane: &Vec<JobNumber>| lane.iter().map(|number| format!(":{number}")).join("");
-            script.line(format!("lanes=({})", words(lanes.iter().map(ids))));
+            let lanes = lanes.iter().map(|lane| lane.iter().join(" "));
+            script.line(format!("lanes=({})", words(lanes)));
         }
         // A function, so that `return` ends the batch and the lines after it still run.
         script.line("batch() {");
@@ -138,7 +136,7 @@ fn put_code_in_place(code: &Code, jobs: &[Sbatch]) -> Script {
             let pin = Word::text(pin_of(code.commit));
             let inherited: BTreeSet<_> = jobs
                 .iter()
-                .filter_map(|job| job.open.step.inherits.as_ref())
+                .filter_map(|job| job.outgoing.planned.step.inherits.as_ref())
                 .collect();
             script.line(format!(
                 "outputs=({}) inherited=({})",
@@ -203,15 +201,14 @@ fn prepare_to_submit(script: &mut Script, code: &Code, jobs: &[Sbatch]) {
     recovery::use_receipts(script, code.laptop);
     script.line("export CT_COMMIT=$commit");
     script.by_hand(format!("export CT_COMMIT={}", code.commit));
-    if jobs.iter().any(|job| job.open.step.spec.continues > 0) {
+    if jobs.iter().any(|job| job.outgoing.spec().continues > 0) {
         prepare_timer(script, jobs);
     }
     if code.place == Place::Pin {
         script.line("put_pin_on_python_path");
         script.by_hand("export PYTHONPATH=$PWD/src:$PWD");
     }
-    let stop_words = DOUBTFUL_WORDS.into_iter().chain([SUBMIT_CAP_WORD]);
-    script.line(format!("stop_words=({})", words(stop_words)));
+    script.line(format!("stop_words=({})", words(stop_words())));
     script.line("command -v sbatch >/dev/null || section sbatch exit 127 || finish");
     script.line("section receipts can_keep_receipts || finish");
     let variables: BTreeSet<_> = jobs.iter().flat_map(|job| job.variables()).collect();
@@ -228,7 +225,7 @@ fn prepare_timer(script: &mut Script, jobs: &[Sbatch]) {
     script.by_hand("export CT_TIMER=.ct/timer.sh  # requeues the job just before its time limit");
     if jobs
         .iter()
-        .any(|job| job.open.step.directives.reads_login_files)
+        .any(|job| job.outgoing.planned.directives.reads_login_files)
     {
         script.line("section timer login_files_keep_timer || finish");
     }
@@ -253,7 +250,7 @@ fn add_jobs<'a>(script: &mut Script, jobs: &[Sbatch<'a>]) -> Vec<OpenAttempt<'a>
             break;
         }
         made_folders.extend(early);
-        batch.push(job.open);
+        batch.push(job.outgoing.open());
     }
     batch
 }
@@ -279,23 +276,28 @@ impl Lines {
 
     /// `late_folders` are named after the job's id.
     fn submit(&mut self, job: &Sbatch, late_folders: &[Vec<Piece>]) {
-        let manner = if job.open.step.directives.waits {
+        let manner = if job.outgoing.planned.directives.waits {
             BRIEFLY
         } else {
             PATIENTLY
         };
-        let token = Word::text(job.open.token());
-        if job.open.step.place != Place::Pin {
+        let token = Word::text(job.outgoing.token());
+        if job.outgoing.planned.place != Place::Pin {
             self.code.push("has_not_moved || return".to_owned());
+        }
+        if let Some(limit) = job.outgoing.planned.limit {
+            let count = limit.reach.unwrap_or(0);
+            self.code
+                .push(format!("find_earlier {} {count}", limit.lane));
         }
         self.code.push(format!(
             "submit {token} {manner} {} || return",
             job.command(Style::Script)
         ));
         self.by_hand.push(job.command(Style::ByHand));
-        if let Some(limit) = job.open.step.limit {
+        if let Some(limit) = job.outgoing.planned.limit {
             self.code
-                .push(format!("lanes[{}]+=${{job_id:+:$job_id}}", limit.lane));
+                .push(format!("lanes[{}]+=\" $job_id\"", limit.lane));
         }
         if !late_folders.is_empty() {
             let folders = paths(late_folders, Style::Script);
@@ -305,7 +307,7 @@ impl Lines {
             self.by_hand
                 .push(format!("mkdir -p {}", paths(late_folders, Style::ByHand)));
         }
-        if job.open.attempt.is_held_for_folders {
+        if job.outgoing.attempt.is_held_for_folders {
             self.code.push("release".to_owned());
             self.by_hand.push("scontrol release JOB_ID".to_owned());
         }

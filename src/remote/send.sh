@@ -74,6 +74,16 @@ read_job_id() {
     done
 }
 
+# find_earlier LANE COUNT: sets $earlier to the last COUNT jobs of the lane, as in :7:8. 0 means all.
+find_earlier() {
+    local ids id
+    # shellcheck disable=SC2206
+    ids=(${lanes[$1]})
+    earlier=''
+    (($2 == 0 || $2 >= ${#ids[@]})) || ids=("${ids[@]:${#ids[@]}-$2}")
+    for id in ${ids[@]+"${ids[@]}"}; do earlier+=:$id; done
+}
+
 # For log folders named after the job: it was submitted held, so that it cannot start without them.
 release() {
     [ -z "$job_id" ] || timely scontrol ${job_cluster:+-M "$job_cluster"} release "$job_id" >/dev/null 2>&1

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use super::{clone, queue, slurm};
+use crate::model::delivery::judge::Evidence;
+use crate::model::delivery::receipt::Receipt;
 use crate::model::error::{Error, ErrorKind, Result, Warning};
 use crate::model::names::{Host, Token};
-use crate::model::plan::judge::Evidence;
-use crate::model::plan::receipt::Receipt;
 use crate::ssh::reply::{Reply, Section};
 
 /// The status of a job's section if sbatch was called, and if its token could not be written.

@@ -14,7 +14,8 @@ use crate::ssh::word::words;
 pub struct SplitTasks<'a>(pub &'a [&'a Job]);
 
 impl Operation for SplitTasks<'_> {
-    type Answer = ();
+    /// scontrol's words about each update that failed.
+    type Answer = Vec<String>;
 
     fn script(&self) -> Script {
         let mut script = Script::new(Needs::Slurm, &[slurm::LIBRARY]);
@@ -32,12 +33,15 @@ impl Operation for SplitTasks<'_> {
         script
     }
 
-    /// A task that has started meanwhile has its record anyway.
-    fn parse(&self, _: &Reply, _: &Host) -> Result<()> {
-        Ok(())
+    /// A task that has started meanwhile has its record anyway, and Slurm renames it all the same.
+    fn parse(&self, reply: &Reply, _: &Host) -> Result<Vec<String>> {
+        let failed = reply.all("split").filter(|section| !section.succeeded());
+        Ok(failed.map(|section| section.stderr.clone()).collect())
     }
 
-    fn assumed_answer(&self) {}
+    fn assumed_answer(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 /// Slurm splits nothing for an update of all the waiting tasks, so the last one goes alone.

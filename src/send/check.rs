@@ -5,9 +5,9 @@ use itertools::Itertools;
 use crate::model::error::{Error, Result, successes};
 use crate::model::names::{FileKey, ObjectId};
 use crate::model::plan::facts::Commits;
-use crate::model::plan::grid::Point;
-use crate::model::plan::ledger::SbatchFile;
+use crate::model::project::ledger::SbatchFile;
 use crate::model::remote_path::RemotePath;
+use crate::model::run::values::Values;
 use crate::model::slurm::sbatch_option::SbatchOption;
 use crate::remote::Runner;
 use crate::remote::check::{Candidate, Check, Forecast};
@@ -34,7 +34,7 @@ pub fn check(
             Ok(text) => {
                 let target = records.file.targets.get(&file.key.host);
                 let defaults = target
-                    .map(|target| target.defaults_for(&text, options, &Point::new()))
+                    .map(|target| target.defaults_for(&text, options, &Values::new()))
                     .unwrap_or_default();
                 candidates.push(Candidate {
                     file: file.key.clone(),

@@ -1,39 +1,43 @@
-//! One host's share of a run: as few calls as its jobs allow, and never a blind retry.
+//! One host's jobs: as few calls as they allow, and never a blind retry.
 
 use std::collections::HashSet;
 
-use super::Uploader;
-use crate::model::plan::dependency::{Parent, Parents, Readiness};
-use crate::model::plan::facts::KnownCommits;
-use crate::model::plan::lanes::{Lanes, Limit};
-use crate::remote::send::{Code, SendJobs, SetupRun, Tidying, is_job_section};
-use crate::remote::split::SplitTasks;
 use itertools::Itertools;
 
 use super::recover::recover;
+use super::uploader::Uploader;
 use crate::interrupt;
+use crate::model::delivery::judge::{Evidence, Fate, Fates, Judge};
+use crate::model::delivery::outgoing::OutgoingJob;
+use crate::model::delivery::readiness::{ParentJob, Parents, Readiness};
 use crate::model::error::{Error, ErrorKind, Result, Warning};
-use crate::model::names::Host;
-use crate::model::plan::attempt::OpenAttempt;
-use crate::model::plan::judge::{Evidence, Fate, Fates, Judge};
-use crate::model::plan::run::{Need, Place, Step};
-use crate::model::reference::JobRef;
+use crate::model::names::{Host, Token};
+use crate::model::plan::facts::KnownCommits;
+use crate::model::plan::job::{Limit, Parent, Place, PlannedJob};
+use crate::model::plan::lanes::Lanes;
+use crate::model::plan::parents::way_past;
+use crate::model::run::Run;
+use crate::model::run::attempt::OpenAttempt;
+use crate::model::slurm::job::Job;
 use crate::monitor::Tracking;
 use crate::remote::sbatch::Sbatch;
+use crate::remote::send::{Code, SendJobs, SetupRun, Tidying, is_job_section};
+use crate::remote::split::SplitTasks;
 use crate::sink::Progress;
 use crate::ssh::Patience;
 use crate::ssh::frame::garbled;
 use crate::workspace::Workspace;
 
 /// What one host is to get.
-pub struct Share<'a> {
+pub struct HostBatch<'a> {
     pub host: &'a Host,
+    pub run: &'a Run,
     pub uploader: Uploader<'a>,
     /// What the clone has, if it is known that commits must be uploaded to it.
     pub known_commits: Option<KnownCommits>,
     pub setup_run: SetupRun,
     pub lanes: Lanes,
-    pub steps: Vec<OpenAttempt<'a>>,
+    pub jobs: Vec<&'a OutgoingJob<'a>>,
     /// The clone is fast-forwarded even if no job needs that.
     pub must_advance: bool,
     pub allows_dirty: bool,
@@ -41,142 +45,152 @@ pub struct Share<'a> {
     pub judge: Judge,
 }
 
-/// What came of a share.
+/// What came of a batch.
 #[derive(Default)]
 pub struct Delivery {
-    /// Every step has one.
+    /// Every job has one.
     pub fates: Fates,
+    /// The jobs that were not sent because of their parents.
+    pub left_out: Vec<Token>,
     pub errors: Vec<Error>,
     pub warnings: Vec<Warning>,
     /// The clone was brought to origin's commit.
     pub has_advanced: bool,
-    /// Each step had its turn.
+    /// Each job had its turn.
     pub is_finished: bool,
 }
 
-pub fn deliver(workspace: &Workspace, share: Share) -> Delivery {
+pub fn deliver(workspace: &Workspace, batch: HostBatch) -> (Host, Delivery) {
     let mut sender = Sender {
         workspace,
-        progress: workspace.sink.progress(share.host, "connecting"),
-        share,
+        progress: workspace.sink.progress(batch.host, "connecting"),
+        batch,
         parents: Parents::new(),
         delivery: Delivery::default(),
     };
     if let Err(error) = sender.send_all() {
         sender.delivery.errors.push(error);
     }
-    for open in &sender.share.steps {
-        sender
-            .delivery
-            .fates
-            .entry(open.token().clone())
-            .or_insert(Fate::NotSent);
+    for job in &sender.batch.jobs {
+        let fate = sender.delivery.fates.entry(job.token().clone());
+        fate.or_insert(Fate::NotSent);
     }
-    sender.delivery
+    (sender.batch.host.clone(), sender.delivery)
 }
 
 struct Sender<'a> {
     workspace: &'a Workspace,
     progress: Box<dyn Progress>,
-    share: Share<'a>,
+    batch: HostBatch<'a>,
     parents: Parents,
     delivery: Delivery,
 }
 
 impl<'a> Sender<'a> {
     fn send_all(&mut self) -> Result<()> {
-        let mut waiting = self.share.steps.clone();
+        let mut waiting = self.batch.jobs.clone();
         let jobs_move_the_clone = waiting
             .iter()
-            .any(|open| open.step.place == Place::MovedClone);
-        if self.share.must_advance && !jobs_move_the_clone {
+            .any(|job| job.planned.place == Place::MovedClone);
+        if self.batch.must_advance && !jobs_move_the_clone {
             self.advance_clone()?;
         }
         self.look_up_parents()?;
         while let Some(first) = waiting.first() {
             interrupt::check()?;
-            match Readiness::of_step(first.step, &self.parents) {
-                Readiness::Never(why) => self.leave_out(*first, &why),
-                _ => self.submit(&self.next_batch(&waiting))?,
+            match Readiness::of_job(first.planned, &self.parents) {
+                Readiness::Never(why) => self.leave_out(first, &why),
+                _ => self.submit(&self.next_call(&waiting))?,
             }
             if self.delivery.fates.values().any(Fate::stops_the_batch) {
                 return Ok(());
             }
-            waiting.retain(|open| !self.delivery.fates.contains_key(open.token()));
+            waiting.retain(|job| !self.delivery.fates.contains_key(job.token()));
         }
         self.delivery.is_finished = true;
         Ok(())
     }
 
     fn advance_clone(&mut self) -> Result<()> {
-        let code = self.share.uploader.code(self.share.setup_run);
+        let code = self.batch.uploader.code(self.batch.setup_run);
         self.call(&code, &SendJobs::without_jobs(&code))
     }
 
     /// Slurm drops a dependency on a job that it has forgotten, so this is asked just before the send.
     fn look_up_parents(&mut self) -> Result<()> {
-        let steps = self.share.steps.iter().map(|open| open.step);
-        for step in steps.clone() {
-            self.parents.insert(Need::Step(step.id), Readiness::NotYet);
+        let mut jobs = Vec::new();
+        for job in &self.batch.jobs {
+            self.parents
+                .insert(Parent::Planned(job.planned.index), Readiness::NotYet);
+            for parent in &job.planned.parents {
+                if let Parent::Job(parent) = parent {
+                    jobs.push(parent.clone());
+                }
+            }
         }
-        let ids: Vec<_> = steps
-            .flat_map(Step::needed_jobs)
-            .unique()
-            .cloned()
-            .collect();
-        if ids.is_empty() {
+        if jobs.is_empty() {
             return Ok(());
         }
-        let tracking = Tracking::new(self.workspace)?;
-        let lookups = tracking.tracker(self.share.host).find_at_once(&ids)?;
-        let of_tasks = lookups.iter().filter(|lookup| lookup.id.is_array());
-        let waiting: Vec<_> = of_tasks
-            .flat_map(|lookup| &lookup.rows)
-            .filter(|row| row.state.is_waiting())
-            .collect();
-        if !waiting.is_empty() {
-            self.workspace
-                .runner
-                .run(self.share.host, &SplitTasks(&waiting))?;
-        }
-        for lookup in lookups {
-            let readiness =
-                Readiness::after_job(&JobRef::new(self.share.host, &lookup.id), &lookup.rows);
-            self.parents.insert(Need::Job(lookup.id), readiness);
+        let tracking = Tracking::for_runs(self.workspace, [self.batch.run])?;
+        for group in tracking.groups(&jobs.into_iter().unique().collect_vec())? {
+            let lookups = tracking.tracker_for(&group).find_at_once(&group.ids())?;
+            let of_tasks = lookups.iter().filter(|lookup| lookup.id.is_array());
+            self.split_waiting_tasks(of_tasks.flat_map(|lookup| &lookup.rows).collect())?;
+            for (job, lookup) in group.jobs.into_iter().zip(lookups) {
+                let readiness = Readiness::after_job(&job.reference, &lookup.rows);
+                self.parents.insert(Parent::Job(job), readiness);
+            }
         }
         Ok(())
     }
 
-    fn code_of(&self, step: &'a Step) -> Code<'a> {
-        let usual = self.share.uploader.code(self.share.setup_run);
+    fn split_waiting_tasks(&mut self, mut tasks: Vec<&Job>) -> Result<()> {
+        tasks.retain(|row| row.state.is_waiting());
+        if tasks.is_empty() {
+            return Ok(());
+        }
+        let host = self.batch.host;
+        for words in self.workspace.runner.run(host, &SplitTasks(&tasks))? {
+            let message = "if one of those tasks is cancelled while it waits, the jobs after it may still start";
+            self.delivery
+                .warnings
+                .push(Error::warning(message).quoting(&words).on(host));
+        }
+        Ok(())
+    }
+
+    fn code_of(&self, job: &'a PlannedJob) -> Code<'a> {
+        let usual = self.batch.uploader.code(self.batch.setup_run);
+        let spec = &job.step.spec;
         Code {
-            commit: &step.spec.commit,
-            is_snapshot: step.spec.snapshot,
-            is_fetched: usual.is_fetched && !step.spec.snapshot,
-            place: step.place,
-            refuses_edits: !self.share.allows_dirty,
+            commit: &spec.commit,
+            is_snapshot: spec.snapshot,
+            is_fetched: usual.is_fetched && !spec.snapshot,
+            place: job.place,
+            refuses_edits: !self.batch.allows_dirty,
             ..usual
         }
     }
 
     /// One call takes the next jobs that run from the same code and whose parents have their ids.
-    fn next_batch(&self, waiting: &[OpenAttempt<'a>]) -> Vec<Sbatch<'a>> {
-        let first = waiting[0].step;
+    fn next_call(&self, waiting: &[&'a OutgoingJob<'a>]) -> Vec<Sbatch<'a>> {
+        let first = waiting[0];
         let mut ready = Vec::new();
         let mut used_lanes = HashSet::new();
-        for &open in waiting {
-            if open.step.spec.commit != first.spec.commit || open.step.place != first.place {
+        for &outgoing in waiting {
+            let job = outgoing.planned;
+            if job.step.spec.commit != first.spec().commit || job.place != first.planned.place {
                 break;
             }
-            match Readiness::of_step(open.step, &self.parents) {
+            match Readiness::of_job(job, &self.parents) {
                 Readiness::After(after) => {
                     let mut is_behind_others = false;
-                    if let Some(Limit { lane, .. }) = open.step.limit {
+                    if let Some(Limit { lane, .. }) = job.limit {
                         is_behind_others =
-                            !used_lanes.insert(lane) || !self.share.lanes[lane].is_empty();
+                            !used_lanes.insert(lane) || !self.batch.lanes[lane].is_empty();
                     }
                     ready.push(Sbatch {
-                        open,
+                        outgoing,
                         after,
                         is_behind_others,
                     });
@@ -188,29 +202,37 @@ impl<'a> Sender<'a> {
         ready
     }
 
-    fn leave_out(&mut self, open: OpenAttempt, why: &str) {
-        let message = format!("{} was not sent: {why}", open.step.spec.label());
-        let error = Error::new(ErrorKind::Dependency, message);
-        self.delivery.errors.push(error.on(self.share.host));
-        self.set_fate(open, Fate::NotSent);
+    fn leave_out(&mut self, job: &OutgoingJob, why: &str) {
+        let message = format!("{} was not sent: {why}", job.spec().label());
+        let mut error = Error::new(ErrorKind::Dependency, message);
+        for parent in &job.planned.parents {
+            if let (Parent::Job(named), Some(Readiness::Never(_))) =
+                (parent, self.parents.get(parent))
+            {
+                error = error.hint(way_past(named, self.batch.run));
+            }
+        }
+        self.delivery.errors.push(error.on(self.batch.host));
+        self.delivery.left_out.push(job.token().clone());
+        self.set_fate(job, Fate::NotSent);
     }
 
     /// Sends as many of `ready` as fit in one call.
     fn submit(&mut self, ready: &[Sbatch<'a>]) -> Result<()> {
         let Some(first) = ready.first() else {
-            return Err(garbled("a job's parent has no id").on(self.share.host));
+            return Err(garbled("a job's parent has no id").on(self.batch.host));
         };
-        let code = &self.code_of(first.open.step);
-        let tidying = std::mem::take(&mut self.share.tidying);
-        let operation = SendJobs::new(code, ready, &self.share.lanes, &tidying);
+        let code = &self.code_of(first.outgoing.planned);
+        let tidying = std::mem::take(&mut self.batch.tidying);
+        let operation = SendJobs::new(code, ready, &self.batch.lanes, &tidying);
         if operation.batch.is_empty() {
             let message = format!(
                 "the arguments of {} are too long to send",
-                first.open.step.spec.path
+                first.outgoing.spec().path
             );
             return Err(Error::new(ErrorKind::Sbatch, message)
                 .hint("put them in a committed file")
-                .on(self.share.host));
+                .on(self.batch.host));
         }
         self.call(code, &operation)
     }
@@ -219,12 +241,12 @@ impl<'a> Sender<'a> {
     fn call(&mut self, code: &Code, operation: &SendJobs<'a>) -> Result<()> {
         self.progress.say("updating the clone");
         if !code.is_fetched
-            && let Some(known_commits) = self.share.known_commits.take()
+            && let Some(known_commits) = self.batch.known_commits.take()
         {
-            self.share.uploader.upload_commit(code, &known_commits)?;
+            self.batch.uploader.upload_commit(code, &known_commits)?;
         }
         let mut begun = self.delivery.fates.len();
-        let answer = self.share.uploader.run(operation, code, |section| {
+        let answer = self.batch.uploader.run(operation, code, |section| {
             if is_job_section(section) {
                 begun += 1;
                 self.progress.say(&format!("submitting job {begun}"));
@@ -241,13 +263,13 @@ impl<'a> Sender<'a> {
     }
 
     fn record_fates(&mut self, batch: &[OpenAttempt], evidence: &Evidence, was_cut: bool) {
-        let mut fates = self.share.judge.judge(batch, evidence);
+        let mut fates = self.batch.judge.judge(batch, evidence);
         let mut doubtful = batch.to_vec();
         doubtful.retain(|open| is_in_doubt(fates.get(open.token()), was_cut));
         self.clear_up(&doubtful, &mut fates);
-        for &open in batch {
-            if let Some(fate) = fates.remove(open.token()) {
-                self.set_fate(open, fate);
+        for job in self.batch.jobs.clone() {
+            if let Some(fate) = fates.remove(job.token()) {
+                self.set_fate(job, fate);
             }
         }
     }
@@ -261,14 +283,7 @@ impl<'a> Sender<'a> {
         let patience = Patience::for_clearing_up();
         let runner = &self.workspace.runner;
         // If this fails too, the attempts are unknown, which says all that its error could.
-        let _ = recover(
-            runner,
-            self.share.uploader.laptop,
-            doubtful,
-            patience,
-            &mut self.share.judge,
-            fates,
-        );
+        let _ = recover(runner, doubtful, patience, &mut self.batch.judge, fates);
         for open in doubtful {
             let why = "the connection was lost before the answer came".to_owned();
             fates
@@ -281,25 +296,26 @@ impl<'a> Sender<'a> {
     fn require_first_fate(&self, operation: &SendJobs) -> Result<()> {
         match operation.batch.first() {
             Some(first) if !self.delivery.fates.contains_key(first.token()) => {
-                Err(garbled("it ends before the first job").on(self.share.host))
+                Err(garbled("it ends before the first job").on(self.batch.host))
             }
             _ => Ok(()),
         }
     }
 
-    fn set_fate(&mut self, open: OpenAttempt, fate: Fate) {
+    fn set_fate(&mut self, job: &OutgoingJob, fate: Fate) {
         let readiness = match fate.accepted() {
-            Some(accepted) => Readiness::After(vec![Parent {
-                id: accepted.submission.id.clone(),
-                cluster: accepted.submission.cluster.clone(),
+            Some(accepted) => Readiness::After(vec![ParentJob {
+                id: accepted.submission.job.id.clone(),
+                cluster: accepted.submission.job.cluster.clone(),
             }]),
             None => Readiness::parent_was_not_sent(),
         };
-        self.parents.insert(Need::Step(open.step.id), readiness);
-        if let Some((accepted, limit)) = fate.accepted().zip(open.step.limit) {
-            self.share.lanes[limit.lane].push(accepted.submission.id.number);
+        self.parents
+            .insert(Parent::Planned(job.planned.index), readiness);
+        if let Some((accepted, limit)) = fate.accepted().zip(job.planned.limit) {
+            self.batch.lanes[limit.lane].push(accepted.submission.job.id.number);
         }
-        self.delivery.fates.insert(open.token().clone(), fate);
+        self.delivery.fates.insert(job.token().clone(), fate);
     }
 }
 
@@ -307,7 +323,7 @@ fn is_in_doubt(fate: Option<&Fate>, was_cut: bool) -> bool {
     match fate {
         Some(Fate::Unknown(_)) => true,
         // After a cut, the script may be running on, and the queue was not read.
-        Some(Fate::Refused(_)) | None => was_cut,
+        Some(Fate::Refused(_) | Fate::OverLimit(..)) | None => was_cut,
         Some(Fate::Submitted(_) | Fate::NotSent) => false,
     }
 }

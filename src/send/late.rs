@@ -1,21 +1,28 @@
-//! Under `--wait`, sends the points that a site's submit cap has stopped, as room appears.
+//! Under `--wait`, sends the steps that a site's limit on queued jobs has stopped, as room appears.
 
-use std::collections::HashSet;
 use std::ops::ControlFlow::{self, Break, Continue};
 
-use super::outcome::{Capped, is_cap_error};
-use super::{Contact, Revision, close, send, survey};
-use crate::model::error::{Error, Result};
-use crate::model::plan::experiment::{Experiment, PointId};
-use crate::model::plan::facts::{Facts, Origin};
-use crate::model::plan::judge::Accepted;
-use crate::model::plan::planner::{self, Plan};
-use crate::model::plan::request::{Request, Rerun, RerunCommit, Retries, Work};
+use itertools::Itertools;
+
+use super::findings::Findings;
+use super::outcome::Stopped;
+use super::survey::{Contact, Revision, survey};
+use super::{end, send};
+use crate::model::delivery::judge::Accepted;
+use crate::model::delivery::receipt::SubmitLimit;
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::plan::decision::Plan;
+use crate::model::plan::facts::Origin;
+use crate::model::plan::planner;
+use crate::model::plan::request::{JobSettings, Request, RerunWork, Work};
+use crate::model::plan::select::{Moves, Policy, Wanted, select};
+use crate::model::run::Run;
 use crate::model::words::count;
 use crate::monitor::listing::{Listing, Scope};
+use crate::monitor::states::{LastLines, look};
 use crate::monitor::{Event, HostStatus, Monitor, Pace, Tracking, Watched};
-use crate::store::experiments::Experiments;
 use crate::store::records::Records;
+use crate::store::runs::Runs;
 use crate::workspace::Workspace;
 
 /// For one host.
@@ -24,38 +31,36 @@ pub struct LateSender<'a> {
     /// As the first send had them.
     pub plan: &'a Plan,
     pub origin: &'a Origin,
-    pub capped: Capped,
-    pub on_sent: &'a (dyn Fn(&[Accepted]) + Sync),
+    pub stopped: Stopped,
+    pub on_sent: &'a (dyn Fn(&[Accepted]) -> Result<()> + Sync),
 }
 
 #[derive(Default)]
 pub struct Late {
     pub jobs: Vec<Accepted>,
     pub errors: Vec<Error>,
+    /// Each step has had its turn.
+    pub is_finished: bool,
 }
 
 impl LateSender<'_> {
     pub fn send_all(mut self) -> Late {
         let mut late = Late::default();
-        let ended = self.watch_for_room(&mut late);
-        late.errors.extend(ended.err());
+        match self.watch_for_room(&mut late) {
+            Ok(is_finished) => late.is_finished = is_finished,
+            Err(error) => late.errors.push(error),
+        }
         late
     }
 
-    fn watch_for_room(&mut self, late: &mut Late) -> Result<()> {
-        let host = self.capped.host.clone();
+    fn watch_for_room(&mut self, late: &mut Late) -> Result<bool> {
+        let host = self.stopped.host.clone();
         let progress = self.workspace.sink.progress(&host, "");
         let tracking = Tracking::new(self.workspace)?;
-        let mut monitor = Monitor::new(
-            tracking.tracker(&host),
-            Watched::Listing(Listing::new(Scope::Live)),
-            Pace::Waiting,
-        );
-        monitor.watch(|event, status| {
-            progress.announce(&format!(
-                "waiting for room to send {}",
-                count(self.capped.points.len(), "job")
-            ));
+        let watched = Watched::Listing(Listing::new(Scope::Live));
+        Monitor::new(tracking.tracker(&host), watched, Pace::Waiting).watch(|event, status| {
+            let jobs = count(self.stopped.steps.len(), "job");
+            progress.announce(&format!("waiting for room to send {jobs}"));
             match event {
                 Event::Answer { .. } => self.send_if_room(status, late),
                 Event::Outage { error, .. } if status.may_recover_from(&error) => Ok(Continue(())),
@@ -64,112 +69,137 @@ impl LateSender<'_> {
         })
     }
 
-    fn send_if_room(&mut self, status: &HostStatus, late: &mut Late) -> Result<ControlFlow<()>> {
+    fn send_if_room(&mut self, status: &HostStatus, late: &mut Late) -> Result<ControlFlow<bool>> {
         let project = self.workspace.project()?;
-        // `ct kill` may have dropped them, or another command sent them.
-        if self
-            .still_due(&self.load(&Experiments::of(&project))?)
-            .is_empty()
-        {
-            return Ok(Break(()));
-        }
-        let live: usize = status
-            .jobs
-            .iter()
-            .filter(|job| job.state.is_live())
-            .map(|job| job.id.count())
-            .sum();
-        if live >= self.capped.live_jobs && live > 0 {
-            self.capped.live_jobs = live;
+        let live = status.jobs.iter().filter(|job| job.state.is_live());
+        let live: usize = live.map(|job| job.id.count()).sum();
+        let has_no_room =
+            self.stopped.limit == SubmitLimit::OfUser && live >= self.stopped.live_jobs && live > 0;
+        if has_no_room && self.has_work_in(&self.load(&Runs::of(&project)?)?)? {
+            self.stopped.live_jobs = live;
             return Ok(Continue(()));
         }
         let sent_before = late.jobs.len();
-        let mut errors = self.send_once(&mut Records::lock(&project)?, late)?;
-        let cap_error = errors.extract_if(.., |error| is_cap_error(error)).last();
-        let must_try_again = errors
-            .iter()
-            .any(|error| error.may_pass() || error.needs_login());
-        errors.retain(|error| !must_try_again || !error.is_about(&self.capped.host));
-        late.errors.extend(errors);
-        match cap_error {
-            Some(error) if live == 0 && late.jobs.len() == sent_before => Err(error
-                .hint("none of your jobs is left to wait for, so check your --account and --qos")),
-            Some(_) => Ok(Continue(())),
-            None if must_try_again => Ok(Continue(())),
-            None => Ok(Break(())),
+        let round = self.send_once(&mut Records::lock(&project)?, late)?;
+        let is_stuck = live == 0 && late.jobs.len() == sent_before;
+        let mut must_go_on = false;
+        let mut lasting = Vec::new();
+        for error in round.errors {
+            if error.kind == ErrorKind::SubmitLimit
+                && is_stuck
+                && self.stopped.limit == SubmitLimit::OfUser
+            {
+                let hint =
+                    "none of your jobs is left to wait for, so check your --account and --qos";
+                return Err(error.hint(hint));
+            } else if error.kind == ErrorKind::SubmitLimit {
+                must_go_on = true;
+            } else if error.may_pass() || error.needs_login() {
+                self.workspace.sink.warn(&error);
+                must_go_on = true;
+            } else {
+                lasting.push(error);
+            }
         }
+        // The next round finds out anew what is unknown.
+        lasting.retain(|error| !must_go_on || error.kind != ErrorKind::Unknown);
+        late.errors.extend(lasting);
+        Ok(if must_go_on {
+            Continue(())
+        } else {
+            Break(round.is_finished)
+        })
     }
 
-    /// Holds the lock only for this long. Returns what went wrong.
-    fn send_once(&mut self, records: &mut Records, late: &mut Late) -> Result<Vec<Error>> {
-        let revision = Revision::Known(self.origin.clone());
-        let surveyed = survey(
-            self.workspace,
+    /// `ct kill` may have dropped the steps, another command sent them, or their old jobs started.
+    fn has_work_in(&self, run: &Run) -> Result<bool> {
+        let policy = self.policy(run);
+        let unsent = run.steps.iter().filter(|step| step.is_unsent());
+        let old_jobs: Vec<_> = unsent.filter_map(|step| step.replaces.clone()).collect();
+        let tracking = Tracking::for_runs(self.workspace, [run])?;
+        let looked = look(&tracking, &old_jobs, LastLines::NotWanted)?;
+        let selection = select(run, &looked.states, &policy);
+        Ok(!selection.due.is_empty() || !looked.errors.is_empty())
+    }
+
+    /// Holds the lock only for this long.
+    fn send_once(&mut self, records: &mut Records, late: &mut Late) -> Result<Round> {
+        let workspace = self.workspace;
+        let mut findings = Findings::default();
+        findings.catch_up(
+            workspace,
             records,
-            std::slice::from_ref(&self.capped.host),
+            &self.load(&records.runs)?.hosts_in_doubt(),
+        )?;
+        // Another command may have given the steps a later commit, which it has fetched.
+        let origin = records.project.repo.origin(&self.origin.branch);
+        let revision = Revision::Known(origin.unwrap_or_else(|_| self.origin.clone()));
+        let hosts = [self.stopped.host.clone()];
+        let mut surveyed = survey(
+            workspace,
+            records,
+            &hosts,
             &revision,
             Contact::Survey,
+            findings,
         )?;
-        let experiment = self.load(&Experiments::of(records.project))?;
-        let due = self.still_due(&experiment);
-        let leaves_others = due.len() < experiment.due_points().count();
-        let facts = Facts {
-            // Each point says whether it is pinned, as the command decided.
-            pins_by_default: false,
-            ..surveyed.facts(records, &[])
+
+        let run = self.load(&records.runs)?;
+        let policy = self.policy(&run);
+        surveyed
+            .findings
+            .look_at_jobs(workspace, records, &run, &policy)?;
+        let request = Request {
+            run,
+            command: None,
+            policy,
+            work: Work::Steps(RerunWork::default()),
+            settings: JobSettings {
+                allows_dirty: self.plan.allows_dirty,
+                ..JobSettings::default()
+            },
         };
-        let mut plan = planner::plan(&self.request(experiment, due), &facts)?;
-        plan.is_partial |= leaves_others;
-        plan.is_late = true;
+        let plan = planner::plan(&request, &surveyed.facts(records, &[]))?;
+        let outcome = send(workspace, records, &surveyed, &plan)?;
 
-        let outcome = send(self.workspace, records, &surveyed, &plan)?;
-        let jobs = [&surveyed.recovered[..], &outcome.jobs].concat();
-        (self.on_sent)(&jobs);
+        let mut errors = [surveyed.errors_with(&plan), outcome.errors()].concat();
+        let jobs = [&surveyed.findings.recovered[..], &outcome.jobs].concat();
+        errors.extend((self.on_sent)(&jobs).err());
         late.jobs.extend(jobs);
-        close(records, &surveyed, &plan, &outcome)?;
-        if let Some(capped) = outcome.capped(&surveyed).pop() {
-            self.capped = capped;
+        errors.extend(end(records, &plan, false).err());
+        if let Some(stopped) = outcome.stopped(&surveyed).pop() {
+            self.stopped = stopped;
         }
-        Ok([surveyed.errors_with(&plan), outcome.errors()].concat())
+        Ok(Round {
+            errors,
+            is_finished: outcome.is_finished_but_for(&[]),
+        })
     }
 
-    fn request(&self, experiment: Experiment, due: HashSet<PointId>) -> Request {
-        Request {
-            work: Work::Rerun(Rerun {
-                retries: Retries::DuePoints(due),
-                commit: RerunCommit::Same,
-                other_host: None,
-                args: None,
-                after: Vec::new(),
-            }),
-            command: self.plan.run.command.clone().unwrap_or_default(),
-            experiment,
-            starts_afresh: true,
-            options: Vec::new(),
-            continues: None,
-            allows_dirty: self.plan.allows_dirty,
+    fn load(&self, runs: &Runs) -> Result<Run> {
+        runs.load_or_new(self.plan.run.id.clone())
+    }
+
+    /// Not the points that another command has since given to another cluster.
+    fn policy(&self, run: &Run) -> Policy {
+        let points = run.points();
+        let mut wanted = Vec::new();
+        for id in self.stopped.steps.iter().map(|step| &step.point).unique() {
+            let mut unsent = points.get(id).into_iter().flat_map(|point| point.unsent());
+            if unsent.all(|step| step.spec.host == self.stopped.host) {
+                wanted.push(Wanted::Point(id.clone()));
+            }
+        }
+        Policy {
+            wanted,
+            moves: Moves::Finish,
+            ..Policy::default()
         }
     }
+}
 
-    fn load(&self, experiments: &Experiments) -> Result<Experiment> {
-        experiments.load_or_new(self.plan.experiment.id.clone())
-    }
-
-    fn still_due(&self, experiment: &Experiment) -> HashSet<PointId> {
-        // A point that a later command has given another commit is that command's to send.
-        let commits: HashSet<_> = self
-            .plan
-            .run
-            .steps
-            .iter()
-            .map(|step| &step.spec.commit)
-            .collect();
-        let own = experiment
-            .due_points()
-            .filter(|point| point.due.iter().all(|spec| commits.contains(&spec.commit)));
-        let due = own.map(|point| &point.id);
-        due.filter(|id| self.capped.points.contains(id))
-            .cloned()
-            .collect()
-    }
+/// What came of one try to send.
+struct Round {
+    errors: Vec<Error>,
+    is_finished: bool,
 }

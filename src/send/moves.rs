@@ -1,169 +1,239 @@
-//! `rerun --on` of a job that still waits. It is held before its successor is sent and cancelled
-//! afterwards, so at no moment can both run. If no successor comes to be, it is released.
+//! `rerun --on` of a job that still waits. It is held before its new job is sent and cancelled
+//! afterwards, so at no moment can both run. If no new job comes to be, it is released.
+
+use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::Outcome;
+use super::outcome::Outcome;
+use crate::model::delivery::outgoing::OutgoingJob;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::Host;
-use crate::model::plan::run::{Move, Run};
-use crate::model::slurm::job::Job;
+use crate::model::reference::NamedJob;
+use crate::model::run::Run;
+use crate::model::run::moves::Hold;
+use crate::model::run::step::Step;
+use crate::model::slurm::job::{Job, State};
+use crate::model::track::group::JobGroup;
 use crate::model::words::{pasteable, some_of};
 use crate::monitor::{JobsToCancel, Tracking};
 use crate::remote::hold::{Holding, SetHold};
 use crate::ssh::{CallOptions, Patience};
 use crate::workspace::Workspace;
 
-/// Holds all the jobs that `run` is about to take the place of, or none of them.
-pub fn hold(workspace: &Workspace, run: &Run) -> Result<()> {
-    let moves: Vec<_> = run
-        .unconfirmed()
-        .flat_map(|open| &open.step.moves)
-        .collect();
-    let Err(error) = set_hold(workspace, &moves, Holding::Hold) else {
-        return Ok(());
-    };
-    if let Err(still_held) = set_hold(workspace, &moves, Holding::Release) {
-        workspace.sink.warn(&still_held);
-    }
-    Err(error.prefixed("nothing was sent, since "))
-}
-
-/// Cancels each held job that has a successor, and releases each that is known to have none.
-pub fn finish(workspace: &Workspace, outcome: &Outcome) -> Vec<Error> {
-    let mut replaced = Vec::new();
-    let mut staying = Vec::new();
-    let mut errors = Vec::new();
-    for step in outcome
-        .run
-        .steps
-        .iter()
-        .filter(|step| !step.moves.is_empty())
-    {
-        match step.unconfirmed().and_then(|open| outcome.fate(open)) {
-            Some(fate) if fate.made_no_job() => staying.extend(&step.moves),
-            Some(fate) if fate.accepted().is_none() => errors.push(left_held(
-                &Vec::from_iter(&step.moves),
-                "it is unknown whether it has a successor",
-            )),
-            _ => replaced.extend(&step.moves),
+/// Holds the old jobs. A new job whose old one is not held is not sent.
+pub fn hold(workspace: &Workspace, outcome: &mut Outcome) {
+    let run = &outcome.plan.run;
+    for host in outcome.old_hosts() {
+        let is_from_host =
+            |job: &&OutgoingJob| old_job(job).is_some_and(|old| old.reference.host == host);
+        let moving: Vec<_> = outcome.outgoing.iter().filter(is_from_host).collect();
+        let (mut to_hold, mut held_by_user) = (Vec::new(), Vec::new());
+        for job in &moving {
+            let row = old_job(job).and_then(|old| expected_row(old, run));
+            if job.planned.is_old_job_held {
+                held_by_user.extend(row);
+            } else {
+                to_hold.extend(row);
+            }
         }
-    }
-    errors.extend(set_hold(workspace, &staying, Holding::Release).err());
-    for (host, moves) in by_host(&replaced) {
-        match cancel(workspace, host, &moves) {
-            Ok(()) if workspace.is_echo() => {}
-            Ok(()) => workspace.sink.note(&format!(
-                "cancelled {}, which has moved",
-                references(&moves)
-            )),
-            Err(error) => errors.push(left_held(&moves, &error.message)),
-        }
-    }
-    errors
-}
-
-fn by_host<'a>(moves: &[&'a Move]) -> impl Iterator<Item = (&'a Host, Vec<&'a Move>)> + use<'a> {
-    let groups = moves
-        .iter()
-        .copied()
-        .into_group_map_by(|moved| &moved.job.host);
-    groups.into_iter().sorted_by_key(|(host, _)| *host)
-}
-
-/// Tries every host, and fails with the first that failed.
-fn set_hold(workspace: &Workspace, moves: &[&Move], holding: Holding) -> Result<()> {
-    let mut result = Ok(());
-    for (host, jobs) in by_host(moves) {
-        let patience = Patience::for_clearing_up();
-        let options = CallOptions {
-            patience,
-            ..CallOptions::default()
+        let operation = SetHold {
+            jobs: &to_hold,
+            others: &held_by_user,
+            holding: Holding::Hold,
         };
-        let queue = workspace.runner.run_with(
-            host,
-            &SetHold {
-                jobs: &jobs,
-                holding,
-            },
-            options,
-            |_| {},
-        );
-        result = result.and(match holding {
-            Holding::Hold => queue.and_then(|queue| require_held(&jobs, &queue)),
-            Holding::Release => require_released(&jobs, queue),
-        });
+        let queue = workspace.runner.run(&host, &operation);
+        let mut not_held = Vec::new();
+        for job in moving {
+            let checked = match &queue {
+                Ok(queue) => old_job(job).map_or(Ok(()), |old| require_held(old, run, queue)),
+                Err(error) => Err(error.clone().prefixed("no job was moved from it: ")),
+            };
+            not_held.extend(checked.err().map(|error| (job.token().clone(), error)));
+        }
+        for (token, error) in not_held {
+            outcome.hold_back(token, error);
+        }
     }
-    result
 }
 
-/// A job may have started since it was last seen.
-fn require_held(moves: &[&Move], queue: &[Job]) -> Result<()> {
-    for moved in moves {
-        let rows = moved.rows_in(queue);
-        let held: usize = rows
-            .iter()
-            .filter(|row| row.is_held())
-            .map(|row| row.id.count())
-            .sum();
-        if held < moved.job.id.count() {
-            let error = Error::new(
-                ErrorKind::Ended,
-                format!("{} could not be held, and may have started", moved.job),
-            );
-            return Err(error
-                .hint(format!("look with `ct show {}`", pasteable(&moved.job)))
-                .on(&moved.job.host));
+fn old_job<'a>(job: &'a OutgoingJob) -> Option<&'a NamedJob> {
+    job.planned.step.replaces.as_ref()
+}
+
+fn expected_row(job: &NamedJob, run: &Run) -> Option<Job> {
+    Some(Job {
+        id: job.reference.id.clone(),
+        ..run.step_of(job)?.sent()?.as_row()
+    })
+}
+
+/// It may have started since it was last seen.
+fn require_held(job: &NamedJob, run: &Run, queue: &[Job]) -> Result<()> {
+    let id = &job.reference.id;
+    let sent = run.step_of(job).and_then(Step::sent);
+    let is_held = |row: &&Job| {
+        let key = sent.map(|sent| sent.key(&job.reference.host));
+        key.is_some_and(|key| row.belongs_to(&key)) && row.is_held() && row.restart_count() == 0
+    };
+    let held = queue
+        .iter()
+        .filter(is_held)
+        .filter_map(|row| row.narrowed_to(id));
+    if held.map(|row| row.id.count()).sum::<usize>() >= id.count() {
+        return Ok(());
+    }
+    let message = format!("{job} has not moved, since it could not be held, and may have started");
+    let hint = format!("look with `ct show {}`", pasteable(job));
+    Err(Error::new(ErrorKind::Ended, message)
+        .hint(hint)
+        .on(&job.reference.host))
+}
+
+/// On `hosts`, cancels each old job whose new one is sent, and releases each that is known to have
+/// none. What cannot be done stays in the run, for the next command.
+pub fn finish(workspace: &Workspace, run: &mut Run, hosts: &BTreeSet<Host>) -> Vec<Error> {
+    if !run
+        .old_jobs
+        .all()
+        .any(|job| hosts.contains(&job.reference.host))
+    {
+        return Vec::new();
+    }
+    let mut finisher = match Finisher::new(workspace, run, hosts) {
+        Ok(finisher) => finisher,
+        Err(error) => return vec![error],
+    };
+    let to_cancel = run
+        .old_jobs
+        .to_cancel
+        .iter()
+        .sorted()
+        .rev()
+        .cloned()
+        .collect();
+    finisher.each_group(to_cancel, run, cancel);
+    let (held_by_user, to_release): (Vec<Hold>, _) = run
+        .holds_to_release()
+        .into_iter()
+        .partition(|hold| hold.was_held);
+    for hold in held_by_user {
+        run.old_jobs.remove(&hold.job);
+    }
+    finisher.each_group(
+        to_release.into_iter().map(|hold| hold.job).collect(),
+        run,
+        release,
+    );
+    finisher.errors
+}
+
+struct Finisher<'a> {
+    tracking: Tracking<'a>,
+    hosts: &'a BTreeSet<Host>,
+    errors: Vec<Error>,
+}
+
+impl<'a> Finisher<'a> {
+    fn new(workspace: &'a Workspace, run: &Run, hosts: &'a BTreeSet<Host>) -> Result<Self> {
+        let mut tracking = Tracking::for_runs(workspace, [run])?;
+        tracking.patience = Patience::for_clearing_up();
+        tracking.assumed_state = State::new("PENDING");
+        Ok(Self {
+            tracking,
+            hosts,
+            errors: Vec::new(),
+        })
+    }
+
+    fn each_group(
+        &mut self,
+        mut jobs: Vec<NamedJob>,
+        run: &mut Run,
+        action: fn(&Tracking, &JobGroup) -> Result<()>,
+    ) {
+        jobs.retain(|job| self.hosts.contains(&job.reference.host));
+        let groups = match self.tracking.groups(&jobs) {
+            Ok(groups) => groups,
+            Err(error) => return self.errors.push(error),
+        };
+        for group in groups {
+            match action(&self.tracking, &group) {
+                Ok(()) => group.jobs.iter().for_each(|job| run.old_jobs.remove(job)),
+                Err(error) => self.errors.push(left_held(&group, run, &error)),
+            }
         }
+    }
+}
+
+/// A job that someone has released may have started, and its work is not ct's to end.
+fn cancel(tracking: &Tracking, group: &JobGroup) -> Result<()> {
+    let sink = &tracking.workspace.sink;
+    let mut chosen = JobsToCancel::named(tracking.tracker_for(group), &group.ids())?;
+    for row in chosen.take_started() {
+        let job = format!("{}:{}", group.host, row.id);
+        let warning = Error::warning(format!("{job} has started although it has moved"));
+        sink.warn(&warning.hint(format!("`ct kill {}` stops it", pasteable(&job))));
+    }
+    let mut errors = std::mem::take(&mut chosen.errors);
+    if !chosen.is_empty() {
+        let cancellation = chosen.cancel()?;
+        errors.extend(cancellation.errors);
+        let mut rows = cancellation.jobs.jobs;
+        rows.retain(|row| row.state.is_cancelled());
+        let jobs = rows
+            .iter()
+            .rev()
+            .map(|row| format!("{}:{}", group.host, row.id));
+        if !rows.is_empty() {
+            sink.report(&format!("cancelled {}, which has moved", some_of(jobs)));
+        }
+    }
+    let is_gone = |error: &Error| matches!(error.kind, ErrorKind::Ended | ErrorKind::NoJob);
+    errors
+        .into_iter()
+        .find(|error| !is_gone(error))
+        .map_or(Ok(()), Err)
+}
+
+fn release(tracking: &Tracking, group: &JobGroup) -> Result<()> {
+    let lookups = tracking.tracker_for(group).find(&group.ids())?;
+    let mut held: Vec<_> = lookups.into_iter().flat_map(|lookup| lookup.rows).collect();
+    held.retain(Job::is_held);
+    if held.is_empty() {
+        return Ok(());
+    }
+    let operation = SetHold {
+        jobs: &held,
+        others: &[],
+        holding: Holding::Release,
+    };
+    let options = CallOptions {
+        patience: tracking.patience,
+        ..CallOptions::default()
+    };
+    let runner = &tracking.workspace.runner;
+    let queue = runner.run_with(&group.host, &operation, options, |_| {})?;
+    let is_still_held = |old: &Job| {
+        let mut rows = queue
+            .iter()
+            .filter(|row| row.belongs_to(&old.key(&group.host)));
+        rows.any(|row| row.is_held() && row.narrowed_to(&old.id).is_some())
+    };
+    if held.iter().any(is_still_held) {
+        return Err(Error::new(ErrorKind::Slurm, "scontrol did not release it"));
     }
     Ok(())
 }
 
-fn require_released(moves: &[&Move], queue: Result<Vec<Job>>) -> Result<()> {
-    let mut held = moves.to_vec();
-    held.retain(|moved| !moved.was_held);
-    if let Ok(queue) = &queue {
-        held.retain(|moved| moved.rows_in(queue).iter().any(Job::is_held));
-    }
-    let Some(Move { job, .. }) = held.first() else {
-        return Ok(());
-    };
-    let error = Error::new(
-        ErrorKind::Slurm,
-        format!("{} may still be held", references(&held)),
+fn left_held(group: &JobGroup, run: &Run, cause: &Error) -> Error {
+    let message = format!("{} may stay held", some_of(&group.jobs));
+    let hint = format!(
+        "`ct rerun {}` finishes the move, as does the same command again",
+        run.id
     );
-    Err(error
-        .hint(format!(
-            "release it: `ct sh {} -- scontrol release {}`",
-            job.host, job.id.number
-        ))
-        .on(&job.host))
-}
-
-fn cancel(workspace: &Workspace, host: &Host, moves: &[&Move]) -> Result<()> {
-    let ids: Vec<_> = moves.iter().map(|moved| moved.job.id.clone()).collect();
-    let tracking = Tracking::new(workspace)?;
-    let cancellation = JobsToCancel::named(tracking.tracker(host), &ids)?.cancel()?;
-    match cancellation
-        .errors
-        .into_iter()
-        .find(|error| error.kind != ErrorKind::Ended)
-    {
-        Some(error) if !workspace.is_echo() => Err(error),
-        _ => Ok(()),
-    }
-}
-
-fn left_held(moves: &[&Move], why: &str) -> Error {
-    let error = Error::new(
-        ErrorKind::Unknown,
-        format!("{} stays held", references(moves)),
-    );
-    error
-        .quoting(why)
-        .hint("the same command again finishes the move, and sends nothing twice")
-}
-
-fn references(moves: &[&Move]) -> String {
-    some_of(moves.iter().map(|moved| &moved.job))
+    Error::new(ErrorKind::Unknown, message)
+        .quoting(&cause.message)
+        .hint(hint)
+        .on(&group.host)
 }

@@ -1,13 +1,14 @@
 //! Finds out what became of attempts whose replies never came.
 
+use crate::model::delivery::judge::{Fate, Fates, Judge};
 use crate::model::error::Result;
-use crate::model::names::{Host, Token};
-use crate::model::plan::attempt::OpenAttempt;
-use crate::model::plan::judge::{Fates, Judge};
+use crate::model::names::Host;
+use crate::model::run::attempt::OpenAttempt;
 use crate::remote::Runner;
 use crate::remote::recovery::{Recover, TOKENS_A_CALL};
 use crate::ssh::{CallOptions, Patience};
 use crate::store::history::History;
+use crate::store::records::Records;
 
 /// Older jobs are ruled out by their time.
 const MOST_ACCOUNTED_FOR: usize = 5000;
@@ -24,13 +25,13 @@ pub fn judge_for(history: &History, host: &Host) -> Result<Judge> {
 /// done. An attempt that gets no fate is as unknown as before.
 pub fn recover(
     runner: &Runner,
-    laptop: &Token,
     unconfirmed: &[OpenAttempt],
     patience: Patience,
     judge: &mut Judge,
     fates: &mut Fates,
 ) -> Result<()> {
-    for batch in unconfirmed.chunks(TOKENS_A_CALL) {
+    let by_folder = unconfirmed.chunk_by(|a, b| a.attempt.laptop == b.attempt.laptop);
+    for batch in by_folder.flat_map(|alike| alike.chunks(TOKENS_A_CALL)) {
         let options = CallOptions {
             patience,
             ..CallOptions::default()
@@ -38,7 +39,7 @@ pub fn recover(
         let recovered = runner.run_with(
             batch[0].host(),
             &Recover {
-                laptop,
+                laptop: &batch[0].attempt.laptop,
                 batch,
                 patience,
             },
@@ -51,4 +52,18 @@ pub fn recover(
         }
     }
     Ok(())
+}
+
+/// Records the jobs, and lets go of every token whose fate is known.
+pub fn confirm(records: &mut Records, fates: &Fates) -> Result<()> {
+    let outbox = &mut records.runs.outbox;
+    let mut submissions = Vec::new();
+    for open in outbox.unconfirmed() {
+        let accepted = fates.get(open.token()).and_then(Fate::accepted);
+        submissions.extend(accepted.map(|accepted| accepted.submission.clone()));
+    }
+    // A run keeps its steps by point, and the history is to have them as they were sent.
+    submissions.sort_by_key(|sent| (sent.job.send, sent.spec.host.clone(), sent.job.id.number));
+    outbox.mark_unsent(|open| fates.get(open.token()).is_some_and(Fate::made_no_job));
+    records.record(&submissions)
 }

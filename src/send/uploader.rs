@@ -10,8 +10,8 @@ use crate::interrupt;
 use crate::model::error::{Error, Result, Warning};
 use crate::model::names::{Host, ObjectId, RepoPath, Token};
 use crate::model::plan::facts::{KnownCommits, Origin};
-use crate::model::plan::run::Place;
-use crate::model::plan::target::{Fetch, Target};
+use crate::model::plan::job::Place;
+use crate::model::project::target::{Fetch, Target};
 use crate::remote::cloning::{Made, MakeClone, Upstream};
 use crate::remote::commit_upload::{Lack, PackKind, ReceivePack, Supplied, Supply, Want};
 use crate::remote::send::{Code, SendJobs, SetupRun};
@@ -27,7 +27,7 @@ pub struct Uploader<'a> {
     pub host: &'a Host,
     pub target: &'a Target,
     pub origin: &'a Origin,
-    pub laptop: &'a Token,
+    laptop: &'a Token,
     outputs: &'a [RepoPath],
     runner: &'a Runner,
     git: &'a Git,
@@ -46,7 +46,7 @@ impl<'a> Uploader<'a> {
             host,
             target,
             origin,
-            laptop: &records.outbox.laptop,
+            laptop: &records.runs.outbox.laptop,
             outputs: &records.file.outputs,
             runner,
             git: &records.project.repo.git,

@@ -5,7 +5,7 @@ use super::file;
 use super::project::Project;
 use super::project_file::{NAME, ProjectFile};
 use crate::model::error::{Error, Result};
-use crate::model::plan::ledger::{Ledger, Status};
+use crate::model::project::ledger::{Ledger, Status};
 
 /// `None` also if the copy is damaged, since the next save replaces it. It gives no warnings: the
 /// user has had them for the file itself.

@@ -3,95 +3,170 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Deserialize;
 
+use super::format_2::types::{OldAttempt, OldOutbox, OldSend, OldState, OldStep};
 use super::history::History;
 use crate::git::Repo;
 use crate::model::error::Result;
-use crate::model::names::{ObjectId, Token};
-use crate::model::plan::attempt::Attempt;
-use crate::model::plan::ledger::{Content, Entry, Forgotten, Ledger, SbatchFile};
-use crate::model::plan::outbox::Outbox;
-use crate::model::plan::run::{Place, Run, StepState};
-use crate::model::plan::spec::{JobSpec, SpecDigest};
-use crate::model::plan::submission::Submission;
-use crate::model::slurm::directives::Directives;
+use crate::model::names::{ObjectId, Sha256, Token};
+use crate::model::project::ledger::{Content, Entry, Forgotten, Ledger, SbatchFile};
+use crate::model::run::spec::JobSpec;
+use crate::model::run::submission::{JobDetails, Submission};
+use crate::model::run::values;
 
 #[derive(Deserialize)]
-pub struct OldOutbox {
+pub struct FirstOutbox {
     laptop: Token,
-    sending: Vec<OldAttempt>,
-    unfinished: Vec<OldRun>,
+    sending: Vec<Sending>,
+    unfinished: Vec<Unfinished>,
 }
 
 #[derive(Deserialize)]
-struct OldAttempt {
+struct Sending {
     #[serde(flatten)]
     spec: JobSpec,
     #[serde(flatten)]
-    attempt: Attempt,
+    attempt: OldAttempt,
 }
 
-/// One host's share of a run. What it had sent is found in the history.
+/// One host's part of a command. What it had sent is found in the history.
 #[derive(Deserialize)]
-struct OldRun {
+struct Unfinished {
     at: Timestamp,
     #[serde(rename = "after")]
     history_length_at_start: usize,
     #[serde(rename = "orders")]
-    digests: Vec<SpecDigest>,
+    digests: Vec<Sha256>,
 }
 
-pub fn migrate_outbox(old: OldOutbox, history: &History) -> Result<Outbox> {
-    let mut attempts = old.sending;
-    let mut runs = Vec::new();
-    // The newest first, since an attempt belongs to the last run that had its job.
-    for old_run in old.unfinished.iter().rev() {
-        let since = history.after_the_first(old_run.history_length_at_start)?;
-        runs.push(migrate_run(old_run, &mut attempts, &since));
+/// `follows` was one token or `null`, in place of a list.
+#[derive(Deserialize)]
+pub struct OldDetails {
+    follows: Follows,
+    #[serde(flatten)]
+    rest: JobDetails,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Follows {
+    Many(Vec<Token>),
+    One(Option<Token>),
+}
+
+impl Follows {
+    fn tokens(&self) -> Vec<Token> {
+        match self {
+            Self::Many(tokens) => tokens.clone(),
+            Self::One(token) => Vec::from_iter(token.clone()),
+        }
     }
-    runs.reverse();
-    // An attempt outlives its run's week.
-    for OldAttempt { spec, attempt } in attempts {
-        let mut run = Run::new(attempt.at);
-        add_step(&mut run, spec, StepState::Sextension(Box::new(attempt)));
-        runs.push(run);
+}
+
+impl OldDetails {
+    pub fn migrate(&self) -> JobDetails {
+        JobDetails {
+            follows: self.follows.tokens(),
+            ..self.rest.clone()
+        }
     }
-    Ok(Outbox {
+}
+
+pub fn submission_in(line: &str) -> Option<Submission> {
+    #[derive(Deserialize)]
+    struct OldLine {
+        follows: Follows,
+        #[serde(flatten)]
+        rest: Submission,
+    }
+    let OldLine { follows, mut rest } = serde_json::from_str(line).ok()?;
+    rest.job.details.follows = follows.tokens();
+    Some(rest)
+}
+
+/// To format 2.
+pub fn migrate_outbox(old: FirstOutbox, history: &History) -> Result<OldOutbox> {
+    let mut sending = old.sending;
+    let mut sends = Vec::new();
+    let mut all_jobs = Vec::new();
+    if !old.unfinished.is_empty() {
+        all_jobs = history.all()?;
+    }
+    // The newest first, since an attempt belongs to the last command that had its job.
+    for unfinished in old.unfinished.iter().rev() {
+        let start = unfinished.history_length_at_start.min(all_jobs.len());
+        let (before, since) = all_jobs.split_at(start);
+        sends.push(migrate_send(unfinished, &mut sending, before, since));
+    }
+    sends.retain(|send| !send.steps.is_empty());
+    sends.reverse();
+    // An attempt outlives its command's week.
+    for Sending { spec, attempt } in sending {
+        sends.push(OldSend {
+            started_at: attempt.at,
+            steps: vec![OldStep::new(0, spec, OldState::Sending(Box::new(attempt)))],
+            ..OldSend::default()
+        });
+    }
+    Ok(OldOutbox {
         laptop: old.laptop,
-        runs,
+        sends,
     })
 }
 
-/// Takes the run's own attempts out of `attempts`.
-fn migrate_run(old: &OldRun, attempts: &mut Vec<OldAttempt>, since: &[Submission]) -> Run {
+/// Takes the command's own attempts out of `sending`. Of a job that was not sent only the digest
+/// was kept, and the command that is repeated plans it anew.
+fn migrate_send(
+    old: &Unfinished,
+    sending: &mut Vec<Sending>,
+    before: &[Submission],
+    since: &[Submission],
+) -> OldSend {
     let sent: HashMap<_, _> = since
         .iter()
-        .map(|sent| (sent.spec.digest(), sent))
+        .map(|sent| (digest(&sent.spec), sent))
         .collect();
-    let mut run = Run::new(old.at);
-    for digest in &old.digests {
-        if let Some(position) = attempts.iter().position(|old| old.spec.digest() == *digest) {
-            let OldAttempt { spec, attempt } = attempts.remove(position);
-            add_step(&mut run, spec, StepState::Sextension(Box::new(attempt)));
-        } else if let Some(sent) = sent.get(digest) {
-            add_step(&mut run, sent.spec.clone(), StepState::Sent(sent.key()));
-        } else {
-            run.has_unlisted_steps = true;
+    let mut steps = Vec::new();
+    for (id, wanted) in old.digests.iter().enumerate() {
+        if let Some(position) = sending
+            .iter()
+            .position(|open| digest(&open.spec) == *wanted)
+        {
+            let Sending { spec, attempt } = sending.remove(position);
+            steps.push(OldStep::new(id, spec, OldState::Sending(Box::new(attempt))));
+        } else if let Some(sent) = sent.get(wanted) {
+            steps.push(OldStep::new(
+                id,
+                sent.spec.clone(),
+                OldState::Sent(sent.key()),
+            ));
         }
     }
-    run
+    // The command was not kept, so it may have been a rerun.
+    for step in &mut steps {
+        let earlier = before.iter().rfind(|sent| sent.spec.is_like(&step.spec));
+        step.repeats = earlier.map(Submission::reference);
+    }
+    OldSend {
+        started_at: old.at,
+        steps,
+        ..OldSend::default()
+    }
 }
 
-/// Format 1 kept neither directives nor needs. The command that resumes the run plans them anew.
-fn add_step(run: &mut Run, spec: JobSpec, state: StepState) {
-    let place = if spec.pinned {
-        Place::Pin
-    } else {
-        Place::MovedClone
-    };
-    run.add(spec, place, Directives::default()).state = state;
+fn digest(spec: &JobSpec) -> Sha256 {
+    let parts = [
+        spec.host.as_str(),
+        spec.path.as_str(),
+        spec.sha256.as_ref().map_or("", Sha256::as_str),
+        &spec.options.iter().join("\0"),
+        &spec.args.join("\0"),
+        &values::display(&spec.env),
+    ];
+    Sha256::of(parts.join("\0\0").as_bytes())
 }
 
 /// A file was forgotten in the ledger alone, so what the history has besides was forgotten.

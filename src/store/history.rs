@@ -4,20 +4,22 @@
 use crate::model::names::{FileKey, Host, ObjectId, RepoPath, Sha256, SlurmCluster, Token};
 use crate::model::slurm::job::Job;
 use crate::model::track::label::{Label, Labels};
-use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use jiff::{SignedDuration, Timestamp};
+use itertools::Itertools;
+use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{VERSION, Version, check_version, lines, to_json};
+use super::{VERSION, Version, check_version, format_1, lines, to_json};
 use crate::model::error::Result;
-use crate::model::plan::ledger::{Entry, Forgotten, Ledger};
-use crate::model::plan::run::RunNumber;
-use crate::model::plan::submission::Submission;
-use crate::model::reference::JobKey;
+use crate::model::project::ledger::{Entry, Forgotten, Ledger};
+use crate::model::reference::{JobKey, JobRef, NamedJob};
+use crate::model::run::PastJob;
+use crate::model::run::ids::SendNumber;
+use crate::model::run::submission::{Submission, may_be_live};
 use crate::model::slurm::job_id::{JobId, JobNumber};
 
 pub(super) const FILE: &str = "history.jsonl";
@@ -40,7 +42,9 @@ pub struct Summary {
     pub at: Timestamp,
     pub pinned: Option<bool>,
     cluster: Option<SlurmCluster>,
-    run: Option<RunNumber>,
+    token: Option<Token>,
+    #[serde(rename = "run")]
+    send: Option<SendNumber>,
     pub commit: ObjectId,
     path: RepoPath,
     sha256: Option<Sha256>,
@@ -58,13 +62,19 @@ struct ForgetLine {
 pub(super) struct Replay {
     /// Each version of a file that was sent, and not forgotten since.
     pub ledger: Ledger,
-    pub newest_run: RunNumber,
+    pub newest_send: SendNumber,
 }
 
 impl Summary {
-    /// Few jobs wait and run for more than a month.
     pub fn may_be_live(&self, now: Timestamp) -> bool {
-        now.duration_since(self.at) < SignedDuration::from_hours(30 * 24)
+        may_be_live(self.at, now)
+    }
+
+    pub fn named(&self) -> NamedJob {
+        NamedJob {
+            reference: self.key().reference(),
+            token: self.token.clone(),
+        }
     }
 
     pub fn key(&self) -> JobKey {
@@ -103,19 +113,26 @@ impl History {
         self.each_line(|line| parse(line).into_iter().for_each(&mut visit))
     }
 
-    /// The last job of the newest run. No clock has a say, and a job that was recovered late keeps
-    /// its run's place.
+    /// The last job of the newest send. No clock has a say, and a job that was recovered late keeps
+    /// its send's place.
     pub fn last(&self) -> Result<Option<Summary>> {
         let mut last = None;
-        let mut newest_run = RunNumber::default();
+        let mut newest_send = SendNumber::default();
         self.each_summary(|sent| {
-            let run = sent.run.unwrap_or(newest_run);
-            if run >= newest_run {
-                newest_run = run;
+            let send = sent.send.unwrap_or(newest_send);
+            if send >= newest_send {
+                newest_send = send;
                 last = Some(sent);
             }
         })?;
         Ok(last)
+    }
+
+    pub(super) fn last_submission(&self) -> Result<Option<Submission>> {
+        match self.last()? {
+            Some(last) => self.find(&last.named()),
+            None => Ok(None),
+        }
     }
 
     /// The last `most` of the jobs that are wanted, the newest first.
@@ -141,59 +158,49 @@ impl History {
         Ok(all.iter().filter(|sent| sent.host == *host).collect())
     }
 
-    pub fn labels<'a>(&self, jobs: impl IntoIterator<Item = &'a Job>) -> Result<Labels> {
-        let numbers = &jobs.into_iter().map(|job| job.id.number).collect();
-        let mut values = Labels::new();
-        self.each_with_number(numbers, |sent| {
-            values.insert(sent.key(), Label::of(&sent));
-        })?;
-        Ok(values)
-    }
-
-    /// The newest job with this number.
-    pub fn find(&self, host: &Host, number: JobNumber) -> Result<Option<Submission>> {
-        Ok(self
-            .find_all(host, &BTreeSet::from([number]))?
-            .remove(&number))
-    }
-
-    /// The newest job with each of these numbers, by the cluster's own clock.
-    pub fn find_all(
-        &self,
-        host: &Host,
-        numbers: &BTreeSet<JobNumber>,
-    ) -> Result<BTreeMap<JobNumber, Submission>> {
-        let mut found: BTreeMap<JobNumber, Submission> = BTreeMap::new();
-        self.each_with_number(numbers, |sent| {
-            let other = found.get(&sent.id.number);
-            let is_newest = other.is_none_or(|other| sent.cluster_time() >= other.cluster_time());
-            if sent.spec.host == *host && is_newest {
-                found.insert(sent.id.number, sent);
+    /// Not of a job that has the number of one of ct's, and is another.
+    pub fn labels<'a>(&self, rows: impl IntoIterator<Item = &'a Job>) -> Result<Labels> {
+        let rows = rows.into_iter().into_group_map_by(|row| row.id.number);
+        let mut labels = Labels::new();
+        self.each_with_number(&rows.keys().copied().collect(), |sent| {
+            let mut rows = rows.get(&sent.job.id.number).into_iter().flatten();
+            if rows.any(|row| sent.job.is_shown_by(row)) {
+                labels.insert(sent.key(), Label::of(&sent));
             }
         })?;
-        Ok(found)
+        Ok(labels)
     }
 
-    /// Like [`Self::find_all`], by host and then by number.
-    pub fn find_jobs<'a>(&self, jobs: impl Iterator<Item = &'a JobKey>) -> Result<Vec<Submission>> {
-        let mut numbers: BTreeMap<&Host, BTreeSet<JobNumber>> = BTreeMap::new();
-        for job in jobs {
-            numbers.entry(&job.host).or_default().insert(job.number);
-        }
+    /// The job of this token, or with no token the newest of this number.
+    pub fn find(&self, job: &NamedJob) -> Result<Option<Submission>> {
+        Ok(self.find_each(std::slice::from_ref(job))?.pop().flatten())
+    }
+
+    pub fn find_each(&self, jobs: &[NamedJob]) -> Result<Vec<Option<Submission>>> {
+        let numbers = jobs.iter().map(|job| job.reference.id.number).collect();
+        let by_number = self.with_numbers(&numbers)?;
+        let by_number = by_number
+            .iter()
+            .into_group_map_by(|sent| sent.job.id.number);
         let mut found = Vec::new();
-        for (host, numbers) in numbers {
-            found.extend(self.find_all(host, &numbers)?.into_values());
+        for NamedJob { reference, token } in jobs {
+            let is_meant = |sent: &&&Submission| {
+                sent.spec.host == reference.host && (token.is_none() || sent.job.token == *token)
+            };
+            let alike = by_number.get(&reference.id.number).into_iter().flatten();
+            let newest = alike
+                .filter(is_meant)
+                .max_by_key(|sent| sent.job.cluster_time());
+            found.push(newest.copied().cloned());
         }
         Ok(found)
     }
 
-    /// The hosts on which the project has sent a job of this number.
-    pub fn hosts_with(&self, number: JobNumber) -> Result<BTreeSet<Host>> {
-        let mut hosts = BTreeSet::new();
-        self.each_with_number(&BTreeSet::from([number]), |sent| {
-            hosts.insert(sent.spec.host);
-        })?;
-        Ok(hosts)
+    /// On any host, in the order in which they were written.
+    pub fn with_numbers(&self, numbers: &BTreeSet<JobNumber>) -> Result<Vec<Submission>> {
+        let mut found = Vec::new();
+        self.each_with_number(numbers, |sent| found.push(sent))?;
+        Ok(found)
     }
 
     /// The jobs that the attempts with these tokens made.
@@ -205,24 +212,40 @@ impl History {
         }
         self.each_line(|line| {
             if plain_field(line, r#""token":"#).is_some_and(|token| tokens.contains(token)) {
-                found.extend(parse::<Submission>(line));
+                found.extend(submission_in(line));
             }
         })?;
         Ok(found)
     }
 
     /// The jobs that `sent` was to run after.
-    pub fn parents(&self, sent: &Submission) -> Result<Vec<JobId>> {
-        let followed = self.made_by(&Vec::from_iter(&sent.details.follows))?;
-        let mut parents = sent.details.after.clone();
-        parents.extend(followed.into_iter().map(|parent| parent.id));
+    pub fn parents(&self, sent: &Submission) -> Result<Vec<NamedJob>> {
+        let details = &sent.job.details;
+        let mut parents = Vec::new();
+        for id in &details.after {
+            parents.push(NamedJob::by_number(JobRef::new(&sent.spec.host, id)));
+        }
+        let known = self.find_each(&parents)?;
+        for (parent, known) in parents.iter_mut().zip(known) {
+            parent.token = known.and_then(|known| known.job.token);
+        }
+        let followed = self.made_by(&Vec::from_iter(&details.follows))?;
+        parents.extend(followed.iter().map(Submission::named));
         Ok(parents)
     }
 
-    /// Those of the jobs of `run` and of later runs that are wanted.
-    pub(super) fn since_run(
+    pub(super) fn past_job(&self, submission: Submission) -> Result<PastJob> {
+        Ok(PastJob {
+            parents: self.parents(&submission)?,
+            typed_args: submission.spec.args.clone(),
+            submission,
+        })
+    }
+
+    /// Those of the jobs of the send `first` and of later ones that are wanted.
+    pub(super) fn since(
         &self,
-        run: RunNumber,
+        first: SendNumber,
         is_wanted: impl Fn(&Submission) -> bool,
     ) -> Result<Vec<Submission>> {
         let mut found = Vec::new();
@@ -230,25 +253,17 @@ impl History {
             let number = line
                 .split_once(r#""run":"#)
                 .and_then(|(_, rest)| rest.split(',').next()?.trim().parse().ok());
-            if number.map(RunNumber) >= Some(run) {
-                found.extend(parse(line).filter(&is_wanted));
+            if number.map(SendNumber) >= Some(first) {
+                found.extend(submission_in(line).filter(&is_wanted));
             }
         })?;
         Ok(found)
     }
 
-    /// All but the first `count` jobs.
-    pub(super) fn after_the_first(&self, count: usize) -> Result<Vec<Submission>> {
-        let mut passed = 0;
-        let mut rest = Vec::new();
-        self.each_line(|line| {
-            if passed >= count {
-                rest.extend(parse::<Submission>(line));
-            } else if parse::<Summary>(line).is_some() {
-                passed += 1;
-            }
-        })?;
-        Ok(rest)
+    pub(super) fn all(&self) -> Result<Vec<Submission>> {
+        let mut all = Vec::new();
+        self.each_line(|line| all.extend(submission_in(line)))?;
+        Ok(all)
     }
 
     pub(super) fn replay(&self) -> Result<Replay> {
@@ -319,7 +334,7 @@ impl History {
         self.each_line(|line| {
             let id = plain_field(line, r#""id":"#).and_then(|id| id.parse::<JobId>().ok());
             if id.is_some_and(|id| numbers.contains(&id.number))
-                && let Some(sent) = parse(line)
+                && let Some(sent) = submission_in(line)
             {
                 visit(sent);
             }
@@ -337,7 +352,7 @@ impl History {
 
 impl Replay {
     fn add(&mut self, sent: Summary) {
-        self.newest_run = self.newest_run.max(sent.run.unwrap_or_default());
+        self.newest_send = self.newest_send.max(sent.send.unwrap_or_default());
         if let Some(sha256) = sent.sha256
             && !sent.snapshot
         {
@@ -348,6 +363,10 @@ impl Replay {
             self.ledger.record(&file, Entry::submitted(sha256, sent.at));
         }
     }
+}
+
+fn submission_in(line: &str) -> Option<Submission> {
+    parse(line).or_else(|| format_1::submission_in(line))
 }
 
 fn parse<T: DeserializeOwned>(line: &str) -> Option<T> {

@@ -17,10 +17,10 @@ use super::{file, to_json};
 use crate::model::error::Result;
 use crate::model::names::{FileKey, Host, ObjectId, RepoPath};
 use crate::model::plan::facts::Commits;
-use crate::model::plan::grid::Point;
-use crate::model::plan::ledger::{Content, Entry, Ledger, Status};
-use crate::model::plan::spec::JobSpec;
-use crate::model::plan::submission::{JobDetails, Submission};
+use crate::model::project::ledger::{Content, Entry, Ledger, Status};
+use crate::model::run::spec::JobSpec;
+use crate::model::run::submission::{JobDetails, SentJob, Submission};
+use crate::model::run::values::Values;
 use crate::model::slurm::directives::Directives;
 
 const MARKS: &str = "imported.json";
@@ -157,7 +157,7 @@ impl Import {
                 line.commit = full_id.clone();
             }
             if let Some(job) = submission(line, project, file)
-                && !known.contains(&(job.reference(), job.at))
+                && !known.contains(&(job.reference(), job.job.at))
             {
                 jobs.push(job);
             }
@@ -211,20 +211,21 @@ fn submission(line: JobLine, project: &Project, file: &ProjectFile) -> Option<Su
         pinned: false,
         options: Vec::new(),
         args: Vec::new(),
-        env: Point::new(),
+        env: Values::new(),
         run_name: None,
         continues: 0,
         snapshot: false,
         defaults: Default::default(),
     };
-    Some(Submission {
+    let job = SentJob {
         id: id.parse().ok()?,
         cluster: cluster.parse().ok(),
         token: None,
-        run: None,
-        not_before: None,
+        send: None,
         at: line.at,
-        spec,
+        not_before: None,
+        submitted_at: None,
         details,
-    })
+    };
+    Some(Submission { job, spec })
 }

@@ -2,18 +2,19 @@
 
 mod backing;
 pub mod config;
-pub mod experiments;
 pub mod file;
 mod format_1;
+mod format_2;
 pub mod history;
 pub mod ignore;
 mod import;
 mod lines;
 mod lock;
-mod outbox;
 pub mod project;
 pub mod project_file;
 pub mod records;
+mod run_files;
+pub mod runs;
 pub mod sightings;
 pub mod stamps;
 #[cfg(test)]
@@ -26,7 +27,7 @@ use std::path::Path;
 use crate::model::error::{Error, ErrorKind, Result};
 
 /// The format version of the files that ct keeps for itself.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 /// The format version of the two files that users edit, which only ever gain optional keys.
 const TOML_VERSION: u32 = 1;
 

@@ -12,9 +12,9 @@ use super::file;
 use super::toml_file::{self, Document, Loaded};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Branch, Host, RepoPath};
-use crate::model::plan::ledger::Ledger;
-use crate::model::plan::patterns::{SBATCH_EXTENSION, ScriptPattern};
-use crate::model::plan::target::Target;
+use crate::model::project::ledger::Ledger;
+use crate::model::project::patterns::{SBATCH_EXTENSION, ScriptPattern};
+use crate::model::project::target::Target;
 use crate::model::remote_path::RemotePath;
 use crate::model::words::texts;
 

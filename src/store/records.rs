@@ -1,32 +1,33 @@
 //! All that ct keeps about a project, loaded together and saved in an order that survives a crash.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::experiments::Experiments;
+use itertools::Itertools;
+
 use super::history::History;
 use super::import::Import;
 use super::lock::Lock;
 use super::project::Project;
 use super::project_file::{self, NAME, ProjectFile};
+use super::runs::Runs;
 use super::toml_file::Document;
-use super::{Access, backing, file, format_1, outbox};
+use super::{Access, backing, file, format_1};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{FileKey, ObjectId, RepoPath};
-use crate::model::plan::experiment::{Experiment, ExperimentId};
-use crate::model::plan::ledger::{Entry, FileStatus, Forgotten, Ledger, SbatchFile};
-use crate::model::plan::outbox::Outbox;
-use crate::model::plan::run::{RunNumber, Step};
-use crate::model::plan::submission::Submission;
+use crate::model::project::ledger::{Entry, FileStatus, Forgotten, Ledger, SbatchFile};
+use crate::model::reference::NamedJob;
+use crate::model::run::PastJob;
+use crate::model::run::ids::SendNumber;
+use crate::model::run::submission::Submission;
 
 pub struct Records<'a> {
     pub project: &'a Project,
     /// The settings in force, with the shared ledger.
     pub file: ProjectFile,
     pub history: History,
-    pub outbox: Outbox,
-    /// Why `outbox` is empty in place of the stored one.
-    outbox_damage: Option<Error>,
-    newest_run: RunNumber,
+    pub runs: Runs,
+    newest_send: SendNumber,
     /// The file with the ledger, as ct last read or wrote it.
     shared_file_bytes: Option<Vec<u8>>,
     /// Without it, nothing is saved.
@@ -68,6 +69,9 @@ impl<'a> Records<'a> {
             Access::ReadOnly => None,
         };
         let mut records = Self::load(project, lock)?;
+        if records.is_writable() {
+            records.runs.upgrade()?;
+        }
         if let Some(import) = Import::due(project, &records.file)? {
             records.import(&import)?;
         }
@@ -78,41 +82,29 @@ impl<'a> Records<'a> {
         let shared_file_bytes = file::read(&project.shared_file)?;
         let file = load_project_file(project)?;
         let history = History::open(&project.state_folder())?;
-        let (outbox, outbox_damage) = match outbox::load(&project.state_folder(), &history)? {
-            outbox::Loaded::Whole(outbox) => (outbox, None),
-            outbox::Loaded::Damaged(error) => (Outbox::empty(), Some(error)),
-        };
-        if let Some(warning) = &outbox_damage {
+        let runs = Runs::open(&project.state_folder(), &history)?;
+        if let Some(warning) = &runs.damage {
             project.sink.warn(warning);
         }
         let mut records = Self {
             project,
             file,
             history,
-            outbox,
-            outbox_damage,
-            newest_run: RunNumber::default(),
+            runs,
+            newest_send: SendNumber::default(),
             shared_file_bytes,
             lock,
         };
-        records.finish_recording()?;
+        let recorded = records.runs.confirm_from(&records.history)?;
+        records.enter_in_ledger(&recorded);
         records.back_ledger_with_history()?;
         Ok(records)
-    }
-
-    /// A crash may have come after the history was written, and before the ledger or the outbox.
-    fn finish_recording(&mut self) -> Result<()> {
-        let tokens: Vec<_> = self.outbox.unconfirmed().map(|open| open.token()).collect();
-        let recorded = self.history.made_by(&tokens)?;
-        self.enter_in_ledger(&recorded);
-        self.outbox.mark_sent(&recorded);
-        Ok(())
     }
 
     fn back_ledger_with_history(&mut self) -> Result<()> {
         let folder = self.writable_folder();
         let mut replay = self.history.replay()?;
-        self.newest_run = replay.newest_run;
+        self.newest_send = replay.newest_send;
         let Some(ledger) = &mut self.file.ledger else {
             return Ok(());
         };
@@ -164,7 +156,7 @@ impl<'a> Records<'a> {
     }
 
     pub fn is_locked_elsewhere(&self) -> bool {
-        self.lock.is_none() && Lock::is_taken(&self.project.state_folder())
+        self.lock.is_none() && self.runs.are_locked()
     }
 
     pub fn require_ledger(&self) -> Result<&Ledger> {
@@ -189,17 +181,16 @@ impl<'a> Records<'a> {
     }
 
     /// Only sending needs it: any other command goes on without.
-    pub fn require_outbox(&self) -> Result<()> {
-        match &self.outbox_damage {
+    pub fn require_whole_runs(&self) -> Result<()> {
+        match &self.runs.damage {
             Some(error) => Err(error.clone()),
             None => Ok(()),
         }
     }
 
-    pub fn next_run_number(&self) -> RunNumber {
-        let stored = self.outbox.runs.iter().map(|run| run.number);
-        let RunNumber(newest) = stored.fold(self.newest_run, RunNumber::max);
-        RunNumber(newest + 1)
+    pub fn next_send_number(&self) -> SendNumber {
+        let SendNumber(newest) = self.newest_send.max(self.runs.highest_number());
+        SendNumber(newest + 1)
     }
 
     /// The sbatch files of `commit`, which the ledger can then be asked about.
@@ -228,8 +219,9 @@ impl<'a> Records<'a> {
 
     /// Makes `file` new again.
     pub fn forget(&mut self, file: &FileKey) -> Result<()> {
-        self.outbox
-            .mark_unsent(|open| open.step.spec.file() == *file);
+        self.runs
+            .outbox
+            .mark_unsent(|open| open.spec.file() == *file);
         let forgotten = Forgotten {
             file: file.clone(),
             sha256: None,
@@ -242,16 +234,41 @@ impl<'a> Records<'a> {
     }
 
     pub fn file_status(&self, file: &SbatchFile) -> Result<FileStatus> {
-        Ok(self.outbox.file_status(file, self.require_ledger()?))
+        Ok(self.runs.outbox.file_status(file, self.require_ledger()?))
     }
 
-    /// Writes the history, then the ledger. The outbox follows when it is next saved.
+    /// Only its run knows how its arguments were typed.
+    pub fn past_job(&self, sent: Submission) -> Result<PastJob> {
+        let mut job = self.history.past_job(sent)?;
+        if let Some(id) = &job.submission.job.details.run
+            && let Some(run) = self.runs.load(id)?
+            && let Some(step) = run.step_of(&job.submission.named())
+        {
+            job.typed_args = step.typed_args.clone();
+        }
+        Ok(job)
+    }
+
+    /// For each of `jobs` that its own run has tried again since, the newest tries.
+    pub fn later_tries(&self, jobs: &[NamedJob]) -> Result<HashMap<NamedJob, Vec<NamedJob>>> {
+        let mut later = HashMap::new();
+        let sent = self.history.find_each(jobs)?.into_iter().flatten();
+        for id in sent.filter_map(|sent| sent.job.details.run).unique() {
+            let run = self.runs.load_or_new(id)?;
+            for job in jobs {
+                later.extend(run.tries_in_place_of(job).map(|tries| (job.clone(), tries)));
+            }
+        }
+        Ok(later)
+    }
+
+    /// Writes the history, then the ledger. The runs follow when they are next saved.
     pub fn record(&mut self, submissions: &[Submission]) -> Result<()> {
         self.history
             .append(submissions, self.writable_folder().as_deref())?;
         self.enter_in_ledger(submissions);
         self.save_ledger()?;
-        self.outbox.mark_sent(submissions);
+        self.runs.outbox.mark_sent(submissions);
         Ok(())
     }
 
@@ -262,44 +279,21 @@ impl<'a> Records<'a> {
         };
         for sent in submissions {
             if let Some(sha256) = sent.spec.ledger_sha256() {
-                ledger.record(&sent.spec.file(), Entry::submitted(sha256.clone(), sent.at));
+                ledger.record(
+                    &sent.spec.file(),
+                    Entry::submitted(sha256.clone(), sent.job.at),
+                );
             }
         }
     }
 
-    pub fn save_experiment(&self, experiment: &Experiment) -> Result<()> {
-        if !self.is_writable() {
-            return Ok(());
-        }
-        Experiments::of(self.project).save(experiment)
-    }
-
-    /// Makes it what `@last` means.
-    pub fn set_newest_experiment(&self, id: &ExperimentId) -> Result<()> {
-        if !self.is_writable() {
-            return Ok(());
-        }
-        Experiments::of(self.project).set_newest(id)
-    }
-
-    /// What the history has of the jobs that the outbox's runs have sent in lanes.
-    pub fn resumed_jobs_in_lanes(&self) -> Result<Vec<Submission>> {
-        let steps = self
-            .outbox
-            .runs
-            .iter()
-            .flat_map(|run| &run.steps)
-            .filter(|step| step.limit.is_some());
-        self.history.find_jobs(steps.filter_map(Step::sent_as))
-    }
-
-    /// Saves the ledger first, since the outbox may have let go of tokens that only it now covers.
-    pub fn save_outbox(&mut self) -> Result<()> {
+    /// Saves the ledger first, since the runs may have let go of tokens that only it now covers.
+    pub fn save_runs(&mut self) -> Result<()> {
         self.save_ledger()?;
-        match self.writable_folder() {
-            Some(folder) if self.outbox_damage.is_none() => outbox::save(&self.outbox, &folder),
-            _ => Ok(()),
+        if self.is_writable() {
+            self.runs.save()?;
         }
+        Ok(())
     }
 
     pub fn save_ledger(&mut self) -> Result<()> {

@@ -6,58 +6,61 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::history::{self, History};
-use super::outbox::{self, Loaded};
+use super::runs::{self, Runs};
 use super::sightings::Sightings;
 use super::toml_file::Document;
-use crate::model::plan::outbox::Outbox;
-use crate::model::plan::run::{Run, StepState};
-use crate::model::plan::samples::{jobs, submission};
+use crate::model::error::Result;
+use crate::model::run::Run;
+use crate::model::run::step::StepState;
+use crate::model::samples::{jobs, submission};
 
 const FORMATS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/formats");
 
-fn load(folder: &Path) -> Outbox {
-    match outbox::load(folder, &History::open(folder).unwrap()).unwrap() {
-        Loaded::Whole(outbox) => outbox,
-        Loaded::Damaged(error) => panic!("{error}"),
-    }
+fn open(folder: &Path) -> Result<Runs> {
+    Runs::open(folder, &History::open(folder)?)
 }
 
 fn show(run: &Run) -> String {
     let mut words = Vec::new();
     for step in &run.steps {
-        let name = step.spec.path.file_name().trim_end_matches(".sbatch");
+        let name = step.spec.path.script_name();
         words.push(match &step.state {
             StepState::Unsent => format!("{name} unsent"),
-            StepState::Sextension(_) => format!("{name} sending"),
-            StepState::Sent(job) => format!("{name} {}", job.number),
+            StepState::Sending(_) => format!("{name} sending"),
+            StepState::Sent(job) => format!("{name} {}", job.id),
         });
-    }
-    if run.has_unlisted_steps {
-        words.push("more".to_owned());
     }
     words.join(", ")
 }
 
 #[test]
-fn every_outbox_opens_and_is_the_same_after_a_save() {
+fn every_older_outbox_opens_and_is_the_same_after_its_upgrade() {
     for (sample, expected) in [
-        ("1/unconfirmed", "a sending, b sending, c sending"),
-        ("1/half-sent", "a 5001, b 5002, more"),
-        ("1/unknown", "a 5001, b sending, more"),
-        ("1", "more; eval sending"),
+        ("1/unsettled", "a sending, b sending, c sending"),
+        ("1/half-sent", "a 5001, b 5002"),
+        ("1/unknown", "a 5001, b sending"),
+        ("1", "eval sending"),
         ("2", "a 5001, b sending, c unsent"),
     ] {
-        let opened = load(&Path::new(FORMATS).join(sample));
+        let folder = tempfile::tempdir().unwrap();
+        for name in [runs::INDEX, history::FILE] {
+            let _ = fs::copy(
+                Path::new(FORMATS).join(sample).join(name),
+                folder.path().join(name),
+            );
+        }
+        let mut opened = open(folder.path()).unwrap();
         assert_eq!(
-            opened.runs.iter().map(show).join("; "),
+            opened.outbox.runs.iter().map(show).join("; "),
             expected,
             "{sample}"
         );
-        let folder = tempfile::tempdir().unwrap();
-        outbox::save(&opened, folder.path()).unwrap();
+        opened.upgrade().unwrap();
+        let index = fs::read_to_string(folder.path().join(runs::INDEX)).unwrap();
+        assert!(index.starts_with(r#"{"version":3,"#), "{index}");
         assert_eq!(
-            format!("{:?}", load(folder.path())),
-            format!("{opened:?}"),
+            open(folder.path()).unwrap().outbox.runs,
+            opened.outbox.runs,
             "{sample}"
         );
     }
@@ -66,16 +69,16 @@ fn every_outbox_opens_and_is_the_same_after_a_save() {
 #[test]
 fn an_outbox_that_cannot_be_read_is_never_taken_for_an_empty_one() {
     for (text, words) in [
-        (r#"{"version":3}"#, "format version 3"),
+        (r#"{"version":4}"#, "format version 4"),
+        (r#"{"version":3,"laptop":"a"}"#, "is damaged"),
         (r#"{"version":2,"laptop":"a","runs":[{"#, "is damaged"),
         (r#"{"version":1,"laptop":"a"}"#, "is damaged"),
     ] {
         let folder = tempfile::tempdir().unwrap();
-        fs::write(folder.path().join(outbox::FILE), text).unwrap();
-        let (Err(error) | Ok(Loaded::Damaged(error))) =
-            outbox::load(folder.path(), &History::default())
-        else {
-            panic!("{text} was read");
+        fs::write(folder.path().join(runs::INDEX), text).unwrap();
+        let error = match open(folder.path()) {
+            Ok(runs) => runs.damage.unwrap(),
+            Err(error) => error,
         };
         assert!(error.message.contains(words), "{text}: {error}");
     }

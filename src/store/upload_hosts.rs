@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::project::Project;
 use super::{Access, file};
 use crate::model::names::Host;
-use crate::model::plan::target::{Fetch, Target};
+use crate::model::project::target::{Fetch, Target};
 
 /// An empty file for each.
 #[derive(Clone)]

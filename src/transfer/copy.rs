@@ -101,7 +101,7 @@ fn stream(
                     progress.advance(data.len());
                     archive
                         .write_all(data)
-                        .map_err(|_| Error::new(ErrorKind::ClosedPipe, "the copy has stopped"))?;
+                        .map_err(|_| Error::new(ErrorKind::NothingToAdd, "the copy has stopped"))?;
                 }
                 Event::Close { stderr, .. } => tar_words = stderr,
                 Event::Open { .. } | Event::End => {}
@@ -205,7 +205,7 @@ impl<'a> Unpacker<'a> {
     fn check(&mut self, unpacked: Result<()>, streamed: Result<String>) -> Result<()> {
         let tar_words = match streamed {
             Ok(words) => words,
-            Err(error) if error.kind == ErrorKind::ClosedPipe => return unpacked,
+            Err(error) if error.kind == ErrorKind::NothingToAdd => return unpacked,
             Err(error) => {
                 self.copied.errors.clear();
                 return Err(error);

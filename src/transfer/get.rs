@@ -7,8 +7,8 @@ use itertools::Itertools;
 
 use crate::model::error::{Error, ErrorKind, Result, successes};
 use crate::model::names::{Host, ObjectId};
-use crate::model::plan::facts::pin_of;
 use crate::model::remote_path::RemotePath;
+use crate::model::run::spec::pin_of;
 use crate::model::slurm::job_id::JobId;
 use crate::model::words::{pasteable, some_of};
 use crate::monitor::Tracking;

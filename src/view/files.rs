@@ -9,8 +9,8 @@ use super::table::{Fit, Table};
 use super::{Report, Ui};
 use crate::model::error::{Error, Result};
 use crate::model::names::{FileKey, Host, ObjectId, RepoPath, Sha256};
-use crate::model::plan::attempt::{OpenAttempt, unknown_error};
-use crate::model::plan::ledger::{Content, Entry, FileStatus, SbatchFile};
+use crate::model::project::ledger::{Content, Entry, FileStatus, SbatchFile};
+use crate::model::run::attempt::{OpenAttempt, unknown_error};
 use crate::model::words::some_of;
 use crate::sink::Sink;
 use crate::store::records::Records;
@@ -100,7 +100,7 @@ impl<'a> SeenFiles<'a> {
                 files.push(SeenFile::of_entry(file.clone(), entry));
             }
         }
-        files.extend(records.outbox.unconfirmed().map(SeenFile::of_attempt));
+        files.extend(records.runs.outbox.unconfirmed().map(SeenFile::of_attempt));
         Ok(Self { files })
     }
 }
@@ -116,7 +116,7 @@ impl<'a> SeenFile<'a> {
     }
 
     fn of_attempt(open: OpenAttempt<'a>) -> Self {
-        let spec = &open.step.spec;
+        let spec = open.spec;
         let mut row = Self::new(spec.file(), FileStatus::Unknown.word(), open.attempt.at);
         row.sha256 = spec.sha256.as_ref();
         row
@@ -188,17 +188,18 @@ pub fn warn_of_what_is_left_out(
 
 /// For commands that show the ledger and contact no cluster.
 pub fn warn_of_unknown(ui: &Ui, records: &Records) {
-    if !records.outbox.is_confirmed() && records.is_locked_elsewhere() {
+    if !records.runs.outbox.is_confirmed() && records.is_locked_elsewhere() {
         ui.note("another ct is sending now, so the files marked unknown may be on their way");
         return;
     }
     let hosts: BTreeSet<_> = records
+        .runs
         .outbox
         .unconfirmed()
         .map(|open| open.host())
         .collect();
     for host in hosts {
-        if let Some(warning) = unknown_error(&records.outbox.unconfirmed_on(host), "") {
+        if let Some(warning) = unknown_error(&records.runs.outbox.unconfirmed_on(host), "") {
             ui.warn(&warning);
         }
     }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::jobs::{JobList, Row};
 use crate::model::names::Host;
-use crate::model::plan::experiment::ExperimentId;
+use crate::model::run::ids::RunId;
 use crate::model::slurm::job_id::JobNumber;
 
 /// A run with more jobs than this is folded.
@@ -13,7 +13,7 @@ const MOST_UNFOLDED: usize = 10;
 /// The rows that fold together.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Group {
-    Run(ExperimentId),
+    Run(RunId),
     Array(Host, JobNumber),
 }
 
@@ -65,11 +65,11 @@ impl<'a> JobList<'a> {
         lines
     }
 
-    fn run_of(&self, row: &Row) -> Option<&'a ExperimentId> {
-        self.label_of(row)?.experiment.as_ref()
+    fn run_of(&self, row: &Row) -> Option<&'a RunId> {
+        self.label_of(row)?.run.as_ref()
     }
 
-    fn jobs_of_runs(&self) -> HashMap<&'a ExperimentId, HashSet<JobNumber>> {
+    fn jobs_of_runs(&self) -> HashMap<&'a RunId, HashSet<JobNumber>> {
         let mut jobs: HashMap<_, HashSet<_>> = HashMap::new();
         for row in &self.rows {
             if let Some(run) = self.run_of(row) {

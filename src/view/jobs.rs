@@ -12,9 +12,9 @@ use super::text::or_empty;
 use super::{Report, Ui};
 use crate::model::error::Result;
 use crate::model::names::{Host, RunName, SlurmCluster};
-use crate::model::plan::experiment::ExperimentId;
-use crate::model::plan::grid::{self, Point};
 use crate::model::reference::JobRef;
+use crate::model::run::ids::RunId;
+use crate::model::run::values::{self, Values};
 use crate::model::slurm::job::{Job, State};
 use crate::model::slurm::job_id::JobId;
 use crate::model::track::describe::where_or_why;
@@ -147,7 +147,7 @@ impl<'a> JobList<'a> {
         let label = self.label_of(row).map(|label| {
             format!(
                 "{} @{}",
-                grid::display(&label.values),
+                values::display(&label.values),
                 or_empty(label.run_name.as_ref())
             )
         });
@@ -168,7 +168,7 @@ impl<'a> JobList<'a> {
         match &line.rows[..] {
             [only] => or_empty(
                 self.label_of(only)
-                    .map(|label| grid::display(&label.values)),
+                    .map(|label| values::display(&label.values)),
             ),
             _ => String::new(),
         }
@@ -207,7 +207,7 @@ fn title_of(line: &Line) -> String {
     let first = line.rows[0];
     match &line.group {
         _ if line.rows.len() == 1 => first.reference().to_string(),
-        Some(Group::Run(named @ ExperimentId::Named(_))) => named.to_string(),
+        Some(Group::Run(named @ RunId::Named(_))) => named.to_string(),
         Some(Group::Array(host, number)) => format!("{host}:{number}"),
         _ => format!("{}…", first.reference()),
     }
@@ -271,7 +271,7 @@ pub struct JobObject<'a> {
     ended_at: Option<Timestamp>,
     exit_code: Option<u32>,
     signal: Option<u32>,
-    env: Point,
+    env: Values,
     run: Option<RunName>,
     part: Option<u32>,
     parts: Option<u32>,

@@ -46,7 +46,7 @@ impl Ui {
     /// Only the first call prints, so that a late error cannot add a second object.
     pub fn json(&self, body: impl Serialize, errors: &[Error]) -> Result<()> {
         let has_printed = self.has_printed_json.swap(true, Ordering::SeqCst);
-        if has_printed {
+        if has_printed || !self.has_results() {
             return Ok(());
         }
         write_object(&Object { body, errors }).map_err(cannot_print)

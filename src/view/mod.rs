@@ -11,6 +11,7 @@ pub mod hints;
 pub mod jobs;
 pub mod json;
 mod keyboard;
+pub mod left_alone;
 mod line_editor;
 pub mod live;
 pub mod log;
@@ -30,7 +31,7 @@ mod wrap;
 use std::collections::BTreeSet;
 use std::io::{self, IsTerminal, Write};
 use std::sync::Mutex;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use self::hints::HintFlags;
@@ -64,6 +65,8 @@ pub struct Ui {
     given_warnings: Mutex<BTreeSet<String>>,
     given_errors: Mutex<BTreeSet<String>>,
     has_printed_json: AtomicBool,
+    /// Under `CT_SSH=echo`, stdout has the commands, and what follows from their answers is only assumed.
+    has_shown_commands: AtomicBool,
     /// When a question was answered by a letter, after which many people press Enter.
     answered_by_letter: Mutex<Option<Instant>>,
 }
@@ -111,6 +114,12 @@ impl Ui {
         self.line_to(Stream::Stdout, text)
     }
 
+    /// With no other thread's between them.
+    pub fn lines(&self, lines: &[String]) -> Result<()> {
+        self.progress_lines
+            .suspend(|| self.output(as_text(lines).as_bytes()))
+    }
+
     pub fn line_to(&self, stream: Stream, text: &str) -> Result<()> {
         self.write(stream, &format!("{}\n", text::cell(text)))
     }
@@ -125,6 +134,17 @@ impl Ui {
             return Ok(());
         }
         self.write(stream, &table.render(stream.columns(), stream))
+    }
+
+    /// A table for stderr of what the hosts have said.
+    pub fn report_table(&self, table: &Table) {
+        if self.has_results() {
+            let _ = self.table_to(Stream::Stderr, table);
+        }
+    }
+
+    fn has_results(&self) -> bool {
+        !self.has_shown_commands.load(Ordering::SeqCst)
     }
 
     /// Each error is given once.
@@ -146,8 +166,8 @@ impl Ui {
 
     /// A note that something has worked. A terminal gets a tick before it.
     pub fn done(&self, text: &str) {
-        if !io::stderr().is_terminal() {
-            return self.note(text);
+        if !io::stderr().is_terminal() || !self.has_results() {
+            return self.report(text);
         }
         let line = format!("{} {}", style("✓").green().for_stderr(), text::cell(text));
         self.tell(&wrapped(&line, "  "));
@@ -155,7 +175,7 @@ impl Ui {
 
     /// What a person might type next. A script is spared it.
     pub fn next_step(&self, text: &str) {
-        if io::stderr().is_terminal() {
+        if io::stderr().is_terminal() && self.has_results() {
             let line = format!(
                 "{} {}",
                 style("next:").cyan().for_stderr(),
@@ -193,6 +213,18 @@ impl Sink for Ui {
         self.tell(&wrapped(&text::lines(text), "  "));
     }
 
+    fn report(&self, text: &str) {
+        if self.has_results() {
+            self.note(text);
+        }
+    }
+
+    fn show_commands(&self, lines: &[String]) -> Result<()> {
+        self.has_shown_commands.store(true, Ordering::SeqCst);
+        self.progress_lines
+            .suspend(|| write_stdout(as_text(lines).as_bytes()))
+    }
+
     fn bell(&self) {
         if io::stderr().is_terminal() {
             let _ = io::stderr().write_all(b"\x07");
@@ -207,7 +239,7 @@ impl Sink for Ui {
 
     /// Each warning is given once, however often its file is read.
     fn warn(&self, warning: &Error) {
-        if is_new(&self.given_warnings, warning) && warning.kind != ErrorKind::ClosedPipe {
+        if is_new(&self.given_warnings, warning) && warning.kind != ErrorKind::NothingToAdd {
             self.tell(&explained(
                 style("warning:").yellow(),
                 warning,
@@ -217,14 +249,10 @@ impl Sink for Ui {
     }
 
     fn output(&self, data: &[u8]) -> Result<()> {
-        let mut stdout = io::stdout().lock();
-        stdout.write_all(data).map_err(cannot_print)?;
-        stdout.flush().map_err(cannot_print)
-    }
-
-    fn lines(&self, lines: &[String]) -> Result<()> {
-        let text: String = lines.iter().map(|line| text::cell(line) + "\n").collect();
-        self.progress_lines.suspend(|| self.output(text.as_bytes()))
+        if !self.has_results() {
+            return Ok(());
+        }
+        write_stdout(data)
     }
 
     fn progress(&self, host: &Host, message: &str) -> Box<dyn Progress> {
@@ -236,9 +264,19 @@ impl Sink for Ui {
     }
 }
 
+fn as_text(lines: &[String]) -> String {
+    lines.iter().map(|line| text::cell(line) + "\n").collect()
+}
+
+fn write_stdout(data: &[u8]) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(data).map_err(cannot_print)?;
+    stdout.flush().map_err(cannot_print)
+}
+
 fn cannot_print(error: io::Error) -> Error {
     let kind = match error.kind() {
-        io::ErrorKind::BrokenPipe => ErrorKind::ClosedPipe,
+        io::ErrorKind::BrokenPipe => ErrorKind::NothingToAdd,
         _ => ErrorKind::Local,
     };
     Error::new(kind, format!("cannot write to stdout: {error}"))

@@ -8,12 +8,12 @@ use super::json::EmptyList;
 use super::table::{Fit, Table};
 use super::{Stream, Ui};
 use crate::model::error::Result;
+use crate::model::plan::decision::Plan;
 use crate::model::plan::facts::Facts;
-use crate::model::plan::grid;
-use crate::model::plan::ledger::{FileStatus, Status};
-use crate::model::plan::planner::Plan;
-use crate::model::plan::run::{Need, Step};
-use crate::model::plan::spec::JobSpec;
+use crate::model::plan::job::{Parent, PlannedJob};
+use crate::model::project::ledger::{FileStatus, Status};
+use crate::model::run::spec::JobSpec;
+use crate::model::run::values;
 use crate::model::words::{arguments, count, some_of};
 
 /// The object of `-n --json`.
@@ -27,7 +27,7 @@ impl<'a> Planned<'a> {
     pub fn of(plan: &'a Plan) -> Self {
         Self {
             jobs: [],
-            planned: plan.run.unsent().map(|step| &step.spec).collect(),
+            planned: plan.jobs.iter().map(|job| &job.step.spec).collect(),
         }
     }
 }
@@ -35,15 +35,15 @@ impl<'a> Planned<'a> {
 /// The commits, then a row for each job.
 pub fn print(ui: &Ui, stream: Stream, plan: &Plan, facts: &Facts) -> Result<()> {
     let origin = facts.origin;
-    let mut commits: BTreeSet<_> = plan.run.unsent().map(|step| &step.spec.commit).collect();
+    let mut commits: BTreeSet<_> = plan.jobs.iter().map(|job| &job.step.spec.commit).collect();
     if commits.is_empty() {
         commits.insert(&origin.commit);
     }
     for commit in commits {
         if plan
-            .run
-            .unsent()
-            .any(|step| step.spec.snapshot && step.spec.commit == *commit)
+            .jobs
+            .iter()
+            .any(|job| job.step.spec.snapshot && job.step.spec.commit == *commit)
         {
             ui.line_to(
                 stream,
@@ -67,19 +67,19 @@ pub fn print(ui: &Ui, stream: Stream, plan: &Plan, facts: &Facts) -> Result<()> 
         ("STATUS", Fit::State),
         ("WITH", Fit::Wrap),
     ]);
-    if plan.run.unsent().all(|step| details(step).is_empty()) {
+    if plan.jobs.iter().all(|job| details(job).is_empty()) {
         table.hide("WITH");
     }
-    for step in plan.run.unsent() {
+    for job in &plan.jobs {
         table.add(&[
-            step.spec.host.as_str(),
-            step.spec.path.as_str(),
-            &status(plan, step),
-            &details(step),
+            job.step.spec.host.as_str(),
+            job.step.spec.path.as_str(),
+            &status(plan, job),
+            &details(job),
         ]);
     }
     ui.table_to(stream, &table)?;
-    match plan.experiment.max {
+    match plan.run.max {
         Some(max) => ui.line_to(stream, &format!("at most {max} at once")),
         None => Ok(()),
     }
@@ -87,7 +87,7 @@ pub fn print(ui: &Ui, stream: Stream, plan: &Plan, facts: &Facts) -> Result<()> 
 
 /// `would fast-forward hpc1 and submit 2 jobs`
 pub fn summary(plan: &Plan) -> String {
-    let jobs = count(plan.jobs_to_send(), "job");
+    let jobs = count(plan.jobs.len(), "job");
     if plan.advance.is_empty() {
         return format!("would submit {jobs}");
     }
@@ -97,45 +97,17 @@ pub fn summary(plan: &Plan) -> String {
     )
 }
 
-/// `None` unless the plan goes on from an interrupted run.
-pub fn resumed(plan: &Plan) -> Option<String> {
-    let mut jobs = Vec::new();
-    for step in &plan.run.steps {
-        if let Some(job) = step.sent_as() {
-            jobs.push(format!(
-                "{} as {}",
-                step.spec.path.file_name(),
-                job.reference()
-            ));
-        }
+/// Why the job is in the plan.
+pub fn status(plan: &Plan, job: &PlannedJob) -> String {
+    let step = &job.step;
+    if let Some(old) = &step.replaces {
+        return format!("moves {old}");
     }
-    if jobs.is_empty() {
-        return None;
-    }
-    Some(format!(
-        "not sent again, since the interrupted run had sent them: {}; --again sends them anyway",
-        some_of(jobs)
-    ))
-}
-
-/// Why the step is in the plan.
-pub fn status(plan: &Plan, step: &Step) -> String {
-    if let Some(job) = &step.repeats {
-        let verb = if step.moves.is_empty() {
-            "was"
-        } else {
-            "moves"
-        };
-        return format!("{verb} {job}");
+    if let Some(old) = &step.repeats {
+        return format!("was {old}");
     }
     if step.spec.run_name.is_some() {
-        let earlier = step
-            .point
-            .as_ref()
-            .and_then(|id| plan.experiment.point(id)?.tries.last());
-        return earlier.map_or("new point".to_owned(), |sent| {
-            format!("was {}", sent.reference())
-        });
+        return "new point".to_owned();
     }
     if step.spec.snapshot {
         return "snapshot".to_owned();
@@ -148,14 +120,14 @@ pub fn status(plan: &Plan, step: &Step) -> String {
     }
 }
 
-fn details(step: &Step) -> String {
-    let spec = &step.spec;
+fn details(job: &PlannedJob) -> String {
+    let spec = &job.step.spec;
     let mut words = Vec::new();
     if !spec.env.is_empty() {
-        words.push(grid::display(&spec.env));
+        words.push(values::display(&spec.env));
     }
     if !spec.defaults.env.is_empty() {
-        words.push(grid::display(&spec.defaults.env));
+        words.push(values::display(&spec.defaults.env));
     }
     words.extend(spec.all_options().iter().map(ToString::to_string));
     if spec.continues > 0 {
@@ -164,10 +136,10 @@ fn details(step: &Step) -> String {
     if spec.pinned {
         words.push("pinned".to_owned());
     }
-    for need in &step.needs {
-        words.push(match need {
-            Need::Job(id) => format!("after {}:{id}", spec.host),
-            Need::Step(_) => "chained".to_owned(),
+    for parent in &job.parents {
+        words.push(match parent {
+            Parent::Job(parent) => format!("after {parent}"),
+            Parent::Planned(_) => "chained".to_owned(),
         });
     }
     words.dedup();

@@ -1,6 +1,6 @@
 //! `ct show @lr`: a row for each point, then the counts and the GPU-hours.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use serde::Serialize;
@@ -11,15 +11,19 @@ use super::text::or_empty;
 use super::{Report, Ui};
 use crate::model::error::Result;
 use crate::model::names::{ObjectId, RepoPath, RunName};
-use crate::model::plan::experiment::{Experiment, PointRecord};
-use crate::model::plan::grid::{self, Point};
-use crate::model::plan::spec::JobSpec;
 use crate::model::reference::JobRef;
+use crate::model::run::Run;
+use crate::model::run::ids::RunId;
+use crate::model::run::point::Point;
+use crate::model::run::spec::JobSpec;
+use crate::model::run::step::Step;
+use crate::model::run::values::{self, Values};
 use crate::model::slurm::job::Job;
 use crate::model::track::describe::tally;
 use crate::model::track::label::Label;
 use crate::model::units::brief;
 use crate::model::words::{arguments, count};
+use crate::monitor::states::Looked;
 
 const NOT_SENT: &str = "NOT_SENT";
 const UNKNOWN: &str = "UNKNOWN";
@@ -33,7 +37,9 @@ pub struct Results<'a> {
     counts: BTreeMap<&'a str, usize>,
     gpu_hours: f64,
     #[serde(skip)]
-    experiment: &'a Experiment,
+    id: &'a RunId,
+    #[serde(skip)]
+    has_points_to_rerun: bool,
 }
 
 #[derive(Serialize)]
@@ -41,7 +47,7 @@ struct PointRow<'a> {
     r#ref: Option<JobRef>,
     path: &'a RepoPath,
     args: &'a [String],
-    env: &'a Point,
+    env: &'a Values,
     commit: &'a ObjectId,
     state: &'a str,
     elapsed_seconds: Option<u64>,
@@ -51,29 +57,33 @@ struct PointRow<'a> {
 }
 
 impl<'a> Results<'a> {
-    pub fn new(experiment: &'a Experiment, last_lines: &'a HashMap<JobRef, String>) -> Self {
+    /// `rows` has those of each point.
+    pub fn new(run: &'a Run, rows: &'a [Vec<Job>], looked: &'a Looked) -> Self {
         let mut results = Self {
-            run: experiment.name(),
+            run: run.id.name(),
             points: Vec::new(),
             jobs: Vec::new(),
             counts: BTreeMap::new(),
             gpu_hours: 0.0,
-            experiment,
+            id: &run.id,
+            has_points_to_rerun: false,
         };
-        for point in &experiment.points {
-            let Some(spec) = point.spec() else {
-                continue;
-            };
-            let label = point.tries.last().map(Label::of).unwrap_or_default();
-            for job in &point.rows {
+        for (point, rows) in run.points().iter().zip(rows) {
+            let sent = point.last_sent().and_then(|step| step.submission());
+            let label = sent.as_ref().map(Label::of).unwrap_or_default();
+            for job in rows {
+                let spec = spec_of(job, point);
                 results
                     .jobs
                     .push(JobObject::new(&spec.host, job, Some(&label)));
-                results.gpu_hours += job.gpus.unwrap_or(0) as f64
-                    * seconds_of(job, spec).unwrap_or(0) as f64
-                    / 3600.0;
+                let gpu_seconds =
+                    job.gpus.unwrap_or(0) as f64 * seconds_of(job, spec).unwrap_or(0) as f64;
+                results.gpu_hours += gpu_seconds / 3600.0;
+                results.has_points_to_rerun |= job.state.has_failed();
             }
-            let row = PointRow::new(point, spec, &label, last_lines);
+            results.has_points_to_rerun |= point.unsent().next().is_some();
+            let last_line = sent.and_then(|sent| looked.last_lines.get(&sent.named()));
+            let row = PointRow::new(point, rows, &label, last_line.map(String::as_str));
             *results.counts.entry(row.state).or_default() += 1;
             results.points.push(row);
         }
@@ -105,18 +115,13 @@ impl<'a> Results<'a> {
 }
 
 impl<'a> PointRow<'a> {
-    fn new(
-        point: &'a PointRecord,
-        spec: &'a JobSpec,
-        label: &Label,
-        last_lines: &'a HashMap<JobRef, String>,
-    ) -> Self {
-        let reference = point.tries.last().map(|sent| sent.reference());
-        let last_line = reference
-            .as_ref()
-            .and_then(|reference| last_lines.get(reference))
-            .map(String::as_str);
-        let note = match &point.rows[..] {
+    fn new(point: &Point<'a>, rows: &'a [Job], label: &Label, last_line: Option<&'a str>) -> Self {
+        let spec = point.spec();
+        let reference = point
+            .last_sent()
+            .and_then(|step| step.job())
+            .map(|job| job.reference);
+        let note = match rows {
             [only] if !only.id.is_array() => label
                 .part_in_words(only)
                 .into_iter()
@@ -130,12 +135,8 @@ impl<'a> PointRow<'a> {
             args: &spec.args,
             env: &spec.env,
             commit: &spec.commit,
-            state: state_of(point),
-            elapsed_seconds: point
-                .rows
-                .iter()
-                .filter_map(|job| seconds_of(job, spec))
-                .max(),
+            state: state_of(point, rows),
+            elapsed_seconds: rows.iter().filter_map(|job| seconds_of(job, spec)).max(),
             last_line,
             note,
         }
@@ -143,14 +144,14 @@ impl<'a> PointRow<'a> {
 }
 
 /// Of an array, that of a task which runs, or else waits, or else did not complete.
-fn state_of(point: &PointRecord) -> &str {
-    if point.is_unconfirmed {
+fn state_of<'a>(point: &Point, rows: &'a [Job]) -> &'a str {
+    if point.is_unconfirmed() {
         return UNKNOWN;
     }
-    if point.tries.is_empty() {
+    if point.last_sent().is_none() {
         return NOT_SENT;
     }
-    let telling = point.rows.iter().min_by_key(|job| {
+    let telling = rows.iter().min_by_key(|job| {
         (
             !job.state.is_running(),
             !job.state.is_live(),
@@ -160,9 +161,22 @@ fn state_of(point: &PointRecord) -> &str {
     telling.map_or(UNKNOWN, |job| job.state.as_str())
 }
 
+/// Some tasks of an array may have moved, or had other arguments.
+fn spec_of<'a>(row: &Job, point: &Point<'a>) -> &'a JobSpec {
+    let is_its_step = |step: &&&Step| {
+        step.sent()
+            .is_some_and(|sent| sent.id.number == row.id.number)
+    };
+    point
+        .steps
+        .iter()
+        .rfind(is_its_step)
+        .map_or(point.spec(), |step| &step.spec)
+}
+
 /// Slurm counts each part anew, and an earlier one ran for about its limit.
 fn seconds_of(job: &Job, spec: &JobSpec) -> Option<u64> {
-    let earlier_parts = u64::from(job.restarts.min(spec.continues));
+    let earlier_parts = u64::from(job.restart_count().min(spec.continues));
     Some(
         job.elapsed_seconds?
             .saturating_add(job.limit_seconds.unwrap_or(0).saturating_mul(earlier_parts)),
@@ -188,7 +202,7 @@ impl Report for Results<'_> {
             .map(|point| (point.path, point.env))
             .all_unique();
         for point in &self.points {
-            let mut values = grid::display(point.env);
+            let mut values = values::display(point.env);
             if values.is_empty() || !values_tell_apart {
                 values = format!("{values} {}", arguments(point.args))
                     .trim()
@@ -205,16 +219,10 @@ impl Report for Results<'_> {
         }
         ui.table(&table)?;
         ui.line(&self.summary())?;
-        let has_failed = self
-            .experiment
-            .points
-            .iter()
-            .flat_map(|point| &point.rows)
-            .any(|job| job.state.has_failed());
-        if has_failed || self.counts.contains_key(NOT_SENT) {
+        if self.has_points_to_rerun {
             ui.next_step(&format!(
                 "`ct rerun {}` sends the points that failed or were not sent",
-                self.experiment.id
+                self.id
             ));
         }
         Ok(())

@@ -9,10 +9,10 @@ use super::text::{self, or_empty};
 use super::{Report, Ui};
 use crate::model::error::Result;
 use crate::model::names::ObjectId;
-use crate::model::plan::grid;
-use crate::model::plan::submission::Submission;
-use crate::model::plan::target::Defaults;
 use crate::model::reference::JobRef;
+use crate::model::run::spec::Defaults;
+use crate::model::run::submission::Submission;
+use crate::model::run::values;
 use crate::model::slurm::job::Job;
 use crate::model::slurm::sbatch_option::SbatchOption;
 use crate::model::track::describe::tally;
@@ -53,7 +53,7 @@ impl<'a> Details<'a> {
             reference: &inspection.reference,
             job,
             last_lines: &extras.tail.last_lines,
-            details: sent.map(|sent| &sent.details),
+            details: sent.map(|sent| &sent.job.details),
             parents: &inspection.parents,
         };
         Self {
@@ -181,11 +181,11 @@ impl Sheet {
             let defaults = format!(
                 "{} {}",
                 spec.defaults.options.iter().join(" "),
-                grid::display(&spec.defaults.env)
+                values::display(&spec.defaults.env)
             );
             self.add("defaults", defaults.trim().to_owned());
             self.add("arguments", arguments(&spec.args));
-            self.add("values", grid::display(&spec.env));
+            self.add("values", values::display(&spec.env));
         }
         self.add("after", details.after.iter().join(" "));
     }

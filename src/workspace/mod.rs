@@ -17,6 +17,7 @@ use crate::git::Repo;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::Branch;
 use crate::model::plan::facts::Origin;
+use crate::remote::simulation::Simulation;
 use crate::remote::{Mode, Runner};
 use crate::sink::Sink;
 use crate::ssh::Ssh;
@@ -40,16 +41,22 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    pub fn new(project_name: Option<String>, access: Access, sink: Arc<dyn Sink>) -> Result<Self> {
+    pub fn new(
+        project_name: Option<String>,
+        access: Access,
+        sink: Arc<dyn Sink>,
+        simulation: Option<Arc<dyn Simulation>>,
+    ) -> Result<Self> {
         let Some(folders) = directories::BaseDirs::new() else {
             return Err(Error::new(ErrorKind::Local, "you have no home folder").hint("set HOME"));
         };
         let home = folders.home_dir().to_owned();
         let program = variable("CT_SSH").unwrap_or("ssh".into());
-        let mode = if Path::new(&program).ends_with("echo") {
-            Mode::Echo
-        } else {
-            Mode::Run
+        let is_echo = Path::new(&program).ends_with("echo");
+        let mode = match simulation {
+            Some(simulation) => Mode::Simulated(simulation),
+            None if is_echo => Mode::Echo,
+            None => Mode::Run,
         };
         let runner = Runner {
             ssh: Ssh::new(program, home.clone(), timeout()?),
@@ -60,11 +67,7 @@ impl Workspace {
         Ok(Self {
             runner,
             sink,
-            access: if mode == Mode::Echo {
-                Access::ReadOnly
-            } else {
-                access
-            },
+            access: if is_echo { Access::ReadOnly } else { access },
             // These are the Python ct's places, on macOS too.
             config_file: place("CT_CONFIG", &home, ".config/ct/config.toml"),
             ssh_config_file: place("CT_SSH_CONFIG", &home, ".ssh/config"),
@@ -77,7 +80,7 @@ impl Workspace {
 
     /// `CT_SSH=echo`: every answer from a host is only assumed, so there is nothing to report.
     pub fn is_echo(&self) -> bool {
-        self.runner.mode == Mode::Echo
+        matches!(self.runner.mode, Mode::Echo)
     }
 
     /// In a dry run, under `--check` and during completion, nothing is changed.
@@ -95,7 +98,7 @@ impl Workspace {
 
     /// Asks the git remote where `branch` is. `CT_SSH=echo` uses no network, and so takes the last fetch.
     pub fn fetch_origin(&self, repo: &Repo, branch: &Branch) -> Result<Origin> {
-        if !self.is_echo() {
+        if matches!(self.runner.mode, Mode::Run) {
             repo.git
                 .fetch(&repo.remote_for(branch)?, branch, &self.runner.ssh)?;
         }

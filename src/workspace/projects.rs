@@ -44,15 +44,19 @@ impl Workspace {
                 how: Found::Chosen,
             }));
         }
-        if let Ok(only) = self.config()?.projects.values().exactly_one()
-            && let Ok(project) = self.open(only)
-        {
-            return Ok(Some(FoundProject {
+        let Ok(only) = self.config()?.projects.values().exactly_one() else {
+            return Ok(None);
+        };
+        match self.open(only) {
+            Ok(project) => Ok(Some(FoundProject {
                 project,
                 how: Found::ByDefault,
-            }));
+            })),
+            Err(error) => {
+                self.sink.warn(&error);
+                Ok(None)
+            }
         }
-        Ok(None)
     }
 
     pub fn project(&self) -> Result<Project> {
@@ -94,9 +98,17 @@ impl Workspace {
             .values()
             .filter_map(|folder| folder.canonicalize().ok());
         let folders = registered.chain(nearest_folder()).unique();
-        Ok(History::joined(
-            folders.filter_map(|folder| Project::history_in(&folder).ok()),
-        ))
+        let mut histories = Vec::new();
+        for folder in folders {
+            match Project::history_in(&folder) {
+                Ok(history) => histories.push(history),
+                Err(error) => {
+                    let words = format!("the jobs of {} are not known: ", folder.display());
+                    self.sink.warn(&error.prefixed(&words));
+                }
+            }
+        }
+        Ok(History::joined(histories))
     }
 
     fn require_project(&self) -> Result<FoundProject> {

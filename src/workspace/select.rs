@@ -5,21 +5,21 @@ use itertools::Itertools;
 use super::Workspace;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::RunName;
-use crate::model::plan::experiment::{Experiment, ExperimentId};
-use crate::model::reference::JobRef;
+use crate::model::reference::{JobRef, NamedJob};
+use crate::model::run::Run;
 use crate::model::slurm::job_id::JobId;
 use crate::model::track::selector::{Selector, not_a_job};
 use crate::model::words::{count, some_of};
-use crate::store::experiments::Experiments;
 use crate::store::history::History;
 use crate::store::records::Records;
+use crate::store::runs::Runs;
 
 /// What some words of the command line name.
 #[derive(Default)]
 pub struct Selection {
     /// Those that were named one by one.
-    pub jobs: Vec<JobRef>,
-    pub experiments: Vec<Experiment>,
+    pub jobs: Vec<NamedJob>,
+    pub runs: Vec<Run>,
 }
 
 impl Selection {
@@ -28,36 +28,44 @@ impl Selection {
     }
 
     /// With the newest try of each point.
-    pub fn all_jobs(&self) -> Vec<JobRef> {
+    pub fn all_jobs(&self) -> Vec<NamedJob> {
         self.jobs
             .iter()
             .cloned()
-            .chain(self.experiments.iter().flat_map(Experiment::references))
+            .chain(self.runs.iter().flat_map(Run::newest_tries))
             .collect()
     }
 
     /// One for each run that has points which are not sent.
     pub fn unsent_errors(&self) -> Vec<Error> {
-        self.experiments.iter().filter_map(unsent_error).collect()
+        self.runs.iter().filter_map(unsent_error).collect()
     }
 }
 
-pub fn unsent_error(experiment: &Experiment) -> Option<Error> {
-    let id = &experiment.id;
-    let points = experiment.due_points().count();
-    let error = Error::new(
-        ErrorKind::NoJob,
-        format!("{id} has {} not sent", count(points, "point")),
+pub fn unsent_error(run: &Run) -> Option<Error> {
+    let id = &run.id;
+    let points = run.count_points_without_job();
+    let message = format!("{id} has {} not sent", count(points, "point"));
+    let hint = format!(
+        "`ct rerun {id} --wait` sends them as room appears, and `ct kill {id}` ends the run"
     );
-    (points > 0).then(|| {
-        error.hint(format!(
-            "`ct rerun {id} --wait` sends them as room appears, and `ct kill {id}` ends the run"
-        ))
-    })
+    (points > 0).then(|| Error::new(ErrorKind::NoJob, message).hint(hint))
+}
+
+/// `None` unless an interrupted move may have left some of the run's jobs held.
+pub fn held_error(run: &Run) -> Option<Error> {
+    let id = &run.id;
+    let message = format!(
+        "a move of {id} was interrupted, and may have left {} held",
+        some_of(run.old_jobs.all())
+    );
+    let error =
+        Error::new(ErrorKind::Unknown, message).hint(format!("`ct rerun {id}` finishes it"));
+    (!run.old_jobs.is_empty()).then_some(error)
 }
 
 /// The jobs that these words name. A run must have sent all its points.
-pub fn jobs(workspace: &Workspace, words: &[String]) -> Result<Vec<JobRef>> {
+pub fn jobs(workspace: &Workspace, words: &[String]) -> Result<Vec<NamedJob>> {
     let selection = Selection::of(workspace, words)?;
     match selection.unsent_errors().pop() {
         Some(error) => Err(error),
@@ -66,15 +74,15 @@ pub fn jobs(workspace: &Workspace, words: &[String]) -> Result<Vec<JobRef>> {
 }
 
 pub fn one_job(workspace: &Workspace, words: &[String]) -> Result<JobRef> {
-    only(jobs(workspace, words)?)
+    Ok(only(jobs(workspace, words)?)?.reference)
 }
 
 pub fn job_of(workspace: &Workspace, selector: Selector) -> Result<JobRef> {
-    only(resolve(workspace, &[selector])?.all_jobs())
+    Ok(only(resolve(workspace, &[selector])?.all_jobs())?.reference)
 }
 
-pub fn only(references: Vec<JobRef>) -> Result<JobRef> {
-    references.into_iter().exactly_one().map_err(|_| {
+pub fn only(jobs: Vec<NamedJob>) -> Result<NamedJob> {
+    jobs.into_iter().exactly_one().map_err(|_| {
         Error::usage("this takes one job").hint("write HOST:ID, HOST ID, a job number or last")
     })
 }
@@ -91,13 +99,13 @@ pub fn resolve(workspace: &Workspace, selectors: &[Selector]) -> Result<Selectio
         match selector {
             Selector::Job(reference) => {
                 workspace.cluster(reference.host.as_str())?;
-                selection.jobs.push(reference.clone());
+                selection.jobs.push(NamedJob::by_number(reference.clone()));
             }
             Selector::Id(id) => selection.jobs.push(by_id(&history, id)?),
             Selector::Last => selection.jobs.push(last(&history)?),
-            Selector::Run(name) => selection.experiments.push(named_run(workspace, name)?),
-            Selector::LastRun => selection.experiments.push(
-                Experiments::of(&workspace.project()?)
+            Selector::Run(name) => selection.runs.push(named_run(workspace, name)?),
+            Selector::LastRun => selection.runs.push(
+                Runs::of(&workspace.project()?)?
                     .newest()?
                     .ok_or_else(nothing_sent)?,
             ),
@@ -107,23 +115,18 @@ pub fn resolve(workspace: &Workspace, selectors: &[Selector]) -> Result<Selectio
     Ok(selection)
 }
 
-fn named_run(workspace: &Workspace, name: &RunName) -> Result<Experiment> {
-    let experiments = Experiments::of(&workspace.project()?);
-    experiments
-        .load(&ExperimentId::Named(name.clone()))?
-        .ok_or_else(|| {
-            let names: Vec<_> = experiments
-                .names()
-                .iter()
-                .map(|name| format!("@{name}"))
-                .collect();
-            let hint = if names.is_empty() {
-                format!("`ct run ... --as {name}` starts one")
-            } else {
-                format!("its runs are {}", some_of(&names))
-            };
-            Error::new(ErrorKind::NoJob, format!("this project has no run @{name}")).hint(hint)
-        })
+fn named_run(workspace: &Workspace, name: &RunName) -> Result<Run> {
+    let runs = Runs::of(&workspace.project()?)?;
+    if let Some(run) = runs.find(name)? {
+        return Ok(run);
+    }
+    let names: Vec<_> = runs.names().iter().map(|name| format!("@{name}")).collect();
+    let hint = if names.is_empty() {
+        format!("`ct run ... --as {name}` starts one")
+    } else {
+        format!("its runs are {}", some_of(&names))
+    };
+    Err(Error::new(ErrorKind::NoJob, format!("this project has no run @{name}")).hint(hint))
 }
 
 fn nothing_sent() -> Error {
@@ -151,15 +154,23 @@ fn import_old_history(workspace: &Workspace) {
     }
 }
 
-fn last(history: &History) -> Result<JobRef> {
-    Ok(history.last()?.ok_or_else(nothing_sent)?.key().reference())
+fn last(history: &History) -> Result<NamedJob> {
+    Ok(history.last()?.ok_or_else(nothing_sent)?.named())
 }
 
-fn by_id(history: &History, id: &JobId) -> Result<JobRef> {
-    let hosts = history.hosts_with(id.number)?;
-    let references: Vec<_> = hosts.iter().map(|host| JobRef::new(host, id)).collect();
+fn by_id(history: &History, id: &JobId) -> Result<NamedJob> {
+    let sent = history.with_numbers(&[id.number].into())?;
+    let hosts = sent.iter().map(|sent| &sent.spec.host).sorted().dedup();
+    let references: Vec<_> = hosts.map(|host| JobRef::new(host, id)).collect();
+    let is_on_one_cluster = sent.iter().map(|sent| &sent.job.cluster).all_equal();
+    let newest = sent.iter().max_by_key(|sent| sent.job.cluster_time());
     match &references[..] {
-        [only] => Ok(only.clone()),
+        [only] => Ok(NamedJob {
+            reference: only.clone(),
+            token: newest
+                .filter(|_| is_on_one_cluster)
+                .and_then(|sent| sent.job.token.clone()),
+        }),
         [] => {
             let error = Error::new(
                 ErrorKind::NoJob,

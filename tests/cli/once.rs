@@ -49,7 +49,7 @@ fn what_format_1_had_forgotten_stays_new() {
         HISTORY,
         world
             .read(HISTORY)
-            .replace(r#""version":2"#, r#""version":1"#),
+            .replace(r#""version":3"#, r#""version":1"#),
     );
     world
         .write(PROJECT, &without_a)

@@ -232,7 +232,7 @@ fn a_run_that_format_1_left_unsettled_or_half_sent_is_resumed() {
             .ok()
             .prints_only("hpc1:5001\nhpc1:5002\nhpc1:5003\n");
         assert_eq!(world.submitted("hpc1"), "c", "{sample}");
-        assert!(world.read(OUTBOX).ends_with(r#""runs":[]}"#));
+        assert!(world.read(OUTBOX).contains(r#""unfinished":[]"#));
         world.ct("new").ok().prints_only("");
     }
 }

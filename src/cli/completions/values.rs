@@ -8,7 +8,6 @@ use itertools::Itertools;
 use crate::model::words::texts;
 use crate::ssh;
 use crate::store::config::Config;
-use crate::store::experiments::Experiments;
 use crate::store::records::Records;
 use crate::workspace::Workspace;
 
@@ -93,7 +92,7 @@ impl Values<'_> {
         let Some(records) = self.records else {
             return Vec::new();
         };
-        let names = Experiments::of(records.project).names();
+        let names = records.runs.names();
         texts(names)
             .into_iter()
             .chain(["last".to_owned()])

@@ -7,7 +7,7 @@ use crate::interrupt;
 use crate::model::error::{Error, Result, successes};
 use crate::model::names::Host;
 use crate::model::plan::facts::Origin;
-use crate::model::plan::target::Target;
+use crate::model::project::target::Target;
 use crate::model::remote_path::RemotePath;
 use crate::remote::cloning::{FindClone, FoundClone, Upstream};
 use crate::send::Uploader;

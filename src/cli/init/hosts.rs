@@ -194,9 +194,6 @@ fn check(ui: &Ui, workspace: &Workspace, clusters: &[Host], workstations: &[Host
         }
     });
     interrupt::check()?;
-    if workspace.is_echo() {
-        return Ok(());
-    }
     for result in results {
         match result {
             Ok(finding) => ui.done(&finding),

@@ -4,8 +4,8 @@ use crate::cli::flags::Answers;
 use crate::cli::sending;
 use crate::model::error::{Error, Result};
 use crate::model::names::Host;
+use crate::model::plan::decision::Plan;
 use crate::model::plan::facts::Facts;
-use crate::model::plan::planner::Plan;
 use crate::model::words::{count, some_of};
 use crate::sink::Sink;
 use crate::view::checklist::{Checklist, Item};
@@ -39,7 +39,7 @@ pub fn confirm(
     errors: &[Error],
 ) -> Result<bool> {
     let review = sending::preview(ui, Stream::Stderr, plan, facts)?;
-    let files = plan.jobs_to_send();
+    let files = plan.jobs.len();
     if files == 0 {
         tell_of_quiet_hosts(ui, facts, errors);
     }
@@ -82,10 +82,10 @@ fn tell_of_quiet_hosts(ui: &Ui, facts: &Facts, errors: &[Error]) {
 
 fn choose_subset(ui: &Ui, plan: &mut Plan, facts: &Facts) -> Result<bool> {
     let mut items = Vec::new();
-    for step in plan.run.unsent() {
-        let label = format!("{}  {}", step.spec.path, view::plan::status(plan, step));
+    for job in &plan.jobs {
+        let label = format!("{}  {}", job.step.spec.path, view::plan::status(plan, job));
         items.push(Item {
-            value: step.id,
+            value: job.index,
             label,
             is_selected: false,
         });

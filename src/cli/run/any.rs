@@ -1,19 +1,20 @@
 //! `ct run any`: the target that expects to start the files first.
 
+use super::check;
+use super::choice::{Choice, Files};
 use super::files::FileFinder;
-use super::{Args, Choice, check};
+use super::options::Options;
 use crate::cli::sending;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::Host;
 use crate::model::plan::facts::Origin;
-use crate::model::plan::grid::Point;
 use crate::remote::check::Forecast;
 use crate::send::check::Checked;
-use crate::send::{Contact, Revision};
+use crate::send::{self, Contact, Findings, Revision};
 use crate::sink::Sink;
 use crate::store::records::Records;
+use crate::view::Ui;
 use crate::view::check::Checks;
-use crate::view::{Stream, Ui};
 use crate::workspace::Workspace;
 
 /// Estimates of "now" differ by this much, and then the first target wins.
@@ -27,89 +28,83 @@ pub struct Chosen {
 pub fn choose(
     ui: &Ui,
     workspace: &Workspace,
-    args: &Args,
+    options: &Options,
     records: &mut Records,
     choice: &Choice,
-    listed: &[Point],
     revision: &Revision,
 ) -> Result<Chosen> {
-    let mut surveyed = sending::survey(
-        ui,
+    let findings = Findings::default();
+    let mut surveyed = send::survey(
         workspace,
         records,
         &choice.hosts,
         revision,
         Contact::Assume,
+        findings,
     )?;
-    super::warn_about_unpushed_work(ui, workspace, args, records, &mut surveyed.origin)?;
+    super::warn_about_local_work(ui, workspace, options, records, &mut surveyed.origin)?;
     let origin = surveyed.origin.clone();
-    if let Some(host) = first_choice(args, records) {
-        ui.note(&format!(
-            "this command was interrupted, and still means {host}; --again starts afresh"
-        ));
+    if let Some(host) = first_choice(options, choice, records) {
+        sending::note_first_meaning(ui, host.as_str());
         return Ok(Chosen { host, origin });
     }
     let on_origin = records.sbatch_files(&origin.commit)?;
-    let facts = surveyed.facts(records, &on_origin);
     let finder = FileFinder {
         records,
-        facts: &facts,
+        facts: &surveyed.facts(records, &on_origin),
         hosts: &choice.hosts,
     };
     let mut errors = Vec::new();
-    let checked = check::ask(workspace, args, &finder, &choice.files, listed, &mut errors)?;
-    let best = earliest(&checked, &choice.hosts, &finder, &args.files);
-    if !workspace.is_echo() {
-        ui.table_to(Stream::Stderr, &Checks::new(checked).table())?;
-    }
+    let checked = check::ask(workspace, options, &finder, &choice.files, &mut errors)?;
+    let best = earliest(&checked, &finder, &choice.files);
+    ui.report_table(&Checks::new(checked).table());
     // The job can go elsewhere, and an exit status of 1 would invite a second one.
     ui.warn_of_all(&errors);
     let Some(host) = best else {
-        let error = Error::new(
-            ErrorKind::Sbatch,
-            "no cluster would take it, so nothing was sent",
-        );
-        return Err(error.hint(
-            "Slurm's test refuses some jobs that would only wait; naming a cluster sends it anyway",
-        ));
+        let hint =
+            "Slurm's test refuses some jobs that would only wait; naming a cluster sends it anyway";
+        let message = "no cluster would take it, so nothing was sent";
+        return Err(Error::new(ErrorKind::Sbatch, message).hint(hint));
     };
-    if !workspace.is_echo() {
-        ui.note(&format!(
-            "{host} expects to start it first; this is Slurm's estimate, not a promise"
-        ));
-    }
+    ui.report(&format!(
+        "{host} expects to start it first; this is Slurm's estimate, not a promise"
+    ));
     Ok(Chosen { host, origin })
 }
 
-fn first_choice(args: &Args, records: &Records) -> Option<Host> {
-    let run = args.afresh.interrupted_run(records, &args.key_of_any())?;
-    Some(run.steps.first()?.spec.host.clone())
+fn first_choice(options: &Options, choice: &Choice, records: &Records) -> Option<Host> {
+    let typed = options.invocation(choice.words_of_any()?);
+    let earlier = records.runs.outbox.repeated_by(&typed)?;
+    let mut steps = earlier.run.steps.iter().rev();
+    let step = steps.find(|step| earlier.command.points.contains(&step.point))?;
+    Some(step.spec.host.clone())
 }
 
-/// Among the hosts that have all the files and take them. The file that starts last counts.
-fn earliest(
-    checked: &[Checked],
-    hosts: &[Host],
-    finder: &FileFinder,
-    names: &[String],
-) -> Option<Host> {
-    let wait_on = |host: &Host| {
-        let mut longest = None;
-        for Checked { forecast, .. } in checked.iter().filter(|checked| checked.file.host == *host)
-        {
-            let Forecast::Accepted {
-                seconds_until_start,
-                ..
-            } = forecast
-            else {
-                return None;
-            };
-            longest = longest.max(Some(
-                seconds_until_start.unwrap_or(i64::MAX).max(NOW_SECONDS),
-            ));
+/// Among the hosts that have all the files and take them.
+fn earliest(checked: &[Checked], finder: &FileFinder, files: &Files) -> Option<Host> {
+    let mut waits = Vec::new();
+    for host in finder.hosts {
+        if matches!(files, Files::Named(names) if finder.has_all(host, names)) {
+            waits.extend(longest_wait(checked, host).map(|seconds| (seconds, host)));
         }
-        longest.filter(|_| finder.has_all(host, names))
-    };
-    let waits = hosts.iter().filter_map(|host| Some((wait_on(host)?, host)));
-    waits.min().map(|(_, host)| host.clone())
+    }
+    waits.into_iter().min().map(|(_, host)| host.clone())
+}
+
+/// The file that starts last counts. `None` if the host refuses one.
+fn longest_wait(checked: &[Checked], host: &Host) -> Option<i64> {
+    let mut longest = None;
+    for checked in checked.iter().filter(|checked| checked.file.host == *host) {
+        let Forecast::Accepted {
+            seconds_until_start,
+            ..
+        } = checked.forecast
+        else {
+            return None;
+        };
+        longest = longest.max(Some(
+            seconds_until_start.unwrap_or(i64::MAX).max(NOW_SECONDS),
+        ));
+    }
+    longest
 }

@@ -1,10 +1,12 @@
 //! `ct run --check`
 
+use super::choice::Files;
 use super::files::FileFinder;
-use super::{Args, Files};
+use super::options::Options;
 use crate::cli::Done;
 use crate::model::error::{Error, Result};
-use crate::model::plan::grid::{self, Point};
+use crate::model::plan::points::SweepKind;
+use crate::model::run::values;
 use crate::send::check::{Checked, check};
 use crate::sink::Sink;
 use crate::view::check::Checks;
@@ -14,26 +16,23 @@ use crate::workspace::Workspace;
 pub fn run(
     ui: &Ui,
     workspace: &Workspace,
-    args: &Args,
+    options: &Options,
     finder: &FileFinder,
-    choice: &Files,
-    listed: &[Point],
+    files: &Files,
 ) -> Result<Done> {
-    if args.has_points() || args.chain || !args.after.is_empty() {
+    let has_values = options.rows.iter().any(|row| !row.is_empty());
+    if has_values || options.kind == SweepKind::Chain || !options.after_words.is_empty() {
         ui.warn(&Error::warning(
             "--check asks about each file alone, without --each, --chain and --after",
         ));
     }
     let mut errors = Vec::new();
-    let checked = ask(workspace, args, finder, choice, listed, &mut errors)?;
-    if workspace.is_echo() {
-        return Ok(Done::with_errors(errors));
-    }
-    if checked.is_empty() && errors.is_empty() && !args.afterwards.json {
+    let checked = ask(workspace, options, finder, files, &mut errors)?;
+    if checked.is_empty() && errors.is_empty() && !options.afterwards.json {
         ui.note("nothing to check");
     }
     let report = Checks::new(checked);
-    let printed = if args.afterwards.json {
+    let printed = if options.afterwards.json {
         ui.json(&report, &errors)
     } else {
         report.print(ui)
@@ -45,32 +44,25 @@ pub fn run(
 /// A host that cannot be asked adds to `errors`.
 pub fn ask(
     workspace: &Workspace,
-    args: &Args,
+    options: &Options,
     finder: &FileFinder,
-    choice: &Files,
-    listed: &[Point],
+    files: &Files,
     errors: &mut Vec<Error>,
 ) -> Result<Vec<Checked>> {
-    let files = match choice {
-        Files::New => finder
-            .facts
-            .offered(finder.hosts)
-            .into_iter()
-            .cloned()
-            .collect(),
+    let files = match files {
+        Files::New => finder.offered(),
         Files::Unnamed => finder.all()?,
         Files::Named(names) => finder.named_once(names)?,
     };
     // The first point stands for them all.
-    let points = grid::points(&args.each, listed, 1)?;
-    let options = grid::fill_options(&args.overrides.options(), &points[0]);
+    let flags = values::fill_options(&options.settings.options, &options.rows[0]);
     let commit = &finder.facts.origin.commit;
     Ok(check(
         &workspace.runner,
         finder.records,
         commit,
         &files,
-        &options,
+        &flags,
         errors,
     ))
 }

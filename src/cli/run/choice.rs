@@ -2,12 +2,12 @@
 
 use itertools::Itertools;
 
-use super::Args;
+use super::args::Args;
 use crate::model::error::{Error, Result};
 use crate::model::names::Host;
 use crate::model::plan::facts::Commits;
-use crate::model::reference::JobRef;
-use crate::model::words::pasteable;
+use crate::model::reference::NamedJob;
+use crate::model::words::{pasteable, texts};
 use crate::store::records::Records;
 use crate::workspace::Workspace;
 
@@ -31,12 +31,12 @@ impl Choice {
     /// `after` are the jobs of `--after`.
     pub fn of(
         args: &Args,
-        after: &[JobRef],
+        after: &[NamedJob],
         workspace: &Workspace,
         records: &Records,
     ) -> Result<Self> {
         let mut targets = records.file.select(&args.targets)?;
-        if args.is_all() {
+        if args.target.as_deref() == Some("all") {
             records.require_ledger()?;
             return Ok(Self {
                 hosts: targets,
@@ -55,7 +55,7 @@ impl Choice {
                 return Err(Error::usage("`run any` needs a file").hint("write `ct run any FILE`"));
             }
             if let Some(parent) = after.first() {
-                targets = vec![records.file.target(parent.host.as_str())?];
+                targets = vec![records.file.target(parent.reference.host.as_str())?];
             }
             return Ok(Self {
                 hosts: targets,
@@ -77,6 +77,14 @@ impl Choice {
             targets = vec![host_of_file(first, records, &targets)?];
         }
         Ok(Self::of_files(targets, words))
+    }
+
+    /// For the command's key, which is the same whichever host is chosen.
+    pub fn words_of_any(&self) -> Option<Vec<String>> {
+        match &self.files {
+            Files::Named(names) if self.is_any => Some([&texts(["any"]), &names[..]].concat()),
+            _ => None,
+        }
     }
 
     fn of_files(hosts: Vec<Host>, names: Vec<String>) -> Self {

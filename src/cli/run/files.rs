@@ -7,8 +7,8 @@ use itertools::Itertools;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{FileKey, Host, RepoPath};
 use crate::model::plan::facts::Facts;
-use crate::model::plan::ledger::SbatchFile;
-use crate::model::plan::patterns::USUAL_EXTENSIONS;
+use crate::model::project::ledger::SbatchFile;
+use crate::model::project::patterns::USUAL_EXTENSIONS;
 use crate::model::words::{pasteable, some_of};
 use crate::store::records::Records;
 use crate::view::Ui;
@@ -49,6 +49,15 @@ impl FileFinder<'_> {
             files.extend(own);
         }
         Ok(files)
+    }
+
+    /// The new and changed files.
+    pub fn offered(&self) -> Vec<SbatchFile> {
+        self.facts
+            .offered(self.hosts)
+            .into_iter()
+            .cloned()
+            .collect()
     }
 
     pub fn has_all(&self, host: &Host, names: &[String]) -> bool {

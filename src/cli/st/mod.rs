@@ -17,18 +17,18 @@ use crate::model::track::describe::tally;
 use crate::model::track::filter::RunFilter;
 use crate::model::track::label::Labels;
 use crate::model::track::reconcile::AccountingStatus;
-use crate::model::words::{count, some_of};
+use crate::model::words::some_of;
 use crate::monitor::listing::Scope;
 use crate::monitor::{HostJobs, Tracking};
 use crate::sink::Sink;
 use crate::ssh::fan_out::{fan_out, in_waves};
-use crate::store::experiments::Experiments;
 use crate::store::history::History;
 use crate::store::records::Records;
+use crate::store::runs::Runs;
 use crate::view::Ui;
 use crate::view::jobs::{JobList, Users};
 use crate::workspace::Workspace;
-use crate::workspace::select::{Selection, unsent_error};
+use crate::workspace::select::{Selection, held_error, unsent_error};
 
 /// `-a` lists so many of the project's jobs on each cluster, the newest ones.
 const MOST_PROJECT_JOBS: usize = 5000;
@@ -90,7 +90,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         .cloned()
         .partition(|word| word.starts_with('@'));
     let selection = Selection::of(workspace, &runs)?;
-    let filter = RunFilter::of(&selection.experiments);
+    let filter = RunFilter::of(&selection.runs);
     let queries = queries(ui, workspace, args, users, &names, &filter)?;
     let tracking = Tracking::new(workspace)?;
     if args.watch && !workspace.is_echo() {
@@ -99,12 +99,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     }
 
     let mut errors = Vec::new();
-    if workspace.is_echo() {
-        successes(
-            fan_out(&queries, |query| ask(ui, &tracking, query, &filter)),
-            &mut errors,
-        );
-    } else if args.format.json {
+    if args.format.json {
         let answers = successes(
             fan_out(&queries, |query| ask(ui, &tracking, query, &filter)),
             &mut errors,
@@ -140,18 +135,14 @@ fn warn_of_unsent_points(ui: &Ui, workspace: &Workspace) {
     let Ok(Some(found)) = workspace.find_project() else {
         return;
     };
-    let experiments = Experiments::of(&found.project);
-    let newest = experiments.newest_id().unwrap_or_default();
-    for experiment in experiments.stopped().unwrap_or_default() {
-        if experiment.name().is_some() || newest.as_ref() == Some(&experiment.id) {
-            ui.warn_of_all(unsent_error(&experiment).as_slice());
-        } else {
-            let points = count(experiment.due_points().count(), "point");
-            ui.warn(
-                &Error::warning(format!("an earlier run has {points} not sent"))
-                    .hint("its command, repeated, sends them"),
-            );
+    match Runs::of(&found.project) {
+        Ok(runs) if runs.are_locked() => {}
+        Ok(runs) => {
+            for run in &runs.outbox.runs {
+                ui.warn_of_all(unsent_error(run).or(held_error(run)).as_slice());
+            }
         }
+        Err(error) => ui.warn(&error),
     }
 }
 

@@ -4,14 +4,14 @@ mod reset;
 
 use std::collections::BTreeSet;
 
+use super::Done;
 use super::flags::{Answers, Format};
-use super::{Done, sending};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Branch, Host};
-use crate::model::plan::planner::Plan;
+use crate::model::plan::decision::Plan;
 use crate::model::plan::review::Review;
 use crate::remote::send::SetupRun;
-use crate::send::{self, Contact, Revision, Surveyed};
+use crate::send::{self, Contact, Findings, Revision, Surveyed};
 use crate::sink::Sink;
 use crate::store::records::Records;
 use crate::view::Ui;
@@ -80,24 +80,24 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         );
     }
     let revision = Revision::TipOf(args.branch.as_ref().unwrap_or(&records.file.branch).clone());
-    let mut surveyed = sending::survey(
-        ui,
+    let mut surveyed = send::survey(
         workspace,
         &mut records,
         &hosts,
         &revision,
         Contact::Survey,
+        Findings::default(),
     )?;
 
     if let Some(warning) = local_work::other_branch(&project.repo, &surveyed.origin) {
         ui.warn(&warning);
     }
     if !args.reset {
-        ui.errors_before_question(&surveyed.errors);
+        ui.errors_before_question(&surveyed.findings.errors);
     }
     let mut synced = Synced {
         to_move: surveyed.surveys.keys().cloned().collect(),
-        errors: surveyed.errors.clone(),
+        errors: surveyed.findings.errors.clone(),
         ..Synced::default()
     };
     if args.reset {
@@ -127,9 +127,6 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
             &mut surveyed,
             &mut synced,
         )?;
-    }
-    if workspace.is_echo() {
-        return Ok(Done::with_errors(synced.errors));
     }
     let rows = hosts
         .iter()

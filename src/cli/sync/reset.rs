@@ -171,15 +171,14 @@ impl Resetter<'_> {
         ) in findings.iter().zip(results)
         {
             match result {
-                Ok(_) if self.workspace.is_echo() => {}
                 Ok(completed) => {
                     self.ui
                         .warn_of_all(&successes([completed], &mut synced.errors).concat());
                     self.ui
-                        .note(&format!("{host}: what was set aside is under {saved_ref}"));
+                        .report(&format!("{host}: what was set aside is under {saved_ref}"));
                     if *is_damaged {
                         self.ui
-                            .note(&format!("{host}: the damaged git folder is now {kept_as}"));
+                            .report(&format!("{host}: the damaged git folder is now {kept_as}"));
                     }
                     synced.reset.insert(host.clone());
                 }

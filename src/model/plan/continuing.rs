@@ -2,7 +2,7 @@
 //! timer, through `BASH_ENV`, so the script stays as it is.
 
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::plan::spec::JobSpec;
+use crate::model::run::spec::JobSpec;
 use crate::model::slurm::options::{recognise, words};
 
 /// Fails if the timer would not start, or could not requeue the job.

@@ -5,17 +5,16 @@ use std::fmt;
 
 use jiff::Timestamp;
 
-use super::ledger::{FileStatus, Ledger, SbatchFile};
-use super::outbox::Outbox;
-use super::submission::Submission;
-use super::target::Target;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Branch, Host, ObjectId, RemoteName, RepoPath};
+use crate::model::project::ledger::{Content, FileStatus, Ledger, SbatchFile, Status};
+use crate::model::project::target::Target;
+use crate::model::run::outbox::Outbox;
+use crate::model::run::spec::{PINS, pin_of};
+use crate::model::run::step::Step;
 use crate::model::slurm::job::Job;
+use crate::model::track::states::JobStates;
 use crate::model::words::first_of;
-
-/// Where the pins are, relative to the clone.
-pub const PINS: &str = ".ct/pins";
 
 pub struct Facts<'a> {
     pub origin: &'a Origin,
@@ -27,11 +26,10 @@ pub struct Facts<'a> {
     pub targets: &'a BTreeMap<Host, Target>,
     pub ledger: Option<&'a Ledger>,
     pub outbox: &'a Outbox,
-    /// The jobs that the outbox's runs have sent in the lanes of `--max`.
-    pub resumed_jobs: &'a [Submission],
+    /// Of the run's jobs and their parents.
+    pub states: &'a JobStates,
     /// `pin = true` in `.ct.toml`.
     pub pins_by_default: bool,
-    pub now: Timestamp,
 }
 
 /// The tip of a branch on the git remote, or under `--wip` the snapshot that stands in for it.
@@ -105,15 +103,19 @@ pub struct Position {
     pub edited: Vec<String>,
 }
 
-/// Where `commit` is pinned, relative to the clone.
-pub fn pin_of(commit: &ObjectId) -> String {
-    format!("{PINS}/{:.12}", commit.as_str())
-}
-
 impl Facts<'_> {
     /// `None` in a project that has no ledger.
     pub fn file_status(&self, file: &SbatchFile) -> Option<FileStatus> {
         Some(self.outbox.file_status(file, self.ledger?))
+    }
+
+    /// Whether another run has sent the new file that `step` is waiting to send.
+    pub fn ledger_has_sent(&self, step: &Step) -> bool {
+        let (Some(ledger), Some(sha256)) = (self.ledger, step.spec.ledger_sha256()) else {
+            return false;
+        };
+        let status = ledger.status_of(&step.spec.file(), &Content::Sha256(sha256.clone()));
+        step.is_unsent() && step.is_for_new_file && status == Some(Status::Submitted)
     }
 
     /// The new and changed files for `hosts`.
@@ -165,7 +167,7 @@ impl Survey {
         self.queue.as_deref().unwrap_or_default()
     }
 
-    fn live_jobs(&self) -> impl Iterator<Item = &Job> {
+    pub fn live_jobs(&self) -> impl Iterator<Item = &Job> {
         self.listed_jobs().iter().filter(|job| job.state.is_live())
     }
 

@@ -1,130 +1,114 @@
-//! `--max K`: the jobs stand in K lanes, and each waits for the end of all before it in its lane.
-//! Waiting for only the one before would let two run once that one is cancelled.
+//! `--max K`: on each cluster the jobs stand in K lanes, and each waits for the end of the last few
+//! before it. A cancelled job counts as ended at once, so the one before would not be enough, and
+//! all of them would be too many for the controller.
 
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
 
-use super::dependency::CANNOT_COMBINE;
-use super::facts::Facts;
-use super::planner::Plan;
-use super::run::Step;
-use super::submission::Submission;
+use super::facts::Survey;
+use super::job::{Limit, PlannedJob};
 use crate::model::error::{Error, Result};
 use crate::model::names::Host;
+use crate::model::run::Run;
+use crate::model::run::submission::SentJob;
 use crate::model::slurm::job_id::JobNumber;
+
+/// How many jobs a job waits for, not counting those that Slurm may cancel by itself.
+const JOBS_WAITED_FOR: usize = 8;
+
+pub const CANNOT_COMBINE: &str =
+    "its own --dependency has a ?, which cannot be combined with another";
 
 /// The jobs of each lane that may still be live.
 pub type Lanes = Vec<Vec<JobNumber>>;
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Limit {
-    pub lane: usize,
-    /// For an array. Above 1, it has all lanes to itself.
-    pub tasks_at_once: u32,
-}
-
-impl Limit {
-    /// `None` for a job that takes all lanes.
-    pub fn own_lane(self) -> Option<usize> {
-        (self.tasks_at_once == 1).then_some(self.lane)
-    }
-}
-
-pub(super) fn assign(plan: &mut Plan, facts: &Facts) -> Result<()> {
-    let Some(max) = plan.experiment.max else {
-        return Ok(());
-    };
-    let Some(host) = only_host(plan)? else {
-        return Ok(());
-    };
-    let points = plan.experiment.points.iter().map(|point| &point.id);
-    let is_one_point = points
-        .chain(plan.run.steps.iter().filter_map(|step| step.point.as_ref()))
-        .all_equal();
-    let is_one_array = is_one_point
-        && plan
-            .run
-            .unsent()
-            .all(|step| step.directives.array.is_some());
-
+/// Gives a lane to each of `jobs`, which are for one host, and returns what they go behind.
+pub(super) fn assign(
+    jobs: &mut [&mut PlannedJob],
+    max: u32,
+    run: &Run,
+    host: &Host,
+    survey: &Survey,
+) -> Result<Lanes> {
+    let points = run.steps.iter().chain(jobs.iter().map(|job| &job.step));
+    let is_one_array = points.map(|step| &step.point).all_equal()
+        && jobs.iter().all(|job| job.step.tasks.is_some());
     let mut lanes = vec![Vec::new(); if is_one_array { 1 } else { max as usize }];
-    let tries = plan.experiment.points.iter().flat_map(|point| &point.tries);
-    let resumed: Vec<_> = plan.run.steps.iter().filter_map(Step::sent_as).collect();
-    let resumed = facts
-        .resumed_jobs
-        .iter()
-        .filter(|sent| resumed.contains(&&sent.key()));
-    for sent in tries
-        .chain(resumed)
-        .filter(|sent| may_be_live(sent, &host, facts))
-    {
-        add_to_lanes(&mut lanes, sent);
+    for step in run.steps.iter().filter(|step| step.spec.host == *host) {
+        if let Some(sent) = step.sent().filter(|sent| may_be_live(sent, host, survey)) {
+            add_to_lanes(&mut lanes, sent);
+        }
     }
-    let mut lengths: Vec<_> = lanes.iter().map(Vec::len).collect();
-    for step in plan.run.steps.iter_mut().filter(|step| step.is_unsent()) {
-        check(step)?;
-        let lane = lengths.iter().position_min().unwrap_or(0);
-        lengths[lane] += 1;
-        step.limit = Some(Limit {
+    let mut added: Vec<Vec<usize>> = vec![Vec::new(); lanes.len()];
+    for position in 0..jobs.len() {
+        check(jobs[position])?;
+        let lengths = lanes
+            .iter()
+            .zip(&added)
+            .map(|(old, new)| old.len() + new.len());
+        let lane = lengths.position_min().unwrap_or(0);
+        let before = added[lane].iter().map(|&other| &*jobs[other]);
+        let reach = reach_of(jobs[position], before);
+        added[lane].push(position);
+        jobs[position].limit = Some(Limit {
             lane,
+            reach,
             tasks_at_once: if is_one_array { max } else { 1 },
         });
     }
-    plan.lanes = lanes;
-    Ok(())
+    Ok(lanes)
+}
+
+/// Slurm cancels a job whose parent fails, so one with other parents cannot be relied on. The
+/// first jobs wait for all of their lane, since earlier commands may have had other lanes.
+fn reach_of<'a>(
+    job: &PlannedJob,
+    before: impl DoubleEndedIterator<Item = &'a PlannedJob>,
+) -> Option<usize> {
+    let mut reliable = 0;
+    for (passed, other) in before.rev().enumerate() {
+        if other
+            .parents
+            .iter()
+            .all(|parent| job.parents.contains(parent))
+        {
+            reliable += 1;
+        }
+        if reliable == JOBS_WAITED_FOR {
+            return Some(passed + 1);
+        }
+    }
+    None
 }
 
 /// Nothing holds back a job that has no lane, so every lane waits for it.
-fn add_to_lanes(lanes: &mut Lanes, sent: &Submission) {
+fn add_to_lanes(lanes: &mut Lanes, sent: &SentJob) {
     let count = lanes.len();
     for (index, lane) in lanes.iter_mut().enumerate() {
-        if sent.details.lane.is_none_or(|own| own % count == index)
-            && !lane.contains(&sent.id.number)
-        {
+        if sent.details.lane.is_none_or(|own| own % count == index) {
             lane.push(sent.id.number);
         }
     }
 }
 
-fn only_host(plan: &Plan) -> Result<Option<Host>> {
-    let hosts = plan
-        .run
-        .unsent()
-        .map(|step| step.spec.host.clone())
-        .unique();
-    hosts.at_most_one().map_err(|_| {
-        Error::usage("--max works within one cluster, since Slurm keeps the limit")
-            .hint("send to each cluster on its own")
-    })
+fn may_be_live(sent: &SentJob, host: &Host, survey: &Survey) -> bool {
+    let Ok(rows) = &survey.queue else {
+        return true;
+    };
+    let key = sent.key(host);
+    rows.iter()
+        .any(|row| row.belongs_to(&key) && row.state.is_live() && sent.is_shown_by(row))
 }
 
-fn may_be_live(sent: &Submission, host: &Host, facts: &Facts) -> bool {
-    let queue = facts
-        .surveys
-        .get(host)
-        .and_then(|survey| survey.queue.as_ref().ok());
-    sent.spec.host == *host
-        && queue.is_none_or(|rows| {
-            rows.iter()
-                .any(|row| row.id.number == sent.id.number && row.state.is_live())
-        })
-}
-
-fn check(step: &Step) -> Result<()> {
-    let directives = &step.directives;
+fn check(job: &PlannedJob) -> Result<()> {
+    let directives = &job.directives;
+    let is_several = |names: &String| names.contains(',') || names == "all";
     let why = if directives.depends_on_any_of() {
         CANNOT_COMBINE
-    } else if directives
-        .clusters
-        .as_ref()
-        .is_some_and(|names| names.contains(',') || names == "all")
-    {
+    } else if directives.clusters.as_ref().is_some_and(is_several) {
         "its --clusters may spread the jobs over several clusters"
     } else {
         return Ok(());
     };
-    Err(Error::usage(format!(
-        "--max cannot limit {}: {why}",
-        step.spec.path
-    )))
+    let path = &job.step.spec.path;
+    Err(Error::usage(format!("--max cannot limit {path}: {why}")))
 }

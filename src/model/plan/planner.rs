@@ -1,325 +1,303 @@
-//! From a request and the facts to a run. Nothing here asks, prints, sends or saves.
+//! From a request and the facts to a plan.
 
-use super::experiment::{Experiment, ExperimentId};
-use super::lanes::{self, Lanes};
-use super::submission::Submission;
-use super::target::Defaults;
-use super::{continuing, grid, widening};
-use crate::model::slurm::log_pattern;
-use crate::model::words::pasteable;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
-use jiff::Timestamp;
+use itertools::Itertools;
 
+use super::decision::{ExistingJob, Plan};
 use super::facts::Facts;
-use super::grid::Point;
-use super::ledger::{FileStatus, SbatchFile};
-use super::request::{JobSettings, NamedFiles, Pinning, Request, Work};
-use super::rerun::add_reruns;
-use super::resume::resume;
-use super::run::{Need, Place, Run, Step, StepId};
-use super::spec::JobSpec;
-use crate::model::error::{Error, ErrorKind, Result, Warning};
-use crate::model::names::{FileKey, Host};
-use crate::model::reference::JobRef;
-use crate::model::slurm::directives::Directives;
-
-pub struct Plan {
-    /// A step that is already sent comes from an interrupted run.
-    pub run: Run,
-    /// As it is before the run.
-    pub experiment: Experiment,
-    /// Under `--max`, the jobs that the run's own go behind.
-    pub lanes: Lanes,
-    /// Jobs that the command would have sent if they were not live already. `--wait` waits for them too.
-    pub already_live: Vec<Submission>,
-    /// It sends what an earlier plan of the same command had left.
-    pub is_late: bool,
-    /// Hosts to fast-forward even if they get no job.
-    pub advance: BTreeSet<Host>,
-    /// Offered and not chosen.
-    pub skipped: Vec<SbatchFile>,
-    pub allows_dirty: bool,
-    /// `ct sync --setup`
-    pub forces_setup: bool,
-    /// `ct run all`, which the ledger resumes. Jobs that the survey brought to light count as this
-    /// run's, since their files would have been new.
-    pub is_of_new_files: bool,
-    /// Some jobs were left out for a cause that may pass, so the run cannot end yet.
-    pub is_partial: bool,
-    /// What the ledger says of each file in the run.
-    pub file_statuses: HashMap<FileKey, FileStatus>,
-    /// Why a file, a job or a host was left out.
-    pub errors: Vec<Error>,
-    pub warnings: Vec<Warning>,
-    pub notes: Vec<String>,
-}
+use super::files::FilePlanner;
+use super::job::{JobIndex, Place, PlannedJob};
+use super::parents::{Earlier, ParentFinder};
+use super::points::SweepKind;
+use super::request::{FileWork, Request, RerunWork, Work};
+use super::rerun::RerunPlanner;
+use super::select::{Due, Selection, Why, select};
+use super::{lanes, moving};
+use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::slurm::job::Job;
+use crate::model::slurm::log_pattern;
 
 /// Fails only if the request as a whole cannot be met.
 pub fn plan(request: &Request, facts: &Facts) -> Result<Plan> {
-    let mut plan = Plan::empty(facts.now);
-    plan.allows_dirty = request.allows_dirty;
-    plan.experiment = request.experiment.clone();
-    plan.run.experiment = Some(request.experiment.id.clone());
-    plan.run.command = Some(request.command.clone());
-    let mut planner = FilePlanner {
+    let mut selection = select(&request.run, facts.states, &request.policy);
+    if matches!(request.work, Work::Steps(_)) {
+        let sent = selection
+            .due
+            .extract_if(.., |due| facts.ledger_has_sent(due.step));
+        selection.needless.extend(sent.map(|due| due.step));
+    }
+    let mut planner = Planner {
         request,
         facts,
-        plan: &mut plan,
+        plan: Plan::empty(request.run.clone()),
     };
+    planner.note_what_stays(&selection);
     match &request.work {
-        Work::NewFiles { hosts, settings } => planner.add_new_files(hosts, settings),
-        Work::NamedFiles(named) => planner.add_named_files(named)?,
-        Work::Rerun(rerun) => add_reruns(&mut plan, rerun, request, facts)?,
+        Work::Files(work) => planner.add_files(work, &selection)?,
+        Work::Steps(work) => planner.add_steps(work, &selection.due)?,
     }
-    widening::name_points(&mut plan.run, &request.experiment);
-    if matches!(request.work, Work::NamedFiles(_)) && !request.starts_afresh {
-        widening::leave_out_what_was_sent(&mut plan, &facts.origin.commit);
-    }
-    refuse_logs_that_slurm_would_misplace(&mut plan, facts);
-    leave_out_the_impossible(&mut plan, facts);
-    // For new files the ledger does this: a file that was sent is not new.
-    if !plan.is_of_new_files && !request.starts_afresh {
-        resume(&mut plan.run, facts);
-    }
-    lanes::assign(&mut plan, facts)?;
-    Ok(plan)
+    planner.leave_out_misplaced_logs();
+    planner.leave_out_what_may_be_sent();
+    planner.postpone_for_unusable_hosts();
+    planner.find_parents();
+    planner.warn_of_live_tries();
+    planner.assign_lanes()?;
+    Ok(planner.plan)
 }
 
-impl Plan {
-    /// For `ct sync`.
-    pub fn only_advancing(hosts: BTreeSet<Host>) -> Self {
-        Self {
-            advance: hosts,
-            ..Self::empty(Timestamp::default())
-        }
-    }
-
-    fn empty(now: Timestamp) -> Self {
-        Self {
-            run: Run::new(now),
-            is_of_new_files: false,
-            is_partial: false,
-            advance: BTreeSet::new(),
-            skipped: Vec::new(),
-            allows_dirty: false,
-            forces_setup: false,
-            file_statuses: HashMap::new(),
-            errors: Vec::new(),
-            warnings: Vec::new(),
-            notes: Vec::new(),
-            experiment: Experiment::new(ExperimentId::unnamed()),
-            lanes: Lanes::new(),
-            already_live: Vec::new(),
-            is_late: false,
-        }
-    }
-
-    pub fn jobs_to_send(&self) -> usize {
-        self.run.unsent().count()
-    }
-
-    /// Keeps the `chosen` steps. The files of the others will be marked skipped.
-    pub fn keep_only(&mut self, chosen: &HashSet<StepId>, facts: &Facts) {
-        let mut left_out = HashSet::new();
-        for step in self
-            .run
-            .steps
-            .extract_if(.., |step| !chosen.contains(&step.id))
-        {
-            left_out.insert(step.spec.file());
-        }
-        let files = facts
-            .files
-            .iter()
-            .filter(|file| left_out.contains(&file.key));
-        if !facts.origin.is_snapshot {
-            self.skipped.extend(files.cloned());
-        }
-    }
-
-    pub(super) fn add_step(
-        &mut self,
-        mut spec: JobSpec,
-        place: Place,
-        script: &str,
-        facts: &Facts,
-    ) -> Result<&mut Step> {
-        if let Some(target) = facts.targets.get(&spec.host) {
-            spec.defaults = target.defaults_for(script, &spec.options, &spec.env);
-        }
-        let mut directives = Directives::read(script, &spec.all_options());
-        if spec.continues > 0 {
-            continuing::check(&spec, script)?;
-            directives.reads_login_files = continuing::starts_login_shell(script);
-        }
-        Ok(self.run.add(spec, place, directives))
-    }
-}
-
-struct FilePlanner<'a> {
+struct Planner<'a> {
     request: &'a Request,
     facts: &'a Facts<'a>,
-    plan: &'a mut Plan,
+    plan: Plan,
 }
 
-impl FilePlanner<'_> {
-    /// A file that cannot be sent costs only itself.
-    fn add_new_files(&mut self, hosts: &[Host], settings: &JobSettings) {
-        if !self.facts.origin.is_snapshot {
-            self.plan.is_of_new_files = true;
-            self.plan.advance = hosts.iter().cloned().collect();
-        }
-        for file in self.facts.offered(hosts) {
-            if let Err(error) = self.add_file(file, &Point::new(), settings, None) {
-                self.plan.errors.push(error);
-            }
+impl Planner<'_> {
+    fn note_what_stays(&mut self, selection: &Selection) {
+        let plan = &mut self.plan;
+        plan.command = self.request.command.clone();
+        plan.allows_dirty = self.request.settings.allows_dirty;
+        plan.errors = selection.errors.clone();
+        plan.run.call_off(|step| selection.needless.contains(&step));
+        plan.is_partial = !selection.unconfirmed.is_empty();
+        for left in &selection.left_alone {
+            let job = &left.tried.job;
+            let rows = self.facts.states.rows_of(job).unwrap_or_default();
+            plan.is_partial |= left.why == Why::NotAsked;
+            plan.left_alone.push(ExistingJob {
+                job: job.clone(),
+                step: left.tried.step.clone(),
+                why: left.why,
+                has_completed: !rows.is_empty() && rows.iter().all(|row| row.state.has_completed()),
+            });
         }
     }
 
-    /// File by file, so that each link of a chain goes out for all points in one call.
-    fn add_named_files(&mut self, named: &NamedFiles) -> Result<()> {
-        let mut previous_links: HashMap<&Point, StepId> = HashMap::new();
-        for file in &named.files {
-            for point in &named.points {
-                let parent = previous_links.get(point).copied();
-                let step = self.add_file(file, point, &named.settings, parent)?;
-                if named.is_chain {
-                    previous_links.insert(point, step);
-                }
-            }
+    fn add_files(&mut self, work: &FileWork, selection: &Selection) -> Result<()> {
+        if work.kind == SweepKind::NewFiles && !self.facts.origin.is_snapshot {
+            self.plan.is_of_new_files = true;
+            self.plan.advance = work.hosts.iter().cloned().collect();
         }
+        self.call_off_what_is_no_longer_wanted(work);
+        for file in work.points.iter().map(|point| &point.file) {
+            let status = self.facts.file_status(file);
+            self.plan
+                .file_statuses
+                .extend(status.map(|status| (file.key.clone(), status)));
+        }
+        let files = FilePlanner {
+            request: self.request,
+            work,
+            facts: self.facts,
+        };
+        self.plan.jobs = files.jobs(selection, &mut self.plan.errors)?;
         Ok(())
     }
 
-    /// In a chain only the first link waits for the jobs of `--after`; the others have a `parent`.
-    fn add_file(
-        &mut self,
-        file: &SbatchFile,
-        point: &Point,
-        settings: &JobSettings,
-        parent: Option<StepId>,
-    ) -> Result<StepId> {
-        let needs = match parent {
-            Some(parent) => vec![Need::Step(parent)],
-            None => needs_of(&file.key, &self.request.command.references)?,
+    /// Since the same command was interrupted, a file or a row of its points may have gone.
+    fn call_off_what_is_no_longer_wanted(&mut self, work: &FileWork) {
+        let key = self.request.command.as_ref().map(|command| &command.key);
+        let mut commands = self.request.run.commands.iter();
+        let Some(earlier) = commands.find(|command| Some(&command.key) == key) else {
+            return;
         };
-        let is_snapshot = self.facts.origin.is_snapshot;
-        let is_pinned = match settings.pinning {
-            _ if is_snapshot => true,
-            Pinning::AsConfigured => self.facts.pins_by_default,
-            Pinning::Always => true,
-            Pinning::Never => false,
-        };
-        let spec = JobSpec {
-            host: file.key.host.clone(),
-            path: file.key.path.clone(),
-            commit: self.facts.origin.commit.clone(),
-            sha256: Some(file.sha256.clone()),
-            branch: Some(self.facts.origin.branch.clone()),
-            pinned: is_pinned,
-            options: self.request.options_for(point),
-            args: settings
-                .args
-                .iter()
-                .map(|arg| grid::fill(arg, point))
-                .collect(),
-            run_name: self.request.experiment.name().cloned(),
-            continues: self.request.continues.unwrap_or(0),
-            env: point.clone(),
-            snapshot: is_snapshot,
-            defaults: Defaults::default(),
-        };
-        if let Some(status) = self.facts.file_status(file) {
-            self.plan.file_statuses.insert(file.key.clone(), status);
-        }
-        let place = if is_pinned {
-            Place::Pin
-        } else {
-            Place::MovedClone
-        };
-        let script = self.facts.commits.script_of(&spec.commit, file);
-        let script = script.map_err(|error| error.on(&spec.host))?;
-        let step = self.plan.add_step(spec, place, &script, self.facts)?;
-        step.needs = needs;
-        Ok(step.id)
+        let wanted: HashSet<_> = work.points.iter().map(|point| &point.id).collect();
+        self.plan.run.call_off(|step| {
+            earlier.points.contains(&step.point)
+                && !wanted.contains(&step.point)
+                && work.hosts.contains(&step.spec.host)
+        });
     }
-}
 
-pub(super) fn needs_of(file: &FileKey, after: &[JobRef]) -> Result<Vec<Need>> {
-    let mut needs = Vec::new();
-    for parent in after {
-        if parent.host != file.host {
-            let message = format!("{} cannot wait for {parent} on another cluster", file.path);
-            let hint = format!(
-                "run `ct wait {} && ct run {} {}`",
-                pasteable(parent),
-                file.host,
-                pasteable(&file.path)
-            );
-            return Err(Error::new(ErrorKind::Dependency, message)
-                .hint(hint)
-                .on(&file.host));
+    /// A job that cannot be sent again costs only itself, unless the command is written wrongly.
+    fn add_steps(&mut self, work: &RerunWork, due: &[Due]) -> Result<()> {
+        let reruns = RerunPlanner::new(self.request, work, self.facts, due);
+        // The newest try of a point wins, if the user has named several.
+        for due in due.iter().rev() {
+            match self.jobs_for(&reruns, due) {
+                Ok(jobs) => self.add_unless_planned(jobs),
+                Err(error) if error.kind == ErrorKind::Usage => return Err(error),
+                Err(error) => self.plan.errors.push(error.on(&due.step.spec.host)),
+            }
         }
-        needs.push(Need::Job(parent.id.clone()));
+        self.plan.jobs.reverse();
+        Ok(())
     }
-    Ok(needs)
-}
 
-/// Takes out what cannot or must not be sent, before anyone is asked about it.
-fn leave_out_the_impossible(plan: &mut Plan, facts: &Facts) {
-    let count_before = plan.run.steps.len();
-    let mut usable_hosts = BTreeSet::new();
-    for (host, survey) in facts.surveys {
-        let runs_in_clone = plan
-            .run
-            .steps
-            .iter()
-            .any(|step| step.spec.host == *host && step.place != Place::Pin);
-        match survey.position.dirty_error(host) {
-            Some(error) if runs_in_clone && !plan.allows_dirty => plan.errors.push(error),
-            _ => {
-                usable_hosts.insert(host);
+    fn jobs_for(&self, reruns: &RerunPlanner, due: &Due) -> Result<Vec<PlannedJob>> {
+        let states = self.facts.states;
+        let destination = self.request.policy.destination();
+        if destination.is_some_and(|host| *host != due.step.spec.host) {
+            moving::check(due, states)?;
+        }
+        let mut jobs = reruns.jobs_for(due)?;
+        for job in &mut jobs {
+            let old = job.step.replaces.as_ref();
+            job.is_old_job_held = old.is_some_and(|old| states.any_row(old, Job::is_held));
+        }
+        Ok(jobs)
+    }
+
+    fn add_unless_planned(&mut self, jobs: Vec<PlannedJob>) {
+        for job in jobs.into_iter().rev() {
+            let planned = self.plan.jobs.iter().map(|other| &other.step);
+            let same: Vec<_> = planned.filter(|other| other.overlaps(&job.step)).collect();
+            if same.is_empty() {
+                self.plan.jobs.push(job);
+                continue;
+            }
+            let label = job.step.spec.label();
+            let message = format!("{label} is named more than once, and is sent once");
+            self.plan.warnings.push(Error::warning(message));
+            let mut tasks = job.step.indexes();
+            for other in same {
+                tasks.retain(|task| other.tasks.is_some() && !other.indexes().contains(task));
+            }
+            if !tasks.is_empty() {
+                self.plan.jobs.extend(job.for_tasks(&tasks));
             }
         }
     }
-    plan.advance.retain(|host| usable_hosts.contains(host));
-    plan.run
-        .steps
-        .retain(|step| usable_hosts.contains(&step.spec.host));
 
-    // The survey has already reported these as unknown.
-    let unconfirmed: HashSet<_> = facts
-        .outbox
-        .unconfirmed()
-        .map(|open| open.step.spec.digest())
-        .collect();
-    plan.run
-        .steps
-        .retain(|step| !unconfirmed.contains(&step.spec.digest()));
-    plan.is_partial = plan.run.steps.len() < count_before;
+    /// Slurm puts the folder before a relative pattern, and then replaces a `%j` in both.
+    fn leave_out_misplaced_logs(&mut self) {
+        let is_misplaced = |job: &mut PlannedJob| {
+            let survey = self.facts.surveys.get(&job.step.spec.host);
+            let mut patterns = job.directives.log_patterns();
+            survey.is_some_and(|survey| log_pattern::has_field(&survey.folder))
+                && patterns.any(|pattern| !pattern.starts_with('/'))
+        };
+        for job in self.plan.jobs.extract_if(.., is_misplaced) {
+            let spec = job.step.spec;
+            let message = format!(
+                "{} could not open its log, since Slurm replaces the % in the clone's path",
+                spec.path
+            );
+            let hint = "move the clone to a path without %, or give the log an absolute path";
+            let error = Error::new(ErrorKind::Sbatch, message).hint(hint);
+            self.plan.errors.push(error.on(&spec.host));
+        }
+    }
+
+    /// By another run. The user has been told of these as unknown.
+    fn leave_out_what_may_be_sent(&mut self) {
+        let count_before = self.plan.jobs.len();
+        let outbox = self.facts.outbox;
+        self.plan
+            .jobs
+            .retain(|job| !outbox.may_have_sent(&job.step.spec));
+        self.plan.is_partial |= self.plan.jobs.len() < count_before;
+    }
+
+    fn postpone_for_unusable_hosts(&mut self) {
+        let plan = &mut self.plan;
+        let mut usable = BTreeSet::new();
+        for (host, survey) in self.facts.surveys {
+            let runs_in_clone =
+                |job: &PlannedJob| job.step.spec.host == *host && job.place != Place::Pin;
+            match survey.position.dirty_error(host) {
+                Some(error) if !plan.allows_dirty && plan.jobs.iter().any(runs_in_clone) => {
+                    plan.errors.push(error);
+                }
+                _ => drop(usable.insert(host)),
+            }
+        }
+        plan.advance.retain(|host| usable.contains(host));
+        let is_stuck = |job: &mut PlannedJob| !usable.contains(&job.step.spec.host);
+        let stuck: Vec<_> = plan.jobs.extract_if(.., is_stuck).collect();
+        plan.is_partial |= !stuck.is_empty();
+        for job in stuck {
+            self.postpone(job);
+        }
+    }
+
+    fn postpone(&mut self, job: PlannedJob) {
+        if !self.plan.is_of_new_files && !self.request.run.has_point(&job.step.point) {
+            self.plan.postponed.push(job.step);
+        }
+    }
+
+    /// A job that is left out takes its children with it, and a move takes the move of its parent.
+    fn find_parents(&mut self) {
+        let finder = ParentFinder::new(&self.request.run, self.facts.states, self.request.after());
+        let mut jobs = finder.in_order(std::mem::take(&mut self.plan.jobs));
+        if matches!(self.request.work, Work::Steps(_)) {
+            finder.add_after_to_first_jobs(&mut jobs);
+        }
+        for (position, job) in jobs.iter_mut().enumerate() {
+            job.index = JobIndex(position);
+        }
+        loop {
+            let mut earlier = Earlier::new();
+            let mut warnings = Vec::new();
+            let mut ready = Vec::new();
+            for job in &jobs {
+                let checked =
+                    moving::check_children(job, &jobs, &self.request.run, self.facts.states)
+                        .and_then(|()| finder.with_parents(job, &earlier, &mut warnings));
+                match checked {
+                    Ok(with_parents) => {
+                        ready.push(with_parents);
+                        earlier.entry(&job.step.point).or_default().push(job);
+                    }
+                    Err(error) => {
+                        self.plan.errors.push(error);
+                        self.postpone(job.clone());
+                    }
+                }
+            }
+            if ready.len() == jobs.len() {
+                self.plan.jobs = ready;
+                return self.plan.warnings.extend(warnings);
+            }
+            let kept: HashSet<_> = ready.iter().map(|job| job.index).collect();
+            jobs.retain(|job| kept.contains(&job.index));
+        }
+    }
+
+    fn warn_of_live_tries(&mut self) {
+        let points = self.request.run.points();
+        for job in &self.plan.jobs {
+            let earlier = points.get(&job.step.point).map(|point| point.jobs());
+            for mut other in earlier.unwrap_or_default() {
+                let moved = job.step.replaces.as_ref();
+                let mut rows = self.facts.states.rows_of(&other).unwrap_or_default();
+                rows.retain(|row| row.state.is_live() && does_work_of(job, row));
+                let Some(row) = rows.first() else {
+                    continue;
+                };
+                other = other.part(row.id.clone());
+                if !moved.is_some_and(|moved| moved.overlaps(&other)) {
+                    let message =
+                        format!("{other} is still {}, so there will be two of it", row.state);
+                    self.plan.warnings.push(Error::warning(message));
+                }
+            }
+        }
+    }
+
+    fn assign_lanes(&mut self) -> Result<()> {
+        let run = &self.request.run;
+        let Some(max) = run.max else {
+            return Ok(());
+        };
+        let hosts = self.plan.jobs.iter().map(|job| &job.step.spec.host);
+        if matches!(self.request.work, Work::Files(_)) && hosts.unique().count() > 1 {
+            let message = "--max works within one cluster, since Slurm keeps the limit";
+            return Err(Error::usage(message).hint("send to each cluster on its own"));
+        }
+        for (host, survey) in self.facts.surveys {
+            let jobs = self.plan.jobs.iter_mut();
+            let mut jobs: Vec<_> = jobs.filter(|job| job.step.spec.host == *host).collect();
+            let lanes = lanes::assign(&mut jobs, max, run, host, survey)?;
+            self.plan.lanes.insert(host.clone(), lanes);
+        }
+        Ok(())
+    }
 }
 
-/// Slurm puts the folder before a relative pattern, and then replaces a `%j` in both.
-fn refuse_logs_that_slurm_would_misplace(plan: &mut Plan, facts: &Facts) {
-    let is_misplaced = |step: &mut Step| {
-        let survey = facts.surveys.get(&step.spec.host);
-        survey.is_some_and(|survey| log_pattern::has_field(&survey.folder))
-            && step
-                .directives
-                .log_patterns()
-                .any(|pattern| !pattern.starts_with('/'))
-    };
-    for Step { spec, .. } in plan.run.steps.extract_if(.., is_misplaced) {
-        let message = format!(
-            "{} could not open its log, since Slurm replaces the % in the clone's path",
-            spec.path
-        );
-        let hint = "move the clone to a path without %, or give the log an absolute path";
-        plan.errors.push(
-            Error::new(ErrorKind::Sbatch, message)
-                .hint(hint)
-                .on(&spec.host),
-        );
-    }
+fn does_work_of(job: &PlannedJob, row: &Job) -> bool {
+    job.step.tasks.is_none()
+        || !row.id.is_array()
+        || !row.id.tasks().is_disjoint(&job.step.indexes())
 }

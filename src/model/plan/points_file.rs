@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use csv::{ReaderBuilder, StringRecord, Trim};
 use itertools::Itertools;
 
-use super::grid::{self, Point};
+use super::grid::{MOST_JOBS, TOO_MANY_HINT};
 use crate::model::error::{Error, Result};
+use crate::model::run::values::{self, Values};
 
-pub fn parse(text: &str) -> Result<Vec<Point>> {
+pub fn parse(text: &str) -> Result<Vec<Values>> {
     let mut reader = ReaderBuilder::new()
         .delimiter(delimiter(text))
         .has_headers(false)
@@ -17,22 +18,26 @@ pub fn parse(text: &str) -> Result<Vec<Point>> {
         .from_reader(text.as_bytes());
     let mut names = None;
     let mut points = Vec::new();
-    let mut lines_of_points = HashMap::new();
+    let mut rows_of_points = HashMap::new();
     for row in reader.records() {
         let row = row.map_err(|error| Error::usage(error.to_string()))?;
         // Spreadsheets save empty rows, and some a first line that names the delimiter.
         if row.iter().all(str::is_empty) || names.is_none() && row[0].starts_with("sep=") {
             continue;
         }
-        let line = line_of(&row, text);
-        let at_line = |error: Error| error.prefixed(&format!("line {line}: "));
+        let at_line = |error: Error| error.prefixed(&format!("line {}: ", line_of(&row, text)));
         let Some(names) = &names else {
             check_header(&row).map_err(at_line)?;
             names = Some(row);
             continue;
         };
+        if points.len() == MOST_JOBS {
+            let message = format!("it has more than {MOST_JOBS} points, which is the limit");
+            return Err(Error::usage(message).hint(TOO_MANY_HINT));
+        }
         let point = point_of(names, &row).map_err(at_line)?;
-        if let Some(earlier) = lines_of_points.insert(point.clone(), line) {
+        if let Some(earlier) = rows_of_points.insert(point.clone(), row.clone()) {
+            let earlier = line_of(&earlier, text);
             return Err(at_line(Error::usage(format!(
                 "it repeats line {earlier}, which would send one job twice"
             ))));
@@ -73,7 +78,7 @@ fn line_of(row: &StringRecord, text: &str) -> usize {
 
 fn check_header(names: &StringRecord) -> Result<()> {
     for name in names.iter().filter(|name| !name.is_empty()) {
-        grid::check_name(name)
+        values::check_name(name)
             .map_err(|error| error.hint("the first row must hold the names, such as LR,SEED"))?;
     }
     match names
@@ -87,8 +92,8 @@ fn check_header(names: &StringRecord) -> Result<()> {
     }
 }
 
-fn point_of(names: &StringRecord, row: &StringRecord) -> Result<Point> {
-    let mut point = Point::new();
+fn point_of(names: &StringRecord, row: &StringRecord) -> Result<Values> {
+    let mut point = Values::new();
     for column in 0..names.len().max(row.len()) {
         match (names.get(column).unwrap_or(""), row.get(column)) {
             ("", None | Some("")) => {}
@@ -144,7 +149,7 @@ mod tests {
         ] {
             let shown = parse(text).map_or_else(
                 |error| error.message,
-                |points| points.iter().map(grid::display).join(" | "),
+                |points| points.iter().map(values::display).join(" | "),
             );
             assert_eq!(shown, expected, "{text:?}");
         }

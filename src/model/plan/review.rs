@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::decision::Plan;
 use super::facts::{Facts, Origin, Survey};
-use super::planner::Plan;
-use super::run::{Place, Step};
-use super::target::Target;
+use super::job::{Place, PlannedJob};
 use crate::model::error::{Error, Warning};
 use crate::model::names::{FileKey, Host};
+use crate::model::project::target::Target;
 use crate::model::reference::JobRef;
 use crate::model::slurm::log_pattern;
 use crate::model::words::{count, some_of};
@@ -27,21 +27,21 @@ impl Review {
         };
         review
             .warnings
-            .extend(plan.run.unsent().filter_map(escape_from_pin));
+            .extend(plan.jobs.iter().filter_map(escape_from_pin));
         review
             .warnings
-            .extend(plan.run.unsent().filter_map(unexpanded_log_folder));
+            .extend(plan.jobs.iter().filter_map(unexpanded_log_folder));
         review
             .warnings
-            .extend(plan.run.unsent().filter_map(log_for_each_part));
+            .extend(plan.jobs.iter().filter_map(log_for_each_part));
         review.warnings.extend(other_setup_files(plan, facts));
         let mut moving: BTreeSet<&Host> = plan.advance.iter().collect();
-        for step in plan
-            .run
-            .unsent()
-            .filter(|step| step.place == Place::MovedClone)
+        for job in plan
+            .jobs
+            .iter()
+            .filter(|job| job.place == Place::MovedClone)
         {
-            moving.insert(&step.spec.host);
+            moving.insert(&job.step.spec.host);
         }
         for (host, survey) in facts
             .surveys
@@ -88,21 +88,21 @@ impl Review {
     }
 }
 
-fn escape_from_pin(step: &Step) -> Option<Warning> {
-    let folder = step.directives.chdir.as_ref()?;
+fn escape_from_pin(job: &PlannedJob) -> Option<Warning> {
+    let folder = job.directives.chdir.as_ref()?;
     let leaves_the_pin = folder.starts_with(['/', '~']) || folder.contains("..");
-    if !step.spec.pinned || !leaves_the_pin {
+    if !job.step.spec.pinned || !leaves_the_pin {
         return None;
     }
-    let path = &step.spec.path;
+    let path = &job.step.spec.path;
     Some(Error::warning(format!(
         "{path} runs in {folder} by --chdir, so only the script itself is pinned"
     )))
 }
 
-fn log_for_each_part(step: &Step) -> Option<Warning> {
-    let pattern = step.directives.log_patterns().find(|pattern| {
-        step.spec.continues > 0 && (pattern.contains("%N") || pattern.contains("%r"))
+fn log_for_each_part(job: &PlannedJob) -> Option<Warning> {
+    let pattern = job.directives.log_patterns().find(|pattern| {
+        job.step.spec.continues > 0 && (pattern.contains("%N") || pattern.contains("%r"))
     })?;
     Some(
         Error::warning(format!(
@@ -112,14 +112,14 @@ fn log_for_each_part(step: &Step) -> Option<Warning> {
     )
 }
 
-fn unexpanded_log_folder(step: &Step) -> Option<Warning> {
-    let pattern = step
+fn unexpanded_log_folder(job: &PlannedJob) -> Option<Warning> {
+    let pattern = job
         .directives
         .log_patterns()
         .find(|pattern| log_pattern::has_shell_folder(pattern))?;
     let message = format!(
         "{} logs to {pattern}, and Slurm expands neither ~ nor variables there, so the job may fail at once",
-        step.spec.path
+        job.step.spec.path
     );
     Some(Error::warning(message).hint(
         "write the whole path, with %u for your name, or one from the clone such as logs/%j.out",
@@ -129,10 +129,10 @@ fn unexpanded_log_folder(step: &Step) -> Option<Warning> {
 /// The points of a sweep write over each other's log unless its name has the job's id.
 fn shared_logs(plan: &Plan) -> Vec<Warning> {
     let mut writers: BTreeMap<(FileKey, &str), usize> = BTreeMap::new();
-    for step in plan.run.unsent() {
-        for pattern in step.directives.log_patterns() {
+    for job in plan.jobs.iter() {
+        for pattern in job.directives.log_patterns() {
             if pattern != "/dev/null" && !log_pattern::is_unique(Some(pattern), false) {
-                *writers.entry((step.spec.file(), pattern)).or_default() += 1;
+                *writers.entry((job.step.spec.file(), pattern)).or_default() += 1;
             }
         }
     }
@@ -149,9 +149,15 @@ fn shared_logs(plan: &Plan) -> Vec<Warning> {
 
 /// Setup runs in the clone, whose environment the pins share.
 fn other_setup_files(plan: &Plan, facts: &Facts) -> Vec<Warning> {
-    let pinned = plan.run.unsent().filter(|step| step.place == Place::Pin);
+    let pinned = plan.jobs.iter().filter(|job| job.place == Place::Pin);
     let pins: BTreeSet<_> = pinned
-        .map(|step| (&step.spec.host, &step.spec.commit, step.spec.snapshot))
+        .map(|job| {
+            (
+                &job.step.spec.host,
+                &job.step.spec.commit,
+                job.step.spec.snapshot,
+            )
+        })
         .collect();
     let mut warnings = Vec::new();
     for (host, commit, is_snapshot) in pins {

@@ -207,7 +207,8 @@ pub struct Job {
     pub started_at: Option<Timestamp>,
     pub ended_at: Option<Timestamp>,
     pub exit: Option<Exit>,
-    pub restarts: u32,
+    /// Accounting and Slurm 19.05 do not say.
+    pub restarts: Option<u32>,
     pub paths: Paths,
 }
 
@@ -244,6 +245,10 @@ impl Job {
                 .is_some_and(|reason| reason.starts_with("JobHeld"))
     }
 
+    pub fn restart_count(&self) -> u32 {
+        self.restarts.unwrap_or(0)
+    }
+
     pub fn expected_start(&self) -> Option<Timestamp> {
         if self.state.is_waiting() {
             self.started_at
@@ -276,7 +281,7 @@ impl Job {
     /// A log of the right name that is there before the start belongs to another job.
     pub fn may_have_written(&self) -> bool {
         let never_ran = self.state.is_waiting() || self.state.has_ended() && self.nodes.is_none();
-        self.restarts > 0 || !never_ran
+        self.restart_count() > 0 || !never_ran
     }
 
     /// Slurm records 0:0 for a job that it stopped itself, which would read as success.

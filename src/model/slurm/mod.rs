@@ -1,6 +1,7 @@
 //! Slurm's own formats: ids, states, directives, GRES, host lists and file name patterns.
 
 pub mod capacity;
+pub mod dependency;
 pub mod directives;
 pub mod gres;
 pub mod hostlist;

@@ -109,7 +109,7 @@ fn is_stopping(job: &Job) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::plan::samples::jobs;
+    use crate::model::samples::jobs;
 
     #[test]
     fn each_job_gets_one_true_sentence() {

@@ -1,8 +1,8 @@
 //! Why a job waits or failed, and the command to try next.
 
 use super::describe::where_or_why;
-use crate::model::plan::submission::JobDetails;
 use crate::model::reference::JobRef;
+use crate::model::run::submission::JobDetails;
 use crate::model::slurm::hostlist;
 use crate::model::slurm::job::Job;
 use crate::model::slurm::reason::{Failure, why_waiting};
@@ -65,8 +65,11 @@ impl Diagnosis<'_> {
     fn command_after(&self, failure: Failure) -> Option<String> {
         let rerun = format!("ct rerun {}", pasteable(self.reference));
         Some(match failure {
-            Failure::TimeLimit if self.job.restarts > 0 => {
-                format!("{rerun} --continue {}", self.job.restarts.saturating_mul(2))
+            Failure::TimeLimit if self.job.restart_count() > 0 => {
+                format!(
+                    "{rerun} --continue {}",
+                    self.job.restart_count().saturating_mul(2)
+                )
             }
             Failure::TimeLimit => format!(
                 "{rerun} --time {}",

@@ -4,35 +4,33 @@ use std::collections::HashSet;
 
 use super::label::Labels;
 use crate::model::names::Host;
-use crate::model::plan::experiment::{Experiment, ExperimentId};
 use crate::model::reference::{JobKey, JobRef};
+use crate::model::run::Run;
+use crate::model::run::ids::RunId;
 use crate::model::slurm::job::Job;
 
 /// With no runs, it keeps every job.
 #[derive(Default)]
 pub struct RunFilter {
-    runs: Vec<ExperimentId>,
+    runs: Vec<RunId>,
     pub newest_tries: Vec<JobRef>,
     all_tries: HashSet<JobKey>,
 }
 
 impl RunFilter {
-    pub fn of(experiments: &[Experiment]) -> Self {
-        Self {
-            runs: experiments
-                .iter()
-                .map(|experiment| experiment.id.clone())
-                .collect(),
-            newest_tries: experiments
-                .iter()
-                .flat_map(Experiment::references)
-                .collect(),
-            all_tries: experiments
-                .iter()
-                .flat_map(Experiment::jobs)
-                .cloned()
-                .collect(),
+    pub fn of(runs: &[Run]) -> Self {
+        let mut filter = Self::default();
+        for run in runs {
+            filter.runs.push(run.id.clone());
+            let newest = run.newest_tries().into_iter().map(|job| job.reference);
+            filter.newest_tries.extend(newest);
+            for step in &run.steps {
+                filter
+                    .all_tries
+                    .extend(step.sent().map(|job| job.key(&step.spec.host)));
+            }
         }
+        filter
     }
 
     pub fn is_empty(&self) -> bool {
@@ -53,7 +51,7 @@ impl RunFilter {
         }
         labels
             .get(&key)
-            .and_then(|label| label.experiment.as_ref())
+            .and_then(|label| label.run.as_ref())
             .is_some_and(|run| self.runs.contains(run))
     }
 }

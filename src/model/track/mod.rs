@@ -4,6 +4,8 @@ pub mod cancel;
 pub mod describe;
 pub mod diagnosis;
 pub mod filter;
+pub mod group;
 pub mod label;
 pub mod reconcile;
 pub mod selector;
+pub mod states;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::model::names::SlurmCluster;
-use crate::model::plan::submission::Submission;
+use crate::model::run::submission::SentJob;
 use crate::model::slurm::job::Job;
 use crate::model::slurm::job_id::{JobId, JobNumber, Part};
 
@@ -46,9 +46,9 @@ pub fn reconcile(
     queue: &[Job],
     accounting: &Accounting,
     remembered: &[Job],
-    sent: &[Submission],
+    sent: &[SentJob],
 ) -> Vec<Job> {
-    let sent_as: HashMap<JobNumber, &Submission> =
+    let sent_as: HashMap<JobNumber, &SentJob> =
         sent.iter().map(|sent| (sent.id.number, sent)).collect();
     let mut past = [&accounting.jobs[..], remembered].concat();
     past.retain(|job| {
@@ -56,7 +56,7 @@ pub fn reconcile(
             .get(&job.id.number)
             .is_some_and(|sent| sent.is_later_than(job))
     });
-    past.extend(sent.iter().map(|sent| sent.as_job()));
+    past.extend(sent.iter().map(|sent| sent.as_row()));
     let mut queue = queue.to_vec();
     let cut_arrays = take_out_remainders(&mut queue, &mut past);
     let (ended, without_result): (Vec<_>, Vec<_>) =
@@ -206,7 +206,7 @@ mod tests {
     use itertools::Itertools;
 
     use super::*;
-    use crate::model::plan::samples::{jobs, submission};
+    use crate::model::samples::{jobs, submission};
 
     fn answered(rows: &str) -> Accounting {
         Accounting {
@@ -264,7 +264,7 @@ mod tests {
         ] {
             let sent: Vec<_> = sent
                 .split_whitespace()
-                .map(|id| submission(id, "a"))
+                .map(|id| submission(id, "a").job)
                 .collect();
             let rows = reconcile(
                 &jobs(queue),
@@ -307,7 +307,7 @@ mod tests {
     fn an_older_job_of_the_same_number_lends_no_result() {
         let mut accounting = answered("1=COMPLETED");
         accounting.jobs[0].submitted_at = Some(jiff::Timestamp::UNIX_EPOCH);
-        let rows = reconcile(&[], &accounting, &[], &[submission("1", "a")]);
+        let rows = reconcile(&[], &accounting, &[], &[submission("1", "a").job]);
         assert!(rows[0].state.is_unknown());
     }
 
@@ -317,7 +317,7 @@ mod tests {
             &[],
             &answered("1_2=FAILED"),
             &[],
-            &[submission("1_[2]", "a")],
+            &[submission("1_[2]", "a").job],
         );
         assert_eq!(rows[0].paths.workdir.as_deref(), Some("/demo"));
     }

@@ -160,7 +160,7 @@ fn rerun_of_an_array_sends_only_the_tasks_that_failed() {
         .json();
     assert_eq!(
         column(&planned["planned"], "options"),
-        r#"["--array=2,4%4"], ["--array=1%4"]"#
+        r#"["--array=4%4"], ["--array=1-2%4"]"#
     );
     let json = world
         .write("gpu1/fixed", "")

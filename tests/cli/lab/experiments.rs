@@ -311,19 +311,15 @@ fn outputs_are_shared_and_a_rerun_sees_its_first_try_s_files() {
 
 #[test]
 #[ignore = "needs real Slurm: run tests/run"]
-fn a_rerun_can_wait_again_and_kill_takes_every_live_try() {
+fn a_rerun_waits_again_and_kill_takes_every_live_try() {
     let world = World::lab("hpc1");
-    world.submit("hpc1 train --as prep --sbatch=--hold");
+    let parent = world.submit("hpc1 train --as prep --sbatch=--hold");
     let first = world.submit("hpc1 train --as fin --after @prep");
     world.ct("kill @fin").ok();
     world
-        .ct("rerun @fin -n")
+        .ct("rerun @fin -y")
         .ok()
-        .says("will not wait for them now");
-    world
-        .ct("rerun @fin -y --after @prep")
-        .ok()
-        .lacks("will not wait");
+        .says(&format!("after {parent}"));
     world
         .ct(&format!("rerun {first} -y --after @prep"))
         .ok()

@@ -1,0 +1,92 @@
+//! The command line of `ct run`, as it is typed.
+
+use std::path::PathBuf;
+
+use crate::cli::flags::{Afresh, Afterwards, Answers, Limits, Overrides};
+use crate::model::error::Result;
+use crate::model::names::{Branch, RunName};
+use crate::model::plan::grid::Axis;
+
+const CODE: &str = "Which code";
+const SLURM: &str = "For Slurm";
+const SWEEPS: &str = "Sweeps and long jobs";
+
+/// Start sbatch files: all new ones, or some on one cluster
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  ct run all                        every new file, on every cluster
+  ct run hpc1                       choose from a checklist
+  ct run hpc1 train eval -y         these files, even if they ran before
+  ct run hpc1 train --time 2h --sbatch=--qos=high -- --epochs 5
+  ct run hpc1 train --each LR=1e-3,1e-4 --each SEED=1,2
+  ct run hpc1 train --each LR=1,2 --as lr --max 4 -- --lr {LR}
+  ct run hpc1 prepare train eval --chain --wait
+  ct run hpc1 train --wip -f        your edits as they are, and their output
+  ct run any train                  on the cluster that would start it first
+  ct run --check train              where would it start first?")]
+pub struct Args {
+    /// `all`, `any` or a cluster; may be left out if the project has only one
+    #[arg(value_name = "TARGET")]
+    pub(super) target: Option<String>,
+    /// By path or by name, with or without its extension [default: a checklist]
+    #[arg(value_name = "FILES")]
+    pub(super) files: Vec<String>,
+    /// Arguments for the script
+    #[arg(last = true, value_name = "ARGS")]
+    pub(super) args: Vec<String>,
+    /// With `all` or `any`: only these clusters
+    #[arg(short, long, value_name = "TARGETS", value_delimiter = ',')]
+    pub(super) targets: Vec<String>,
+    #[command(flatten)]
+    pub answers: Answers,
+    /// Send nothing: ask sbatch when each file would start, or why not
+    #[arg(long, conflicts_with_all = ["wait", "follow"])]
+    pub check: bool,
+    #[command(flatten)]
+    pub(super) afresh: Afresh,
+
+    /// Run the work tree as it is, with no commit and no push
+    #[arg(long, conflicts_with_all = ["branch", "no_pin"], help_heading = CODE)]
+    pub(super) wip: bool,
+    /// The branch to run [default: the project's]
+    #[arg(long, value_name = "B", help_heading = CODE)]
+    pub branch: Option<Branch>,
+    /// Run this commit, whatever is synced while the job waits
+    #[arg(long, help_heading = CODE)]
+    pub(super) pin: bool,
+    /// Do not pin, despite `pin = true` in .ct.toml
+    #[arg(long, conflicts_with = "pin", help_heading = CODE)]
+    pub(super) no_pin: bool,
+    /// Run even if tracked files are edited in the clone
+    #[arg(long, help_heading = CODE)]
+    pub(super) allow_dirty: bool,
+
+    #[command(flatten, next_help_heading = SLURM)]
+    pub(super) overrides: Overrides,
+    /// Run the files in the order given, each after the one before succeeds
+    #[arg(long, help_heading = SLURM)]
+    pub(super) chain: bool,
+    /// Start only after this job on the same cluster succeeds
+    #[arg(long, value_name = "REF", help_heading = SLURM)]
+    pub(super) after: Vec<String>,
+
+    /// One job for each value, in the environment; repeat it for a grid
+    #[arg(long, value_name = "NAME=A,B", help_heading = SWEEPS)]
+    pub(super) each: Vec<Axis>,
+    /// One job for each row of a CSV file whose first row has the names
+    #[arg(long, value_name = "FILE", help_heading = SWEEPS)]
+    pub(super) each_from: Option<PathBuf>,
+    /// Call the run @NAME; its points that are live or completed are not sent again
+    #[arg(long = "as", value_name = "NAME", value_parser = run_name, help_heading = SWEEPS)]
+    pub(super) name: Option<RunName>,
+    #[command(flatten, next_help_heading = SWEEPS)]
+    pub(super) limits: Limits,
+
+    #[command(flatten, next_help_heading = "Afterwards")]
+    pub afterwards: Afterwards,
+}
+
+fn run_name(text: &str) -> Result<RunName> {
+    text.trim_start_matches('@').parse()
+}

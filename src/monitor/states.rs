@@ -1,0 +1,66 @@
+//! The present states of some jobs, from one call to each host.
+
+use std::collections::HashMap;
+
+use super::Tracking;
+use crate::model::error::{Error, Result, successes};
+use crate::model::reference::NamedJob;
+use crate::model::slurm::job::Job;
+use crate::model::slurm::log_pattern::log_path;
+use crate::model::track::group::JobGroup;
+use crate::model::track::states::JobStates;
+use crate::ssh::fan_out::fan_out;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum LastLines {
+    NotWanted,
+    Wanted,
+}
+
+#[derive(Default)]
+pub struct Looked {
+    pub states: JobStates,
+    pub last_lines: HashMap<NamedJob, String>,
+    /// The jobs on these hosts have no rows.
+    pub errors: Vec<Error>,
+}
+
+pub fn look(tracking: &Tracking, jobs: &[NamedJob], lines: LastLines) -> Result<Looked> {
+    let whole: Vec<_> = jobs.iter().map(NamedJob::whole).collect();
+    let groups = tracking.groups(&whole)?;
+    let answers = fan_out(&groups, |group| look_at_group(tracking, group, lines));
+    let mut looked = Looked::default();
+    for answer in successes(answers, &mut looked.errors) {
+        looked.states.add(answer.states);
+        looked.last_lines.extend(answer.last_lines);
+    }
+    Ok(looked)
+}
+
+/// ct knows each log's path, so the same call can read them.
+fn look_at_group(tracking: &Tracking, group: &JobGroup, lines: LastLines) -> Result<Looked> {
+    let mut tracker = tracking.tracker_for(group);
+    let mut writers = Vec::new();
+    for sent in &group.sent {
+        let details = &sent.details;
+        if lines == LastLines::Wanted
+            && details.array.is_none()
+            && let Some(path) = log_path(&sent.as_row(), details.paths.stdout.as_deref())
+        {
+            tracker.logs_to_read.push(path);
+            writers.push(sent.named(&group.host));
+        }
+    }
+    let mut looked = Looked::default();
+    for (job, lookup) in group.jobs.iter().zip(tracker.find_at_once(&group.ids())?) {
+        looked.states.insert(job, lookup.rows);
+    }
+    for (job, line) in writers.into_iter().zip(tracker.last_lines) {
+        if let Some(line) = line
+            && looked.states.any_row(&job, Job::may_have_written)
+        {
+            looked.last_lines.insert(job, line);
+        }
+    }
+    Ok(looked)
+}
