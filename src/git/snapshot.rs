@@ -112,7 +112,7 @@ impl Git {
                 "log",
                 "-1",
                 "--no-show-signature",
-                "--format=%ct +0000",
+                "--format=@%ct +0000",
                 "HEAD",
                 "--",
             ])

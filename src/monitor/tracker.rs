@@ -192,7 +192,11 @@ impl<'a> Tracker<'a> {
         jobs.sort_by_cached_key(|job| (job.id.number, job.id.tasks().first().copied()));
         let mut lookups = Vec::new();
         for id in ids {
-            let rows = jobs.iter().filter_map(|job| job.narrowed_to(id)).collect();
+            let mut rows: Vec<_> = jobs.iter().filter_map(|job| job.narrowed_to(id)).collect();
+            // Its number may since have gone to a task of a later array.
+            if self.meant.iter().any(|job| job.id.number == id.number) {
+                rows.retain(|row| row.id.number == id.number);
+            }
             lookups.push(Lookup {
                 id: id.clone(),
                 rows,

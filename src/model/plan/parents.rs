@@ -53,9 +53,8 @@ impl<'a> ParentFinder<'a> {
         }
     }
 
-    /// Parents before their children, and otherwise as they are. Where later commands have made two
-    /// points need each other, the first of them stops needing the other.
-    pub fn in_order(&self, jobs: Vec<PlannedJob>) -> Vec<PlannedJob> {
+    /// Parents before their children, and otherwise as they are.
+    pub fn in_order(&mut self, jobs: Vec<PlannedJob>) -> Vec<PlannedJob> {
         let mut left = jobs;
         let mut ordered = Vec::new();
         while !left.is_empty() {
@@ -73,14 +72,21 @@ impl<'a> ParentFinder<'a> {
                 }
             }
             if ordered.len() == count_before {
-                let step = left[0].step.clone();
-                left[0].drop_needs(|need| {
-                    self.point_of(need, &step)
-                        .is_some_and(|id| counts.contains_key(id))
-                });
+                self.break_cycle(&mut left);
             }
         }
         ordered
+    }
+
+    /// Later commands have made points need each other. A job that `--after` named then stands only
+    /// for itself, and if that is not enough, the first of `jobs` stops needing the others.
+    fn break_cycle(&mut self, jobs: &mut [PlannedJob]) {
+        let points: HashSet<_> = jobs.iter().map(|job| job.step.point.clone()).collect();
+        let count_before = self.point_of_job.len();
+        self.point_of_job.retain(|_, id| !points.contains(id));
+        if self.point_of_job.len() == count_before {
+            jobs[0].drop_needs(|need| matches!(need, Need::Point(id) if points.contains(id)));
+        }
     }
 
     /// Gives the command's `--after` to the jobs that follow no other of the plan.

@@ -16,6 +16,7 @@ use super::select::{Due, Selection, Why, select};
 use super::{lanes, moving};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::slurm::job::Job;
+use crate::model::slurm::job_id::JobId;
 use crate::model::slurm::log_pattern;
 
 /// Fails only if the request as a whole cannot be met.
@@ -219,7 +220,7 @@ impl Planner<'_> {
 
     /// A job that is left out takes its children with it, and a move takes the move of its parent.
     fn find_parents(&mut self) {
-        let finder = ParentFinder::new(&self.request.run, self.facts.states, self.request.after());
+        let mut finder = ParentFinder::new(&self.request.run, self.facts.states, self.request.after());
         let mut jobs = finder.in_order(std::mem::take(&mut self.plan.jobs));
         if matches!(self.request.work, Work::Steps(_)) {
             finder.add_after_to_first_jobs(&mut jobs);
@@ -266,7 +267,9 @@ impl Planner<'_> {
                 let Some(row) = rows.first() else {
                     continue;
                 };
-                other = other.part(row.id.clone());
+                let shared = &row.id.tasks() & &job.step.indexes();
+                let id = JobId::of_tasks(row.id.number, &shared);
+                other = other.part(id.unwrap_or(row.id.clone()));
                 if !moved.is_some_and(|moved| moved.overlaps(&other)) {
                     let message =
                         format!("{other} is still {}, so there will be two of it", row.state);

@@ -1,0 +1,110 @@
+//! What squeue and sacct print of a cluster.
+
+use itertools::Itertools;
+
+use crate::slurm::{Cluster, Job, State, Task};
+
+/// One line: a job, a task with a record of its own, or the tasks of an array that have none.
+pub struct Row<'a> {
+    job: &'a Job,
+    task: &'a Task,
+    pub id: String,
+}
+
+/// The jobs that the controller remembers.
+pub fn queue(cluster: &Cluster) -> Vec<Row<'_>> {
+    let mut rows = Vec::new();
+    for job in cluster.jobs.iter().filter(|job| !job.is_forgotten) {
+        for mut row in rows_of(job) {
+            // Slurm lists an array's cancelled remainder under its bare number.
+            if row.task.own_number.is_none() && row.task.state == State::Cancelled {
+                row.id = job.number.to_string();
+            }
+            rows.push(row);
+        }
+    }
+    rows
+}
+
+/// Of two jobs with one number, only the newer.
+pub fn accounting(cluster: &Cluster) -> Vec<Row<'_>> {
+    let newest = cluster.jobs.iter().rev().unique_by(|job| job.number);
+    newest.flat_map(rows_of).collect()
+}
+
+fn rows_of(job: &Job) -> Vec<Row<'_>> {
+    let mut rows = Vec::new();
+    let mut together = Vec::new();
+    for task in job.tasks.iter().filter(|task| !task.has_vanished) {
+        let id = match (task.index, task.own_number) {
+            (None, _) => job.number.to_string(),
+            (Some(index), Some(_)) => format!("{}_{index}", job.number),
+            (Some(_), None) => {
+                together.push(task);
+                continue;
+            }
+        };
+        rows.push(Row { job, task, id });
+    }
+    if let Some(task) = together.first() {
+        let indexes = together.iter().filter_map(|task| task.index).join(",");
+        let id = format!("{}_[{indexes}]", job.number);
+        rows.push(Row { job, task, id });
+    }
+    rows
+}
+
+impl Row<'_> {
+    pub fn is_live(&self) -> bool {
+        self.task.state.is_live()
+    }
+
+    pub fn has_number(&self, number: u64) -> bool {
+        self.job.number == number || self.task.own_number == Some(number)
+    }
+
+    /// By the name that squeue's `-O` or sacct's `-o` has for it.
+    pub fn field(&self, name: &str) -> String {
+        let (job, task) = (self.job, self.task);
+        let request = &job.request;
+        match name.to_lowercase().as_str() {
+            "jobarrayid" => self.id.clone(),
+            "jobid" if name == "JobID" => self.id.clone(),
+            "jobid" | "jobidraw" => task.own_number.unwrap_or(job.number).to_string(),
+            "state" => task.state.word(),
+            "reason" => job.reason_of(task).to_owned(),
+            "submittime" | "submit" => task.submitted_at.to_string(),
+            "name" | "jobname" => request.script.rsplit('/').next().unwrap().to_owned(),
+            "nodelist" if task.has_started && task.state != State::Pending => "node1".to_owned(),
+            "workdir" => request.workdir.clone(),
+            "command" => request.script.clone(),
+            "submitline" => format!("sbatch {} {}", request.script, request.args.join(" ")),
+            "restartcnt" => task.restarts.to_string(),
+            "stdout" | "stderr" => format!("{}/slurm-%j.out", request.workdir),
+            _ => String::new(),
+        }
+    }
+
+    /// squeue's `%E`.
+    pub fn dependency(&self, cluster: &Cluster) -> String {
+        let mut parts = Vec::new();
+        for dependency in &self.job.dependencies {
+            let parent = &cluster.jobs[dependency.parent];
+            let kind = if dependency.needs_success {
+                "afterok"
+            } else {
+                "afterany"
+            };
+            let tasks = match dependency.index {
+                Some(index) => format!("_{index}"),
+                None if parent.is_array() => "_*".to_owned(),
+                None => String::new(),
+            };
+            parts.push(format!("{kind}:{}{tasks}(unfulfilled)", parent.number));
+        }
+        if parts.is_empty() {
+            return "(null)".to_owned();
+        }
+        parts.join(",")
+    }
+}
