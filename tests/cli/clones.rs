@@ -329,3 +329,19 @@ fn untracked_things_in_the_place_of_tracked_ones_are_never_removed() {
         .says("is in the way");
     assert!(world.path("gpu1/demo/slurm").is_symlink());
 }
+
+#[test]
+fn of_two_that_find_a_clone_s_lock_abandoned_one_goes_on_at_a_time() {
+    let world = World::new();
+    let library = concat!(env!("CARGO_MANIFEST_DIR"), "/src/remote/git.sh");
+    // Each has seen the old holder by the time that the first removes its lock.
+    let racer = format!(
+        r#". {library}; timeout=9 delay=$1
+        rm() {{ sleep "$delay"; command rm "$@"; }}
+        claim_turn turn; echo in; sleep 1; echo out; command rm turn"#
+    );
+    world
+        .write("laptop/demo/racer", racer)
+        .sh("ln -s $(uname -n):99999999 turn; bash racer 0.2 & bash racer 0.6; wait")
+        .prints_only("in\nout\nin\nout\n");
+}

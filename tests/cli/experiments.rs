@@ -126,8 +126,9 @@ fn a_large_run_is_folded_on_a_terminal_and_shown_from_one_call() {
 
 #[test]
 fn points_may_come_through_a_pipe() {
-    World::new()
-        .sh("printf 'N\\n1\\n2\\n' | ct run --check hpc1 train --each-from /dev/stdin")
-        .lacks("no points")
-        .prints("slurm/hpc1/train.sbatch");
+    let world = World::new();
+    world
+        .sh("printf 'N\\n1\\n2\\n' | ct run hpc1 train --each-from /dev/stdin -y -- {N}")
+        .ok();
+    assert_eq!(world.submitted("hpc1"), "train 1 train 2");
 }

@@ -92,7 +92,7 @@ start_cluster() {
 # The QOS `single` runs one job at a time and `capped` queues two, so that limits can be seen.
 # The fault test's laptops are one user to Slurm, so each has a cap of its own.
 register_accounts() {
-    local caps=capped,capped0,capped1,capped2,capped3
+    local caps=capped,capped0,capped1,capped2,capped3,capped4
     slurm hpc1 sacctmgr -i add cluster hpc1,beta
     slurm hpc1 sacctmgr -i add qos "high,single,$caps"
     slurm hpc1 sacctmgr -i modify qos single set MaxJobsPerUser=1

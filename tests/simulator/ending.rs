@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use crate::checker::model::{NEW_FILES, Place, Unit, UnitRecord};
+use crate::checker::model::{NEW_FILES, Place, Unit};
 use crate::laptop::Output;
 use crate::line::Line;
 use crate::site::{HOSTS, Site};
@@ -248,7 +248,7 @@ fn rerun_by_name(user: &mut User, study: usize) {
         .filter(|unit| unit.study == study)
     {
         let record = &site.checker.units[unit];
-        if needs_a_nameless_job(record, &site) {
+        if needs_a_nameless_job(unit, &site) {
             // Nothing that ct has promised is at stake.
             site.checker.units.get_mut(unit).unwrap().is_expected = false;
         } else if let Some(place) = record.tries.last().map(|tried| tried.place)
@@ -264,16 +264,23 @@ fn rerun_by_name(user: &mut User, study: usize) {
     }
 }
 
-/// Its own job or a parent has lost its number to another job.
-fn needs_a_nameless_job(record: &UnitRecord, site: &Site) -> bool {
-    let wishes = record.possible_wishes().into_iter().flatten();
-    let parents = wishes.flat_map(|wish| wish.parents).flat_map(|parent| parent.units);
-    let is_nameless = |record: &UnitRecord| {
+/// Its own job, or one that it waits for, has lost its number to another job.
+fn needs_a_nameless_job(unit: &Unit, site: &Site) -> bool {
+    let mut needed = vec![unit.clone()];
+    let mut seen = BTreeSet::new();
+    while let Some(unit) = needed.pop() {
+        let record = &site.checker.units[&unit];
         let newest = record.tries.last();
-        newest.is_some_and(|tried| !owns_its_number(tried.place, &site.hosts))
-    };
-    let mut parents = parents.map(|unit| &site.checker.units[&unit]);
-    is_nameless(record) || parents.any(|parent| is_nameless(parent) || !parent.is_expected)
+        if newest.is_some_and(|tried| !owns_its_number(tried.place, &site.hosts)) {
+            return true;
+        }
+        if seen.insert(unit) {
+            let wishes = record.possible_wishes().into_iter().flatten();
+            let parents = wishes.flat_map(|wish| wish.parents);
+            needed.extend(parents.flat_map(|parent| parent.units));
+        }
+    }
+    false
 }
 
 /// Types it, and once more without what ct has objected to.

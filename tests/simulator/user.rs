@@ -133,12 +133,6 @@ impl<'a> User<'a> {
     /// With real references for the generator's. `None` if it is then about nothing.
     fn with_jobs(&mut self, line: &Line) -> Option<Line> {
         let mut line = line.clone();
-        let words = std::mem::take(&mut line.positionals);
-        line.positionals = words
-            .iter()
-            .filter_map(|word| self.reference_for(word))
-            .unique()
-            .collect();
         if let Some(parent) = line.value("after").map(String::from) {
             let parent = if parent == "hand" {
                 Some(self.parent_by_hand(&line))
@@ -149,6 +143,12 @@ impl<'a> User<'a> {
             line.flags
                 .extend(parent.map(|parent| ("after".to_owned(), parent)));
         }
+        let words = std::mem::take(&mut line.positionals);
+        line.positionals = words
+            .iter()
+            .filter_map(|word| self.reference_for(word))
+            .unique()
+            .collect();
         (words.is_empty() || !line.positionals.is_empty()).then_some(line)
     }
 

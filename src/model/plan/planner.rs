@@ -220,7 +220,8 @@ impl Planner<'_> {
 
     /// A job that is left out takes its children with it, and a move takes the move of its parent.
     fn find_parents(&mut self) {
-        let mut finder = ParentFinder::new(&self.request.run, self.facts.states, self.request.after());
+        let mut finder =
+            ParentFinder::new(&self.request.run, self.facts.states, self.request.after());
         let mut jobs = finder.in_order(std::mem::take(&mut self.plan.jobs));
         if matches!(self.request.work, Work::Steps(_)) {
             finder.add_after_to_first_jobs(&mut jobs);

@@ -80,7 +80,10 @@ pub fn reconcile(
             job.paths.fill_from(&sent.details.paths);
             job.submitted_name = Some(sent.details.name.clone());
             // An array that was cancelled before it could start is listed without its tasks.
-            if job.id.part == Part::Whole && job.state.is_cancelled() && sent.details.array.is_some() {
+            if job.id.part == Part::Whole
+                && job.state.is_cancelled()
+                && sent.details.array.is_some()
+            {
                 job.id = sent.as_row().id;
             }
         }

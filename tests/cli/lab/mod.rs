@@ -7,6 +7,7 @@ mod faults;
 mod interactive;
 mod links;
 mod live;
+mod moves;
 mod sending;
 mod sweeps;
 mod truth;

@@ -1,4 +1,5 @@
 mod outcome;
+mod queue;
 mod terminal;
 mod times;
 mod transcript;

@@ -107,7 +107,7 @@ impl Checker {
             if study.limits.is_empty() {
                 study.limits.push(None);
             }
-            if limit.is_some() && self.sent_now > 0 {
+            if limit.is_some() && self.sent_now > 0 && self.command.studies.len() <= 1 {
                 study.limits.clear();
             }
             study.limits.extend(limit.map(Some));
@@ -270,7 +270,7 @@ impl Checker {
                 .collect()
         };
         let mut groups: Vec<Vec<Place>> = parent.units.iter().map(tries_of).collect();
-        groups.extend(parent.other_job.map(|place| vec![place]));
+        groups.extend(parent.other_job.map(|place| place.namesakes(hosts)));
         let may_go_without = groups
             .iter()
             .any(|tries| tries.is_empty() || tries.iter().any(is_lost));

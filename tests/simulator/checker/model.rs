@@ -1,5 +1,7 @@
 //! What the user has asked for, as the manual would have them understand it.
 
+use itertools::Itertools;
+
 use crate::line::{Line, argument};
 use crate::login::{ARRAY_SCRIPT, ARRAY_TASKS};
 use crate::site::Host;
@@ -133,6 +135,15 @@ impl Place {
 
     pub fn unit(self, hosts: &[Host]) -> Option<Unit> {
         Unit::of(&self.job(hosts).request, self.task(hosts).index)
+    }
+
+    /// With itself. ct knows a job that it did not send by its number alone.
+    pub fn namesakes(self, hosts: &[Host]) -> Vec<Self> {
+        let cluster = &hosts[self.host].cluster;
+        let has_number = |job: &Job| job.number == self.job(hosts).number;
+        let jobs = cluster.jobs.iter().positions(has_number);
+        let tasks = jobs.flat_map(|job| cluster.tasks_of(job));
+        tasks.map(|id| Self { id, ..self }).collect()
     }
 
     /// Whether the queue still shows how it is.
