@@ -46,8 +46,14 @@ impl Operation for SetHold<'_> {
             script.by_hand(command);
         }
         let all = self.jobs.iter().chain(self.others);
-        let clusters: BTreeSet<_> = all.filter_map(|job| job.cluster.clone()).collect();
-        queue::add(&mut script, Filter::Mine, &clusters);
+        let clusters: BTreeSet<_> = all.clone().filter_map(|job| job.cluster.clone()).collect();
+        let has_tasks = all.into_iter().any(|job| job.id.is_array());
+        let filter = if has_tasks {
+            Filter::MineByTask
+        } else {
+            Filter::Mine
+        };
+        queue::add(&mut script, filter, &clusters);
         script
     }
 

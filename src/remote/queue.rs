@@ -24,6 +24,9 @@ pub enum Filter {
     Everyone,
     /// The user's jobs, with the ended ones that Slurm still holds.
     Mine,
+    /// The same with a row for each task. Up to 22.05, one row can otherwise have waiting tasks
+    /// that are held and ones that are not.
+    MineByTask,
     /// One job, whoever owns it.
     One(JobNumber),
 }
@@ -43,6 +46,7 @@ impl Filter {
         match self {
             Self::Everyone => String::new(),
             Self::Mine => format!(" -u \"{user}\""),
+            Self::MineByTask => format!(" -r -u \"{user}\""),
             Self::One(number) => format!(" -j {number}"),
         }
     }
@@ -138,7 +142,7 @@ impl Operation for QueueQuery<'_> {
 pub(super) fn add(script: &mut Script, filter: Filter, clusters: &BTreeSet<SlurmCluster>) {
     let (detail, states) = match filter {
         Filter::Everyone => (Detail::Brief, ""),
-        Filter::Mine | Filter::One(_) => (Detail::Full, " -t all"),
+        Filter::Mine | Filter::MineByTask | Filter::One(_) => (Detail::Full, " -t all"),
     };
     script.set("row_end", queue_rows::row_end());
     script.set("long_format", queue_rows::long_format(detail));

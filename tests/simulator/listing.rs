@@ -9,13 +9,25 @@ pub struct Row<'a> {
     job: &'a Job,
     task: &'a Task,
     pub id: String,
+    reasons: String,
+}
+
+/// Which waiting tasks of an array share a row.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sharing {
+    /// As sacct has them.
+    WithoutRecord,
+    /// As squeue has them: all, for as long as some have no record.
+    Waiting,
+    /// `squeue -r`
+    None,
 }
 
 /// The jobs that the controller remembers.
-pub fn queue(cluster: &Cluster) -> Vec<Row<'_>> {
+pub fn queue(cluster: &Cluster, sharing: Sharing) -> Vec<Row<'_>> {
     let mut rows = Vec::new();
     for job in cluster.jobs.iter().filter(|job| !job.is_forgotten) {
-        for mut row in rows_of(job) {
+        for mut row in rows_of(job, sharing) {
             // Slurm lists an array's cancelled remainder under its bare number.
             if row.task.own_number.is_none() && row.task.state == State::Cancelled {
                 row.id = job.number.to_string();
@@ -29,27 +41,50 @@ pub fn queue(cluster: &Cluster) -> Vec<Row<'_>> {
 /// Of two jobs with one number, only the newer.
 pub fn accounting(cluster: &Cluster) -> Vec<Row<'_>> {
     let newest = cluster.jobs.iter().rev().unique_by(|job| job.number);
-    newest.flat_map(rows_of).collect()
+    newest
+        .flat_map(|job| rows_of(job, Sharing::WithoutRecord))
+        .collect()
 }
 
-fn rows_of(job: &Job) -> Vec<Row<'_>> {
+fn rows_of(job: &Job, sharing: Sharing) -> Vec<Row<'_>> {
+    let is_waiting = |task: &Task| task.state == State::Pending;
+    let has_no_record = |task: &Task| task.own_number.is_none();
+    let mut tasks = Vec::from_iter(job.tasks.iter().filter(|task| !task.has_vanished));
+    let has_waiting_remainder = tasks
+        .iter()
+        .any(|task| has_no_record(task) && is_waiting(task));
+    let shares_a_row = |task: &mut &Task| match sharing {
+        Sharing::Waiting if has_waiting_remainder => is_waiting(task),
+        Sharing::None => has_no_record(task) && !is_waiting(task),
+        _ => has_no_record(task),
+    };
+    let together: Vec<_> = tasks.extract_if(.., shares_a_row).collect();
     let mut rows = Vec::new();
-    let mut together = Vec::new();
-    for task in job.tasks.iter().filter(|task| !task.has_vanished) {
-        let id = match (task.index, task.own_number) {
-            (None, _) => job.number.to_string(),
-            (Some(index), Some(_)) => format!("{}_{index}", job.number),
-            (Some(_), None) => {
-                together.push(task);
-                continue;
-            }
-        };
-        rows.push(Row { job, task, id });
+    for task in tasks {
+        let index = task.index.map(|index| format!("_{index}"));
+        let id = format!("{}{}", job.number, index.unwrap_or_default());
+        let reasons = job.reason_of(task).to_owned();
+        rows.push(Row {
+            job,
+            task,
+            id,
+            reasons,
+        });
     }
-    if let Some(task) = together.first() {
+    if let Some(task) = together.iter().find(|task| has_no_record(task)) {
         let indexes = together.iter().filter_map(|task| task.index).join(",");
         let id = format!("{}_[{indexes}]", job.number);
-        rows.push(Row { job, task, id });
+        let reasons = together
+            .iter()
+            .map(|task| job.reason_of(task))
+            .unique()
+            .join(",");
+        rows.push(Row {
+            job,
+            task,
+            id,
+            reasons,
+        });
     }
     rows
 }
@@ -72,7 +107,7 @@ impl Row<'_> {
             "jobid" if name == "JobID" => self.id.clone(),
             "jobid" | "jobidraw" => task.own_number.unwrap_or(job.number).to_string(),
             "state" => task.state.word(),
-            "reason" => job.reason_of(task).to_owned(),
+            "reason" => self.reasons.clone(),
             "submittime" | "submit" => task.submitted_at.to_string(),
             "name" | "jobname" => request.script.rsplit('/').next().unwrap().to_owned(),
             "nodelist" if task.has_started && task.state != State::Pending => "node1".to_owned(),

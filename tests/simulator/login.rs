@@ -7,7 +7,7 @@ use std::fmt::Write;
 use cluster_tool::{Ending, SimulatedReply};
 use itertools::Itertools;
 
-use crate::listing::{self, Row};
+use crate::listing::{self, Row, Sharing};
 use crate::site::{FaultKind, Host, Killed, Site};
 use crate::slurm::Request;
 
@@ -238,7 +238,13 @@ impl Shell<'_> {
 
     fn squeue(&mut self, words: &[String]) {
         let number = words.iter().skip_while(|word| *word != "-j").nth(1);
-        let mut rows = listing::queue(&self.site.hosts[self.position].cluster);
+        let is_by_task = words.iter().any(|word| word == "-r");
+        let sharing = if is_by_task {
+            Sharing::None
+        } else {
+            Sharing::Waiting
+        };
+        let mut rows = listing::queue(&self.site.hosts[self.position].cluster, sharing);
         rows.retain(|row| number.is_none_or(|number| row.has_number(number.parse().unwrap())));
         let mut output = String::new();
         for row in rows {
@@ -285,7 +291,10 @@ impl Shell<'_> {
     fn list_waiters(&mut self) {
         let cluster = &self.site.hosts[self.position].cluster;
         let mut output = String::new();
-        for row in listing::queue(cluster).iter().filter(|row| row.is_live()) {
+        for row in listing::queue(cluster, Sharing::Waiting)
+            .iter()
+            .filter(|row| row.is_live())
+        {
             writeln!(output, "{} {}", row.id, row.dependency(cluster)).unwrap();
         }
         self.print("waiters", &output);

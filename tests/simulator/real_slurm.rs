@@ -9,7 +9,7 @@ use std::{fs, thread};
 
 use fastrand::Rng;
 
-use crate::listing;
+use crate::listing::{self, Sharing};
 use crate::slurm::{Cap, Cluster, Request, State, TaskId, indexes_in};
 
 const SEQUENCES: u64 = 8;
@@ -29,6 +29,7 @@ struct Pair {
     /// Real Slurm's number for each of the model's jobs.
     numbers: Vec<String>,
     qos: String,
+    sharing: Sharing,
     folder: tempfile::TempDir,
     rng: Rng,
     story: Vec<String>,
@@ -56,6 +57,7 @@ impl Pair {
             model: Cluster::new(true, 0),
             numbers: Vec::new(),
             qos: "normal".to_owned(),
+            sharing: [Sharing::None, Sharing::Waiting][seed as usize % 2],
             folder: tempfile::tempdir_in(lab()).unwrap(),
             rng: Rng::with_seed(seed),
             story: vec![format!("seed {seed}")],
@@ -231,7 +233,7 @@ impl Pair {
 
     fn model_queue(&self) -> Queue {
         let mut lines = String::new();
-        for row in listing::queue(&self.model) {
+        for row in listing::queue(&self.model, self.sharing) {
             lines += &format!(
                 "{} {} {}\n",
                 row.id,
@@ -249,7 +251,12 @@ impl Pair {
     }
 
     fn real_queue(&self) -> Queue {
-        let words = ["squeue", "-h", "-t", "all", "-o", "%i %T %r"].map(String::from);
+        let flags = if self.sharing == Sharing::None {
+            "-hr"
+        } else {
+            "-h"
+        };
+        let words = ["squeue", flags, "-t", "all", "-o", "%i %T %r"].map(String::from);
         queue_in(
             &String::from_utf8_lossy(&self.real(&words).stdout),
             &self.numbers,
@@ -266,7 +273,7 @@ fn queue_in(lines: &str, numbers: &[String]) -> Queue {
         let Some(job) = numbers.iter().position(|own| own == number) else {
             continue;
         };
-        let is_held = fields[1] == "PENDING" && fields[2].starts_with("JobHeld");
+        let is_held = fields[1] == "PENDING" && fields[2].contains("JobHeld");
         for index in indexes_in(list) {
             let hold = if is_held { " held" } else { "" };
             queue.insert((job, index), format!("{}{hold}", fields[1]));

@@ -210,6 +210,9 @@ impl<'a> User<'a> {
     }
 
     pub fn type_line(&mut self, line: Line, fault: Option<Fault>) -> Output {
+        if self.broken().is_some() {
+            return Output::default();
+        }
         let command = self.meaning_of(&line);
         let mut site = self.site.lock();
         site.begin_command(fault);

@@ -237,12 +237,10 @@ impl Job {
         hostlist::expand(self.nodes.as_ref()?)?.into_iter().next()
     }
 
+    /// Of a row with several tasks, some may not be, and Slurm then lists their reasons too.
     pub fn is_held(&self) -> bool {
-        self.state.is_waiting()
-            && self
-                .reason
-                .as_ref()
-                .is_some_and(|reason| reason.starts_with("JobHeld"))
+        let reasons = self.reason.as_deref().unwrap_or("");
+        self.state.is_waiting() && reasons.contains("JobHeld")
     }
 
     pub fn restart_count(&self) -> u32 {

@@ -94,3 +94,19 @@ fn the_same_command_sends_an_array_s_failed_task_again() {
     world.write("hpc1/demo/fixed", "").ct(command).ok();
     world.on("hpc1", "sort tasks").prints_only("1\n2\n2\n");
 }
+
+#[test]
+#[ignore = "needs real Slurm: run tests/run"]
+fn one_waiting_task_moves_and_the_others_stay_free() {
+    let world = World::lab("hpc1 gpu1");
+    let array = world.submit("hpc1 train --sbatch=-a1-3 --sbatch=--begin=now+1hour");
+    let moving = format!("rerun {array}_2 --on gpu1 -y");
+    world
+        .ct(&format!("{moving} --sbatch=-pnone"))
+        .exits(1)
+        .says("refused");
+    assert!(!world.queue("hpc1", "%r").concat().contains("JobHeld"));
+    world.ct(&moving).ok();
+    assert_eq!(world.queue("hpc1", "%T %K"), ["CANCELLED 2", "PENDING 1,3"]);
+    assert_eq!(world.queue("gpu1", "%T %K"), ["PENDING 2"]);
+}

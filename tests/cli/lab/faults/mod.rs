@@ -49,7 +49,11 @@ fn after_any_fault_each_job_is_queued_once() {
     println!("{:?}", tally(landed.iter().map(|fault| fault.strike)));
     println!("{:?}", tally(landed.iter().map(|fault| fault.kind)));
     let capped = landed.iter().filter(|fault| fault.was_capped).count();
-    println!("{capped} of them under a submit cap");
+    let in_wait = landed
+        .iter()
+        .filter(|fault| fault.was_struck_in_wait)
+        .count();
+    println!("{capped} of them under a submit cap, {in_wait} with a second fault under --wait");
 }
 
 fn tally<T: Ord>(items: impl Iterator<Item = T>) -> BTreeMap<T, usize> {
@@ -64,6 +68,7 @@ struct Fault {
     kind: Kind,
     strike: Strike,
     was_capped: bool,
+    was_struck_in_wait: bool,
 }
 
 struct Laptop {
@@ -103,7 +108,7 @@ impl Laptop {
         self.rounds += 1;
         let strike = Strike::ALL[self.landed.len() % Strike::ALL.len()];
         let kind = self.rng.choice(Kind::ALL).unwrap();
-        let is_capped = kind.can_be_capped() && self.rng.u8(..3) == 0;
+        let is_capped = kind.can_be_capped() && self.rng.u8(..5) < 2;
         let cap = is_capped.then(|| format!("capped{}", self.number));
         let mut send = kind.prepare(world, &format!("r{}", self.rounds), cap.as_deref());
 
@@ -114,6 +119,11 @@ impl Laptop {
         );
         hooks::wait_until_idle(world);
         send.model.check_moves(world, &story);
+        let strikes_wait = is_capped && self.rng.bool();
+        if strikes_wait {
+            story += &strikes::stop_a_late_send(world, &send, &mut self.rng);
+            send.model.check_moves(world, &story);
+        }
         if struck.leaves_work {
             repeat(world, &send, &mut story);
         } else if !struck.has_succeeded {
@@ -128,6 +138,7 @@ impl Laptop {
                 kind,
                 strike,
                 was_capped: is_capped,
+                was_struck_in_wait: strikes_wait,
             });
         }
     }

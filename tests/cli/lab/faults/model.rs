@@ -14,8 +14,8 @@ pub struct Model {
     pub queued: BTreeSet<String>,
     /// Each of these waits for the one before it.
     pub chain: Vec<String>,
-    /// The job that is being moved, which must be held once another is queued.
-    pub moving: Option<String>,
+    /// The jobs that are being moved. Each must be held once its twin is queued.
+    pub moving: Vec<String>,
     /// The files that `run all` must still offer.
     pub new_files: BTreeSet<String>,
 }
@@ -58,18 +58,16 @@ impl Model {
 
     /// Holds at every moment, and so also just after a strike.
     pub fn check_moves(&self, world: &World, story: &str) {
-        let Some(old) = &self.moving else {
+        if self.moving.is_empty() {
             return;
-        };
+        }
         let rows = waiting_rows(world);
-        let has_successor = rows
-            .iter()
-            .any(|row| row.job != *old && is_twin(&row.job, old));
-        let can_run = |row: &Row| row.job == *old && !row.reason.starts_with("JobHeld");
-        assert!(
-            !(has_successor && rows.iter().any(can_run)),
-            "both can run\n{story}"
-        );
+        for old in &self.moving {
+            let is_successor = |row: &Row| row.job != *old && is_twin(&row.job, old);
+            let can_run = |row: &Row| row.job == *old && !row.reason.starts_with("JobHeld");
+            let can_both_run = rows.iter().any(is_successor) && rows.iter().any(can_run);
+            assert!(!can_both_run, "{old} and its twin can run\n{story}");
+        }
     }
 }
 

@@ -15,10 +15,11 @@ pub enum Kind {
     Chain,
     Pinned,
     Snapshot,
-    Move,
+    MoveOfRun,
     RerunOfJobs,
-    RerunOfArray,
     RerunOfRun,
+    Move,
+    RerunOfArray,
 }
 
 pub struct Send {
@@ -34,7 +35,7 @@ pub struct Send {
 }
 
 impl Kind {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::RunAll,
         Self::NamedFiles,
         Self::Sweep,
@@ -42,14 +43,19 @@ impl Kind {
         Self::Pinned,
         Self::Snapshot,
         Self::Move,
+        Self::MoveOfRun,
         Self::RerunOfJobs,
         Self::RerunOfArray,
         Self::RerunOfRun,
     ];
 
-    /// The others need jobs to have been sent before.
+    /// The others send one job.
     pub fn can_be_capped(self) -> bool {
-        self <= Self::Snapshot
+        self < Self::Move
+    }
+
+    pub fn is_move(self) -> bool {
+        matches!(self, Self::Move | Self::MoveOfRun)
     }
 
     /// `cap` is a QOS on hpc1 that queues two jobs.
@@ -63,17 +69,21 @@ impl Kind {
             model: Model::default(),
             round: round.to_owned(),
         };
-        send.push_files(world, cap);
+        send.push_files(world, cap.filter(|_| self <= Self::Snapshot));
         let command = send.set_scene(world);
         // The comment keeps one round's command from passing for the repetition of another's.
         send.args = format!("{command} -y --sbatch=--comment={round}");
+        // The jobs of its scene were not under the cap.
+        if let Some(qos) = cap.filter(|_| self > Self::Snapshot) {
+            send.args += &format!(" --sbatch=--qos={qos}");
+        }
         send
     }
 }
 
 impl Send {
     /// A command to run at the same time.
-    pub fn rival(&mut self) -> String {
+    pub fn second_command(&mut self) -> String {
         if self.kind == Kind::RunAll {
             return self.args.clone();
         }
@@ -127,18 +137,25 @@ impl Send {
             Kind::Move => {
                 let old = world.submit("gpu1 a");
                 self.jobs_a_host = 1;
-                self.model.moving = Some(self.job("gpu1", "a"));
+                self.model.moving = vec![self.job("gpu1", "a")];
                 self.model.new_files.remove(&path("gpu1", "a"));
                 self.expect_files("hpc1", &["a"]);
                 format!("rerun {old} --on hpc1")
             }
+            Kind::MoveOfRun => {
+                let on_gpu1 = sweep.replace("hpc1", "gpu1");
+                world.ct(&format!("run -y {on_gpu1}")).ok();
+                self.model.moving = ["a", "b", "c"].map(|name| self.job("gpu1", name)).into();
+                self.model.new_files.remove(&path("gpu1", "a"));
+                self.expect_sweep();
+                format!("rerun @{round} --on hpc1")
+            }
             Kind::RerunOfJobs => {
                 self.hosts = &HOSTS;
-                self.jobs_a_host = 2;
                 let mut old = Vec::new();
                 for host in HOSTS {
-                    old.extend(world.ct(&format!("run {host} a b -y")).ok().lines());
-                    self.expect_files(host, &["a", "b"]);
+                    old.extend(world.ct(&format!("run {host} a b c -y")).ok().lines());
+                    self.expect_files(host, &["a", "b", "c"]);
                 }
                 world.ct(&format!("kill {}", old.join(" "))).ok();
                 format!("rerun {}", old.join(" "))
@@ -152,10 +169,13 @@ impl Send {
                 "rerun last".to_owned()
             }
             Kind::RerunOfRun => {
-                let old = world.ct(&format!("run -y {sweep}")).ok().lines();
-                world.ct(&format!("kill {} {}", old[0], old[2])).ok();
-                self.jobs_a_host = 2;
+                let wider = sweep.replace("a,b,c", "a,d,b,c");
+                let old = world.ct(&format!("run -y {wider}")).ok().lines();
+                world
+                    .ct(&format!("kill {} {}", old[0], old[2..].join(" ")))
+                    .ok();
                 self.expect_sweep();
+                self.expect_jobs("hpc1", &["d"]);
                 format!("rerun @{round}")
             }
         }

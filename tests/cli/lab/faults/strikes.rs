@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::hooks;
 use super::sends::{Kind, Send};
+use super::{hooks, model};
 use crate::support::{Outcome, World, until};
 
 const PROJECT_FILE: &str = "laptop/demo/.ct.toml";
@@ -19,7 +19,7 @@ pub enum Strike {
     /// At a moment on the clock, which also reaches the steps that start no program.
     KillAnyTime,
     CtrlC,
-    CutLink,
+    LostConnection,
     SecondRun,
     SbatchTimesOut,
     ClusterDiskFull,
@@ -36,7 +36,7 @@ impl Strike {
         Self::Kill,
         Self::KillAnyTime,
         Self::CtrlC,
-        Self::CutLink,
+        Self::LostConnection,
         Self::SecondRun,
         Self::SbatchTimesOut,
         Self::ClusterDiskFull,
@@ -56,6 +56,34 @@ pub struct Struck {
     pub words: String,
 }
 
+/// Repeats a capped command with `--wait`, makes room, and stops it as it sends the next job.
+/// Returns what it has said.
+pub fn stop_a_late_send(world: &World, send: &Send, rng: &mut Rng) -> String {
+    world.write("laptop/err", "");
+    let mut ct = world.spawn(&format!("{} --wait", send.args));
+    until("its wait for room", || {
+        assert!(
+            ct.try_wait().unwrap().is_none(),
+            "{}",
+            world.read("laptop/err")
+        );
+        world.read("laptop/err").contains("waiting for room")
+    });
+    let side = rng.choice(["before", "after"]).unwrap();
+    hooks::reset(world);
+    hooks::turn_on(world, "hold", &format!("hpc1 sbatch 1 {side}"));
+    model::make_room(world);
+    until("the late send", || hooks::has_noted(world, "held"));
+    ct.kill().unwrap();
+    ct.wait().unwrap();
+    hooks::turn_off(world, "hold");
+    hooks::wait_until_idle(world);
+    format!(
+        "-- with --wait, killed {side} a late sbatch\n{}",
+        world.read("laptop/err")
+    )
+}
+
 /// One try of a command, under one strike.
 pub struct Trial<'a> {
     world: &'a World,
@@ -64,7 +92,7 @@ pub struct Trial<'a> {
     /// Shell code in front of ct.
     launcher: String,
     /// The command that ran at the same time, and how it ended.
-    rival: Option<Outcome>,
+    second: Option<Outcome>,
 }
 
 impl<'a> Trial<'a> {
@@ -74,7 +102,7 @@ impl<'a> Trial<'a> {
             send,
             rng,
             launcher: "exec".to_owned(),
-            rival: None,
+            second: None,
         }
     }
 
@@ -117,15 +145,18 @@ impl<'a> Trial<'a> {
     fn conclude(self, strike: Strike, first: Outcome, has_landed: bool, step: String) -> Struck {
         let is_told = first.lines().len() == self.send.jobs_a_host * self.send.hosts.len();
         let is_asked_to = first.stderr.contains("same command again");
-        let is_done_by_rival = strike == Strike::SenderLives
-            && self.rival.as_ref().is_some_and(|rival| rival.status == 0);
-        let is_done = is_done_by_rival || is_told && !is_asked_to;
+        let is_done_by_second = strike == Strike::SenderLives
+            && self
+                .second
+                .as_ref()
+                .is_some_and(|second| second.status == 0);
+        let is_done = is_done_by_second || is_told && !is_asked_to;
         let mut words = format!(
             "-- status {}\n{}{}",
             first.status, first.stderr, first.stdout
         );
-        if let Some(rival) = &self.rival {
-            words += &format!("-- beside it, status {}\n{}", rival.status, rival.stderr);
+        if let Some(second) = &self.second {
+            words += &format!("-- beside it, status {}\n{}", second.status, second.stderr);
         }
         Struck {
             has_landed,
@@ -175,18 +206,18 @@ impl<'a> Trial<'a> {
             Strike::Kill | Strike::KillAnyTime | Strike::ClockJumps => ct.kill().unwrap(),
             Strike::SenderLives => {
                 ct.kill().unwrap();
-                let waits_for_rival = self.rng.bool();
-                self.run_beside(&self.send.args.clone(), waits_for_rival);
+                let waits_for_second = self.rng.bool();
+                self.run_beside(&self.send.args.clone(), waits_for_second);
             }
             Strike::CtrlC => {
                 world.sh(&format!("kill -INT {}", ct.id()));
                 // It must stop while the step is still held.
                 until("ct to stop", || ct.try_wait().unwrap().is_some());
             }
-            Strike::CutLink => drop(world.ct("login --close")),
+            Strike::LostConnection => drop(world.ct("login --close")),
             Strike::SecondRun => {
-                let rival = self.send.rival();
-                self.run_beside(&rival, false);
+                let second = self.send.second_command();
+                self.run_beside(&second, false);
             }
             // Without ct, the reply is lost as well.
             Strike::SbatchTimesOut | Strike::ClusterDiskFull => {
@@ -210,12 +241,12 @@ impl<'a> Trial<'a> {
     fn run_beside(&mut self, args: &str, waits_for_it: bool) {
         let world = self.world;
         std::thread::scope(|threads| {
-            let rival = threads.spawn(|| world.ct(args));
+            let second = threads.spawn(|| world.ct(args));
             if !waits_for_it {
                 self.pause();
                 hooks::turn_off(world, "hold");
             }
-            self.rival = Some(rival.join().unwrap());
+            self.second = Some(second.join().unwrap());
         });
     }
 
@@ -245,7 +276,7 @@ impl<'a> Trial<'a> {
     fn any_step(&mut self) -> String {
         match self.rng.u8(..8) {
             0 => format!("laptop git {}", self.rng.u8(1..=5)),
-            1 if self.send.kind == Kind::Move => {
+            1 | 2 if self.send.kind.is_move() => {
                 let calls = ["gpu1 scontrol 1", "gpu1 scancel 1", "gpu1 squeue 2"];
                 self.rng.choice(calls).unwrap().to_owned()
             }
