@@ -2,6 +2,9 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use itertools::Itertools;
 
 use crate::support::World;
 
@@ -13,7 +16,7 @@ fn files(pattern: &str) -> Vec<PathBuf> {
 }
 
 fn pages() -> Vec<PathBuf> {
-    [files("README.md"), files("docs/*.md")].concat()
+    [files("*.md"), files("docs/*.md"), files("tests/README.md")].concat()
 }
 
 fn read(path: &Path) -> String {
@@ -34,24 +37,48 @@ fn commands(page: &str) -> Vec<String> {
     commands
 }
 
-#[test]
-fn ct_takes_every_command_in_the_manual() {
-    let world = World::new();
+/// A project with the scripts, the run and the jobs that the manual's examples name.
+fn world_of_the_manual() -> World {
+    let world = World::new().with_queues();
+    for name in "prepare eval small container jupyter dev sweep long".split(' ') {
+        world.job(name, "");
+    }
+    world.write("laptop/demo/jobs/eval.sh", "#!/bin/bash\n");
+    world.push().write("laptop/demo/data/set", "");
+    world
+        .ct("run hpc1 train --each LR=1,2 --each SEED=1 --as lr -y")
+        .ok();
+    let history = "laptop/demo/.git/ct/history.jsonl";
+    world.submit("hpc1 train");
+    world.write(history, world.read(history).replace("5003", "4821"));
     world.set("CT_SSH", "echo");
+    world
+}
+
+#[test]
+fn every_command_in_the_manual_succeeds() {
+    let world = world_of_the_manual();
     let commands: Vec<_> = pages()
         .iter()
         .flat_map(|page| commands(&read(page)))
         .collect();
     assert!(commands.len() > 50);
+    let mut failures = Vec::new();
     for command in commands {
-        let outcome = world.sh(&command);
-        assert_ne!(outcome.status, 2, "{command}\n{}", outcome.stderr);
+        // What ct is piped into is not under test.
+        let outcome = world.sh(command.split(" | ").next().unwrap());
+        if outcome.status != 0 {
+            failures.push(format!("{command}\n{}", outcome.stderr));
+        }
     }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
+/// The program's own bytes, so that neither a comment nor a test can stand in for a message.
 #[test]
-fn every_message_on_the_page_of_errors_is_in_the_source() {
-    let source: String = files("src/**/*.rs").iter().map(|file| read(file)).collect();
+fn every_message_on_the_page_of_errors_is_in_the_program() {
+    let program = fs::read(env!("CARGO_BIN_EXE_ct")).unwrap();
+    let program = String::from_utf8_lossy(&program);
     let page = read(&Path::new(TOP).join("docs/errors.md"));
     let rows: Vec<_> = page
         .lines()
@@ -59,11 +86,22 @@ fn every_message_on_the_page_of_errors_is_in_the_source() {
         .collect();
     assert!(rows.len() > 20);
     for row in rows {
-        let first_cell = row.split('|').nth(1).unwrap();
-        for message in first_cell.split('`').skip(1).step_by(2) {
-            assert!(source.contains(message), "{message}");
+        let [_, messages, advice, _] = row.split('|').collect_array().unwrap();
+        for message in in_backticks(messages) {
+            assert!(program.contains(message), "{message}");
+        }
+        for command in in_backticks(advice).filter(|text| text.starts_with("ct ")) {
+            let output = Command::new(env!("CARGO_BIN_EXE_ct"))
+                .args(command.split(' ').skip(1))
+                .arg("--help")
+                .output();
+            assert!(output.unwrap().status.success(), "{command}");
         }
     }
+}
+
+fn in_backticks(text: &str) -> impl Iterator<Item = &str> {
+    text.split('`').skip(1).step_by(2)
 }
 
 fn anchors(page: &str) -> Vec<String> {

@@ -8,6 +8,8 @@ mod reports;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 
+use itertools::Itertools;
+
 use self::command::{Allowed, Command};
 use self::model::{NEW_FILES, Parent, Place, Study, Try, Unit, UnitRecord, Wish};
 use crate::laptop::{Output, version_at};
@@ -74,6 +76,9 @@ impl Checker {
             "run" => self.allow_run(&command),
             "rerun" => self.allow_rerun(&command, hosts),
             _ => {}
+        }
+        for wishes in self.allowed.values_mut() {
+            *wishes = wishes.drain(..).unique().collect();
         }
         self.command = command;
     }

@@ -11,7 +11,7 @@ use crate::slurm::{Job, Request, State, Task, TaskId, indexes_in};
 pub const NEW_FILES: usize = 9;
 
 /// What is to run once: a point, or a task of a point's array.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Unit {
     pub study: usize,
     pub script: String,
@@ -51,7 +51,7 @@ pub struct Try {
     pub limit: Option<usize>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Wish {
     pub version: String,
     pub time: Option<String>,
@@ -62,7 +62,7 @@ pub struct Wish {
     pub parents: Vec<Parent>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Parent {
     /// Any try of each will do.
     pub units: Vec<Unit>,
