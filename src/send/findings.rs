@@ -135,9 +135,11 @@ impl Findings {
         tracking.assumed_state = State::new(if may_move { "PENDING" } else { "FAILED" });
         self.look_at(&tracking, &jobs)?;
 
-        let mut outside = jobs.clone();
-        outside.retain(|job| self.states.has_not_succeeded(job) && run.step_of(job).is_none());
-        let later_tries = records.later_tries(&outside)?;
+        // A whole job of this run stands for its point anyway.
+        let mut failed = jobs.clone();
+        failed.retain(|job| run.step_of(job).is_none() || job.reference.id.is_array());
+        failed.retain(|job| self.states.has_not_succeeded(job));
+        let later_tries = records.later_tries(&failed)?;
         self.look_at(
             &tracking,
             &later_tries.values().flatten().cloned().collect_vec(),

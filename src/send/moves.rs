@@ -186,7 +186,7 @@ fn cancel(tracking: &Tracking, group: &JobGroup) -> Result<()> {
             .rev()
             .map(|row| format!("{}:{}", group.host, row.id));
         if !rows.is_empty() {
-            sink.report(&format!("cancelled {}, which has moved", some_of(jobs)));
+            sink.report(&format!("moved, and so cancelled: {}", some_of(jobs)));
         }
     }
     let is_gone = |error: &Error| matches!(error.kind, ErrorKind::Ended | ErrorKind::NoJob);

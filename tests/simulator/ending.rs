@@ -135,12 +135,16 @@ fn answer_unknown_sends(user: &mut User) {
     if user.ask("seen --json").stdout.contains("unknown") {
         user.type_line(Line::parse("sync --yes"), None);
     }
-    let listed = user.ask("seen --json").json();
-    let unknown = listed["files"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .filter(|file| file["status"] == "unknown");
+    let output = user.ask("seen --json");
+    let listed = output.json();
+    let Some(files) = listed["files"].as_array() else {
+        return user
+            .site
+            .lock()
+            .checker
+            .fail("ct reads what it stores", output.stderr);
+    };
+    let unknown = files.iter().filter(|file| file["status"] == "unknown");
     for path in unknown.map(|file| file["path"].as_str().unwrap()).unique() {
         while let Some(job) = unrecorded_job_of(user, path) {
             if !confirm(user, path, job) {

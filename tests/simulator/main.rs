@@ -55,8 +55,11 @@ fn no_sequence_breaks_a_promise() {
         .map(|(home, worker)| start(worker, home))
         .collect();
     let mut tally = Tally::default();
-    for (worker, home) in workers.into_iter().zip(&homes) {
-        let output = worker.wait_with_output().unwrap();
+    let outputs: Vec<_> = workers
+        .into_iter()
+        .map(|worker| worker.wait_with_output().unwrap())
+        .collect();
+    for (output, home) in outputs.iter().zip(&homes) {
         assert!(
             output.status.success(),
             "{}",

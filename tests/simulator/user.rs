@@ -349,7 +349,9 @@ impl<'a> User<'a> {
         }
         for word in line.positionals.iter().filter(|_| line.verb != "run") {
             command.studies.extend(self.studies_called(word));
-            command.jobs.extend(self.jobs_called(word));
+            command
+                .jobs
+                .extend(self.jobs_called(word, line.verb == "rerun"));
         }
         command
             .after
@@ -374,7 +376,7 @@ impl<'a> User<'a> {
         studies
     }
 
-    fn jobs_called(&self, word: &str) -> Vec<(Place, bool)> {
+    fn jobs_called(&self, word: &str, must_be_own: bool) -> Vec<(Place, bool)> {
         let mut word = word.to_owned();
         let is_last = word == "last";
         if is_last {
@@ -408,14 +410,14 @@ impl<'a> User<'a> {
         // Of two jobs with the number, ct's newer one.
         let own = jobs
             .iter()
-            .filter(|(place, _)| !is_last || place.unit(&site.hosts).is_some());
+            .filter(|(place, _)| !is_last && !must_be_own || place.unit(&site.hosts).is_some());
         let newest = own.map(|(place, _)| place.id.job).max();
         jobs.retain(|(place, _)| Some(place.id.job) == newest);
         jobs
     }
 
     fn parent_called(&self, word: &str) -> Parent {
-        let (studies, jobs) = (self.studies_called(word), self.jobs_called(word));
+        let (studies, jobs) = (self.studies_called(word), self.jobs_called(word, false));
         let site = self.site.lock();
         let mut parent = Parent {
             units: Vec::new(),

@@ -277,7 +277,8 @@ impl WavePrinter<'_> {
     fn finish(self) {
         let is_worth_saying = !self.has_printed_rows || self.users == Users::All;
         if !self.idle.is_empty() && is_worth_saying && !self.ui.stdout_is_terminal() {
-            self.ui.note(&format!("no jobs on {}", some_of(&self.idle)));
+            self.ui
+                .report(&format!("no jobs on {}", some_of(&self.idle)));
         }
     }
 }

@@ -85,6 +85,8 @@ impl Sweep<'_> {
     /// `on_any_host`, the file must be the same too.
     pub fn meets(&self, earlier: Interrupted, origin: &Origin, on_any_host: bool) -> bool {
         let rows: HashSet<_> = self.rows.iter().collect();
+        // A later command may have given the points to another cluster.
+        let on_any_host = on_any_host || earlier.run.commands.len() > 1;
         for Step { point, spec, .. } in &earlier.run.steps {
             let is_meant = |file: &SbatchFile| {
                 spec.file() == file.key || on_any_host && is_script_of(spec, file)

@@ -353,12 +353,7 @@ fn narrowed<'a>(
     within: Option<&BTreeSet<u32>>,
     planned: &BTreeSet<u32>,
 ) -> Option<Try<'a>> {
-    let id = &tried.job.reference.id;
-    let own = if id.is_array() {
-        id.tasks()
-    } else {
-        tried.step.indexes()
-    };
+    let own = tried.tasks();
     if own.is_empty() {
         return planned.is_empty().then_some(tried);
     }
@@ -366,6 +361,6 @@ fn narrowed<'a>(
     if rest == own {
         return Some(tried);
     }
-    let job = tried.job.part(JobId::of_tasks(id.number, &rest)?);
+    let job = tried.part_within(&rest)?;
     Some(Try { job, ..tried })
 }

@@ -78,11 +78,18 @@ impl Run {
         self.steps.iter().find(|step| step.has_made(job))
     }
 
-    /// The newest tries of the point of `job`, which must be a whole job of this run.
+    /// The newest tries of what `job` did, if it is of this run.
     pub fn tries_in_place_of(&self, job: &NamedJob) -> Option<Vec<NamedJob>> {
-        let step = self.step_of(job).filter(|_| !job.reference.id.is_array())?;
-        let tries = self.points().get(&step.point)?.tries();
-        Some(tries.into_iter().map(|tried| tried.job).collect())
+        let tasks = job.reference.id.tasks();
+        let mut jobs = Vec::new();
+        for tried in self.points().get(&self.step_of(job)?.point)?.tries() {
+            if tasks.is_empty() {
+                jobs.push(tried.job);
+            } else {
+                jobs.extend(tried.part_within(&tasks));
+            }
+        }
+        Some(jobs)
     }
 
     pub fn unconfirmed(&self) -> impl Iterator<Item = OpenAttempt<'_>> {

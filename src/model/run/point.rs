@@ -28,6 +28,24 @@ pub struct Try<'a> {
     pub step: &'a Step,
 }
 
+impl Try<'_> {
+    /// Empty unless it is of an array.
+    pub fn tasks(&self) -> BTreeSet<u32> {
+        let id = &self.job.reference.id;
+        if id.is_array() {
+            id.tasks()
+        } else {
+            self.step.indexes()
+        }
+    }
+
+    /// `None` if it has none of `tasks`.
+    pub fn part_within(&self, tasks: &BTreeSet<u32>) -> Option<NamedJob> {
+        let id = JobId::of_tasks(self.job.reference.id.number, &(&self.tasks() & tasks))?;
+        Some(self.job.part(id))
+    }
+}
+
 impl<'a> Points<'a> {
     pub fn of(steps: &'a [Step]) -> Self {
         let mut in_order: Vec<Point> = Vec::new();

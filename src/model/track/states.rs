@@ -10,7 +10,7 @@ use crate::model::slurm::job::Job;
 pub struct JobStates {
     /// By whole job. A job is missing if its cluster was not asked, or did not answer.
     rows: HashMap<NamedJob, Vec<Job>>,
-    /// For a parent in another run that did not succeed, the tries that have taken its place there.
+    /// For a parent that did not succeed, the tries that have taken its place in its run.
     pub later_tries: HashMap<NamedJob, Vec<NamedJob>>,
     /// Before a move: the jobs that wait for each job.
     pub children: HashMap<JobKey, Vec<JobRef>>,

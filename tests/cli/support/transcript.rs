@@ -5,12 +5,13 @@ use std::fmt::Write;
 use super::World;
 
 /// What differs from run to run, and what a snapshot shows in its place.
-const FILTERS: [(&str, &str); 6] = [
+const FILTERS: [(&str, &str); 7] = [
     (r"\(\d+d ago\)", "(9999d ago)"),
     (r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", "YYYY-MM-DDThh:mm:ssZ"),
     (r"\d{4}-\d\d-\d\d \d\d:\d\d", "YYYY-MM-DD hh:mm"),
     (r"\d{8}-\d{6}\.\d{3}", "YYYYMMDD-hhmmss.fff"),
     (r"\b3h(\d\dm)? ago", "3h ago"),
+    (r"@[0-9a-f]{7}\b", "@0000000"),
     (r"\b20h\d\dm", "20h59m"),
 ];
 
