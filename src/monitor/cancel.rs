@@ -153,10 +153,18 @@ impl<'a> JobsToCancel<'a> {
             row.state.is_waiting() && self.jobs.iter().any(|job| job.id.number == row.id.number)
         });
         let numbers: BTreeSet<_> = waiting.iter().map(|row| row.id.number).collect();
-        let mut in_lanes = tracker.tracking.history.with_numbers(&numbers)?;
-        in_lanes.retain(|sent| sent.spec.host == tracker.host && sent.job.details.lane.is_some());
+        let known = tracker.tracking.history.with_numbers(&numbers)?;
+        let has_unknown_jobs = tracker.tracking.has_unconfirmed_sends(&tracker.host)?;
+        let may_be_in_lane = |row: &Job| match known
+            .iter()
+            .find(|sent| sent.key() == row.key(&tracker.host))
+        {
+            Some(sent) => sent.job.details.lane.is_some(),
+            None => has_unknown_jobs,
+        };
+        waiting.retain(may_be_in_lane);
         let mut bridges = Vec::new();
-        for cluster in in_lanes.iter().map(|sent| &sent.job.cluster).unique() {
+        for cluster in waiting.iter().map(|row| &row.cluster).unique() {
             let waiters = tracker.ask(&ListWaiters(cluster.as_ref()))?;
             for waiter in bridge_over(&numbers, &waiters) {
                 let cluster = cluster.clone();

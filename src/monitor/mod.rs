@@ -35,6 +35,7 @@ use crate::model::track::label::Labels;
 use crate::ssh::Patience;
 use crate::store::config::Config;
 use crate::store::history::History;
+use crate::store::runs::Runs;
 use crate::workspace::Workspace;
 
 /// What the trackers of all hosts share.
@@ -103,6 +104,17 @@ impl<'a> Tracking<'a> {
     }
 
     /// To it, the numbers of the group's jobs stand for those jobs alone.
+    /// The project may then have jobs on `host` that its history lacks.
+    fn has_unconfirmed_sends(&self, host: &Host) -> Result<bool> {
+        let Ok(Some(found)) = self.workspace.find_project() else {
+            return Ok(false);
+        };
+        Ok(!Runs::of(&found.project)?
+            .outbox
+            .unconfirmed_on(host)
+            .is_empty())
+    }
+
     pub fn tracker_for(&self, group: &JobGroup) -> Tracker<'_> {
         let mut tracker = self.tracker(&group.host);
         tracker.meant = group.sent.clone();

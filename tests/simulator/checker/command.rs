@@ -178,6 +178,10 @@ impl Checker {
         // An interrupted rerun of it, or its move, goes on from the newest try.
         let mut earlier = tried.wishes.clone();
         earlier.extend(record.possible_wishes().into_iter().flatten());
+        // Jobs of several runs make a new one, in which `--after` takes the place of any parent.
+        if line.positionals.len() > 1 && line.has("after") {
+            earlier.extend(tried.wishes.iter().map(Wish::without_parents));
+        }
         record.is_asked_again |= is_meant && !is_move && !is_repeated;
         if line.has("on") {
             self.may_move

@@ -206,6 +206,13 @@ impl Wish {
             && self.epochs.as_deref() == argument(&request.args, "--epochs")
     }
 
+    pub fn without_parents(&self) -> Self {
+        Self {
+            parents: Vec::new(),
+            ..self.clone()
+        }
+    }
+
     pub fn allow_waiving(&mut self) {
         for parent in &mut self.parents {
             parent.may_be_waived = true;
