@@ -103,7 +103,6 @@ impl<'a> Tracking<'a> {
         Ok(self.groups(std::slice::from_ref(job))?.remove(0))
     }
 
-    /// To it, the numbers of the group's jobs stand for those jobs alone.
     /// The project may then have jobs on `host` that its history lacks.
     fn has_unconfirmed_sends(&self, host: &Host) -> Result<bool> {
         let Ok(Some(found)) = self.workspace.find_project() else {
@@ -115,6 +114,7 @@ impl<'a> Tracking<'a> {
             .is_empty())
     }
 
+    /// To it, the numbers of the group's jobs stand for those jobs alone.
     pub fn tracker_for(&self, group: &JobGroup) -> Tracker<'_> {
         let mut tracker = self.tracker(&group.host);
         tracker.meant = group.sent.clone();
