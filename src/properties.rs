@@ -249,6 +249,7 @@ fn reply_of(text: &str, status: i32) -> Reply {
             name: name.to_owned(),
             status,
             output: text.to_owned(),
+            bytes: None,
             stderr: text.to_owned(),
         });
     }
@@ -271,6 +272,7 @@ fn parse_as_every_operation(reply: &Reply, host: &Host) {
         branch,
         commit: &origin.commit,
         place: Place::Pin,
+        pin_is_automatic: false,
         refuses_edits: true,
     };
     let _ = Check::new(path, &[]).parse(reply, host);
@@ -283,7 +285,7 @@ fn parse_as_every_operation(reply: &Reply, host: &Host) {
     }
     .parse(reply, host);
     let _ = RecentCommits { path, origin }.parse(reply, host);
-    let operation = &SendJobs::without_jobs(&code);
+    let operation = &SendJobs::without_jobs(&code, &Default::default());
     let _ = Supplied {
         operation,
         may_fetch: true,

@@ -1,8 +1,10 @@
 //! Flags that several commands share, so that each means the same everywhere.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crate::model::error::{Error, Result};
+use crate::model::run::values;
 use crate::model::slurm::sbatch_option::SbatchOption;
 use crate::model::units::clock;
 use crate::view::prompt::Enter;
@@ -96,9 +98,19 @@ pub struct Overrides {
     /// An option for Slurm, such as --sbatch=--qos=high; may be repeated
     #[arg(long, value_name = "OPT", allow_hyphen_values = true)]
     sbatch: Vec<SbatchOption>,
+    /// Pass this variable from here to the job; its value is never shown or stored
+    #[arg(long, value_name = "NAME")]
+    env: Vec<String>,
 }
 
 impl Overrides {
+    pub fn passed_env(&self) -> Result<BTreeSet<String>> {
+        for name in &self.env {
+            values::check_name_alone(name)?;
+        }
+        Ok(self.env.iter().cloned().collect())
+    }
+
     pub fn options(&self) -> Vec<SbatchOption> {
         let mut options = self.sbatch.clone();
         if let Some(time) = &self.time {

@@ -82,8 +82,8 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let copied = copy(&workspace.runner, &plan.copies, &destination.folder);
     stamps.add(&copied.stamps);
     errors.extend(copied.errors);
-    if copied.stamps.len() + plan.unchanged > 0 {
-        let files = count(copied.stamps.len(), "file");
+    if copied.files + plan.unchanged > 0 {
+        let files = count(copied.files, "file");
         ui.done(&format!(
             "copied {files} ({}); {} unchanged",
             text::bytes(copied.bytes),
@@ -107,7 +107,7 @@ pub fn confirm_replacing(
     }
 
     let finding = format!(
-        "they differ and were edited or made {place}: {}",
+        "they differ, and were edited or made {place} or came from elsewhere: {}",
         some_of(names)
     );
     if answers.are_given(workspace) || ui.can_ask() {

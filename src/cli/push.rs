@@ -2,7 +2,7 @@
 
 use super::flags::Answers;
 use super::{Done, large_files};
-use crate::git::Repo;
+use crate::git::{Repo, secrets_warning};
 use crate::model::error::Result;
 use crate::store::ignore;
 use crate::store::project_file::NAME;
@@ -13,7 +13,8 @@ use crate::workspace::local_work::{self, DEFAULT_MESSAGE};
 /// Commit everything in this clone, and push it
 #[derive(clap::Args)]
 #[command(after_help = "\
-This runs `git add -A`, so look at `ct push -n` first if you keep data here.
+This takes what `git add -A` takes, but for new files that are plainly secrets.
+Look at `ct push -n` first if you keep data here.
 
 Examples:
   ct push
@@ -58,7 +59,14 @@ fn show_only(ui: &Ui, repo: &Repo, message: &str) -> Result<()> {
         ui.line(&format!("would add {NAME} to .gitignore"))?;
     }
     let mut changes = repo.git.changes()?;
-    changes.retain(|line| line.get(3..) != Some(NAME));
+    let secrets = repo.git.new_secrets()?;
+    ui.warn_of_all(secrets_warning(&secrets).as_slice());
+    let is_kept_out = |path: &str| path == NAME || secrets.iter().any(|secret| secret == path);
+    changes.retain(|line| {
+        !line
+            .get(3..)
+            .is_some_and(|path| is_kept_out(path.trim_matches('"')))
+    });
     if !changes.is_empty() {
         ui.line(&format!("would commit as {message:?}:"))?;
     }

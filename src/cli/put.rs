@@ -80,11 +80,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         &plan.files,
         |batch: &[Outgoing]| {
             for file in batch {
-                copied.push(put::stamp(
-                    &to.host,
-                    &file.remote_path(),
-                    &FileState::of(&file.found),
-                ));
+                copied.push(put::stamp(&to.host, file, &FileState::of(&file.found)));
                 bytes += file.found.len();
             }
         },

@@ -3,6 +3,7 @@
 mod library;
 mod naming;
 mod network;
+mod new_files;
 mod pack;
 mod plumbing;
 mod program;
@@ -15,8 +16,10 @@ use jiff::Timestamp;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+pub use new_files::secrets_warning;
 pub use pack::lfs_path;
 pub use program::Git;
+pub use snapshot::SnapshotRules;
 pub use snapshot::snapshot_ref;
 pub use work_tree::LargeFile;
 

@@ -4,6 +4,7 @@ use super::Git;
 use super::program::Call;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Branch, RemoteName};
+use crate::model::secrets::without_credentials;
 use crate::model::words::pasteable;
 use crate::ssh::Ssh;
 
@@ -22,8 +23,13 @@ struct Settings {
 }
 
 impl Git {
-    /// After any `insteadOf`.
+    /// As a cluster may know it.
     pub fn url_of(&self, remote: &RemoteName) -> Result<String> {
+        Ok(without_credentials(&self.url_with_credentials(remote)?))
+    }
+
+    /// After any `insteadOf`.
+    pub fn url_with_credentials(&self, remote: &RemoteName) -> Result<String> {
         self.text(&["ls-remote", "--get-url", remote.as_str()])
     }
 

@@ -215,6 +215,10 @@ impl Commits for Repo {
         self.git.differing(commits, pathspecs)
     }
 
+    fn changed_or_removed(&self, old: &ObjectId, new: &ObjectId) -> Option<Vec<String>> {
+        self.git.changed_or_removed(old, new)
+    }
+
     fn describe(&self, commit: &ObjectId) -> String {
         match self.objects.commit(commit.as_str()) {
             Some(commit) => format!("{} ({})", commit.subject, from_now(commit.made_at)),

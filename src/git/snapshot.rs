@@ -7,9 +7,11 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::Git;
+use super::new_files::{add_all_but, secrets_warning};
 use super::program::Call;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::ObjectId;
+use crate::model::words::first_of;
 use crate::sink::Sink;
 
 const MESSAGE: &str = "Snapshot of the work tree, by ct run --wip";
@@ -20,15 +22,23 @@ pub fn snapshot_ref(commit: &ObjectId) -> String {
     format!("refs/ct/snapshots/{commit}")
 }
 
+pub struct SnapshotRules<'a> {
+    /// Files of this name are left out, even if they are tracked.
+    pub private_name: &'a str,
+    /// Whether a new file is a copy that `ct get` made, which would hide the cluster's own.
+    pub is_fetched: &'a dyn Fn(&Path) -> bool,
+    pub sink: &'a dyn Sink,
+}
+
 struct ScratchIndex<'a> {
     git: &'a Git,
     path: PathBuf,
 }
 
 impl Git {
-    /// Files called `private_name` are left out. The same work tree on the same HEAD gives the same commit.
-    pub fn snapshot(&self, private_name: &str, sink: &dyn Sink) -> Result<ObjectId> {
-        let tree = self.tree_of_files(private_name, sink)?;
+    /// The same work tree on the same HEAD gives the same commit.
+    pub fn snapshot(&self, rules: &SnapshotRules) -> Result<ObjectId> {
+        let tree = self.tree_of_files(rules)?;
         let commit = self.commit_on_head(&tree)?;
         if !self.sets_new_objects_aside() {
             self.bytes(&["update-ref", &snapshot_ref(&commit), commit.as_str()])?;
@@ -53,7 +63,7 @@ impl Git {
             .collect())
     }
 
-    fn tree_of_files(&self, private_name: &str, sink: &dyn Sink) -> Result<String> {
+    fn tree_of_files(&self, rules: &SnapshotRules) -> Result<String> {
         let folder = tempfile::tempdir().map_err(anyhow::Error::from)?;
         let index = ScratchIndex {
             git: self,
@@ -62,48 +72,75 @@ impl Git {
         copy_with_time(&self.ask_for_git_path("index")?, &index.path)
             .map_err(anyhow::Error::from)?;
 
-        // Each entry is `TAG MODE ID STAGE<tab>PATH`, or `? PATH` for one that is not tracked.
-        let entries = self.text(&[
-            "ls-files",
-            "-z",
-            "-v",
-            "--stage",
-            "--others",
-            "--exclude-standard",
-        ])?;
-        let mut pathspecs = vec![".".to_owned()];
-        let mut assumed_unchanged = Vec::new();
         let mut private = Vec::new();
         let mut submodules = Vec::new();
-        for entry in entries.split_terminator('\0') {
-            let untracked = entry.strip_prefix("? ");
-            let path = untracked
-                .or_else(|| Some(entry.split_once('\t')?.1))
-                .unwrap_or_default();
-            if path.ends_with('/') {
-                sink.warn(&Error::warning(format!(
-                    "{path} is a repository of its own, and is left out of the snapshot"
-                )));
-                pathspecs.push(format!(":(exclude,literal){path}"));
-            } else if Path::new(path).ends_with(private_name) {
-                private.push(path);
-            } else if entry.starts_with('h') {
-                assumed_unchanged.push(path);
-            } else if untracked.is_none() && entry.split(' ').nth(1) == Some(SUBMODULE_MODE) {
-                submodules.push(path);
+        let mut marked = Vec::new();
+        let entries = self.text(&["ls-files", "-z", "-v", "--stage"])?;
+        for entry in entries.split_terminator('\0').filter_map(Entry::parse) {
+            if Path::new(entry.path).ends_with(rules.private_name) {
+                private.push(entry.path);
+            } else if entry.mode == SUBMODULE_MODE {
+                submodules.push(entry.path);
+            } else if entry.is_marked && self.folder().join(entry.path).is_file() {
+                marked.push(entry);
             }
         }
-        index.update("--no-assume-unchanged", &assumed_unchanged)?;
-        let add: Vec<_> = ["add", "-A", "--"]
-            .into_iter()
-            .chain(pathspecs.iter().map(String::as_str))
-            .collect();
-        index.call().run(&add)?;
+        self.name_hidden_edits(&marked, rules.sink)?;
+        add_all_but(self, || index.call(), &self.new_files_that_stay(rules)?)?;
         index.update("--force-remove", &private)?;
         for path in submodules {
-            index.take_edits_of_submodule(path, private_name, sink)?;
+            index.take_edits_of_submodule(path, rules)?;
         }
         index.call().text(&["write-tree"])
+    }
+
+    /// Names them too.
+    fn new_files_that_stay(&self, rules: &SnapshotRules) -> Result<Vec<String>> {
+        let mut staying = Vec::new();
+        let mut secrets = Vec::new();
+        for path in self.new_files()? {
+            if path.ends_with('/') {
+                let message =
+                    format!("{path} is a repository of its own, and is left out of the snapshot");
+                rules.sink.warn(&Error::warning(message));
+                staying.push(path);
+            } else if Path::new(&path).ends_with(rules.private_name)
+                || (rules.is_fetched)(&self.folder().join(&path))
+            {
+                staying.push(path);
+            } else if self.is_secret(&path) {
+                secrets.push(path);
+            }
+        }
+        if let Some(warning) = secrets_warning(&secrets) {
+            rules.sink.warn(&warning);
+        }
+        Ok([staying, secrets].concat())
+    }
+
+    /// People mark a file to keep their own settings or keys in it out of commits.
+    fn name_hidden_edits(&self, marked: &[Entry], sink: &dyn Sink) -> Result<()> {
+        if marked.is_empty() {
+            return Ok(());
+        }
+        let paths = marked.iter().map(|entry| entry.path).join("\n") + "\n";
+        let blobs = self
+            .call()
+            .input(paths)
+            .text(&["hash-object", "--stdin-paths"])?;
+        let edited = marked
+            .iter()
+            .zip(blobs.lines())
+            .filter(|(entry, blob)| entry.blob != *blob);
+        let edited: Vec<_> = edited.map(|(entry, _)| entry.path).collect();
+        if !edited.is_empty() {
+            let message = format!(
+                "these edits stay behind, since the files are marked assume-unchanged or skip-worktree: {}",
+                first_of(20, edited)
+            );
+            sink.warn(&Error::warning(message).hint("`git update-index` takes the mark off"));
+        }
+        Ok(())
     }
 
     fn commit_on_head(&self, tree: &str) -> Result<ObjectId> {
@@ -139,6 +176,28 @@ impl Git {
     }
 }
 
+/// A line of `git ls-files -v --stage`.
+struct Entry<'a> {
+    /// As assume-unchanged or skip-worktree.
+    is_marked: bool,
+    mode: &'a str,
+    blob: &'a str,
+    path: &'a str,
+}
+
+impl<'a> Entry<'a> {
+    fn parse(line: &'a str) -> Option<Self> {
+        let (fields, path) = line.split_once('\t')?;
+        let [tag, mode, blob, _] = fields.split(' ').collect_array()?;
+        Some(Self {
+            is_marked: matches!(tag, "h" | "s" | "S"),
+            mode,
+            blob,
+            path,
+        })
+    }
+}
+
 impl ScratchIndex<'_> {
     fn call(&self) -> Call {
         self.git
@@ -160,12 +219,7 @@ impl ScratchIndex<'_> {
     }
 
     /// A submodule with edits gets a snapshot of its own.
-    fn take_edits_of_submodule(
-        &self,
-        path: &str,
-        private_name: &str,
-        sink: &dyn Sink,
-    ) -> Result<()> {
+    fn take_edits_of_submodule(&self, path: &str, rules: &SnapshotRules) -> Result<()> {
         let submodule = Git::at(&self.git.folder().join(path));
         if !submodule.folder().join(".git").exists() || submodule.changes()?.is_empty() {
             return Ok(());
@@ -173,7 +227,7 @@ impl ScratchIndex<'_> {
         if self.git.sets_new_objects_aside() {
             submodule.set_new_objects_aside()?;
         }
-        let commit = submodule.snapshot(private_name, sink)?;
+        let commit = submodule.snapshot(rules)?;
         self.call().run(&[
             "update-index",
             "--cacheinfo",

@@ -7,13 +7,15 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
+use super::new_files::add_all_but;
 use super::{Git, SBATCH_FOLDER};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{ObjectId, RepoPath};
-use crate::model::words::some_of;
+use crate::model::words::{count, some_of};
 
 /// GitHub warns above this, and refuses twice as much.
 const LARGE_BYTES: u64 = 50 << 20;
+const LARGE_TOTAL_BYTES: u64 = 200 << 20;
 
 pub struct LargeFile {
     pub path: String,
@@ -21,26 +23,34 @@ pub struct LargeFile {
 }
 
 impl Git {
-    /// The large ones among the new and edited files, but for those that Git LFS takes.
+    /// The large ones among the new and edited files, but for those that Git LFS takes. The others
+    /// count as one if they are large together.
     pub fn large_changes(&self) -> Result<Vec<LargeFile>> {
         let status = self.text(&["status", "--porcelain", "-z", "-uall", "--no-renames"])?;
         let mut large = Vec::new();
+        let mut small_sizes = Vec::new();
         for path in status.split('\0').filter_map(|entry| entry.get(3..)) {
             let size = self
                 .folder()
                 .join(path)
                 .symlink_metadata()
                 .map_or(0, |found| found.len());
-            if size > LARGE_BYTES
-                && !self
-                    .text(&["check-attr", "filter", "--", path])?
-                    .ends_with(": lfs")
+            if size <= LARGE_BYTES {
+                small_sizes.push(size);
+            } else if !self
+                .text(&["check-attr", "filter", "--", path])?
+                .ends_with(": lfs")
             {
                 large.push(LargeFile {
                     path: path.to_owned(),
                     size,
                 });
             }
+        }
+        let size = small_sizes.iter().sum();
+        if size > LARGE_TOTAL_BYTES {
+            let path = count(small_sizes.len(), "file");
+            large.push(LargeFile { path, size });
         }
         Ok(large)
     }
@@ -89,8 +99,8 @@ impl Git {
     }
 
     /// Returns whether there was anything to commit.
-    pub fn commit_all(&self, message: &str) -> Result<bool> {
-        self.bytes(&["add", "-A"])?;
+    pub fn commit_all_but(&self, held_back: &[String], message: &str) -> Result<bool> {
+        add_all_but(self, || self.call(), held_back)?;
         let is_unchanged = self.bytes(&["diff", "--cached", "--quiet"]).is_ok();
         if is_unchanged {
             return Ok(false);
@@ -181,6 +191,14 @@ impl Git {
             .text(&[&command, pathspecs].concat())
             .unwrap_or_default();
         listed.split_terminator('\0').map(str::to_owned).collect()
+    }
+
+    /// `None` if this clone lacks either commit.
+    pub fn changed_or_removed(&self, old: &ObjectId, new: &ObjectId) -> Option<Vec<String>> {
+        let command = ["diff-tree", "-r", "-z", "--name-only", "--diff-filter=MDT"];
+        let commits = [old.as_str(), new.as_str(), "--"];
+        let listed = self.text(&[&command[..], &commits].concat()).ok()?;
+        Some(listed.split_terminator('\0').map(str::to_owned).collect())
     }
 
     /// Whether `commit` is `tip` or comes before it.

@@ -109,7 +109,7 @@ impl Error {
         let words = words.trim();
         if !words.is_empty() {
             self.message += if words.contains('\n') { ":\n" } else { ": " };
-            self.message += words;
+            self.message += &super::secrets::without_credentials(words);
         }
         self
     }

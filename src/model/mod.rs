@@ -10,6 +10,7 @@ pub mod remote_path;
 pub mod run;
 #[cfg(test)]
 pub mod samples;
+pub mod secrets;
 pub mod slurm;
 pub mod track;
 pub mod units;

@@ -83,6 +83,8 @@ pub fn spec(name: &str) -> JobSpec {
         sha256: Some(file.sha256),
         branch: Some(origin().branch),
         pinned: false,
+        pin_is_automatic: false,
+        passed_env: Default::default(),
         options: Vec::new(),
         args: Vec::new(),
         env: Default::default(),

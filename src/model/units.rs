@@ -17,6 +17,16 @@ pub fn parse_clock(text: &str) -> Option<u64> {
     Some(((u64::from(digits::<u32>(days)?) * 24 + hours) * 60 + minutes) * 60 + seconds)
 }
 
+/// As `--time` takes it, where a bare number is minutes and one after the days is hours.
+pub fn parse_time_limit(text: &str) -> Option<u64> {
+    let clock = match (text.contains('-'), text.matches(':').count()) {
+        (true, 0) => format!("{text}:0:0"),
+        (true, 1) | (false, 0) => format!("{text}:0"),
+        _ => text.to_owned(),
+    };
+    parse_clock(&clock)
+}
+
 /// The inverse of [`parse_clock`]. `--time` takes this form too.
 pub fn clock(seconds: u64) -> String {
     match (

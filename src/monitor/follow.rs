@@ -114,6 +114,7 @@ impl<'a> LogReader<'a> {
             self.note_outage(status.outage.as_ref());
             return Ok(Continue(()));
         }
+        self.note_restarts(&status.jobs);
         self.rows = status.jobs.clone();
         if let Some(job) = waiting_row(&self.rows) {
             // With no expected start, which changes from one look to the next.
@@ -135,6 +136,17 @@ impl<'a> LogReader<'a> {
                 Ok(Continue(()))
             }
             Err(error) => Err(error),
+        }
+    }
+
+    fn note_restarts(&mut self, rows: &[Job]) {
+        for job in rows.iter().filter(|job| job.restart_count() > 0) {
+            let before = self.rows.iter().find(|old| old.id == job.id);
+            if before.is_some_and(|old| old.restart_count() < job.restart_count()) {
+                let host = &self.reference.host;
+                self.output
+                    .note(&format!("{host}:{} was requeued, and restarts", job.id));
+            }
         }
     }
 

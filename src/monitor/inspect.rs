@@ -1,7 +1,7 @@
 //! All that can be learnt about one job.
 
 use crate::model::run::submission::Submission;
-use crate::remote::reflog::CommitAt;
+use crate::remote::reflog::ReadReflog;
 use std::time::Duration;
 
 use super::Tracking;
@@ -119,16 +119,11 @@ fn peak_memory(runner: &Runner, host: &Host, job: &Job) -> Result<Option<u64>> {
 }
 
 fn found_commit(runner: &Runner, sent: Option<&Submission>, job: &Job) -> Option<ObjectId> {
-    let Submission { spec, job: sent } = sent.filter(|sent| !sent.spec.pinned)?;
-    let folder = sent
-        .details
-        .paths
-        .script
-        .as_ref()?
-        .rsplit_once(&format!("/{}", spec.path))?
-        .0;
-    let time = job.actual_start()?;
-    runner.run(&spec.host, &CommitAt { folder, time }).ok()?
+    let sent = sent.filter(|sent| !sent.spec.pinned && job.actual_start().is_some())?;
+    let reflog = runner
+        .run(&sent.spec.host, &ReadReflog(sent.top_folder()?))
+        .ok()?;
+    reflog.commit_found_by(job, sent).cloned()
 }
 
 fn read_tail(runner: &Runner, host: &Host, job: &Job) -> Result<Tail> {

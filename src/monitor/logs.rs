@@ -1,6 +1,6 @@
 //! A job's log files, and how far each has been read.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
 use super::Tracking;
@@ -17,6 +17,7 @@ use crate::ssh::CallOptions;
 
 /// Slurm's usual `MaxArraySize` is 1,001, and few sites go above this.
 const MOST_TASKS: usize = 10_001;
+const SEAM_BYTES: usize = 256;
 
 /// Which of a job's files are wanted.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -50,6 +51,19 @@ pub struct Log {
     may_grow: bool,
     /// It cannot grow, and has been read to its end.
     is_drained: bool,
+    restarts: u32,
+    /// Those before `offset`.
+    last_bytes: Vec<u8>,
+    seam: Seam,
+}
+
+/// A requeued job may add to its log or write it anew, and a longer file does not say which.
+#[derive(PartialEq)]
+enum Seam {
+    Sound,
+    /// The next bytes were shown before, and must be the same again.
+    Checking(Vec<u8>),
+    Broken,
 }
 
 pub struct Logs<'a> {
@@ -111,13 +125,56 @@ impl Log {
     ) -> Result<()> {
         match news {
             News::FoundAt(path) => self.found_at = Some(path),
-            News::Offset(offset) => self.offset = Some(offset),
+            _ if self.seam == Seam::Broken => {}
+            News::Offset(offset) if self.offset == Some(offset) => {}
+            News::Offset(offset) => self.go_to(offset),
             News::Bytes(data) => {
-                on_bytes(self, data)?;
+                let new = self.past_seam(data);
+                if !new.is_empty() {
+                    on_bytes(self, new)?;
+                }
                 self.offset = Some(self.offset.unwrap_or(0).saturating_add(data.len() as u64));
+                self.last_bytes
+                    .extend(&data[data.len().saturating_sub(SEAM_BYTES)..]);
+                self.last_bytes
+                    .drain(..self.last_bytes.len().saturating_sub(SEAM_BYTES));
             }
         }
         Ok(())
+    }
+
+    fn go_to(&mut self, offset: u64) {
+        self.offset = Some(offset);
+        self.last_bytes.clear();
+        self.seam = Seam::Sound;
+    }
+
+    fn past_seam<'d>(&mut self, data: &'d [u8]) -> &'d [u8] {
+        let Seam::Checking(known) = &mut self.seam else {
+            return data;
+        };
+        let (again, new) = data.split_at(known.len().min(data.len()));
+        if !known.drain(..again.len()).eq(again.iter().copied()) {
+            self.seam = Seam::Broken;
+            return &[];
+        }
+        new
+    }
+
+    /// The seam is checked once the job has left the queue's waiting line again.
+    fn notice_restart_of(&mut self, job: &Job) {
+        if job.restart_count() <= self.restarts {
+            return;
+        }
+        self.is_drained = job.state.is_waiting();
+        if !self.is_drained {
+            self.restarts = job.restart_count();
+            let known = std::mem::take(&mut self.last_bytes);
+            self.offset = self
+                .offset
+                .map(|offset| offset.saturating_sub(known.len() as u64));
+            self.seam = Seam::Checking(known);
+        }
     }
 }
 
@@ -152,10 +209,15 @@ impl<'a> Logs<'a> {
         let mut live = rows.iter().filter(|job| job.state.is_live());
         let is_shared =
             live.any(|job| !log_pattern::is_unique(job.paths.stdout.as_deref(), job.id.is_array()));
+        let restarted = rows.iter().filter(|job| job.restart_count() > 0);
+        let restarted: HashMap<_, _> = restarted.map(|job| (&job.id, job)).collect();
         for log in &mut self.all {
             log.may_grow = is_shared || live_ids.contains(&log.name.job);
             if log.may_grow {
                 log.is_drained = false;
+            }
+            if let Some(job) = restarted.get(&log.name.job) {
+                log.notice_restart_of(job);
             }
         }
         self.has_looked = true;
@@ -207,6 +269,10 @@ impl<'a> Logs<'a> {
             for log in batch {
                 log.offset.get_or_insert(0);
                 log.is_drained = !log.may_grow;
+                if log.seam == Seam::Broken {
+                    log.go_to(0);
+                    unread.push(log);
+                }
             }
         }
         Ok(())
@@ -246,6 +312,9 @@ impl<'a> Logs<'a> {
             offset: self.has_looked.then_some(0),
             may_grow: true,
             is_drained: false,
+            restarts: job.restart_count(),
+            last_bytes: Vec::new(),
+            seam: Seam::Sound,
         });
     }
 }

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use super::Tracking;
 use crate::model::error::{Error, Result, successes};
+use crate::model::names::ObjectId;
 use crate::model::reference::NamedJob;
+use crate::model::run::submission::Submission;
 use crate::model::slurm::job::Job;
 use crate::model::slurm::log_pattern::log_path;
 use crate::model::track::group::JobGroup;
@@ -21,6 +23,8 @@ pub enum LastLines {
 pub struct Looked {
     pub states: JobStates,
     pub last_lines: HashMap<NamedJob, String>,
+    /// Of the jobs that found the clone at another commit than their own. They come with the last lines.
+    pub found_commits: HashMap<NamedJob, ObjectId>,
     /// The jobs on these hosts have no rows.
     pub errors: Vec<Error>,
 }
@@ -33,6 +37,7 @@ pub fn look(tracking: &Tracking, jobs: &[NamedJob], lines: LastLines) -> Result<
     for answer in successes(answers, &mut looked.errors) {
         looked.states.add(answer.states);
         looked.last_lines.extend(answer.last_lines);
+        looked.found_commits.extend(answer.found_commits);
     }
     Ok(looked)
 }
@@ -51,9 +56,33 @@ fn look_at_group(tracking: &Tracking, group: &JobGroup, lines: LastLines) -> Res
             writers.push(sent.named(&group.host));
         }
     }
+    let mut unpinned = Vec::new();
+    if lines == LastLines::Wanted {
+        unpinned.extend(
+            tracking
+                .history
+                .find_each(&group.jobs)?
+                .into_iter()
+                .flatten(),
+        );
+        unpinned.retain(|sent| !sent.spec.pinned);
+    }
+    tracker.clone_to_read = unpinned
+        .iter()
+        .find_map(Submission::top_folder)
+        .map(String::from);
     let mut looked = Looked::default();
     for (job, lookup) in group.jobs.iter().zip(tracker.find_at_once(&group.ids())?) {
         looked.states.insert(job, lookup.rows);
+    }
+    for sent in &unpinned {
+        let rows = looked.states.rows_of(&sent.named()).unwrap_or_default();
+        let mut found = rows
+            .iter()
+            .filter_map(|row| tracker.reflog.commit_found_by(row, sent));
+        if let Some(other) = found.find(|commit| **commit != sent.spec.commit) {
+            looked.found_commits.insert(sent.named(), other.clone());
+        }
     }
     for (job, line) in writers.into_iter().zip(tracker.last_lines) {
         if let Some(line) = line

@@ -15,6 +15,7 @@ use crate::model::track::reconcile::{Accounting, AccountingStatus, first_of_each
 use crate::remote::Operation;
 use crate::remote::accounting::AccountingQuery;
 use crate::remote::queue::{Filter, QueueQuery};
+use crate::remote::reflog::Reflog;
 use crate::ssh::CallOptions;
 use crate::store::sightings::{Sightings, SightingsFile};
 
@@ -41,6 +42,8 @@ pub struct Tracker<'a> {
     /// A look also reads the last line of each of these.
     pub(super) logs_to_read: Vec<Vec<Piece>>,
     pub(super) last_lines: Vec<Option<String>>,
+    pub(super) clone_to_read: Option<String>,
+    pub(super) reflog: Reflog,
 }
 
 /// The rows of one job, or of some tasks. There are none for a job that nothing knows.
@@ -66,6 +69,8 @@ impl<'a> Tracker<'a> {
             commands: 0,
             logs_to_read: Vec::new(),
             last_lines: Vec::new(),
+            clone_to_read: None,
+            reflog: Reflog::default(),
         }
     }
 
@@ -83,6 +88,7 @@ impl<'a> Tracker<'a> {
             keys: &BTreeSet::new(),
             accounting: None,
             logs: &[],
+            clone: None,
             assumed_state: &self.tracking.assumed_state,
         };
         Ok(self.ask(&query)?.queue.jobs)
@@ -229,6 +235,7 @@ impl<'a> Tracker<'a> {
         self.lists_all_states = Some(answer.lists_all_states);
         self.silent = answer.queue.silent;
         self.last_lines = answer.last_lines;
+        self.reflog = answer.reflog;
         let mut queue = answer.queue.jobs;
         self.name_clusters_as_sent(&mut queue)?;
         question.take_namesakes(&mut queue);
@@ -328,6 +335,7 @@ impl<'a> Tracker<'a> {
             keys: &question.wanted,
             accounting,
             logs: &self.logs_to_read,
+            clone: self.clone_to_read.as_deref(),
             assumed_state: &self.tracking.assumed_state,
         })
     }

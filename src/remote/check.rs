@@ -7,8 +7,9 @@ use super::{Operation, clone, slurm};
 use crate::model::error::Result;
 use crate::model::names::{FileKey, Host};
 use crate::model::remote_path::RemotePath;
-use crate::model::slurm::directives::header;
+use crate::model::slurm::directives::{Directives, header};
 use crate::model::slurm::sbatch_option::SbatchOption;
+use crate::model::units::{brief, parse_clock, parse_time_limit};
 use crate::ssh::reply::{Reply, Section};
 use crate::ssh::script::{Needs, Script};
 use crate::ssh::word::{Word, words};
@@ -22,6 +23,12 @@ pub struct Candidate {
     pub text: String,
     /// With the target's defaults.
     pub options: Vec<SbatchOption>,
+}
+
+impl Candidate {
+    fn time_limit(&self) -> Option<u64> {
+        parse_time_limit(&Directives::read(&self.text, &self.options).time?)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -41,6 +48,8 @@ pub struct Check {
     script: Script,
     /// How many of the candidates fitted.
     pub count: usize,
+    /// The seconds that each asks for.
+    time_limits: Vec<Option<u64>>,
 }
 
 impl Check {
@@ -49,6 +58,10 @@ impl Check {
         script.line(r#"check() { printf %s "$1" | SLURM_TIME_FORMAT=%s timely "${@:2}"; }"#);
         clone::enter(&mut script, clone);
         script.line("section clock date +%s");
+        let time_limits: Vec<_> = candidates.iter().map(Candidate::time_limit).collect();
+        if time_limits.iter().any(Option::is_some) {
+            script.line("section partitions timely sinfo -a -h -o '%R %l'");
+        }
         let mut count = 0;
         for candidate in candidates {
             let options = candidate.options.iter().map(SbatchOption::as_str);
@@ -57,14 +70,18 @@ impl Check {
                 "section check check {} {command}",
                 Word::text(shortened(&candidate.text))
             );
-            if count > 0 && !script.has_room_for(line.len()) {
+            if count > 0 && !script.has_room_for(&line, 0) {
                 break;
             }
             script.line(line);
             script.by_hand(format!("{command} <{}", Word::text(&candidate.file.path)));
             count += 1;
         }
-        Self { script, count }
+        Self {
+            script,
+            count,
+            time_limits,
+        }
     }
 }
 
@@ -89,10 +106,14 @@ impl Operation for Check {
             .output("clock")
             .and_then(slurm::time)
             .unwrap_or_else(Timestamp::now);
-        reply
-            .all("check")
-            .map(|section| parse_forecast(section, now))
-            .collect()
+        let partitions = reply.output("partitions").unwrap_or("");
+        let mut forecasts = Vec::new();
+        for (section, seconds) in reply.all("check").zip(&self.time_limits) {
+            let forecast = parse_forecast(section, now)?;
+            let refusal = seconds.and_then(|seconds| too_long(&forecast, seconds, partitions));
+            forecasts.push(refusal.unwrap_or(forecast));
+        }
+        Ok(forecasts)
     }
 
     fn assumed_answer(&self) -> Vec<Forecast> {
@@ -106,6 +127,25 @@ impl Operation for Check {
             self.count
         ]
     }
+}
+
+/// Slurm's test takes a job that is longer than its partition allows, which would wait for ever.
+fn too_long(forecast: &Forecast, seconds: u64, partitions: &str) -> Option<Forecast> {
+    let Forecast::Accepted {
+        partition: Some(name),
+        ..
+    } = forecast
+    else {
+        return None;
+    };
+    let mut rows = partitions.lines().filter_map(|row| row.split_once(' '));
+    let most = parse_clock(rows.find(|(own, _)| own == name)?.1.trim())?;
+    let why = format!(
+        "it asks for {}, and the partition {name} allows {}",
+        brief(seconds),
+        brief(most)
+    );
+    (seconds > most).then_some(Forecast::Refused(why))
 }
 
 fn parse_forecast(section: &Section, now: Timestamp) -> Result<Forecast> {

@@ -148,16 +148,26 @@ can_advance() {
     [ -z "$own" ]
 }
 
+# git exits with the status of its post-checkout hook, so a checkout is judged by its result.
+only_hook_failed() {
+    [ "$(run_git rev-parse HEAD)" = "$commit" ] && [ -z "$(run_git ls-files -d)" ] && echo hook
+} 2>/dev/null
+
+switch_branch() {
+    run_git checkout -q --no-overwrite-ignore "$@" && return
+    [ "$(run_git symbolic-ref -q HEAD)" = "refs/heads/$branch" ] && echo hook
+}
+
 advance() {
     # The user's own git may be at work.
     local tries=3
     while [ -e .git/index.lock ] && ((tries--)); do sleep 1; done
     if [ "$(run_git symbolic-ref -q HEAD)" != "refs/heads/$branch" ]; then
         if ! has_branch; then
-            run_git checkout -q --no-overwrite-ignore -b "$branch" "$commit" || return
+            switch_branch -b "$branch" "$commit" || return
             run_git branch -q -u "$(remote_name)/$branch" 2>/dev/null
         fi
-        run_git checkout -q --no-overwrite-ignore "$branch" -- || return
+        switch_branch "$branch" -- || return
     fi
     run_git merge -q --ff-only --no-overwrite-ignore "$commit"
 }

@@ -113,10 +113,8 @@ impl Operation for MakeClone<'_> {
     }
 }
 
-/// On stdin, since a remote's address can hold a password.
 fn start(upstream: &Upstream) -> Script {
-    let mut script =
-        Script::new(Needs::Login, &[clone::LIBRARY, include_str!("cloning.sh")]).on_stdin();
+    let mut script = Script::new(Needs::Login, &[clone::LIBRARY, include_str!("cloning.sh")]);
     script.set("url", &upstream.url);
     script.set("branch", &upstream.branch);
     script.set("commit", &upstream.first_commit);

@@ -3,7 +3,8 @@
 is_our_clone() (
     [ -e "$1/.git" ] && cd "$1" || exit
     # The file is read by name, which works in a clone that git will not enter.
-    run_git config -f .git/config --get-regexp '^remote\..*\.url$' | cut -d' ' -f2- | grep -qxF -e "$url" ||
+    run_git config -f .git/config --get-regexp '^remote\..*\.url$' | cut -d' ' -f2- |
+        sed -E 's|^(https?://)[^/]*@|\1|' | grep -qxF -e "$url" ||
         run_git cat-file -e "$commit^{commit}"
 )
 

@@ -1,21 +1,29 @@
 //! `ct get`: lists files and reads them inside frames, where a greeting cannot spoil them.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+
 use itertools::izip;
 use jiff::Timestamp;
 
 use super::Operation;
 use super::shell::{self, Style};
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::names::{Host, ObjectId};
+use crate::model::names::Host;
 use crate::model::remote_path::RemotePath;
+use crate::model::run::pin::Pin;
 use crate::model::slurm::job_id::digits;
 use crate::ssh::frame::{garbled, separator};
-use crate::ssh::reply::Reply;
+use crate::ssh::reply::{Reply, Section};
 use crate::ssh::script::{Needs, Script};
 use crate::ssh::word::{Word, words};
 
 /// Has the format that [`parse_files`] reads.
 pub(super) const STAT_LIBRARY: &str = include_str!("stat.sh");
+
+/// `.ct/pins/NAME`
+const PARTS_OF_A_PIN: usize = 3;
 
 /// Where relative paths start.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -27,7 +35,7 @@ pub enum Base {
 
 #[derive(Debug, PartialEq)]
 pub struct RemoteFile {
-    /// Absolute.
+    /// Absolute. A byte that is not UTF-8 stands as a zero and its two hex digits.
     pub path: String,
     /// Where it goes below the destination. Not yet checked: it comes from the cluster.
     pub name: String,
@@ -44,8 +52,36 @@ pub struct Listing {
     pub files: Vec<RemoteFile>,
     /// find's words about what it could not read.
     pub stderr: Option<String>,
-    /// The commits of the pins that hold other files of these names.
-    pub pins: Vec<ObjectId>,
+    /// Those that hold other files of these names.
+    pub pins: Vec<Pin>,
+    /// The links of a pin that were not followed.
+    pub left_out: Vec<String>,
+}
+
+impl RemoteFile {
+    /// As the cluster has it.
+    pub fn raw_path(&self) -> PathBuf {
+        let mut pieces = self.path.split('\0');
+        let mut bytes = Vec::from(pieces.next().unwrap_or(""));
+        for (digits, rest) in pieces.filter_map(|piece| piece.split_at_checked(2)) {
+            bytes.extend(u8::from_str_radix(digits, 16));
+            bytes.extend(rest.as_bytes());
+        }
+        OsString::from_vec(bytes).into()
+    }
+}
+
+/// A listing's text with no byte lost. No path has a zero.
+fn whole_text(section: &Section) -> String {
+    let Some(bytes) = &section.bytes else {
+        return section.output.clone();
+    };
+    let mut text = String::new();
+    for chunk in bytes.utf8_chunks() {
+        text += chunk.valid();
+        text.extend(chunk.invalid().iter().map(|byte| format!("\0{byte:02X}")));
+    }
+    text
 }
 
 impl Base {
@@ -83,9 +119,10 @@ impl Operation for ListFiles<'_> {
             ));
             script.line("long_section $((timeout * 20)) list find_all list");
             if pattern.is_relative() && matches!(self.base, Base::Configured(_)) {
-                script.line("section pins pins_with_matches");
+                script.line("long_section $((timeout * 20)) coming list_coming");
+                script.line("section pins pins_with_matches; tell links ''");
             } else {
-                script.line("tell pins ''");
+                script.line("tell coming ''; tell pins ''; section links find_all links_left_out");
             }
             script.by_hand(format!(
                 "find -L {} -type f",
@@ -104,20 +141,30 @@ impl Operation for ListFiles<'_> {
         }
         let base = &reply.section("base")?.output;
         let mut listings = Vec::new();
-        for (pattern, expanded, list, pins) in izip!(
+        for (pattern, expanded, list, coming, pins, links) in izip!(
             self.patterns,
             reply.all("pattern"),
             reply.all("list"),
-            reply.all("pins")
+            reply.all("coming"),
+            reply.all("pins"),
+            reply.all("links")
         ) {
+            let dropped = parts_to_drop(pattern, &expanded.output);
+            let mut files = parse_files(&whole_text(list), base, dropped)?;
+            files.extend(parse_files(&whole_text(coming), base, PARTS_OF_A_PIN)?);
+            let links = links
+                .output
+                .lines()
+                .map(|link| link.trim_start_matches("./"));
             listings.push(Listing {
-                files: parse_files(&list.output, base, parts_to_drop(pattern, &expanded.output))?,
+                files,
                 stderr: (!list.succeeded()).then(|| list.stderr.clone()),
                 pins: pins
                     .output
                     .lines()
                     .filter_map(|line| line.parse().ok())
                     .collect(),
+                left_out: links.map(String::from).collect(),
             });
         }
         Ok(listings)
@@ -135,6 +182,7 @@ impl Operation for ListFiles<'_> {
                 files: vec![file],
                 stderr: None,
                 pins: Vec::new(),
+                left_out: Vec::new(),
             }
         };
         self.patterns.iter().map(listing).collect()
@@ -188,7 +236,7 @@ fn parse_file(row: &str, base: &str, dropped: usize) -> Option<RemoteFile> {
         } else {
             format!("{base}/{}", path.trim_start_matches("./"))
         },
-        name: parts(path).get(dropped..)?.join("/"),
+        name: parts(path).get(dropped..)?.join("/").replace('\0', "%"),
         size: digits(size)?,
         modified: Timestamp::new(seconds.parse().ok()?, digits(nanoseconds)?).ok()?,
     })

@@ -1,11 +1,9 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2154,SC2016
 # list PATH...: a row in $stat_format for each file at or below the paths.
-# Links are followed, since results often lie behind one. Those in a pin lead to .venv and the like,
-# and are followed only by name.
+# Links are followed, since results often lie behind one.
 list() {
-    local path roots=()
-    local links=-L
-    [[ $PWD != */.ct/pins/* ]] || links=-H
+    local path roots=() links=-L
+    ! is_whole_pin "$@" || links=-H
     for path; do
         [[ $path == /* ]] || path=./$path
         [ ! -e "$path" ] || roots+=("$path")
@@ -20,20 +18,41 @@ with_matches() {
     if [ -e "$2" ]; then "$1" "$2"; else "$1" "${@:3}"; fi
 }
 
-# What a job wrote, and so neither a link nor a tracked file.
-has_own_files() {
+# Its links lead to the clone's data and environment, which are seldom wanted.
+is_whole_pin() { [[ $PWD == */.ct/pins/* && $PWD != *.auto && $1 -ef . ]]; }
+
+links_left_out() { ! is_whole_pin "$@" || find . -name .git -prune -o -type l -print; }
+
+# In a pin: what its jobs wrote at or below the paths, and so neither a link nor a tracked file.
+own_files() {
     local path
-    [ -e "$1" ] || return
-    git --literal-pathspecs ls-files -z -o -- "$@" 2>/dev/null | {
-        while IFS= read -r -d '' path; do [ -L "$path" ] || exit 0; done
-        exit 1
-    }
+    [ -e "$1" ] || return 0
+    git --literal-pathspecs ls-files -z -o -- "$@" 2>/dev/null | while IFS= read -r -d '' path; do
+        [[ -L $path || /$path/ =~ /(\.ct|\.venv|__pycache__)/ ]] || printf '%s\0' "$path"
+    done
 }
 
+# In a pin: whether the file will go to the clone once the pin's jobs have ended.
+is_on_its_way() { [[ $PWD == *.auto && -e $PWD.ready && ! -e $start/$1 ]]; }
+
+# Like list, for the files that are on their way from an automatic pin.
+list_coming() {
+    local mark path start=$PWD
+    for mark in .ct/pins/*.auto.ready; do
+        cd "$start/${mark%.ready}" 2>/dev/null || continue
+        find_all own_files | while IFS= read -r -d '' path; do
+            ! is_on_its_way "$path" || printf './%s/%s\0' "${mark%.ready}" "$path"
+        done | (cd "$start" && LC_ALL=C xargs -0 sh -c '[ $# -le 2 ] || stat "$@"' sh "${stat_format[@]}")
+    done
+}
+
+# The pins that have other files of these names.
 pins_with_matches() {
-    local pin start=$PWD
+    local pin path start=$PWD
     for pin in .ct/pins/*/; do
         cd "$start/$pin" 2>/dev/null || continue
-        ! find_all has_own_files || echo "${PWD##*/}"
+        find_all own_files | while IFS= read -r -d '' path; do
+            is_on_its_way "$path" || { echo "${PWD##*/}" && break; }
+        done
     done
 }

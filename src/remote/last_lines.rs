@@ -32,7 +32,7 @@ pub(super) fn add(script: &mut Script, logs: &[Vec<Piece>]) {
             folder = start;
         }
         line += &format!("add \"$f\"{}", shell::log_path(rest, Style::Script));
-        if !script.has_room_for(line.len() + 200) {
+        if !script.has_room_for(&line, 200) {
             break;
         }
         script.line(line);

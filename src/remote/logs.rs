@@ -42,7 +42,7 @@ impl ReadLogs {
         let mut count = 0;
         for (index, source) in sources.iter().enumerate() {
             let line = show_line(index, source);
-            if count > 0 && !script.has_room_for(line.len()) {
+            if count > 0 && !script.has_room_for(&line, 0) {
                 break;
             }
             script.line(line);

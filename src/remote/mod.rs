@@ -2,6 +2,7 @@
 //! Only [`Runner`] does anything with one.
 
 pub mod accounting;
+pub mod address;
 pub mod cancel;
 pub mod check;
 pub mod clone;

@@ -1,20 +1,8 @@
 # shellcheck shell=bash disable=SC2154,SC2015
 # A pin is a work tree of one commit inside the clone. PIN.ready says that it is whole, and its
-# age says when it was last used. For a snapshot it is not empty.
+# age says when it was last used. For a snapshot and for an automatic pin, PIN.auto, it is not empty.
 # Clusters may share a home and cannot see each other's queues, so
 # .ct/users/PIN has a file for each laptop and host that may have a job there. ct sets $pin_user.
-
-# link_missing FROM TO: makes FROM visible at TO, entering folders that both sides have.
-link_missing() {
-    local child
-    if [ ! -e "$2" ] && [ ! -L "$2" ]; then
-        mkdir -p -- "${2%/*}" && ln -s -- "$1" "$2"
-    elif [ -d "$1" ] && [ -d "$2" ] && [ ! -L "$2" ]; then
-        for child in "$1"/* "$1"/.[!.]*; do
-            [ ! -e "$child" ] || [ "${child##*/}" = .git ] || link_missing "$child" "$2/${child##*/}"
-        done
-    fi
-}
 
 # Nothing may be written or removed through a link, which leads to the clone's files.
 restore_files() {
@@ -34,7 +22,7 @@ remove_files() { run_git ls-files -z -- . ':!.gitmodules' | xargs -0 rm -f -- 2>
 fill_pin() {
     if [ ! -e "$1/.git" ]; then
         make_own_folder && mkdir -p .ct/pins ".ct/users/${1##*/}" &&
-            run_git worktree add -f --detach "$1" "$commit" >/dev/null
+            { run_git worktree add -f --detach "$1" "$commit" >/dev/null || (cd "$1" && only_hook_failed); }
     elif [ ! -e "$1.ready" ]; then
         (cd "$1" && restore_files && in_submodules restore_files)
     fi
@@ -42,73 +30,86 @@ fill_pin() {
 
 # Nothing says whose jobs are in a pin that has no list, so that one gets a user who never leaves.
 sign_in() {
-    local users=.ct/users/${1##*/}
+    local users=.ct/users/${1##*/} is_brief=${is_snapshot-}
+    [[ $1 != *.auto ]] || is_brief=yes
     [ -d "$users" ] || { mkdir -p "$users" && : >"$users/unknown"; } || return
-    : >"$users/$pin_user" && printf %s "${is_snapshot-}" >"$1.ready" && touch "$1.ready"
+    : >"$users/$pin_user" && printf %s "$is_brief" >"$1.ready" && touch "$1.ready"
 }
 
-# move_missing FROM TO: moves what TO lacks, entering folders that both sides have.
-move_missing() {
-    local child
-    for child in "$1"/* "$1"/.[!.]*; do
-        if [ -L "$child" ] && [ "$child" -ef "$2/${child##*/}" ]; then
-            rm -- "$child"
-        elif [ -e "$child" ] && [ ! -e "$2/${child##*/}" ]; then
-            mv -- "$child" "$2/"
-        elif [ -d "$child" ] && [ ! -L "$child" ]; then
-            move_missing "$child" "$2/${child##*/}"
-        fi
-    done
-    rmdir -- "$1"
+# Whether all that git has in the folder is there only to keep it, and is unedited.
+has_only_placeholders() {
+    ! run_git --literal-pathspecs ls-files -- "$1" | grep -qvE '(^|/)(\.gitkeep|\.keep|\.gitignore|README[^/]*)$' &&
+        run_git --literal-pathspecs diff --quiet HEAD -- "$1"
 }
 
-# In a pin, makes each folder of $outputs a link to the clone's. What the pin had there moves over.
+# In a pin, shares a folder of $outputs with the clone. What the pin had there moves over.
+share_output() {
+    local in_the_way
+    mkdir -p -- "$clone/$1" || return
+    [ ! "$1" -ef "$clone/$1" ] || return 0
+    [ ! -L "$1" ] || rm -- "$1" || return
+    in_the_way=$(move_untracked "$1") || return
+    # Code belongs to the commit, so a folder with any stays the pin's own.
+    has_only_placeholders "$1" || return 0
+    [ -z "$in_the_way" ] || refuse "the pin and the clone both have $in_the_way" || return
+    if [ -d "$1" ]; then
+        run_git --literal-pathspecs ls-files -z -- "$1" | xargs -0 rm -f -- && untrack "$1" &&
+            find "./$1" -type l -exec rm {} + && find "./$1" -depth -type d -exec rmdir {} + || return
+    fi
+    printf '%s\0' "$1" | transfer link "$clone" "$PWD"
+}
+
 share_outputs() {
     local folder
     for folder in "${outputs[@]}"; do
-        mkdir -p -- "$clone/$folder" || return
-        [ ! "$folder" -ef "$clone/$folder" ] || continue
-        if [ -L "$folder" ]; then
-            rm -- "$folder"
-        elif [ -d "$folder" ]; then
-            run_git --literal-pathspecs ls-files -z -- "$folder" | xargs -0 rm -f -- && untrack "$folder" &&
-                move_missing "$PWD/$folder" "$clone/$folder" || return
-        fi
-        link_missing "$clone/$folder" "$PWD/$folder" || return
+        share_output "$folder" || return
+        [ -L "$folder" ] || (cd "$clone" && untracked "$folder") | transfer link "$clone" "$PWD" || return
     done
 }
 
-# inherit FOLDER PIN: shows a rerun all that its first try may have written.
+# move_untracked [FOLDER]: from the pin here to the clone.
+move_untracked() { untracked "$@" | transfer move "$PWD" "$clone"; }
+
+# inherit FOLDER PIN: gives a rerun copies of what its first try may have written.
 inherit() (
-    cd "$1" 2>/dev/null || exit 0
-    run_git ls-files -z -o --directory --no-empty-directory | link_each "$2"
+    cd -P -- "$1" 2>/dev/null || exit 0
+    untracked | transfer copy "$PWD" "$clone/$2"
 )
 
-# link_each PIN: of the paths on stdin. Compiled Python belongs to the sources that it lies beside.
-link_each() {
+untracked_folders() {
     local path
-    while IFS= read -r -d '' path; do
-        case /$path in
-        /.ct/* | */__pycache__/* | */slurm-*.out) ;;
-        *) link_missing "$PWD/${path%/}" "$clone/$1/${path%/}" ;;
-        esac
+    untracked | while IFS= read -r -d '' path; do [[ $path != */ ]] || printf '%s\0' "$path"; done
+}
+
+ignored_files_but_logs() {
+    local path
+    run_git ls-files -z -o -i --exclude-standard --directory | while IFS= read -r -d '' path; do
+        [[ $path == */ || $path =~ [0-9]\.(out|err|log)$ ]] || printf '%s\0' "$path"
     done
+}
+
+# An automatic pin sees all that the clone has. For another, the clone's other files are most likely
+# results, which its jobs would write over.
+link_to_clone() {
+    local lister listers=(untracked_folders ignored_files_but_logs)
+    [[ $1 != *.auto ]] || listers=(untracked)
+    for lister in "${listers[@]}"; do "$lister" | transfer link "$clone" "$clone/$1" || return; done
 }
 
 make_pin() {
-    local path
+    local folder
     fill_pin "$1" && sign_in "$1" || return
-    for path in "${inherited[@]}"; do inherit "$path" "$1"; done
-    # Every untracked folder, and the ignored files. Other files are most likely outputs, which this
-    # job would write over.
-    {
-        run_git ls-files -z -o --directory | while IFS= read -r -d '' path; do
-            [[ $path != */ ]] || printf '%s\0' "$path"
-        done
-        run_git ls-files -z -o -i --exclude-standard --directory
-    } | link_each "$1"
-    return 0
+    for folder in "${inherited[@]}"; do [ "$folder" = . ] || inherit "$folder" "$1" || return; done
+    link_to_clone "$1" || return
+    # After the links, so that the clone's data is not copied.
+    for folder in "${inherited[@]}"; do [ "$folder" != . ] || inherit . "$1" || return; done
 }
+
+# Once the jobs of an automatic pin have ended on every cluster, what they wrote goes to the clone.
+bring_home() (
+    [ "$(ls -A "$clone/.ct/users/${1##*/}")" = "$pin_user" ] && cd -P -- "$clone/$1" || exit 0
+    move_untracked
+)
 
 pin() {
     take_turn "$clone_turn"
@@ -126,10 +127,23 @@ put_pin_on_python_path() {
     export PYTHONPATH
 }
 
-# Snapshots come by the dozen, so theirs are not kept for the next job.
+# keep_uv_apart SYNCS: uv would point the environment that the pin shares with the clone at the pin.
+# So it leaves that alone, or gets one of the pin's own where the job needs a sync.
+keep_uv_apart() {
+    [ -L .venv ] || [ -n "${UV_PROJECT_ENVIRONMENT-}" ] || return 0
+    if [ "$1" = NeverSyncs ] || { [ "$1" != Syncs ] && has_lock_of_clone; }; then
+        export UV_NO_SYNC=1
+    else
+        export UV_PROJECT_ENVIRONMENT=$PWD/.ct/venv
+    fi
+}
+
+has_lock_of_clone() { [ ! -f uv.lock ] || cmp -s uv.lock "$clone/uv.lock"; }
+
+# Snapshots and automatic pins come by the dozen, so they are not kept for the next job.
 find_idle() { find "$@" \( -mtime +6 -o -size +0 \); }
 
-# Those of $pin_user that are of a snapshot, or that no job was sent to for a week.
+# Those of $pin_user that are not kept, or that no job was sent to for a week.
 idle_pins() {
     local mark name
     [ ! -d .ct/pins ] || find_idle .ct/pins -maxdepth 1 -name '*.ready' | while IFS= read -r mark; do
@@ -140,12 +154,13 @@ idle_pins() {
 
 # The last user to leave removes what git can bring back from the pin's own commit, and so no output.
 leave_pin() (
-    users=$clone/.ct/users/${1##*/}
+    name=${1##*/} users=$clone/.ct/users/${1##*/}
     cd "$1" && [ -n "$(find_idle "$PWD.ready")" ] && rm -- "$users/$pin_user" || exit 0
-    [ -z "$(ls -A "$users")" ] && [[ $(run_git rev-parse HEAD) == "${PWD##*/}"* ]] || exit 0
+    [ -z "$(ls -A "$users")" ] && [[ $(run_git rev-parse HEAD) == "${name%.auto}"* ]] || exit 0
     pin=$1 is_unedited code_edits >/dev/null && rm -- "$PWD.ready" || exit 0
     in_submodules remove_files
     remove_files
+    rm -rf .ct/venv
     find . -path '*/__pycache__/*.pyc' -exec rm -f {} +
     find . -mindepth 1 -depth -type d ! -path '*/.git/*' -exec rmdir {} + 2>/dev/null || true
 )

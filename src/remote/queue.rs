@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 use super::accounting::AccountingQuery;
 use super::queue_rows::{self, Detail};
+use super::reflog::{ReadReflog, Reflog};
 use crate::model::error::Result;
 use crate::model::names::{Host, SlurmCluster};
 use crate::model::reference::JobKey;
@@ -65,6 +66,8 @@ pub struct QueueQuery<'a> {
     pub accounting: Option<AccountingQuery<'a>>,
     /// The last line of each is read in the same call.
     pub logs: &'a [Vec<Piece>],
+    /// And so is the reflog of the clone at this path.
+    pub clone: Option<&'a str>,
     pub assumed_state: &'a State,
 }
 
@@ -75,6 +78,7 @@ pub struct QueueAnswer {
     pub commands: usize,
     pub accounting: Option<Accounting>,
     pub last_lines: Vec<Option<String>>,
+    pub reflog: Reflog,
 }
 
 impl Operation for QueueQuery<'_> {
@@ -94,6 +98,9 @@ impl Operation for QueueQuery<'_> {
             accounting.add_to(&mut script);
         }
         last_lines::add(&mut script, self.logs);
+        if let Some(clone) = self.clone {
+            ReadReflog(clone).add_to(&mut script);
+        }
         script
     }
 
@@ -110,6 +117,7 @@ impl Operation for QueueQuery<'_> {
             commands: reply.output("asked").and_then(digits).unwrap_or(1),
             accounting: accounting.transpose()?,
             last_lines: last_lines::parse(reply),
+            reflog: Reflog::parse(reply),
         })
     }
 
@@ -133,6 +141,7 @@ impl Operation for QueueQuery<'_> {
             lists_all_states: true,
             commands: 0,
             last_lines: Vec::new(),
+            reflog: Reflog::default(),
             accounting: self.accounting.as_ref().map(Operation::assumed_answer),
         }
     }

@@ -16,6 +16,9 @@ use crate::ssh::word::{Word, words};
 /// Slurm never gives out this number, so it can stand for a job that was only assumed.
 pub(super) const ASSUMED_JOB: JobNumber = JobNumber(0);
 
+/// bash expands this, which it must not do to the clone's path. It says nothing of a missing file.
+const TIMER_PATH: &str = r#"$CT_TIMER$([ -r "$CT_TIMER" ] || echo "ct: $CT_TIMER is gone, so the job cannot continue" >&2)"#;
+
 /// A job that is ready to go.
 #[derive(Clone)]
 pub struct Sbatch<'a> {
@@ -32,7 +35,13 @@ impl Sbatch<'_> {
     pub(super) fn command(&self, style: Style) -> String {
         let job = self.outgoing.planned;
         let mut command = Vec::new();
-        let values = self.values();
+        let mut values = self.values();
+        if style == Style::ByHand
+            && let Some(path) = values.get_mut("BASH_ENV")
+            && path == TIMER_PATH
+        {
+            *path = "$CT_TIMER".to_owned();
+        }
         if !values.is_empty() {
             // `--export` would split a value at its commas.
             command.push(format!(
@@ -58,14 +67,15 @@ impl Sbatch<'_> {
     fn values(&self) -> Values {
         let spec = &self.outgoing.planned.step.spec;
         let mut values = spec.defaults.env.clone();
+        let secrets = spec.secret_names();
+        values.retain(|name, _| !secrets.contains(name));
         values.extend(spec.env.clone());
         if let Some(name) = &spec.run_name {
             values.insert("CT_RUN".to_owned(), name.to_string());
         }
         if spec.continues > 0 {
             values.insert("CT_CONTINUES".to_owned(), spec.continues.to_string());
-            // bash expands this, which it must not do to the clone's path.
-            values.insert("BASH_ENV".to_owned(), "$CT_TIMER".to_owned());
+            values.insert("BASH_ENV".to_owned(), TIMER_PATH.to_owned());
         }
         values
     }
@@ -83,6 +93,10 @@ impl Sbatch<'_> {
         if job.place == Place::Pin && !sets_its_own {
             names.push("PYTHONPATH".to_owned());
         }
+        if job.place == Place::Pin {
+            names.extend(texts(["UV_NO_SYNC", "UV_PROJECT_ENVIRONMENT"]));
+        }
+        names.extend(job.step.spec.secret_names());
         if job.step.spec.continues > 0 {
             names.extend(texts([
                 "CT_TIMER",

@@ -17,7 +17,8 @@ use crate::model::plan::job::Place;
 use crate::model::plan::lanes::Lanes;
 use crate::model::project::target::Target;
 use crate::model::run::attempt::{OpenAttempt, named_clusters};
-use crate::model::run::spec::pin_of;
+use crate::model::run::pin::Pin;
+use crate::model::secrets::MASK;
 use crate::model::slurm::log_pattern::{Piece, needs_job_id};
 use crate::ssh::reply::Reply;
 use crate::ssh::script::{Needs, Script};
@@ -27,9 +28,12 @@ use crate::ssh::word::{Word, words};
 const PATIENTLY: &str = "$((timeout * 10)) exec";
 /// Under `#SBATCH --wait` sbatch stays until the job ends, and the job outlives it.
 const BRIEFLY: &str = "$((timeout / 3 + 1)) end_timely";
+/// They are exported only once the checkout and the setup are done.
+const READ_SECRETS: &str = r#"secrets=()
+while IFS= read -r -d '' secret || exit; [ -n "$secret" ]; do secrets+=("$secret"); done
+exec </dev/null"#;
 /// Room for the lines that follow the jobs.
 const CLOSING_BYTES: usize = 4 << 10;
-const MOST_PINS_THINNED: usize = 20;
 
 /// The code that the jobs of one call run.
 pub struct Code<'a> {
@@ -44,6 +48,7 @@ pub struct Code<'a> {
     /// The cluster is expected to fetch it from origin.
     pub is_fetched: bool,
     pub place: Place,
+    pub pin_is_automatic: bool,
     pub refuses_edits: bool,
     pub setup_run: SetupRun,
 }
@@ -56,11 +61,12 @@ pub enum SetupRun {
     Always,
 }
 
-/// What may be cleared away once the jobs are sent.
+/// What a call may clear away besides.
 #[derive(Default)]
 pub struct Tidying {
-    /// Relative to the clone.
-    pub unused_pins: Vec<String>,
+    /// The automatic pins whose jobs have ended. Their results go to the clone before any new job does.
+    pub finished_pins: Vec<Pin>,
+    pub unused_pins: Vec<Pin>,
     pub may_prune_receipts: bool,
 }
 
@@ -77,16 +83,18 @@ pub fn is_job_section(name: &str) -> bool {
 
 impl<'a> SendJobs<'a> {
     /// Only puts the code in place.
-    pub fn without_jobs(code: &Code) -> Self {
+    pub fn without_jobs(code: &Code, tidying: &Tidying) -> Self {
+        let mut script = put_code_in_place(code, &[], tidying);
+        leave_pins(&mut script, tidying);
         Self {
-            script: put_code_in_place(code, &[]),
+            script,
             batch: Vec::new(),
         }
     }
 
     /// Takes as many of `jobs` as fit in one script, which may be none.
     pub fn new(code: &Code, jobs: &[Sbatch<'a>], lanes: &Lanes, tidying: &Tidying) -> Self {
-        let mut script = put_code_in_place(code, jobs);
+        let mut script = put_code_in_place(code, jobs, tidying);
         prepare_to_submit(&mut script, code, jobs);
         if !lanes.is_empty() {
             let lanes = lanes.iter().map(|lane| lane.iter().join(" "));
@@ -101,15 +109,30 @@ impl<'a> SendJobs<'a> {
             script.line("has_not_moved");
         }
         queue::add(&mut script, Filter::Mine, &named_clusters(&batch));
-        tidy(&mut script, tidying);
+        leave_pins(&mut script, tidying);
+        if tidying.may_prune_receipts {
+            script.line("after_reply() { prune_receipts >/dev/null 2>&1; }");
+        }
         Self { script, batch }
     }
 }
 
-fn put_code_in_place(code: &Code, jobs: &[Sbatch]) -> Script {
-    let mut script = Script::new(Needs::Login, &[clone::LIBRARY, clone::PIN_LIBRARY])
+fn put_code_in_place(code: &Code, jobs: &[Sbatch], tidying: &Tidying) -> Script {
+    let libraries = [
+        clone::LIBRARY,
+        include_str!("sharing.sh"),
+        clone::PIN_LIBRARY,
+    ];
+    let mut script = Script::new(Needs::Login, &libraries)
         .on_stdin()
         .keeping_session();
+    if jobs
+        .iter()
+        .any(|job| !job.outgoing.spec().secret_names().is_empty())
+    {
+        script = script.with_input();
+        script.line(READ_SECRETS);
+    }
     clone::aim(&mut script, code.branch, code.commit);
     clone::enter(&mut script, &code.target.path);
     if code.is_snapshot {
@@ -132,32 +155,13 @@ fn put_code_in_place(code: &Code, jobs: &[Sbatch]) -> Script {
         }
         Place::UnmovedClone => script.line("section head is_at_commit || finish"),
         Place::Pin => {
+            bring_results_home(&mut script, tidying);
             set_up(&mut script, code);
-            let pin = Word::text(pin_of(code.commit));
-            let inherited: BTreeSet<_> = jobs
-                .iter()
-                .filter_map(|job| job.outgoing.planned.step.inherits.as_ref())
-                .collect();
-            script.line(format!(
-                "outputs=({}) inherited=({})",
-                words(code.outputs),
-                words(inherited)
-            ));
-            script.line(format!("pin {pin}"));
-
-            script.by_hand(format!(
-                "git worktree add --detach {pin} {}",
-                code.commit.short()
-            ));
-            script.by_hand(format!("cd {pin}"));
-            for folder in code.outputs {
-                script.by_hand(format!(
-                    "ln -s {}/{1} {1}",
-                    shell::folder(&code.target.path, Style::ByHand),
-                    Word::text(folder)
-                ));
-            }
+            enter_pin(&mut script, code, jobs);
         }
+    }
+    if code.place != Place::Pin {
+        bring_results_home(&mut script, tidying);
     }
     script.line("complete_checkout");
     if code.place != Place::Pin {
@@ -168,6 +172,35 @@ fn put_code_in_place(code: &Code, jobs: &[Sbatch]) -> Script {
     }
     script.line("tell ready ''");
     script
+}
+
+fn enter_pin(script: &mut Script, code: &Code, jobs: &[Sbatch]) {
+    let pin = Pin::of(code.commit, code.pin_is_automatic).to_string();
+    let steps = jobs.iter().map(|job| &job.outgoing.planned.step);
+    let mut inherited: BTreeSet<_> = steps.filter_map(|step| step.inherits.as_ref()).collect();
+    inherited.remove(&pin);
+    script.line(format!(
+        "outputs=({}) inherited=({})",
+        words(code.outputs),
+        words(inherited)
+    ));
+    script.line(format!("pin {pin}"));
+    script.by_hand(format!(
+        "git worktree add --detach {pin} {}",
+        code.commit.short()
+    ));
+    script.by_hand(format!("cd {pin}"));
+    let clone = shell::folder(&code.target.path, Style::ByHand);
+    for folder in code.outputs {
+        script.by_hand(format!("ln -s {clone}/{0} {0}", Word::text(folder)));
+    }
+}
+
+fn bring_results_home(script: &mut Script, tidying: &Tidying) {
+    for pin in &tidying.finished_pins {
+        script.line("take_turn \"$clone_turn\"");
+        script.line(format!("long_section 900 'home {pin}' bring_home {pin}"));
+    }
 }
 
 fn set_up(script: &mut Script, code: &Code) {
@@ -199,12 +232,24 @@ fn prepare_to_submit(script: &mut Script, code: &Code, jobs: &[Sbatch]) {
         script.library(library);
     }
     recovery::use_receipts(script, code.laptop);
-    script.line("export CT_COMMIT=$commit");
+    script.line("export CT_COMMIT=$commit ${secrets[@]+\"${secrets[@]}\"}");
     script.by_hand(format!("export CT_COMMIT={}", code.commit));
+    for name in jobs
+        .iter()
+        .flat_map(|job| job.outgoing.spec().secret_names())
+        .unique()
+    {
+        script.by_hand(format!("export {name}={MASK}"));
+    }
     if jobs.iter().any(|job| job.outgoing.spec().continues > 0) {
         prepare_timer(script, jobs);
     }
     if code.place == Place::Pin {
+        let uses = jobs.iter().map(|job| job.outgoing.planned.habits.uv);
+        script.line(format!(
+            "keep_uv_apart {:?}",
+            uses.max().unwrap_or_default()
+        ));
         script.line("put_pin_on_python_path");
         script.by_hand("export PYTHONPATH=$PWD/src:$PWD");
     }
@@ -317,7 +362,7 @@ impl Lines {
     /// Returns whether there was room.
     fn add_to(self, script: &mut Script) -> bool {
         let code = self.code.join("\n");
-        if !script.has_room_for(code.len() + CLOSING_BYTES) {
+        if !script.has_room_for(&code, CLOSING_BYTES) {
             return false;
         }
         script.line(code);
@@ -335,18 +380,10 @@ fn paths(folders: &[Vec<Piece>], style: Style) -> String {
         .join(" ")
 }
 
-fn tidy(script: &mut Script, tidying: &Tidying) {
-    if !tidying.unused_pins.is_empty() {
+fn leave_pins(script: &mut Script, tidying: &Tidying) {
+    for pin in &tidying.unused_pins {
         script.line("take_turn \"$clone_turn\"");
-    }
-    for pin in tidying.unused_pins.iter().take(MOST_PINS_THINNED) {
-        script.line(format!(
-            "long_section 900 tidy leave_pin \"$clone\"/{}",
-            Word::text(pin)
-        ));
-    }
-    if tidying.may_prune_receipts {
-        script.line("after_reply() { prune_receipts >/dev/null 2>&1; }");
+        script.line(format!("long_section 900 tidy leave_pin \"$clone\"/{pin}"));
     }
 }
 

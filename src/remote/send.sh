@@ -113,8 +113,8 @@ is_plain_answer() {
 # pass_on NAMES: a site's SBATCH_EXPORT must not keep a sweep's values from its jobs.
 pass_on() {
     case ${SBATCH_EXPORT:-ALL} in
-    ALL) ;;
-    NONE | NIL) SBATCH_EXPORT=$1 ;;
+    [Aa][Ll][Ll]) ;;
+    [Nn][Oo][Nn][Ee] | [Nn][Ii][Ll]) SBATCH_EXPORT=$1 ;;
     *) SBATCH_EXPORT+=,$1 ;;
     esac
 }

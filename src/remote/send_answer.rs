@@ -7,6 +7,7 @@ use crate::model::delivery::judge::Evidence;
 use crate::model::delivery::receipt::Receipt;
 use crate::model::error::{Error, ErrorKind, Result, Warning};
 use crate::model::names::{Host, Token};
+use crate::model::words::{first_of, pasteable};
 use crate::ssh::reply::{Reply, Section};
 
 /// The status of a job's section if sbatch was called, and if its token could not be written.
@@ -77,7 +78,35 @@ fn warnings(reply: &Reply, host: &Host) -> Vec<Warning> {
                 .on(host),
         );
     }
+    warnings.extend(
+        reply
+            .all("home")
+            .filter_map(|section| files_left_in_pin(section, host)),
+    );
+    for section in reply.all("pin").chain(reply.all("checkout")) {
+        if section.succeeded() && section.output.starts_with("hook") {
+            let warning = Error::warning("git's post-checkout hook failed in the clone");
+            warnings.push(warning.quoting(&section.stderr).on(host));
+        }
+    }
     warnings
+}
+
+fn files_left_in_pin(section: &Section, host: &Host) -> Option<Warning> {
+    let pin = section.detail();
+    let Some(first) = section.output.lines().next() else {
+        let warning = Error::warning(format!("some results stay in {pin}"));
+        return (!section.succeeded()).then(|| warning.quoting(&section.stderr).on(host));
+    };
+    let message = format!(
+        "these results stay in {pin}, since the clone has files of the same names: {}",
+        first_of(20, section.output.lines())
+    );
+    let hint = format!(
+        "`ct get {}` fetches the first",
+        pasteable(format!("{host}:{pin}/{first}"))
+    );
+    Some(Error::warning(message).hint(hint).on(host))
 }
 
 fn check(reply: &Reply, host: &Host) -> Result<()> {

@@ -8,10 +8,10 @@ use super::commit_upload::parse_known_commits;
 use super::queue::{self, Filter};
 use super::{Operation, clone, slurm};
 use crate::model::error::Result;
-use crate::model::names::{Host, ObjectId, SlurmCluster, Token};
+use crate::model::names::{Host, SlurmCluster, Token};
 use crate::model::plan::facts::{KnownCommits, Origin, Position, Survey};
 use crate::model::remote_path::RemotePath;
-use crate::model::run::spec::PINS;
+use crate::model::run::pin::Pin;
 use crate::ssh::frame::garbled;
 use crate::ssh::reply::Reply;
 use crate::ssh::script::{Needs, Script};
@@ -96,7 +96,6 @@ impl Operation for SurveyClone<'_> {
 }
 
 /// `.ct/pins/COMMIT.ready`
-fn parse_pin(line: &str) -> Option<ObjectId> {
-    let name = line.strip_prefix(PINS)?.strip_prefix('/')?;
-    name.strip_suffix(".ready")?.parse().ok()
+fn parse_pin(line: &str) -> Option<Pin> {
+    Some(Pin::split_off(line.strip_suffix(".ready")?)?.0)
 }

@@ -24,6 +24,26 @@ ct_sleep() {
     exit
 }
 
+# ct_pass_on PID: gives SIGTERM to the programs that this shell runs. Slurm signals srun's tasks itself.
+ct_pass_on() {
+    local child name
+    ps -o pid= -o comm= --ppid "$1" | while read -r child name; do
+        case $name in
+        srun) ;;
+        bash | sh) ct_pass_on "$child" ;;
+        *) kill -TERM "$child" ;;
+        esac
+    done 2>/dev/null
+}
+
+# Under proctrack/cgroup, Slurm gives SIGTERM to the script's shell alone.
+ct_requeue() {
+    local config
+    config=$(scontrol show config 2>/dev/null)
+    scontrol requeue "$1" || return
+    [[ $config != *proctrack/cgroup* || $config =~ SignalChildrenProcesses\ *=\ *yes ]] || ct_pass_on $$
+}
+
 ct_timer() {
     local job=$SLURM_JOB_ID left margin='' pause=2
     [ -z "${SLURM_ARRAY_JOB_ID-}" ] || job=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID
@@ -42,7 +62,7 @@ ct_timer() {
                 continue
             fi
             ct_sleep 0
-            ! scontrol requeue "$job" || return 0
+            ! ct_requeue "$job" || return 0
         fi
         ct_sleep "$pause"
         pause=$((pause < 300 ? pause * 2 : 600))
@@ -63,11 +83,15 @@ if ct_is_job_script; then
     ((${SLURM_RESTART_COUNT:-0} == 0)) || echo "ct: part $((SLURM_RESTART_COUNT + 1)) of $((CT_CONTINUES + 1))" >&2
     unset BASH_ENV
     # Two shells deep, so that a `wait` in the script does not wait for it.
-    if ((${SLURM_RESTART_COUNT:-0} < CT_CONTINUES)); then (set +eux && ct_timer </dev/null >/dev/null &); fi
+    if ((${SLURM_RESTART_COUNT:-0} < CT_CONTINUES)); then
+        (set +eux && ct_timer </dev/null >/dev/null &)
+        # With a trap, bash lets its program save, and Slurm kills nothing until the shell has ended.
+        trap 'exit 143' TERM
+    fi
     if [ -n "${CT_BASH_ENV-}" ]; then
         export BASH_ENV=$CT_BASH_ENV
         # shellcheck disable=SC1090
         . "$BASH_ENV"
     fi
 fi
-unset -f ct_seconds_left ct_sleep ct_timer ct_is_job_script
+unset -f ct_seconds_left ct_sleep ct_pass_on ct_requeue ct_timer ct_is_job_script

@@ -36,7 +36,7 @@ unpack() {
     local stage
     printf '%s\0' "${stages[@]}" | xargs -0 mkdir -p -- || return
     for stage in "${stages[@]}"; do echo '*' >"${stage%/*}/.gitignore" || return; done
-    TAR_OPTIONS='' LC_ALL=C tar -xpof - -C / && [ -e "${stages[0]}.whole" ] || return
+    TAR_OPTIONS='' LC_ALL=C tar --no-same-permissions -xof - -C / && [ -e "${stages[0]}.whole" ] || return
     for stage in "${stages[@]}"; do merge "$stage" "${stage%/*/*}" || return; done
 }
 

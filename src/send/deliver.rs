@@ -1,10 +1,12 @@
 //! One host's jobs: as few calls as they allow, and never a blind retry.
 
 use std::collections::HashSet;
+use std::io::Write;
 
 use itertools::Itertools;
 
 use super::recover::recover;
+use super::secrets::Secrets;
 use super::uploader::Uploader;
 use crate::interrupt;
 use crate::model::delivery::judge::{Evidence, Fate, Fates, Judge};
@@ -24,8 +26,8 @@ use crate::remote::sbatch::Sbatch;
 use crate::remote::send::{Code, SendJobs, SetupRun, Tidying, is_job_section};
 use crate::remote::split::SplitTasks;
 use crate::sink::Progress;
-use crate::ssh::Patience;
 use crate::ssh::frame::garbled;
+use crate::ssh::{CallOptions, Patience};
 use crate::workspace::Workspace;
 
 /// What one host is to get.
@@ -43,6 +45,7 @@ pub struct HostBatch<'a> {
     pub allows_dirty: bool,
     pub tidying: Tidying,
     pub judge: Judge,
+    pub secrets: Secrets<'a>,
 }
 
 /// What came of a batch.
@@ -113,7 +116,12 @@ impl<'a> Sender<'a> {
 
     fn advance_clone(&mut self) -> Result<()> {
         let code = self.batch.uploader.code(self.batch.setup_run);
-        self.call(&code, &SendJobs::without_jobs(&code))
+        let tidying = Tidying {
+            may_prune_receipts: self.batch.tidying.may_prune_receipts,
+            ..Tidying::default()
+        };
+        let own_tidying = std::mem::replace(&mut self.batch.tidying, tidying);
+        self.call(&code, &SendJobs::without_jobs(&code, &own_tidying))
     }
 
     /// Slurm drops a dependency on a job that it has forgotten, so this is asked just before the send.
@@ -167,6 +175,7 @@ impl<'a> Sender<'a> {
             is_snapshot: spec.snapshot,
             is_fetched: usual.is_fetched && !spec.snapshot,
             place: job.place,
+            pin_is_automatic: spec.pin_is_automatic,
             refuses_edits: !self.batch.allows_dirty,
             ..usual
         }
@@ -179,7 +188,7 @@ impl<'a> Sender<'a> {
         let mut used_lanes = HashSet::new();
         for &outgoing in waiting {
             let job = outgoing.planned;
-            if job.step.spec.commit != first.spec().commit || job.place != first.planned.place {
+            if !can_share_a_call(job, first.planned) {
                 break;
             }
             match Readiness::of_job(job, &self.parents) {
@@ -246,12 +255,17 @@ impl<'a> Sender<'a> {
             self.batch.uploader.upload_commit(code, &known_commits)?;
         }
         let mut begun = self.delivery.fates.len();
-        let answer = self.batch.uploader.run(operation, code, |section| {
-            if is_job_section(section) {
-                begun += 1;
-                self.progress.say(&format!("submitting job {begun}"));
-            }
-        })?;
+        let secrets = |to: &mut dyn Write| self.batch.secrets.write_those_of(&operation.batch, to);
+        let options = CallOptions::with_input(&secrets);
+        let answer = self
+            .batch
+            .uploader
+            .run_with(operation, code, options, |section| {
+                if is_job_section(section) {
+                    begun += 1;
+                    self.progress.say(&format!("submitting job {begun}"));
+                }
+            })?;
         self.delivery.has_advanced |= code.place == Place::MovedClone && answer.was_ready;
         self.delivery.warnings.extend(answer.warnings);
 
@@ -317,6 +331,14 @@ impl<'a> Sender<'a> {
         }
         self.delivery.fates.insert(job.token().clone(), fate);
     }
+}
+
+fn can_share_a_call(one: &PlannedJob, other: &PlannedJob) -> bool {
+    let (spec, other_spec) = (&one.step.spec, &other.step.spec);
+    one.place == other.place
+        && spec.commit == other_spec.commit
+        && spec.pin() == other_spec.pin()
+        && spec.secret_names() == other_spec.secret_names()
 }
 
 fn is_in_doubt(fate: Option<&Fate>, was_cut: bool) -> bool {

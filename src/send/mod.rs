@@ -3,6 +3,7 @@
 //! A command gathers its [`Findings`] and takes a [`survey`], gives their facts to the planner, and
 //! hands the plan to [`send`]. Once it has shown the [`Outcome`], it calls [`end`].
 
+mod addresses;
 pub mod check;
 mod deliver;
 mod findings;
@@ -10,6 +11,7 @@ pub mod late;
 mod moves;
 mod outcome;
 mod recover;
+mod secrets;
 mod setup_output;
 mod survey;
 mod uploader;
@@ -18,12 +20,14 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
+pub use addresses::clean_addresses;
 pub use findings::Findings;
 pub use outcome::{HostReport, Outcome, Stopped};
 pub use survey::{Contact, Revision, Surveyed, survey};
 pub use uploader::Uploader;
 
 use self::deliver::HostBatch;
+use self::secrets::Secrets;
 use crate::interrupt;
 use crate::model::delivery::outgoing::{Departure, OutgoingJob};
 use crate::model::error::Result;
@@ -31,11 +35,13 @@ use crate::model::plan::decision::Plan;
 use crate::model::plan::facts::Survey;
 use crate::model::run::ids::SendNumber;
 use crate::model::run::moves::Hold;
-use crate::model::run::spec::pin_of;
 use crate::remote::send::{SetupRun, Tidying};
 use crate::ssh::fan_out::fan_out;
 use crate::store::records::Records;
 use crate::workspace::Workspace;
+
+/// More would keep the user waiting, and have their turn in a later send.
+const MOST_PINS_TIDIED: usize = 20;
 
 /// Saves the tokens, sends to all hosts at once, and records what came of it.
 pub fn send<'a>(
@@ -45,6 +51,7 @@ pub fn send<'a>(
     plan: &'a Plan,
 ) -> Result<Outcome<'a>> {
     interrupt::check()?;
+    Secrets::of(&records.file.targets).check(plan)?;
     // On any host, since two may share a home folder.
     let may_tidy = records.runs.outbox.is_confirmed();
     let departure = Departure {
@@ -135,7 +142,12 @@ fn batches<'a>(
         // A submodule or the environment can be behind in a clone that is not.
         let may_be_behind =
             surveyed.was_behind(host) || survey.has_submodules || target.setup().is_some();
-        let must_advance = plan.advance.contains(host) && may_be_behind;
+        let mut tidying = Tidying::default();
+        if may_tidy {
+            tidying = tidying_for(survey, &jobs);
+        }
+        let has_work = may_be_behind || !tidying.finished_pins.is_empty();
+        let must_advance = plan.advance.contains(host) && has_work;
         if jobs.is_empty() && !must_advance {
             continue;
         }
@@ -152,11 +164,8 @@ fn batches<'a>(
             },
             must_advance,
             allows_dirty: plan.allows_dirty,
-            tidying: if may_tidy {
-                tidying(survey, &jobs)
-            } else {
-                Tidying::default()
-            },
+            tidying,
+            secrets: Secrets::of(&records.file.targets),
             judge: recover::judge_for(&records.history, host)?,
             jobs,
         });
@@ -164,12 +173,17 @@ fn batches<'a>(
     Ok(batches)
 }
 
-fn tidying(survey: &Survey, jobs: &[&OutgoingJob]) -> Tidying {
-    let needed: BTreeSet<_> = jobs.iter().map(|job| pin_of(&job.spec().commit)).collect();
-    let mut pins = survey.unused_pins();
-    pins.retain(|pin| !needed.contains(pin));
+fn tidying_for(survey: &Survey, jobs: &[&OutgoingJob]) -> Tidying {
+    let needed: BTreeSet<_> = jobs.iter().filter_map(|job| job.spec().pin()).collect();
+    let mut unused_pins = survey.unused_pins();
+    unused_pins.sort_by_key(|pin| !pin.is_automatic);
+    unused_pins.truncate(MOST_PINS_TIDIED);
+    let mut finished_pins = unused_pins.clone();
+    finished_pins.retain(|pin| pin.is_automatic);
+    unused_pins.retain(|pin| !needed.contains(pin));
     Tidying {
-        unused_pins: pins,
+        finished_pins,
+        unused_pins,
         may_prune_receipts: true,
     }
 }

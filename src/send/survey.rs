@@ -100,7 +100,7 @@ impl Surveyed {
             ledger: records.file.ledger.as_ref(),
             outbox: &records.runs.outbox,
             states: &self.findings.states,
-            pins_by_default: records.file.pin,
+            pin_setting: records.file.pin,
         }
     }
 }

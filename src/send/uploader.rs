@@ -14,7 +14,7 @@ use crate::model::plan::job::Place;
 use crate::model::project::target::{Fetch, Target};
 use crate::remote::cloning::{Made, MakeClone, Upstream};
 use crate::remote::commit_upload::{Lack, PackKind, ReceivePack, Supplied, Supply, Want};
-use crate::remote::send::{Code, SendJobs, SetupRun};
+use crate::remote::send::{Code, SendJobs, SetupRun, Tidying};
 use crate::remote::{Operation, Runner};
 use crate::ssh::CallOptions;
 use crate::ssh::frame::Event;
@@ -74,6 +74,7 @@ impl<'a> Uploader<'a> {
             is_snapshot: false,
             is_fetched: self.may_fetch(),
             place: Place::MovedClone,
+            pin_is_automatic: false,
             refuses_edits: false,
             setup_run,
         }
@@ -94,7 +95,11 @@ impl<'a> Uploader<'a> {
     /// Brings the clone to origin's commit.
     pub fn advance(&self, setup_run: SetupRun) -> Result<Vec<Warning>> {
         let code = self.code(setup_run);
-        let answer = self.run(&SendJobs::without_jobs(&code), &code, |_| {})?;
+        let answer = self.run(
+            &SendJobs::without_jobs(&code, &Tidying::default()),
+            &code,
+            |_| {},
+        )?;
         match answer.error.or(answer.cut) {
             Some(error) => Err(error),
             None => Ok(answer.warnings),
@@ -106,6 +111,16 @@ impl<'a> Uploader<'a> {
         &self,
         operation: &O,
         code: &Code,
+        on_section: impl FnMut(&str),
+    ) -> Result<O::Answer> {
+        self.run_with(operation, code, CallOptions::default(), on_section)
+    }
+
+    pub fn run_with<O: Operation>(
+        &self,
+        operation: &O,
+        code: &Code,
+        options: CallOptions,
         mut on_section: impl FnMut(&str),
     ) -> Result<O::Answer> {
         let mut may_want = self.may_upload() || code.is_snapshot;
@@ -117,14 +132,14 @@ impl<'a> Uploader<'a> {
                 may_fetch: self.may_fetch(),
                 may_want,
             };
-            let supply =
-                self.runner
-                    .run_with(self.host, &supplied, CallOptions::default(), |event| {
-                        setup_output.take(event);
-                        if let Event::Open { name, .. } = event {
-                            on_section(name);
-                        }
-                    })?;
+            let supply = self
+                .runner
+                .run_with(self.host, &supplied, options, |event| {
+                    setup_output.take(event);
+                    if let Event::Open { name, .. } = event {
+                        on_section(name);
+                    }
+                })?;
             let mut lack = match supply {
                 Supply::Done(answer) => return Ok(answer),
                 Supply::Lacks(lack) => lack,

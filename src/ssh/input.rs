@@ -61,6 +61,8 @@ impl Feeder<'_> {
         let mut writer = BufWriter::with_capacity(BUFFER_BYTES, self);
         writer.write_all(start).map_err(cannot_send)?;
         if let Some(input) = input {
+            // The script must be able to begin while its input is still being made.
+            writer.flush().map_err(cannot_send)?;
             input(&mut writer)?;
         }
         writer.flush().map_err(cannot_send)

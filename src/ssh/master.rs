@@ -15,6 +15,9 @@ use crate::interrupt;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Host, Sha256};
 
+/// With one, Apple's ssh does not start a VPN on demand. ct's own deadlines hold all the same.
+const MAY_SET_CONNECT_TIMEOUT: bool = !cfg!(target_os = "macos");
+
 /// How long a master stays open with nothing to do.
 #[derive(Clone, Copy)]
 enum Lifetime {
@@ -82,7 +85,9 @@ impl Ssh {
         }
         let mut options = own_master_options(&socket, Lifetime::WorkingDay);
         // The timeout also runs while a jump host prompts, so it leaves time to find a phone.
-        options.push("ConnectTimeout=120".to_owned());
+        if MAY_SET_CONNECT_TIMEOUT {
+            options.push("ConnectTimeout=120".to_owned());
+        }
         options.push("LogLevel=INFO".to_owned());
         // With no way to ask, ssh would send empty passwords, which count towards a lock-out.
         let can_prompt = can_prompt();
@@ -149,7 +154,9 @@ impl Ssh {
         }
         let usual_timeout = Duration::from_secs(self.timeout.as_secs().div_ceil(3));
         let connect_timeout = settings.connect_timeout.unwrap_or(usual_timeout);
-        options.push(format!("ConnectTimeout={}", connect_timeout.as_secs()));
+        if MAY_SET_CONNECT_TIMEOUT {
+            options.push(format!("ConnectTimeout={}", connect_timeout.as_secs()));
+        }
         Ok(Connection {
             options,
             connect_timeout,
@@ -184,7 +191,10 @@ impl Ssh {
             }
         }
         let seconds = settings.connect_timeout.unwrap_or(self.timeout).as_secs();
-        ssh += &format!("ssh -x -o LogLevel=ERROR -o ConnectTimeout={seconds}");
+        ssh += "ssh -x -o LogLevel=ERROR";
+        if MAY_SET_CONNECT_TIMEOUT {
+            ssh += &format!(" -o ConnectTimeout={seconds}");
+        }
         for option in own_master_options(&socket, Lifetime::Brief) {
             ssh += &format!(" -o {}", Word::text(option));
         }

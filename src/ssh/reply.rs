@@ -1,5 +1,7 @@
 //! What came back from a script, section by section.
 
+use std::string::FromUtf8Error;
+
 use super::frame::{Event, garbled};
 use crate::model::error::Result;
 
@@ -15,6 +17,8 @@ pub struct Section {
     pub name: String,
     pub status: i32,
     pub output: String,
+    /// The output as it came, if that is not UTF-8.
+    pub bytes: Option<Vec<u8>>,
     pub stderr: String,
 }
 
@@ -68,6 +72,9 @@ impl Reply {
                     name: std::mem::take(&mut self.open_name),
                     status,
                     output: String::from_utf8_lossy(&output).into_owned(),
+                    bytes: String::from_utf8(output)
+                        .err()
+                        .map(FromUtf8Error::into_bytes),
                     stderr,
                 });
             }

@@ -10,6 +10,8 @@ use super::word::Word;
 /// A script is one argument or environment variable on its way, and Linux allows 128 KiB for each.
 const LARGEST_SCRIPT: usize = 100 << 10;
 
+const SOCKET_BUFFER: usize = 8 << 10;
+
 /// The remote command of a script that travels on stdin.
 const READ_STDIN: &str = "sh -s";
 
@@ -138,8 +140,14 @@ impl Script {
         &self.by_hand
     }
 
-    pub fn has_room_for(&self, bytes: usize) -> bool {
-        self.body.len() + bytes <= LARGEST_SCRIPT
+    /// For `code`, and so many `more_bytes`.
+    pub fn has_room_for(&self, code: &str, more_bytes: usize) -> bool {
+        let mut size = self.body.len() + code.len();
+        // It has no other way to go than as an argument, which is longer.
+        if self.channel == Channel::WithInput {
+            size = as_argument(&self.launcher(format!("{}{code}", self.body))).len();
+        }
+        size + more_bytes <= LARGEST_SCRIPT
     }
 
     /// The script as the cluster's shell reads it.
@@ -260,7 +268,16 @@ fn as_argument(script: &str) -> String {
             let _ = write!(escaped, "\\0{byte:03o}");
         }
     }
-    format!(r#"sh -c 'eval "$(printf %b "$0")"' '{escaped}'"#)
+    padded(format!(r#"sh -c 'eval "$(printf %b "$0")"' '{escaped}'"#))
+}
+
+/// On macOS, ssh cannot pass its descriptors to a master if the command has all but filled a buffer.
+fn padded(command: String) -> String {
+    let free = SOCKET_BUFFER - command.len() % SOCKET_BUFFER;
+    if free > SOCKET_BUFFER / 4 {
+        return command;
+    }
+    command + &" ".repeat(free)
 }
 
 fn without_comments(library: &str) -> String {
@@ -272,4 +289,17 @@ fn without_comments(library: &str) -> String {
         }
     }
     code
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_command_ends_just_short_of_a_full_buffer() {
+        for length in (0..20_000).step_by(61) {
+            let command = as_argument(&"x".repeat(length));
+            assert!(command.len() % SOCKET_BUFFER < SOCKET_BUFFER - 2000);
+        }
+    }
 }

@@ -72,13 +72,22 @@ fn write(
     let mut temporary = NamedTempFile::new_in(scratch.unwrap_or(folder))?;
     temporary.as_file_mut().write_all(content.as_bytes())?;
     if durability == Durability::Synced {
-        temporary.as_file().sync_all()?;
+        sync(temporary.as_file())?;
     }
     temporary.persist(&path)?;
     if durability == Durability::Synced {
-        File::open(folder)?.sync_all()?;
+        sync(&File::open(folder)?)?;
     }
     Ok(())
+}
+
+/// On macOS `sync_all` asks the disk itself to flush, which a network folder cannot do.
+pub(super) fn sync(file: &File) -> io::Result<()> {
+    let unsupported = [libc::ENOTSUP, libc::ENOTTY, libc::EINVAL].map(Some);
+    match file.sync_all() {
+        Err(error) if unsupported.contains(&error.raw_os_error()) => Ok(rustix::fs::fsync(file)?),
+        synced => synced,
+    }
 }
 
 fn disk_of(folder: &Path) -> Option<u64> {

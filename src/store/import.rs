@@ -209,6 +209,8 @@ fn submission(line: JobLine, project: &Project, file: &ProjectFile) -> Option<Su
         sha256: None,
         branch: None,
         pinned: false,
+        pin_is_automatic: false,
+        passed_env: Default::default(),
         options: Vec::new(),
         args: Vec::new(),
         env: Values::new(),

@@ -72,5 +72,5 @@ fn append_whole(path: &Path, lines: &str) -> io::Result<()> {
     // A torn line must not spoil the one after it.
     let gap = if last_byte == [b'\n'] { "" } else { "\n" };
     file.write_all(format!("{gap}{lines}").as_bytes())?;
-    file.sync_all()
+    super::file::sync(&file)
 }

@@ -1,6 +1,6 @@
 //! `.ct.toml`: a project's settings and its ledger.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use itertools::Itertools;
@@ -14,12 +14,12 @@ use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Branch, Host, RepoPath};
 use crate::model::project::ledger::Ledger;
 use crate::model::project::patterns::{SBATCH_EXTENSION, ScriptPattern};
-use crate::model::project::target::Target;
+use crate::model::project::target::{Target, variable_names};
 use crate::model::remote_path::RemotePath;
 use crate::model::words::texts;
 
 pub const NAME: &str = ".ct.toml";
-const KEYS: [&str; 13] = [
+const KEYS: [&str; 14] = [
     "outputs",
     "name",
     "branch",
@@ -31,6 +31,7 @@ const KEYS: [&str; 13] = [
     "path",
     "sbatch",
     "env",
+    "pass_env",
     "fetch",
     "ledger",
 ];
@@ -42,7 +43,8 @@ pub struct ProjectFile {
     pub(super) version: Option<u32>,
     pub name: String,
     pub branch: Branch,
-    pub pin: bool,
+    /// With `false`, a clone is updated even under live jobs.
+    pub pin: Option<bool>,
     /// Folders that live in the clone, and that every pin shares.
     #[serde(deserialize_with = "folders")]
     pub outputs: Vec<RepoPath>,
@@ -51,6 +53,9 @@ pub struct ProjectFile {
     /// For the targets that have none of their own.
     pub(super) setup: Option<String>,
     pub(super) setup_files: Option<Vec<String>>,
+    /// For every target.
+    #[serde(deserialize_with = "variable_names")]
+    pub(super) pass_env: BTreeSet<String>,
     pub targets: BTreeMap<Host, Target>,
     /// No ledger is not an empty ledger: with an empty one, every file is new.
     pub ledger: Option<Ledger>,
@@ -64,6 +69,7 @@ impl ProjectFile {
         let mut loaded = toml_file::load::<Self>(path, &KEYS)?;
         if let Some(Loaded { value: file, .. }) = &mut loaded {
             for target in file.targets.values_mut() {
+                target.pass_env.extend(file.pass_env.iter().cloned());
                 target.setup = target.setup.take().or_else(|| file.setup.clone());
                 target.setup_files = target
                     .setup_files

@@ -71,6 +71,9 @@ impl<'a> Records<'a> {
         let mut records = Self::load(project, lock)?;
         if records.is_writable() {
             records.runs.upgrade()?;
+            if let Some(git_folder) = project.state_folder().parent() {
+                super::ignore::exclude_on_every_branch(git_folder)?;
+            }
         }
         if let Some(import) = Import::due(project, &records.file)? {
             records.import(&import)?;

@@ -1,5 +1,6 @@
 //! Tells a file that `ct get` or `ct put` wrote, and that nobody has touched since, from one that may be the
-//! user's own work. Each line of the file is a digest of one copy's path, size and time.
+//! user's own work. Each line of the file is a digest of one copy's path, size and time, or of
+//! that and its source.
 
 use std::collections::HashSet;
 use std::fs;
@@ -58,6 +59,11 @@ impl Stamp {
         let facts = format!("{} {} {}", file.size, file.modified, path.display());
         Self(Sha256::of(facts.as_bytes()).as_str()[..16].to_owned())
     }
+
+    /// Only a copy from the same source may replace this one unasked.
+    pub fn with_source(&self, source: &str) -> Self {
+        Self(Sha256::of(format!("{} {source}", self.0).as_bytes()).as_str()[..16].to_owned())
+    }
 }
 
 impl Stamps {
@@ -65,6 +71,14 @@ impl Stamps {
         Self {
             path: state_folder.join(".copies"),
         }
+    }
+
+    pub fn all(&self) -> Result<HashSet<Stamp>> {
+        let mut stamps = HashSet::new();
+        lines::each(&self.path, |line| {
+            stamps.insert(Stamp(line.trim_end().to_owned()));
+        })?;
+        Ok(stamps)
     }
 
     /// Those of `stamps` that are of no copy of ct's.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
 use std::io::{self, BufReader, PipeReader, PipeWriter, Read, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::get::FileCopy;
@@ -23,6 +24,7 @@ const BUFFER_BYTES: usize = 256 << 10;
 #[derive(Default)]
 pub struct Copied {
     pub stamps: Vec<Stamp>,
+    pub files: usize,
     pub bytes: u64,
     pub errors: Vec<Error>,
     partial_folders: BTreeSet<PathBuf>,
@@ -38,6 +40,7 @@ pub fn copy(runner: &Runner, copies: &[FileCopy], destination: &Path) -> Copied 
         copy_from_host(runner, copies, destination)
     }) {
         all.stamps.extend(copied.stamps);
+        all.files += copied.files;
         all.bytes = all.bytes.saturating_add(copied.bytes);
         all.errors.extend(copied.errors);
         all.partial_folders.extend(copied.partial_folders);
@@ -86,7 +89,9 @@ fn stream(
     let script = read_files(copies.iter().map(|copy| &copy.file));
     let paths = |to: &mut dyn Write| {
         for copy in copies {
-            write!(to, "{}\0", copy.file.path).map_err(cannot_send)?;
+            let path = copy.file.raw_path();
+            to.write_all(&[path.as_os_str().as_bytes(), b"\0"].concat())
+                .map_err(cannot_send)?;
         }
         Ok(())
     };
@@ -115,9 +120,9 @@ fn stream(
 /// Saves the files that were asked for, and nothing else that an archive may hold.
 struct Unpacker<'a> {
     /// By remote path. One file may be wanted under several names.
-    expected: HashMap<&'a Path, Vec<&'a FileCopy>>,
+    expected: HashMap<PathBuf, Vec<&'a FileCopy>>,
     /// Where each remote path was saved, since tar sends a file's content only once.
-    saved: HashMap<&'a Path, &'a Path>,
+    saved: HashMap<PathBuf, &'a Path>,
     downloads: Downloads<'a>,
     progress: &'a dyn Progress,
     copied: Copied,
@@ -127,10 +132,7 @@ impl<'a> Unpacker<'a> {
     fn new(copies: &'a [FileCopy], destination: &'a Path, progress: &'a dyn Progress) -> Self {
         let mut expected: HashMap<_, Vec<_>> = HashMap::new();
         for copy in copies {
-            expected
-                .entry(Path::new(&copy.file.path))
-                .or_default()
-                .push(copy);
+            expected.entry(copy.file.raw_path()).or_default().push(copy);
         }
         Self {
             expected,
@@ -173,10 +175,17 @@ impl<'a> Unpacker<'a> {
             mode,
             modified: copy.file.modified,
         };
-        match self.downloads.save(&copy.to, content, size, attributes) {
+        match self
+            .downloads
+            .save(&copy.to, content, size, attributes, copy.replaces.as_ref())
+        {
             Ok(file) => {
-                self.saved.insert(Path::new(&copy.file.path), &copy.to);
-                self.copied.stamps.push(Stamp::of(&copy.to, &file));
+                self.saved.insert(copy.file.raw_path(), &copy.to);
+                let stamp = Stamp::of(&copy.to, &file);
+                self.copied
+                    .stamps
+                    .extend([stamp.with_source(&copy.source()), stamp]);
+                self.copied.files += 1;
                 self.copied.bytes = self.copied.bytes.saturating_add(file.size);
             }
             Err(error) if error.kind == ErrorKind::Disk => return Err(error),
@@ -194,7 +203,7 @@ impl<'a> Unpacker<'a> {
             Some(content) => return self.save(copy, content, 0, mode),
             None => self
                 .expected
-                .entry(Path::new(&copy.file.path))
+                .entry(copy.file.raw_path())
                 .or_default()
                 .push(copy),
         }

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use itertools::Itertools;
 
 use crate::model::error::{Error, ErrorKind, Result, successes};
-use crate::model::names::{Host, ObjectId};
+use crate::model::names::Host;
 use crate::model::remote_path::RemotePath;
-use crate::model::run::spec::pin_of;
+use crate::model::run::pin::Pin;
 use crate::model::slurm::job_id::JobId;
 use crate::model::words::{pasteable, some_of};
 use crate::monitor::Tracking;
@@ -43,7 +43,22 @@ pub struct FileCopy {
     pub file: RemoteFile,
     pub to: PathBuf,
     /// Of the file that it would write over.
-    replaces: Option<Stamp>,
+    pub(super) replaces: Option<Stamp>,
+}
+
+impl FileCopy {
+    pub(super) fn source(&self) -> String {
+        // The results of an automatic pin move to the clone, and are the same files there.
+        let path = &self.file.path;
+        match Pin::split_off(path).filter(|(pin, _)| pin.is_automatic) {
+            Some((pin, _)) => format!("{}:{}", self.host, path.replacen(&format!("{pin}/"), "", 1)),
+            None => format!("{}:{path}", self.host),
+        }
+    }
+
+    fn replaced_stamp(&self) -> Option<Stamp> {
+        Some(self.replaces.as_ref()?.with_source(&self.source()))
+    }
 }
 
 #[derive(Default)]
@@ -131,6 +146,17 @@ fn files_of(
                 .on(host),
         );
     }
+    if !listing.left_out.is_empty() {
+        let message = format!(
+            "left out, since they are links: {}",
+            some_of(&listing.left_out)
+        );
+        sink.warn(
+            &Error::warning(message)
+                .hint("name one to get what it leads to")
+                .on(host),
+        );
+    }
     let way_to_pins = way_to_pins(tracking, source, &listing.pins);
     if listing.files.is_empty() {
         let error = Error::new(
@@ -165,15 +191,13 @@ pub(super) fn base_of(tracking: &Tracking, source: &Source) -> Result<Base> {
 }
 
 /// `None` if no pin has a match.
-fn way_to_pins(tracking: &Tracking, source: &Source, pins: &[ObjectId]) -> Option<String> {
+fn way_to_pins(tracking: &Tracking, source: &Source, pins: &[Pin]) -> Option<String> {
     let Source { host, pattern, .. } = source;
     let first = pins.first()?;
     let ran_there = |sent: &Summary| {
         sent.host == *host
             && sent.pinned == Some(true)
-            && pins
-                .iter()
-                .any(|pin| sent.commit.as_str().starts_with(pin.as_str()))
+            && pins.iter().any(|pin| pin.has(&sent.commit))
     };
     let way = match tracking
         .history
@@ -182,7 +206,7 @@ fn way_to_pins(tracking: &Tracking, source: &Source, pins: &[ObjectId]) -> Optio
         .first()
     {
         Some(sent) => format!("{}:{pattern}", sent.key().reference()),
-        None => format!("{host}:{}/{pattern}", pin_of(first)),
+        None => format!("{host}:{first}/{pattern}"),
     };
     Some(format!(
         "a pinned job has a folder of its own: `ct get {}`; `outputs` in .ct.toml shares a folder with the clone",
@@ -226,14 +250,14 @@ impl CopyPlan {
         Ok(plan)
     }
 
-    /// Takes out the copies that would write over a file which may be the user's own work.
+    /// Takes out the copies that would write over a file which may be the user's own work, or the
+    /// only copy of another source's.
     pub fn take_doubtful(&mut self, stamps: &Stamps) -> Result<Vec<FileCopy>> {
-        let replaced = self.copies.iter().filter_map(|copy| copy.replaces.clone());
+        let replaced = self.copies.iter().filter_map(FileCopy::replaced_stamp);
         let unknown = stamps.unknown(replaced.collect())?;
         let is_doubtful = |copy: &mut FileCopy| {
-            copy.replaces
-                .as_ref()
-                .is_some_and(|stamp| unknown.contains(stamp))
+            copy.replaced_stamp()
+                .is_some_and(|stamp| unknown.contains(&stamp))
         };
         Ok(self.copies.extract_if(.., is_doubtful).collect())
     }

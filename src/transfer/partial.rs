@@ -11,9 +11,9 @@ use jiff::Timestamp;
 use rustix::process::{Pid, getpid, test_kill_process};
 use tempfile::NamedTempFile;
 
-use crate::model::error::Result;
+use crate::model::error::{Error, ErrorKind, Result};
 use crate::store::file::cannot;
-use crate::store::stamps::FileState;
+use crate::store::stamps::{FileState, Stamp};
 
 pub const FOLDER: &str = ".ct-partial";
 const IGNORE_FILE: &str = ".gitignore";
@@ -40,16 +40,34 @@ impl<'a> Downloads<'a> {
         }
     }
 
-    /// `content` must have `size` bytes. Returns the file as it is here.
+    /// `content` must have `size` bytes. The only file that may be at `path` by then is the one
+    /// that it `replaces`. Returns the file as it is here.
     pub fn save(
         &mut self,
         path: &Path,
         content: impl Read,
         size: u64,
         attributes: Attributes,
+        replaces: Option<&Stamp>,
     ) -> Result<FileState> {
-        self.write(path, content, size, attributes)
-            .map_err(|error| cannot("write", path, error))
+        let cannot_write = |error| cannot("write", path, error);
+        let partial = self
+            .write(path, content, size, attributes)
+            .map_err(cannot_write)?;
+        let saved = FileState::of(&partial.as_file().metadata().map_err(cannot_write)?);
+        let present = FileState::at(path).map(|file| Stamp::of(path, &file));
+        if present.is_some() && present.as_ref() != replaces {
+            let message = format!(
+                "{} was not replaced: it is new since the copy began, or this disk takes another name for it",
+                path.display()
+            );
+            return Err(Error::new(ErrorKind::Local, message)
+                .hint("get it into another folder with -o DIR"));
+        }
+        partial
+            .persist(path)
+            .map_err(|failure| cannot_write(failure.error))?;
+        Ok(saved)
     }
 
     fn write(
@@ -58,7 +76,7 @@ impl<'a> Downloads<'a> {
         mut content: impl Read,
         size: u64,
         attributes: Attributes,
-    ) -> io::Result<FileState> {
+    ) -> io::Result<NamedTempFile> {
         let folder = self.partial_folder(path.parent().unwrap_or(path))?;
         let mut partial =
             NamedTempFile::with_prefix_in(format!("{}-", getpid().as_raw_nonzero()), folder)?;
@@ -70,9 +88,7 @@ impl<'a> Downloads<'a> {
         if let Ok(time) = attributes.modified.try_into() {
             file.set_modified(time)?;
         }
-        let saved = FileState::of(&file.metadata()?);
-        partial.persist(path)?;
-        Ok(saved)
+        Ok(partial)
     }
 
     /// As near the destination's top as a rename allows, since that cannot cross disks.

@@ -105,7 +105,7 @@ impl LocalFiles {
         let above = [above, &[real]].concat();
         for entry in fs::read_dir(folder)? {
             let entry = entry?;
-            if entry.file_name() != ".ct" && !is_reserved(&entry.file_name().to_string_lossy()) {
+            if !is_left_out(&entry.file_name().to_string_lossy()) {
                 self.add(entry.path(), &name.join(entry.file_name()), &above);
             }
         }
@@ -136,12 +136,16 @@ impl LocalFiles {
     }
 }
 
+/// Of a folder's files: ct's and git's own, and what macOS strews.
+fn is_left_out(name: &str) -> bool {
+    is_reserved(name) || matches!(name, ".ct" | ".DS_Store") || name.starts_with("._")
+}
+
 /// Of a remote file, so that a later `put` can tell ct's own copy.
-pub fn stamp(host: &Host, remote_path: &str, state: &FileState) -> Stamp {
-    Stamp::of(
-        Path::new(&format!("{host}:{remote_path}")),
-        &state.rounded(),
-    )
+pub fn stamp(host: &Host, file: &Outgoing, state: &FileState) -> Stamp {
+    let remote_path = format!("{host}:{}", file.remote_path());
+    let source = file.from.canonicalize().unwrap_or_default();
+    Stamp::of(Path::new(&remote_path), &state.rounded()).with_source(&source.to_string_lossy())
 }
 
 impl PutPlan {
@@ -210,7 +214,7 @@ pub fn plan(
                 continue;
             }
             plan.replaced
-                .insert(remote_path.clone(), stamp(&to.host, &remote_path, &state));
+                .insert(remote_path.clone(), stamp(&to.host, &outgoing, &state));
         }
         plan.files.push(outgoing);
     }

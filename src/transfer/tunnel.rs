@@ -1,12 +1,14 @@
 //! Relays connections from a local port to a server in a job.
 
 use std::io::{self, Read};
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::str::FromStr;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
+
+use socket2::{Domain, Socket, Type};
 
 use crate::interrupt;
 use crate::model::error::{Error, ErrorKind, Result};
@@ -17,6 +19,9 @@ use crate::remote::interactive::{self, NodeAddress};
 use crate::sink::Sink;
 use crate::ssh::script::Script;
 use crate::ssh::{Client, Route};
+
+/// After so many, the system chooses one.
+const NEARBY_PORTS: usize = 20;
 
 /// sshd allows ten sessions on a connection unless told otherwise. Two are left for other commands.
 const MOST_RELAYS: usize = 8;
@@ -55,13 +60,40 @@ impl FromStr for Ports {
     }
 }
 
+/// A port that another program has on `::1` or on all addresses can still be bound, but `localhost`
+/// would then lead to either.
+fn listen_on(port: u16) -> std::io::Result<TcpListener> {
+    let others: [IpAddr; 3] = [
+        Ipv4Addr::UNSPECIFIED.into(),
+        Ipv6Addr::LOCALHOST.into(),
+        Ipv6Addr::UNSPECIFIED.into(),
+    ];
+    for address in others.map(|ip| SocketAddr::new(ip, port)) {
+        // A socket that never listens takes no connection.
+        let tried =
+            Socket::new(Domain::for_address(address), Type::STREAM, None).and_then(|socket| {
+                socket.set_reuse_address(true)?;
+                socket.bind(&address.into())
+            });
+        if let Err(error) = tried
+            && error.kind() == std::io::ErrorKind::AddrInUse
+        {
+            return Err(error);
+        }
+    }
+    TcpListener::bind((Ipv4Addr::LOCALHOST, port))
+}
+
 impl Ports {
     /// Loopback only. The job's own port number is a wish, and one that was asked for is a must.
     pub fn listen(&self) -> Result<TcpListener> {
         let port = self.local.unwrap_or(self.remote);
-        let mut bound = TcpListener::bind((Ipv4Addr::LOCALHOST, port));
-        if bound.is_err() && self.local.is_none() {
-            bound = TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
+        let mut bound = listen_on(port);
+        if self.local.is_none() {
+            let nearby = (port..=u16::MAX).skip(1).take(NEARBY_PORTS);
+            for other in nearby.chain([0]) {
+                bound = bound.or_else(|_| listen_on(other));
+            }
         }
         bound.map_err(|error| {
             Error::new(
@@ -181,5 +213,33 @@ impl Tunnel {
         }
         self.open_relays.fetch_sub(1, Ordering::SeqCst);
         result
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_port_that_is_taken_is_passed_over_unless_it_was_asked_for() {
+        let on_ipv4 = |_| TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
+        let other = TcpListener::bind((Ipv6Addr::LOCALHOST, 0))
+            .or_else(on_ipv4)
+            .unwrap();
+        let taken = other.local_addr().unwrap().port();
+        let listener = taken
+            .to_string()
+            .parse::<Ports>()
+            .unwrap()
+            .listen()
+            .unwrap();
+        assert_ne!(listener.local_addr().unwrap().port(), taken);
+        assert!(
+            format!("{taken}:1")
+                .parse::<Ports>()
+                .unwrap()
+                .listen()
+                .is_err()
+        );
     }
 }

@@ -14,6 +14,7 @@ use crate::model::plan::job::{Parent, PlannedJob};
 use crate::model::project::ledger::{FileStatus, Status};
 use crate::model::run::spec::JobSpec;
 use crate::model::run::values;
+use crate::model::secrets::MASK;
 use crate::model::words::{arguments, count, some_of};
 
 /// The object of `-n --json`.
@@ -129,6 +130,8 @@ fn details(job: &PlannedJob) -> String {
     if !spec.defaults.env.is_empty() {
         words.push(values::display(&spec.defaults.env));
     }
+    let passed = &spec.passed_env | &spec.defaults.passed_env;
+    words.extend(passed.iter().map(|name| format!("{name}={MASK}")));
     words.extend(spec.all_options().iter().map(ToString::to_string));
     if spec.continues > 0 {
         words.push(format!("--continue={}", spec.continues));

@@ -24,6 +24,7 @@ use crate::model::track::label::Label;
 use crate::model::units::brief;
 use crate::model::words::{arguments, count};
 use crate::monitor::states::Looked;
+use crate::sink::Sink;
 
 const NOT_SENT: &str = "NOT_SENT";
 const UNKNOWN: &str = "UNKNOWN";
@@ -49,6 +50,7 @@ struct PointRow<'a> {
     args: &'a [String],
     env: &'a Values,
     commit: &'a ObjectId,
+    found_commit: Option<&'a ObjectId>,
     state: &'a str,
     elapsed_seconds: Option<u64>,
     last_line: Option<&'a str>,
@@ -82,8 +84,10 @@ impl<'a> Results<'a> {
                 results.has_points_to_rerun |= job.state.has_failed();
             }
             results.has_points_to_rerun |= point.unsent().next().is_some();
-            let last_line = sent.and_then(|sent| looked.last_lines.get(&sent.named()));
-            let row = PointRow::new(point, rows, &label, last_line.map(String::as_str));
+            let job = sent.map(|sent| sent.named());
+            let last_line = job.as_ref().and_then(|job| looked.last_lines.get(job));
+            let mut row = PointRow::new(point, rows, &label, last_line.map(String::as_str));
+            row.found_commit = job.and_then(|job| looked.found_commits.get(&job));
             *results.counts.entry(row.state).or_default() += 1;
             results.points.push(row);
         }
@@ -135,6 +139,7 @@ impl<'a> PointRow<'a> {
             args: &spec.args,
             env: &spec.env,
             commit: &spec.commit,
+            found_commit: None,
             state: state_of(point, rows),
             elapsed_seconds: rows.iter().filter_map(|job| seconds_of(job, spec)).max(),
             last_line,
@@ -191,8 +196,13 @@ impl Report for Results<'_> {
             ("VALUES", Fit::Wrap),
             ("STATE", Fit::State),
             ("TIME", Fit::Whole),
+            ("FOUND", Fit::Whole),
             ("LAST LINE", Fit::Cut),
         ]);
+        let has_other_commits = self.points.iter().any(|point| point.found_commit.is_some());
+        if !has_other_commits {
+            table.hide("FOUND");
+        }
         if self.points.len() > 1 && self.points.iter().map(|point| point.path).all_equal() {
             table.hide("FILE");
         }
@@ -214,11 +224,17 @@ impl Report for Results<'_> {
                 &values,
                 point.state,
                 &or_empty(point.elapsed_seconds.map(brief)),
+                &or_empty(point.found_commit.map(ObjectId::short)),
                 &point.note,
             ]);
         }
         ui.table(&table)?;
         ui.line(&self.summary())?;
+        if has_other_commits {
+            ui.note(
+                "FOUND is the commit that a job found, since the clone had moved when it started",
+            );
+        }
         if self.has_points_to_rerun {
             ui.next_step(&format!(
                 "`ct rerun {}` sends the points that failed or were not sent",

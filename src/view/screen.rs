@@ -17,9 +17,9 @@ use super::keyboard::Keyboard;
 use crate::model::error::Result;
 use crate::sink::Sink;
 
-/// The alternate screen, no cursor and no line wrap; and back.
-const ENTER: &str = "\x1b[?1049h\x1b[?25l\x1b[?7l";
-const LEAVE: &str = "\x1b[0m\x1b[?7h\x1b[?25h\x1b[?1049l";
+/// The alternate screen, no cursor, no line wrap, and marks around a paste; and back.
+const ENTER: &str = "\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h";
+const LEAVE: &str = "\x1b[0m\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l";
 const TO_TOP_LEFT: &str = "\x1b[H";
 const ERASE_LINE: &str = "\x1b[K";
 

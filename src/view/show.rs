@@ -148,6 +148,12 @@ impl Sheet {
             "part",
             or_empty(label.part_in_words(job)).replace("part ", ""),
         );
+        if job.restart_count() > 0 && label.part_in_words(job).is_none() {
+            self.add(
+                "restarts",
+                format!("{}, since it was requeued", job.restart_count()),
+            );
+        }
         self.add(
             "run",
             or_empty(label.run_name.map(|name| format!("@{name}"))),

@@ -1,6 +1,6 @@
 //! The laptop's side of a run: work that origin does not have, and pushing it.
 
-use crate::git::Repo;
+use crate::git::{Repo, secrets_warning};
 use crate::model::error::{Error, Result, Warning};
 use crate::model::plan::facts::{Commits, Origin};
 
@@ -10,13 +10,17 @@ use crate::store::ignore;
 
 pub const DEFAULT_MESSAGE: &str = "ct push";
 
-/// Commits everything and pushes it, with `.ct.toml` kept out. Returns what it did, in words.
+/// Commits everything and pushes it, with `.ct.toml` and new secrets kept out. Returns what it did, in words.
 pub fn push(repo: &Repo, message: &str, sink: &dyn Sink) -> Result<String> {
     let branch = repo.require_branch()?;
     let remote = repo.remote_for(&branch)?;
     ignore::ensure_line(repo, sink)?;
     ignore::refuse_if_tracked(repo)?;
-    let has_committed = repo.git.commit_all(message)?;
+    let secrets = repo.git.new_secrets()?;
+    if let Some(warning) = secrets_warning(&secrets) {
+        sink.warn(&warning);
+    }
+    let has_committed = repo.git.commit_all_but(&secrets, message)?;
     repo.git.push(&remote, &branch)?;
     let done = if has_committed {
         "committed and pushed"

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 pub use projects::Found;
 
-use crate::git::Repo;
+use crate::git::{Repo, SnapshotRules};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::Branch;
 use crate::model::plan::facts::Origin;
@@ -22,6 +22,7 @@ use crate::remote::{Mode, Runner};
 use crate::sink::Sink;
 use crate::ssh::Ssh;
 use crate::store::config::Config;
+use crate::store::stamps::{FileState, Stamp, Stamps};
 use crate::store::{Access, project_file};
 
 const DEFAULT_TIMEOUT: u64 = 15;
@@ -110,7 +111,16 @@ impl Workspace {
         if self.is_read_only() {
             repo.set_new_objects_aside()?;
         }
-        let commit = repo.git.snapshot(project_file::NAME, &*self.sink)?;
+        let copies = Stamps::in_folder(&self.state_folder).all()?;
+        let is_fetched = |path: &Path| {
+            let stamp = FileState::at(path).map(|file| Stamp::of(path, &file));
+            stamp.is_some_and(|stamp| copies.contains(&stamp))
+        };
+        let commit = repo.git.snapshot(&SnapshotRules {
+            private_name: project_file::NAME,
+            is_fetched: &is_fetched,
+            sink: &*self.sink,
+        })?;
         Ok(Origin {
             remote: repo.remote_for(branch).unwrap_or_default(),
             branch: branch.clone(),

@@ -80,7 +80,7 @@ fn what_a_rerun_sent_for_a_stopped_command_is_not_sent_by_its_repetition() {
 fn a_rerun_that_stops_while_it_saves_its_run_still_sends_the_failed_point() {
     let world = World::new();
     world
-        .ct("run hpc1 train --each N=$(seq -s, 60) --as lr -y -- {N}")
+        .ct("run hpc1 train --each N=$(seq 60 | paste -sd, -) --as lr -y -- {N}")
         .ok();
     let queue = World::fixture("captured/hpc1-squeue-mine").replace("4822", "5002");
     world.replay_my_queue("hpc1", queue);
@@ -97,7 +97,7 @@ fn a_rerun_that_stops_while_it_saves_its_run_still_sends_the_failed_point() {
 fn a_large_run_is_folded_on_a_terminal_and_shown_from_one_call() {
     let world = World::new();
     world
-        .ct("run hpc1 train --each N=$(seq -s, 12) --as lr -y")
+        .ct("run hpc1 train --each N=$(seq 12 | paste -sd, -) --as lr -y")
         .ok();
     let row = World::fixture("captured/hpc1-squeue-mine")
         .lines()

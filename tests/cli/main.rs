@@ -2,6 +2,7 @@
 //! use a stand-in for ssh that runs the real scripts on this machine.
 
 mod clones;
+mod copies;
 mod dry_run;
 mod experiments;
 mod files;
@@ -10,16 +11,20 @@ mod keeping;
 mod lab;
 mod ledger;
 mod live;
+mod long_jobs;
 mod manual;
 mod meeting;
 mod naming;
 mod once;
+mod own_commit;
 mod prompts;
 mod repositories;
 mod run;
 mod screens;
+mod secrets;
 mod sites;
 mod stored;
 mod support;
 mod upgrades;
 mod watching;
+mod whose_file;

@@ -169,7 +169,7 @@ fn a_bare_wait_fails_for_unsent_points_and_for_a_job_that_has_just_crashed() {
 fn under_max_dependencies_grow_in_step_with_the_points() {
     let world = World::new();
     world
-        .ct("run hpc1 train --each N=$(seq -s, 100) --max 2 -y")
+        .ct("run hpc1 train --each N=$(seq 100 | paste -sd, -) --max 2 -y")
         .ok();
     let lane = (5084..=5098).step_by(2).map(|id| format!(":{id}"));
     let dependency = format!("afterany{} ", lane.collect::<String>());

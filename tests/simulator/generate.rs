@@ -10,7 +10,7 @@ use crate::slurm::Cap;
 
 /// The flags that each command may get, each with its chance in percent. Those that say which points
 /// a run has are drawn with the run: `as`, `each`, `each-from`, `chain` and `targets`.
-pub const RUN_FLAGS: [(&str, u8); 14] = [
+pub const RUN_FLAGS: [(&str, u8); 15] = [
     ("after", 25),
     ("max", 30),
     ("wait", 20),
@@ -23,10 +23,11 @@ pub const RUN_FLAGS: [(&str, u8); 14] = [
     ("time", 15),
     ("sbatch", 12),
     ("continue", 10),
+    ("env", 8),
     ("dry-run", 4),
     ("check", 2),
 ];
-pub const RERUN_FLAGS: [(&str, u8); 11] = [
+pub const RERUN_FLAGS: [(&str, u8); 12] = [
     ("on", 45),
     ("after", 20),
     ("latest", 20),
@@ -37,9 +38,11 @@ pub const RERUN_FLAGS: [(&str, u8); 11] = [
     ("time", 15),
     ("sbatch", 12),
     ("continue", 10),
+    ("env", 8),
     ("dry-run", 4),
 ];
 pub const FLAGS_OF_POINTS: [&str; 5] = ["as", "each", "each-from", "chain", "targets"];
+pub const PASSED_VARIABLE: &str = "API_KEY";
 const STUDIES: usize = 3;
 
 #[derive(Clone, Debug)]
@@ -418,6 +421,7 @@ impl Generator {
             "after" => self.parent(),
             "max" | "continue" => self.rng.usize(1..4).to_string(),
             "branch" => "dev".to_owned(),
+            "env" => PASSED_VARIABLE.to_owned(),
             "time" => self.rng.usize(1..100).to_string(),
             "sbatch" if self.chance(20) => "--partition=none".to_owned(),
             "sbatch" => format!("--comment=c{}", self.rng.u8(..)),

@@ -7,6 +7,7 @@ use std::fmt::Write;
 use cluster_tool::{Ending, SimulatedReply};
 use itertools::Itertools;
 
+use crate::generate::PASSED_VARIABLE;
 use crate::listing::{self, Row, Sharing};
 use crate::site::{FaultKind, Host, Killed, Site};
 use crate::slurm::Request;
@@ -19,7 +20,7 @@ const TIMEOUT_WORDS: &str =
     "sbatch: error: Batch job submission failed: Socket timed out on send/recv operation";
 
 /// Sections that do nothing of interest here, and succeed.
-const IDLE_SECTIONS: [&str; 7] = [
+const IDLE_SECTIONS: [&str; 8] = [
     "version",
     "receipts",
     "folders",
@@ -27,6 +28,7 @@ const IDLE_SECTIONS: [&str; 7] = [
     "known_commits",
     "pack",
     "timer",
+    "reflog",
 ];
 
 struct Shell<'a> {
@@ -108,6 +110,9 @@ impl Shell<'_> {
 
     fn take_variables(&mut self, line: &str) {
         let names = ["tag=", "long_format=", "branch=", "commit="];
+        if let Some(names) = line.strip_prefix("pass_on ") {
+            self.variables.insert("passed".to_owned(), names.to_owned());
+        }
         if names.iter().any(|name| line.starts_with(name)) {
             for word in words_of(line) {
                 let (name, value) = word.split_once('=').unwrap();
@@ -233,7 +238,9 @@ impl Shell<'_> {
             self.has_finished = true;
             return;
         }
-        self.host().head = wanted;
+        let old = std::mem::replace(&mut self.host().head, wanted);
+        let Site { checker, hosts, .. } = &mut *self.site;
+        checker.check_clone_s_move(&hosts[self.position], &old.0);
     }
 
     fn squeue(&mut self, words: &[String]) {
@@ -427,6 +434,11 @@ impl Shell<'_> {
         request
             .env
             .insert("CT_COMMIT".to_owned(), self.variables["commit"].clone());
+        if self.variables["passed"].contains(PASSED_VARIABLE) {
+            request
+                .env
+                .insert(PASSED_VARIABLE.to_owned(), String::new());
+        }
         request.workdir = self.folder.clone();
         if request.script.ends_with(&format!("/{ARRAY_SCRIPT}.sbatch")) {
             request

@@ -93,6 +93,7 @@ fn start(worker: u64, home: &Path) -> Child {
         .envs(env::vars().filter(|(name, _)| is_passed_on(name)))
         .env("CT_WORKER", worker.to_string())
         .env("HOME", home)
+        .env(generate::PASSED_VARIABLE, "secret")
         .env("GIT_CONFIG_NOSYSTEM", "1")
         .stdin(Stdio::null())
         .stdout(Stdio::null())

@@ -18,6 +18,7 @@ use crate::model::project::ledger::SbatchFile;
 use crate::model::project::patterns::ScriptPattern;
 use crate::model::words::{count, some_of};
 use crate::remote::cloning::Upstream;
+use crate::send::clean_addresses;
 use crate::sink::Sink;
 use crate::store::project_file::NAME;
 use crate::store::records::Records;
@@ -59,6 +60,7 @@ pub fn set_up(
     let clones = maker.find_or_make(&hosts, &mut errors)?;
     interrupt::check()?;
     let targets: Vec<_> = clones.iter().map(|clone| maker.target_for(clone)).collect();
+    let with_clone: Vec<_> = clones.iter().map(|clone| clone.host.clone()).collect();
     let mut added = Vec::new();
     for (clone, target) in clones.into_iter().zip(targets) {
         let old = records.file.targets.insert(clone.host.clone(), target);
@@ -66,6 +68,7 @@ pub fn set_up(
             added.push(clone.host);
         }
     }
+    clean_addresses(workspace, &records, &origin.remote, &with_clone)?;
     if records.file.targets.is_empty() {
         let error = Error::new(
             ErrorKind::NoClone,

@@ -12,7 +12,6 @@ use super::{Done, sending};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Branch, Host};
 use crate::model::plan::decision::Plan;
-use crate::model::plan::planner;
 use crate::model::plan::request::{JobSettings, Request, RerunWork, Work};
 use crate::model::plan::select::{Moves, Policy, Resend, Wanted, select};
 use crate::model::run::Run;
@@ -121,10 +120,16 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     }
     sending::add_tokens(&mut command.after, &records, &surveyed)?;
     let is_of_a_run = command.jobs.is_empty();
-    let request = args.request(run, command, policy);
+    let mut request = args.request(run, command, policy)?;
 
     let facts = surveyed.facts(&records, &[]);
-    let plan = planner::plan(&request, &facts)?;
+    let Some(plan) = sending::plan(ui, workspace, &args.answers, &mut request, &facts)? else {
+        return Ok(sending::cancel(
+            ui,
+            &args.afterwards,
+            surveyed.findings.errors,
+        ));
+    };
     let errors = surveyed.errors_with(&plan);
     sending::tell_of_omissions(ui, &plan, &errors);
     if !is_of_a_run {
@@ -261,8 +266,8 @@ impl Args {
         }
     }
 
-    fn request(&self, run: Run, command: Invocation, policy: Policy) -> Request {
-        Request {
+    fn request(&self, run: Run, command: Invocation, policy: Policy) -> Result<Request> {
+        Ok(Request {
             run,
             command: Some(command),
             policy,
@@ -273,8 +278,10 @@ impl Args {
             settings: JobSettings {
                 options: self.overrides.options(),
                 continues: self.limits.continues,
+                passed_env: self.overrides.passed_env()?,
                 allows_dirty: self.allow_dirty,
+                updates_clone: false,
             },
-        }
+        })
     }
 }

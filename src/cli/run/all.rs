@@ -9,7 +9,6 @@ use crate::model::plan::facts::Facts;
 use crate::model::words::{count, some_of};
 use crate::sink::Sink;
 use crate::view::checklist::{Checklist, Item};
-use crate::view::prompt::Enter;
 use crate::view::{self, Stream, Ui};
 use crate::workspace::Workspace;
 
@@ -38,21 +37,13 @@ pub fn confirm(
     facts: &Facts,
     errors: &[Error],
 ) -> Result<bool> {
-    let review = sending::preview(ui, Stream::Stderr, plan, facts)?;
+    sending::preview(ui, Stream::Stderr, plan, facts)?;
     let files = plan.jobs.len();
     if files == 0 {
         tell_of_quiet_hosts(ui, facts, errors);
     }
-    if answers.are_given(workspace) {
+    if files == 0 || answers.are_given(workspace) {
         return Ok(true);
-    }
-    if files == 0 {
-        let needs_asking = review.moves_under_jobs && ui.can_ask();
-        return if needs_asking {
-            ui.confirm("Move the clones anyway?", Enter::Yes)
-        } else {
-            Ok(true)
-        };
     }
     let first = if files > MANY {
         Answer::Cancel

@@ -55,7 +55,7 @@ pub struct Args {
     /// Run this commit, whatever is synced while the job waits
     #[arg(long, help_heading = CODE)]
     pub(super) pin: bool,
-    /// Do not pin, despite `pin = true` in .ct.toml
+    /// Run in the clone, and update it even under live jobs
     #[arg(long, conflicts_with = "pin", help_heading = CODE)]
     pub(super) no_pin: bool,
     /// Run even if tracked files are edited in the clone

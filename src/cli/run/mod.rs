@@ -17,7 +17,6 @@ use self::request::Requester;
 use super::{Done, large_files, sending};
 use crate::model::error::Result;
 use crate::model::plan::facts::Origin;
-use crate::model::plan::planner;
 use crate::model::plan::points::SweepKind;
 use crate::model::project::ledger::SbatchFile;
 use crate::model::words::first_of;
@@ -27,6 +26,8 @@ use crate::store::records::Records;
 use crate::view::files::warn_of_what_is_left_out;
 use crate::view::{self, Ui};
 use crate::workspace::{Workspace, select};
+
+const MOST_NEW_FILES: usize = 20;
 
 pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let options = &Options::of(args)?;
@@ -87,7 +88,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         choice: &choice,
         files: &files,
     };
-    let Some(request) = requester.request(&mut records, &mut surveyed, after)? else {
+    let Some(mut request) = requester.request(&mut records, &mut surveyed, after)? else {
         return Ok(sending::cancel(
             ui,
             options.afterwards,
@@ -95,7 +96,14 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         ));
     };
     let facts = surveyed.facts(&records, &on_origin);
-    let mut plan = planner::plan(&request, &facts)?;
+    let Some(mut plan) = sending::plan(ui, workspace, options.answers, &mut request, &facts)?
+    else {
+        return Ok(sending::cancel(
+            ui,
+            options.afterwards,
+            surveyed.findings.errors,
+        ));
+    };
     let errors = surveyed.errors_with(&plan);
     sending::tell_of_omissions(ui, &plan, &errors);
     view::left_alone::tell_of_others(ui, &plan, &surveyed.origin.commit);
@@ -148,7 +156,20 @@ fn warn_about_local_work(
     }
     let added = repo.git.files_added_by(&origin.commit)?;
     if !added.is_empty() {
-        ui.note(&format!("new in the snapshot: {}", first_of(20, added)));
+        let most = if options.answers.dry_run {
+            usize::MAX
+        } else {
+            MOST_NEW_FILES
+        };
+        let way = if added.len() > most {
+            "; -n lists them all"
+        } else {
+            ""
+        };
+        ui.note(&format!(
+            "new in the snapshot: {}{way}",
+            first_of(most, added)
+        ));
     }
     Ok(())
 }

@@ -39,7 +39,11 @@ pub struct Options<'a> {
 impl<'a> Options<'a> {
     pub fn of(args: &'a Args) -> Result<Self> {
         let kind = kind_of(args)?;
-        let listed = args.each_from.as_deref().map(read_points).transpose()?;
+        let listed = args
+            .each_from
+            .as_deref()
+            .map(|path| read_points(path, args))
+            .transpose()?;
         let rows = grid::rows(&args.each, listed.unwrap_or_default())?;
         grid::check_size(rows.len(), args.files.len())?;
         Ok(Self {
@@ -51,7 +55,9 @@ impl<'a> Options<'a> {
             settings: JobSettings {
                 options: args.overrides.options(),
                 continues: args.limits.continues,
+                passed_env: args.overrides.passed_env()?,
                 allows_dirty: args.allow_dirty,
+                updates_clone: args.no_pin,
             },
             pinning: pinning_of(args),
             branch: args.branch.as_ref(),
@@ -124,10 +130,13 @@ fn pinning_of(args: &Args) -> Pinning {
     }
 }
 
-fn read_points(path: &Path) -> Result<Vec<Values>> {
+fn read_points(path: &Path, args: &Args) -> Result<Vec<Values>> {
     let in_file = |error: Error| error.prefixed(&format!("{}: ", path.display()));
     let hint = "it must be a CSV file in UTF-8; a spreadsheet saves one as \"CSV UTF-8\"";
     let text = fs::read_to_string(path)
         .map_err(|cause| in_file(Error::usage(cause.to_string()).hint(hint)))?;
-    points_file::parse(&text).map_err(in_file)
+    let points = points_file::parse(&text).map_err(in_file)?;
+    let words = [args.args.clone(), texts(args.overrides.options())].concat();
+    points_file::check_has_header(&points, &words).map_err(in_file)?;
+    Ok(points)
 }

@@ -11,7 +11,8 @@ use crate::git::Repo;
 use crate::model::error::{Error, Result};
 use crate::model::plan::decision::Plan;
 use crate::model::plan::facts::{Facts, Origin};
-use crate::model::plan::review::Review;
+use crate::model::plan::request::Request;
+use crate::model::plan::{planner, review};
 use crate::model::reference::NamedJob;
 use crate::model::run::Run;
 use crate::model::run::ids::RunId;
@@ -110,6 +111,38 @@ pub fn warn_about_unpushed_work(
     Ok(())
 }
 
+/// Where the plan leaves a clone alone for its live jobs, says so and offers to update it instead.
+/// `None` if the user backs out.
+pub fn plan(
+    ui: &Ui,
+    workspace: &Workspace,
+    answers: &Answers,
+    request: &mut Request,
+    facts: &Facts,
+) -> Result<Option<Plan>> {
+    let plan = planner::plan(request, facts)?;
+    for change in &plan.kept_clones {
+        ui.note(&format!("{}: {}", change.host, change.in_words()));
+    }
+    if plan.kept_clones.is_empty() {
+        return Ok(Some(plan));
+    }
+    if answers.are_given(workspace) || !ui.can_ask() {
+        ui.note("so the clone stays as it is, and new jobs are pinned to their commit");
+        return Ok(Some(plan));
+    }
+    let choices = [
+        ("Leave the clone alone, and pin the new jobs", false),
+        ("Update the clone, and with it those jobs' code", true),
+    ];
+    match ui.choose("What about the clone", &choices, false)? {
+        Some(true) => request.settings.updates_clone = true,
+        Some(false) => return Ok(Some(plan)),
+        None => return Ok(None),
+    }
+    planner::plan(request, facts).map(Some)
+}
+
 /// Says what the planner left out, and why. The answer to a question may hang on a host that has failed.
 pub fn tell_of_omissions(ui: &Ui, plan: &Plan, errors: &[Error]) {
     ui.errors_before_question(errors);
@@ -119,11 +152,10 @@ pub fn tell_of_omissions(ui: &Ui, plan: &Plan, errors: &[Error]) {
 }
 
 /// Shows the commit, the jobs and the warnings.
-pub fn preview(ui: &Ui, stream: Stream, plan: &Plan, facts: &Facts) -> Result<Review> {
+pub fn preview(ui: &Ui, stream: Stream, plan: &Plan, facts: &Facts) -> Result<()> {
     view::plan::print(ui, stream, plan, facts)?;
-    let review = Review::of_plan(plan, facts);
-    ui.warn_of_all(&review.warnings);
-    Ok(review)
+    ui.warn_of_all(&review::warnings(plan, facts));
+    Ok(())
 }
 
 /// For jobs that the user named: shows them, and asks.
@@ -157,7 +189,7 @@ pub fn show_only(
     let printed = if afterwards.json {
         ui.json(Planned::of(plan), &errors)
     } else {
-        preview(ui, Stream::Stdout, plan, facts).and_then(|_| ui.line(&view::plan::summary(plan)))
+        preview(ui, Stream::Stdout, plan, facts).and_then(|()| ui.line(&view::plan::summary(plan)))
     };
     Done::with_errors(errors).after(printed)
 }

@@ -17,7 +17,8 @@ use crate::model::words::{some_of, texts};
 use crate::monitor::{HostJobs, Tracking};
 use crate::view::Ui;
 use crate::view::board::Board;
-use crate::view::live::{Action, LiveView, keys};
+use crate::view::live::keys::KeyReader;
+use crate::view::live::{Action, LiveView};
 use crate::view::screen::Screen;
 
 /// A flood of log lines must leave time for the keys.
@@ -67,6 +68,7 @@ impl<'scope, 'env> Controller<'scope, 'env> {
 
     fn until_quit(&mut self, news: &Receiver<News>) -> Result<()> {
         let mut screen = Screen::new(self.ui);
+        let mut key_reader = KeyReader::default();
         let mut drawn = None;
         let mut has_changed = true;
         loop {
@@ -81,13 +83,13 @@ impl<'scope, 'env> Controller<'scope, 'env> {
                 screen.draw(&self.view.draw(screen.area()))?;
                 drawn = now;
             }
-            let keys = keys::parse(&screen.keys(TIME_FOR_A_KEY));
+            let keys = key_reader.keys_in(&screen.keys(TIME_FOR_A_KEY));
             has_changed = !keys.is_empty();
             for key in keys {
                 match self.view.press(key) {
                     Some(Action::Quit) => return Ok(()),
-                    Some(Action::Cancel(jobs)) => self.start("kill", &jobs, "cancelling"),
-                    Some(Action::Rerun(jobs)) => self.start("rerun", &jobs, "sending again"),
+                    Some(Action::Cancel(jobs)) => self.cancel(&jobs),
+                    Some(Action::Rerun(jobs)) => self.rerun(&mut screen, &jobs),
                     Some(Action::Shell(job)) => self.open_shell(&mut screen, &job),
                     Some(Action::LoadEnded) => self.load_ended(),
                     None => {}
@@ -139,15 +141,25 @@ impl<'scope, 'env> Controller<'scope, 'env> {
     }
 
     /// It runs to its end even if the user leaves the screen.
-    fn start(&mut self, name: &str, jobs: &[JobRef], doing: &str) {
-        self.view.say(&format!("{doing} {}", some_of(jobs)));
+    fn cancel(&mut self, jobs: &[JobRef]) {
+        self.view.say(&format!("cancelling {}", some_of(jobs)));
         let command = OwnCommand::new(
             self.tracking.workspace,
-            &[texts([name, "-y"]), texts(jobs)].concat(),
+            &[texts(["kill", "-y"]), texts(jobs)].concat(),
         );
         let sender = self.sender.clone();
         self.threads
             .spawn(move || drop(sender.send(command.run_to_end())));
+    }
+
+    /// On the terminal, so that the user sees its plan and its warnings, and answers its own question.
+    fn rerun(&mut self, screen: &mut Screen, jobs: &[JobRef]) {
+        screen.leave();
+        let words = [vec!["rerun".to_owned()], texts(jobs)].concat();
+        if !OwnCommand::new(self.tracking.workspace, &words).run_on_terminal() {
+            self.view
+                .say("the rerun has failed; its words are on the screen that q goes back to");
+        }
     }
 
     fn open_shell(&mut self, screen: &mut Screen, job: &JobRef) {

@@ -6,10 +6,11 @@ use std::collections::BTreeSet;
 
 use super::Done;
 use super::flags::{Answers, Format};
+use crate::git::Repo;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Branch, Host};
+use crate::model::plan::code_change::CodeChange;
 use crate::model::plan::decision::Plan;
-use crate::model::plan::review::Review;
 use crate::remote::send::SetupRun;
 use crate::send::{self, Contact, Findings, Revision, Surveyed};
 use crate::sink::Sink;
@@ -95,8 +96,10 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     if !args.reset {
         ui.errors_before_question(&surveyed.findings.errors);
     }
+    let reached: Vec<_> = surveyed.surveys.keys().cloned().collect();
+    send::clean_addresses(workspace, &records, &surveyed.origin.remote, &reached)?;
     let mut synced = Synced {
-        to_move: surveyed.surveys.keys().cloned().collect(),
+        to_move: reached.into_iter().collect(),
         errors: surveyed.findings.errors.clone(),
         ..Synced::default()
     };
@@ -117,7 +120,14 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     } else {
         warn_of_edits(ui, &surveyed);
     }
-    confirm_moves_under_jobs(ui, workspace, &args.answers, &surveyed, &mut synced)?;
+    confirm_moves_under_jobs(
+        ui,
+        workspace,
+        &args.answers,
+        &project.repo,
+        &surveyed,
+        &mut synced,
+    )?;
     if !args.answers.dry_run {
         fast_forward(
             ui,
@@ -153,16 +163,19 @@ fn confirm_moves_under_jobs(
     ui: &Ui,
     workspace: &Workspace,
     answers: &Answers,
+    repo: &Repo,
     surveyed: &Surveyed,
     synced: &mut Synced,
 ) -> Result<()> {
     for host in synced.to_move.clone() {
-        let review = Review::of_move(&host, &surveyed.surveys[&host], &surveyed.origin);
-        ui.warn_of_all(&review.warnings);
-        if !review.moves_under_jobs || !ui.can_ask() {
+        let survey = &surveyed.surveys[&host];
+        let Some(change) = CodeChange::of(&host, survey, &surveyed.origin, repo) else {
             continue;
-        }
-        if !answers.confirm(ui, workspace, &format!("Move {host} anyway?"), Enter::Yes)? {
+        };
+        ui.warn(&change.warning());
+        if ui.can_ask()
+            && !answers.confirm(ui, workspace, &format!("Move {host} anyway?"), Enter::Yes)?
+        {
             synced.leave_alone(&host);
         }
     }

@@ -4,7 +4,7 @@ use super::Synced;
 use crate::cli::flags::Answers;
 use crate::model::error::{ErrorKind, Result, successes};
 use crate::model::names::Host;
-use crate::model::plan::review::Review;
+use crate::model::plan::code_change::CodeChange;
 use crate::remote::reset::{CloneCommit, Rebuilding, RecentCommits, Reset};
 use crate::remote::send::SetupRun;
 use crate::send::{Surveyed, Uploader};
@@ -127,8 +127,9 @@ impl Resetter<'_> {
             ));
         }
         if let Some(survey) = self.surveyed.surveys.get(host) {
+            let change = CodeChange::of(host, survey, origin, &self.records.project.repo);
             self.ui
-                .warn_of_all(&Review::of_move(host, survey, origin).warnings);
+                .warn_of_all(change.map(|change| change.warning()).as_slice());
         }
         let question = format!("Reset {host} to {}?", origin.commit.short());
         self.answers

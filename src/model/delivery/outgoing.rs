@@ -7,10 +7,10 @@ use jiff::Timestamp;
 use crate::model::names::{Host, SlurmCluster, Token};
 use crate::model::plan::decision::Plan;
 use crate::model::plan::facts::Survey;
-use crate::model::plan::job::{JobIndex, Limit, Parent, Place, PlannedJob};
+use crate::model::plan::job::{JobIndex, Limit, Parent, PlannedJob};
 use crate::model::run::attempt::{Attempt, OpenAttempt, earliest_submit_second};
 use crate::model::run::ids::SendNumber;
-use crate::model::run::spec::{JobSpec, pin_of};
+use crate::model::run::spec::JobSpec;
 use crate::model::run::step::{Step, StepState};
 use crate::model::run::submission::JobDetails;
 use crate::model::slurm::job_id::JobNumber;
@@ -59,8 +59,8 @@ impl Departure<'_> {
     fn attempt(&self, job: &PlannedJob, survey: &Survey) -> Attempt {
         let spec = &job.step.spec;
         let mut folder = survey.folder.clone();
-        if job.place == Place::Pin {
-            folder = format!("{folder}/{}", pin_of(&spec.commit));
+        if let Some(pin) = spec.pin() {
+            folder = format!("{folder}/{pin}");
         }
         let details = JobDetails::of(&spec.path, &job.directives, &folder);
         Attempt {

@@ -35,6 +35,12 @@ pub(super) fn check(spec: &JobSpec, script: &str) -> Result<()> {
                     "take that option out",
                 );
             }
+            "signal" => {
+                return refuse(
+                    "a script that ends on its --signal would end before ct's timer requeues it",
+                    "take that option out, and save on SIGTERM",
+                );
+            }
             "export-file" => {
                 return refuse("its --export-file would drop ct's timer", "use --export");
             }

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use super::code_change::CodeChange;
 use super::facts::Facts;
-use super::job::{JobIndex, PlannedJob};
+use super::job::{JobIndex, Place, PlannedJob};
 use super::lanes::Lanes;
 use super::select::Why;
 use crate::model::error::{Error, Warning};
@@ -30,6 +31,8 @@ pub struct Plan {
     pub lanes: BTreeMap<Host, Lanes>,
     /// Hosts to fast-forward even if they get no job.
     pub advance: BTreeSet<Host>,
+    /// The clones that stay where they are, for the sake of their live jobs.
+    pub kept_clones: Vec<CodeChange>,
     /// Offered and not chosen.
     pub skipped: Vec<SbatchFile>,
     pub allows_dirty: bool,
@@ -63,6 +66,7 @@ impl Plan {
             left_alone: Vec::new(),
             lanes: BTreeMap::new(),
             advance: BTreeSet::new(),
+            kept_clones: Vec::new(),
             skipped: Vec::new(),
             allows_dirty: false,
             forces_setup: false,
@@ -80,6 +84,12 @@ impl Plan {
             advance: hosts,
             ..Self::empty(Run::new(RunId::unnamed()))
         }
+    }
+
+    pub fn moves_clone_on(&self, host: &Host) -> bool {
+        let moves_it =
+            |job: &PlannedJob| job.step.spec.host == *host && job.place == Place::MovedClone;
+        self.advance.contains(host) || self.jobs.iter().any(moves_it)
     }
 
     /// Whether the same command was interrupted before.

@@ -10,7 +10,7 @@ use crate::model::names::{Branch, Host, ObjectId, RemoteName, RepoPath};
 use crate::model::project::ledger::{Content, FileStatus, Ledger, SbatchFile, Status};
 use crate::model::project::target::Target;
 use crate::model::run::outbox::Outbox;
-use crate::model::run::spec::{PINS, pin_of};
+use crate::model::run::pin::{PINS, Pin};
 use crate::model::run::step::Step;
 use crate::model::slurm::job::Job;
 use crate::model::track::states::JobStates;
@@ -28,8 +28,8 @@ pub struct Facts<'a> {
     pub outbox: &'a Outbox,
     /// Of the run's jobs and their parents.
     pub states: &'a JobStates,
-    /// `pin = true` in `.ct.toml`.
-    pub pins_by_default: bool,
+    /// `pin` in `.ct.toml`.
+    pub pin_setting: Option<bool>,
 }
 
 /// The tip of a branch on the git remote, or under `--wip` the snapshot that stands in for it.
@@ -69,6 +69,9 @@ pub trait Commits {
     /// Those of the files that `pathspecs` match which differ between two commits.
     fn differing(&self, commits: [&ObjectId; 2], pathspecs: &[&str]) -> Vec<String>;
 
+    /// The files of `old` that `new` does not have as they are. `None` if either commit is unknown.
+    fn changed_or_removed(&self, old: &ObjectId, new: &ObjectId) -> Option<Vec<String>>;
+
     /// Its subject and its age.
     fn describe(&self, commit: &ObjectId) -> String;
 
@@ -89,8 +92,8 @@ pub struct Survey {
     pub queue: Result<Vec<Job>>,
     /// Asked for only where commits will be uploaded.
     pub known_commits: Option<KnownCommits>,
-    /// The commits of the pins of snapshots, and of those that no job was sent to for a week.
-    pub idle_pins: Vec<ObjectId>,
+    /// The automatic ones, those of snapshots, and those that no job was sent to for a week.
+    pub idle_pins: Vec<Pin>,
 }
 
 /// Where a clone is.
@@ -180,20 +183,17 @@ impl Survey {
         in_clone.filter(|job| !job.paths.are_under(&pins)).collect()
     }
 
-    /// The idle pins that the queue shows to have no live job, relative to the clone.
-    pub fn unused_pins(&self) -> Vec<String> {
+    pub fn has_live_jobs_in(&self, pin: &Pin) -> bool {
+        let folder = format!("{}/{pin}", self.folder);
+        self.live_jobs().any(|job| job.paths.are_under(&folder))
+    }
+
+    /// The idle pins that the queue shows to have no live job.
+    pub fn unused_pins(&self) -> Vec<Pin> {
         let shows_all_folders =
             self.queue.is_ok() && self.live_jobs().all(|job| job.paths.workdir.is_some());
-        if !shows_all_folders {
-            return Vec::new();
-        }
-        let mut unused = Vec::new();
-        for pin in self.idle_pins.iter().map(pin_of) {
-            let folder = format!("{}/{pin}", self.folder);
-            if !self.live_jobs().any(|job| job.paths.are_under(&folder)) {
-                unused.push(pin);
-            }
-        }
+        let mut unused = self.idle_pins.clone();
+        unused.retain(|pin| shows_all_folders && !self.has_live_jobs_in(pin));
         unused
     }
 }

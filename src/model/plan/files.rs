@@ -86,7 +86,7 @@ impl FilePlanner<'_> {
         let settings = &self.request.settings;
         let is_pinned = match self.work.pinning {
             _ if origin.is_snapshot => true,
-            Pinning::AsConfigured => self.facts.pins_by_default,
+            Pinning::AsConfigured => self.facts.pin_setting == Some(true),
             Pinning::Always => true,
             Pinning::Never => false,
         };
@@ -98,6 +98,8 @@ impl FilePlanner<'_> {
             sha256: Some(file.sha256.clone()),
             branch: Some(origin.branch.clone()),
             pinned: is_pinned,
+            pin_is_automatic: false,
+            passed_env: settings.passed_env.clone(),
             options: values::fill_options(&settings.options, &wanted.values),
             args: wanted.args.clone(),
             run_name: self.request.run.id.name().cloned(),

@@ -25,6 +25,11 @@ impl FromStr for Axis {
         let (name, values) = text.split_once('=').ok_or_else(|| refuse("it has no ="))?;
         check_name(name)?;
         let values: Vec<String> = values.split(',').map(str::to_owned).collect();
+        if values.iter().filter(|value| is_unbalanced(value)).count() > 1 {
+            return Err(Error::usage(
+                "a comma inside brackets or quotes would split a value; --each-from FILE takes such values",
+            ));
+        }
         if values.iter().any(String::is_empty) {
             return Err(refuse("a value is empty"));
         }
@@ -38,6 +43,15 @@ impl FromStr for Axis {
             values,
         })
     }
+}
+
+fn is_unbalanced(value: &str) -> bool {
+    let count = |letter: char| value.matches(letter).count();
+    let brackets = [('[', ']'), ('(', ')'), ('{', '}')];
+    brackets
+        .iter()
+        .any(|(open, close)| count(*open) != count(*close))
+        || ['"', '\''].iter().any(|quote| count(*quote) % 2 == 1)
 }
 
 impl fmt::Display for Axis {

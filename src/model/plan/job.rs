@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::continuing;
 use super::facts::Facts;
+use super::habits::Habits;
 use crate::model::error::Result;
 use crate::model::reference::NamedJob;
 use crate::model::run::step::{Need, Step};
@@ -18,6 +19,7 @@ pub struct PlannedJob {
     pub step: Step,
     pub place: Place,
     pub directives: Directives,
+    pub habits: Habits,
     /// What its step's needs come to now.
     pub parents: Vec<Parent>,
     pub limit: Option<Limit>,
@@ -75,16 +77,23 @@ impl PlannedJob {
             continuing::check(spec, script)?;
             directives.reads_login_files = continuing::starts_login_shell(script);
         }
+        let habits = Habits::of(script, spec, directives.chdir.as_deref(), facts);
         step.tasks = directives.array.clone();
         Ok(Self {
             index: JobIndex::default(),
             step,
             place,
             directives,
+            habits,
             parents: Vec::new(),
             limit: None,
             is_old_job_held: false,
         })
+    }
+
+    pub(super) fn pin_automatically(&mut self) {
+        self.step.spec.pin_automatically();
+        self.place = Place::Pin;
     }
 
     /// As few arrays as sbatch will take for `tasks`. With no tasks, the job as it is.

@@ -3,14 +3,17 @@
 //! [`select::select`] says what is due of a stored run. [`planner::plan`] turns that, by a
 //! [`request::Request`] and the [`facts::Facts`], into the jobs to send now.
 
+pub mod code_change;
 mod continuing;
 pub mod decision;
 pub mod facts;
 mod files;
 pub mod grid;
+pub mod habits;
 pub mod job;
 pub mod lanes;
 mod moving;
+mod own_code;
 pub mod parents;
 pub mod planner;
 pub mod points;

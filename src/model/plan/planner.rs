@@ -8,6 +8,7 @@ use super::decision::{ExistingJob, Plan};
 use super::facts::Facts;
 use super::files::FilePlanner;
 use super::job::{JobIndex, Place, PlannedJob};
+use super::own_code::CodeKeeper;
 use super::parents::{Earlier, ParentFinder};
 use super::points::SweepKind;
 use super::request::{FileWork, Request, RerunWork, Work};
@@ -15,6 +16,7 @@ use super::rerun::RerunPlanner;
 use super::select::{Due, Selection, Why, select};
 use super::{lanes, moving};
 use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::names::Host;
 use crate::model::slurm::job::Job;
 use crate::model::slurm::job_id::JobId;
 use crate::model::slurm::log_pattern;
@@ -41,6 +43,7 @@ pub fn plan(request: &Request, facts: &Facts) -> Result<Plan> {
     planner.leave_out_misplaced_logs();
     planner.leave_out_what_may_be_sent();
     planner.postpone_for_unusable_hosts();
+    planner.keep_each_job_s_code();
     planner.find_parents();
     planner.warn_of_live_tries();
     planner.assign_lanes()?;
@@ -203,8 +206,28 @@ impl Planner<'_> {
                 _ => drop(usable.insert(host)),
             }
         }
-        plan.advance.retain(|host| usable.contains(host));
-        let is_stuck = |job: &mut PlannedJob| !usable.contains(&job.step.spec.host);
+        self.postpone_on(|host| !usable.contains(host));
+    }
+
+    fn keep_each_job_s_code(&mut self) {
+        for (host, survey) in self.facts.surveys {
+            let keeper = CodeKeeper {
+                request: self.request,
+                facts: self.facts,
+                host,
+                survey,
+            };
+            if let Err(error) = keeper.keep(&mut self.plan) {
+                self.plan.errors.push(error);
+                self.postpone_on(|other| other == host);
+            }
+        }
+    }
+
+    fn postpone_on(&mut self, is_unusable: impl Fn(&Host) -> bool) {
+        let plan = &mut self.plan;
+        plan.advance.retain(|host| !is_unusable(host));
+        let is_stuck = |job: &mut PlannedJob| is_unusable(&job.step.spec.host);
         let stuck: Vec<_> = plan.jobs.extract_if(.., is_stuck).collect();
         plan.is_partial |= !stuck.is_empty();
         for job in stuck {

@@ -10,8 +10,10 @@ use crate::model::error::{Error, Result};
 use crate::model::run::values::{self, Values};
 
 pub fn parse(text: &str) -> Result<Vec<Values>> {
+    let delimiter = delimiter(text);
+    let text = &without_spaces_before_quotes(text, delimiter.into());
     let mut reader = ReaderBuilder::new()
-        .delimiter(delimiter(text))
+        .delimiter(delimiter)
         .has_headers(false)
         .flexible(true)
         .trim(Trim::All)
@@ -26,6 +28,15 @@ pub fn parse(text: &str) -> Result<Vec<Values>> {
             continue;
         }
         let at_line = |error: Error| error.prefixed(&format!("line {}: ", line_of(&row, text)));
+        if rest_from(&row, text)
+            .trim_start_matches([' ', '\u{feff}'])
+            .starts_with('#')
+        {
+            let hint = "remove the line; a value that starts with # goes in double quotes";
+            return Err(at_line(
+                Error::usage("a CSV file has no comments").hint(hint),
+            ));
+        }
         let Some(names) = &names else {
             check_header(&row).map_err(at_line)?;
             names = Some(row);
@@ -63,15 +74,47 @@ fn delimiter(text: &str) -> u8 {
         .unwrap_or(b',')
 }
 
+/// People type `1, "x"`, and the reader takes a quote as such only right after the delimiter.
+fn without_spaces_before_quotes(text: &str, delimiter: char) -> String {
+    let mut pieces: Vec<_> = text.split('"').collect();
+    let last = pieces.len() - 1;
+    for outside in pieces[..last].iter_mut().step_by(2) {
+        let trimmed = outside.trim_end_matches(' ');
+        if trimmed.ends_with([delimiter, '\n', '\r']) {
+            *outside = trimmed;
+        }
+    }
+    pieces.join("\"")
+}
+
+/// A list of words with no first row would lose its first word to the name. `words` are those of the
+/// command, which may show that the name is meant.
+pub fn check_has_header(points: &[Values], words: &[String]) -> Result<()> {
+    let Some(Ok(name)) = points.first().map(|point| point.keys().exactly_one()) else {
+        return Ok(());
+    };
+    let is_word = |text: &String| values::is_variable(text) && text.contains(char::is_lowercase);
+    let is_list = is_word(name) && points.iter().flat_map(Values::values).all(is_word);
+    if !is_list || words.iter().any(|word| values::is_used_in(word, name)) {
+        return Ok(());
+    }
+    let message =
+        format!("its first row, {name}, looks like a value, and must be the variable's name");
+    Err(Error::usage(message).hint("start the file with a name in capitals, such as OPTIMIZER"))
+}
+
 /// The reader counts from the end of the row before, which may be above empty lines.
-fn line_of(row: &StringRecord, text: &str) -> usize {
+fn rest_from<'a>(row: &StringRecord, text: &'a str) -> &'a str {
     let end_of_last = row
         .position()
         .map_or(0, |position| position.byte() as usize);
-    let rest = text
-        .get(end_of_last..)
+    text.get(end_of_last..)
         .unwrap_or("")
-        .trim_start_matches(['\r', '\n']);
+        .trim_start_matches(['\r', '\n'])
+}
+
+fn line_of(row: &StringRecord, text: &str) -> usize {
+    let rest = rest_from(row, text);
     let before = text[..text.len() - rest.len()].replace("\r\n", "\n");
     before.matches(['\r', '\n']).count() + 1
 }
@@ -98,11 +141,8 @@ fn point_of(names: &StringRecord, row: &StringRecord) -> Result<Values> {
         match (names.get(column).unwrap_or(""), row.get(column)) {
             ("", None | Some("")) => {}
             ("", Some(value)) => {
-                return Err(
-                    Error::usage(format!("{value:?} stands under no name")).hint(
-                        "put a value that has a comma in double quotes, with no space before them",
-                    ),
-                );
+                return Err(Error::usage(format!("{value:?} stands under no name"))
+                    .hint("put a value that has a comma in double quotes"));
             }
             (name, None) => return Err(Error::usage(format!("it has no value for {name}"))),
             (name, Some(value)) if value.contains(['\r', '\n']) => {
@@ -145,6 +185,11 @@ mod tests {
                 "My sweep,\nA,B\n",
                 "line 1: \"My sweep\" is not the name of an environment variable, such as LR",
             ),
+            (
+                "A,B\n1, \"x, y\"\n\"#2\",\" \"\"\"",
+                "A=1 B=x, y | A=#2 B=\"",
+            ),
+            ("A\n1\n# old\n", "line 3: a CSV file has no comments"),
             ("A,B\n", "it has no points"),
         ] {
             let shown = parse(text).map_or_else(

@@ -1,5 +1,7 @@
 //! What the user asks to send.
 
+use std::collections::BTreeSet;
+
 use super::points::{SweepKind, WantedPoint};
 use super::select::Policy;
 use crate::model::names::Host;
@@ -57,7 +59,11 @@ pub struct JobSettings {
     pub options: Vec<SbatchOption>,
     /// `--continue`
     pub continues: Option<u32>,
+    /// `--env`
+    pub passed_env: BTreeSet<String>,
     pub allows_dirty: bool,
+    /// Even under live jobs.
+    pub updates_clone: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]

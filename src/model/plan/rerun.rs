@@ -92,7 +92,6 @@ impl<'a> RerunPlanner<'a> {
         let tried = step.repeats.as_ref();
         if let Some(tried) = tried.and_then(|job| self.request.run.step_of(job))
             && tried.spec.host == step.spec.host
-            && tried.spec.folder() != step.spec.folder()
         {
             step.inherits = Some(tried.spec.folder());
         }
@@ -103,8 +102,11 @@ impl<'a> RerunPlanner<'a> {
     fn changed_spec(&self, old: &Step) -> Result<JobSpec> {
         let settings = &self.request.settings;
         let mut spec = old.spec.clone();
+        // Whether it still needs an automatic pin is decided anew.
+        spec.pinned &= !std::mem::take(&mut spec.pin_is_automatic);
         // A step that is not sent yet has had its say on this.
-        spec.pinned |= self.facts.pins_by_default && !old.is_unsent();
+        spec.pinned |= self.facts.pin_setting == Some(true) && !old.is_unsent();
+        spec.passed_env.extend(settings.passed_env.iter().cloned());
         spec.continues = settings.continues.unwrap_or(spec.continues);
         if let Some(host) = self.request.policy.destination() {
             spec.host = host.clone();
@@ -152,7 +154,9 @@ impl<'a> RerunPlanner<'a> {
         let survey = self.facts.surveys.get(&spec.host);
         let head = survey.and_then(|survey| survey.position.head.as_ref());
         let head = head.filter(|_| !self.moves_the_clone());
-        spec.pinned |= *head.unwrap_or(&origin.commit) != spec.commit;
+        if *head.unwrap_or(&origin.commit) != spec.commit {
+            spec.pin_automatically();
+        }
         Ok(())
     }
 

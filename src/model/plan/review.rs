@@ -2,90 +2,29 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::code_change::CodeChange;
 use super::decision::Plan;
-use super::facts::{Facts, Origin, Survey};
+use super::facts::Facts;
 use super::job::{Place, PlannedJob};
 use crate::model::error::{Error, Warning};
-use crate::model::names::{FileKey, Host};
+use crate::model::names::FileKey;
 use crate::model::project::target::Target;
-use crate::model::reference::JobRef;
 use crate::model::slurm::log_pattern;
 use crate::model::words::{count, some_of};
 
-#[derive(Default)]
-pub struct Review {
-    pub warnings: Vec<Warning>,
-    /// A clone would move while jobs that use it wait or run.
-    pub moves_under_jobs: bool,
-}
-
-impl Review {
-    pub fn of_plan(plan: &Plan, facts: &Facts) -> Self {
-        let mut review = Self {
-            warnings: shared_logs(plan),
-            moves_under_jobs: false,
-        };
-        review
-            .warnings
-            .extend(plan.jobs.iter().filter_map(escape_from_pin));
-        review
-            .warnings
-            .extend(plan.jobs.iter().filter_map(unexpanded_log_folder));
-        review
-            .warnings
-            .extend(plan.jobs.iter().filter_map(log_for_each_part));
-        review.warnings.extend(other_setup_files(plan, facts));
-        let mut moving: BTreeSet<&Host> = plan.advance.iter().collect();
-        for job in plan
-            .jobs
-            .iter()
-            .filter(|job| job.place == Place::MovedClone)
-        {
-            moving.insert(&job.step.spec.host);
-        }
-        for (host, survey) in facts
-            .surveys
-            .iter()
-            .filter(|(host, _)| moving.contains(host))
-        {
-            review.add_move(host, survey, facts.origin);
-        }
-        review
+pub fn warnings(plan: &Plan, facts: &Facts) -> Vec<Warning> {
+    let mut warnings = shared_logs(plan);
+    for check in [escape_from_pin, unexpanded_log_folder, log_for_each_part] {
+        warnings.extend(plan.jobs.iter().filter_map(check));
     }
-
-    /// Of fast-forwarding one clone.
-    pub fn of_move(host: &Host, survey: &Survey, origin: &Origin) -> Self {
-        let mut review = Self::default();
-        review.add_move(host, survey, origin);
-        review
+    warnings.extend(other_setup_files(plan, facts));
+    for (host, survey) in facts.surveys {
+        if plan.moves_clone_on(host) {
+            let change = CodeChange::of(host, survey, facts.origin, facts.commits);
+            warnings.extend(change.map(|change| change.warning()));
+        }
     }
-
-    fn add_move(&mut self, host: &Host, survey: &Survey, origin: &Origin) {
-        if survey.position.head.as_ref() == Some(&origin.commit) {
-            return;
-        }
-        if let Err(error) = &survey.queue {
-            let message = format!(
-                "jobs in this clone, if there are any, will see the new code; {}",
-                error.message
-            );
-            self.warnings.push(Error::warning(message).on(host));
-        }
-        let jobs = survey.exposed_jobs();
-        if jobs.is_empty() {
-            return;
-        }
-        let references = some_of(jobs.iter().map(|job| JobRef::new(host, &job.id)));
-        let message = format!(
-            "pending or running jobs will see the new code when the clone moves: {references}"
-        );
-        self.warnings.push(
-            Error::warning(message)
-                .hint("jobs sent with `ct run --pin` keep their commit")
-                .on(host),
-        );
-        self.moves_under_jobs = true;
-    }
+    warnings
 }
 
 fn escape_from_pin(job: &PlannedJob) -> Option<Warning> {

@@ -44,6 +44,10 @@ impl Commits for Repository {
         Vec::new()
     }
 
+    fn changed_or_removed(&self, _: &ObjectId, _: &ObjectId) -> Option<Vec<String>> {
+        Some(Vec::new())
+    }
+
     fn describe(&self, _: &ObjectId) -> String {
         String::new()
     }
@@ -191,7 +195,7 @@ impl Project {
             ledger: None,
             outbox: &Outbox::empty(),
             states: &self.states,
-            pins_by_default: false,
+            pin_setting: None,
         };
         let request = Request {
             run: self.run.clone(),

@@ -1,12 +1,13 @@
 //! A project's settings for one cluster.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Deserializer};
 
 use crate::model::remote_path::RemotePath;
 use crate::model::run::spec::Defaults;
 use crate::model::run::values::{self, Values};
+use crate::model::secrets;
 use crate::model::slurm::directives::Directives;
 use crate::model::slurm::options::NamedOptions;
 use crate::model::slurm::sbatch_option::SbatchOption;
@@ -36,6 +37,9 @@ pub struct Target {
     pub sbatch: Vec<SbatchOption>,
     #[serde(default, deserialize_with = "variables")]
     pub env: Values,
+    /// With the project's own.
+    #[serde(default, deserialize_with = "variable_names")]
+    pub pass_env: BTreeSet<String>,
     /// `None` tries origin first.
     pub fetch: Option<Fetch>,
     pub setup: Option<String>,
@@ -64,6 +68,7 @@ impl Target {
             path,
             sbatch: Vec::new(),
             env: Values::new(),
+            pass_env: BTreeSet::new(),
             fetch: None,
             setup: None,
             setup_files: None,
@@ -95,8 +100,21 @@ impl Target {
             .collect();
         let mut env = self.env.clone();
         env.retain(|name, _| !values.contains_key(name) && !exported.contains(&name.as_str()));
-        Defaults { options, env }
+        secrets::mask_secrets(&mut env);
+        Defaults {
+            options,
+            env,
+            passed_env: self.pass_env.clone(),
+        }
     }
+}
+
+pub fn variable_names<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeSet<String>, D::Error> {
+    let names = BTreeSet::<String>::deserialize(from)?;
+    for name in &names {
+        values::check_name_alone(name).map_err(serde::de::Error::custom)?;
+    }
+    Ok(names)
 }
 
 /// People write `THREADS = 4` with no quotes.
@@ -145,6 +163,7 @@ mod tests {
             ("--mem-per-cpu=1G", "--account=x", "--mem=8G -Alab"),
             ("--mem-bind=local", "-G2", "--gres=gpu:1"),
             ("--gpus-per-node 2", "--gres-flags=x", "--gres=gpu:1"),
+            ("--gres=lscratch:10", "-N2", "--gres=gpu:1"),
             ("--export=ALL,DATA=/e,THREADS", "-N2", "DATA"),
             ("-J x\necho\n#SBATCH -p late", "-N2", ""),
         ] {

@@ -6,6 +6,7 @@ pub mod ids;
 pub mod invocation;
 pub mod moves;
 pub mod outbox;
+pub mod pin;
 pub mod point;
 pub mod spec;
 pub mod step;

@@ -1,13 +1,14 @@
 //! What a job is made from.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
+use super::pin::Pin;
 use super::values::{self, Values};
 use crate::model::names::{Branch, FileKey, Host, ObjectId, RepoPath, RunName, Sha256};
+use crate::model::secrets;
 use crate::model::slurm::sbatch_option::SbatchOption;
-
-/// Where the pins are, relative to the clone.
-pub const PINS: &str = ".ct/pins";
 
 /// All that it takes to send a job, and to send it again. It is stored, and `-n --json` prints it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,6 +21,9 @@ pub struct JobSpec {
     pub branch: Option<Branch>,
     #[serde(default)]
     pub pinned: bool,
+    /// The user did not ask for the pin.
+    #[serde(default)]
+    pub pin_is_automatic: bool,
     #[serde(default)]
     pub options: Vec<SbatchOption>,
     #[serde(default)]
@@ -37,6 +41,9 @@ pub struct JobSpec {
     /// `--continue`
     #[serde(default)]
     pub continues: u32,
+    /// `--env`: the names alone, since the values are read anew for each send.
+    #[serde(default)]
+    pub passed_env: BTreeSet<String>,
 }
 
 /// Those of a target's defaults that apply to one job.
@@ -44,12 +51,10 @@ pub struct JobSpec {
 #[serde(default)]
 pub struct Defaults {
     pub options: Vec<SbatchOption>,
+    /// With a mask in place of each secret.
+    #[serde(deserialize_with = "secrets::masked")]
     pub env: Values,
-}
-
-/// Where `commit` is pinned, relative to the clone.
-pub fn pin_of(commit: &ObjectId) -> String {
-    format!("{PINS}/{:.12}", commit.as_str())
+    pub passed_env: BTreeSet<String>,
 }
 
 impl JobSpec {
@@ -62,11 +67,29 @@ impl JobSpec {
 
     /// Where it runs, relative to the clone.
     pub fn folder(&self) -> String {
-        if self.pinned {
-            pin_of(&self.commit)
-        } else {
-            ".".to_owned()
+        self.pin().map_or(".".to_owned(), |pin| pin.to_string())
+    }
+
+    pub fn pin(&self) -> Option<Pin> {
+        self.pinned
+            .then(|| Pin::of(&self.commit, self.pin_is_automatic))
+    }
+
+    pub fn pin_automatically(&mut self) {
+        self.pin_is_automatic |= !self.pinned;
+        self.pinned = true;
+    }
+
+    /// The variables whose values are in no spec.
+    pub fn secret_names(&self) -> BTreeSet<String> {
+        let mut names = &self.passed_env | &self.defaults.passed_env;
+        for (name, value) in &self.defaults.env {
+            if value == secrets::MASK {
+                names.insert(name.clone());
+            }
         }
+        names.retain(|name| !self.env.contains_key(name));
+        names
     }
 
     /// The content that the ledger is to record.

@@ -34,7 +34,7 @@ pub struct Step {
     pub has_lost_old_job: bool,
     /// It is planned because its file is new to the ledger, and so only for as long as that is.
     pub is_for_new_file: bool,
-    /// For a try in another folder, that of the try before, relative to the clone.
+    /// The folder of the try before, relative to the clone. Another pin gets copies of its files.
     pub inherits: Option<String>,
     pub state: StepState,
 }

@@ -70,6 +70,14 @@ pub fn may_be_live(sent_at: Timestamp, now: Timestamp) -> bool {
 }
 
 impl Submission {
+    /// The clone or the pin that it was sent from.
+    pub fn top_folder(&self) -> Option<&str> {
+        let script = self.job.details.paths.script.as_ref()?;
+        script
+            .strip_suffix(self.spec.path.as_str())?
+            .strip_suffix('/')
+    }
+
     pub fn key(&self) -> JobKey {
         self.job.key(&self.spec.host)
     }

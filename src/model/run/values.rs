@@ -31,6 +31,18 @@ pub fn check_name(name: &str) -> Result<(), Error> {
     Ok(())
 }
 
+/// The same for a variable whose value is not to be typed, and so is not repeated in the message.
+pub fn check_name_alone(text: &str) -> Result<(), Error> {
+    match text.split_once('=') {
+        Some((name, _)) => Err(
+            Error::usage(format!("write {name} alone, with no value")).hint(format!(
+                "ct reads the value from your environment: export {name} first"
+            )),
+        ),
+        None => check_name(text),
+    }
+}
+
 pub fn fill_args(args: &[String], values: &Values) -> Vec<String> {
     args.iter().map(|arg| fill(arg, values)).collect()
 }

@@ -21,6 +21,7 @@ pub struct Directives {
     pub array: Option<Tasks>,
     pub dependency: Option<String>,
     pub export: Option<String>,
+    pub time: Option<String>,
     pub clusters: Option<String>,
     /// `--mem-per-cpu` or `--mem-per-gpu`, beside which sbatch refuses `--mem`.
     pub memory_share: Option<SbatchOption>,
@@ -73,6 +74,15 @@ pub fn header(script: &str) -> impl Iterator<Item = &str> {
         .take_while(|line| line.trim().is_empty() || line.trim_start().starts_with('#'))
 }
 
+/// Slurm takes `--export=none` too.
+fn with_keyword_in_capitals(list: String) -> String {
+    let first = list.split(',').next().unwrap_or("").to_ascii_uppercase();
+    if !["ALL", "NONE", "NIL"].contains(&first.as_str()) {
+        return list;
+    }
+    format!("{first}{}", &list[first.len()..])
+}
+
 impl Directives {
     /// Slurm cannot join such a dependency with another.
     pub fn depends_on_any_of(&self) -> bool {
@@ -104,7 +114,8 @@ impl Directives {
                 "chdir" => found.chdir = value(),
                 "array" => found.array = value().and_then(|tasks| tasks.parse().ok()),
                 "dependency" => found.dependency = value(),
-                "export" => found.export = value(),
+                "export" => found.export = value().map(with_keyword_in_capitals),
+                "time" => found.time = value(),
                 "clusters" => found.clusters = value(),
                 "mem-per-cpu" | "mem-per-gpu" => {
                     found.memory_share = value().map(|size| SbatchOption::long(option, size))

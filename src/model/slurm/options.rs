@@ -111,21 +111,51 @@ pub fn words(script: &str, flags: &[SbatchOption]) -> Vec<String> {
 }
 
 /// The options that a script and its command line set.
-pub struct NamedOptions(HashSet<String>);
+pub struct NamedOptions {
+    names: HashSet<String>,
+    /// `--gres` also asks for other things, such as scratch space.
+    has_gres_of_gpus: bool,
+}
 
 impl NamedOptions {
     pub fn of(script: &str, flags: &[SbatchOption]) -> Self {
         let words = words(script, flags);
-        let options = words.iter().filter_map(|word| recognise(word));
-        Self(options.map(|option| option.name.to_owned()).collect())
+        let mut named = Self {
+            names: HashSet::new(),
+            has_gres_of_gpus: false,
+        };
+        for (position, word) in words.iter().enumerate() {
+            let Some(Recognised { name, value }) = recognise(word) else {
+                continue;
+            };
+            named.names.insert(name.to_owned());
+            if name == "gres" {
+                let value = value.or(words.get(position + 1).map(String::as_str));
+                named.has_gres_of_gpus = value.is_some_and(asks_for_gpus);
+            }
+        }
+        named
     }
 
     /// Whether `option` or an option that conflicts with it is among them.
     pub fn overrules(&self, option: &SbatchOption) -> bool {
         let name = option.name();
-        match CONFLICTS.iter().find(|group| group.contains(&name)) {
-            Some(group) => group.iter().any(|other| self.0.contains(*other)),
-            None => self.0.contains(name),
+        if self.names.contains(name) {
+            return true;
         }
+        if name == "gres" && !asks_for_gpus(option.as_str()) {
+            return false;
+        }
+        let conflicts = |other: &&str| {
+            self.names.contains(*other) && (*other != "gres" || self.has_gres_of_gpus)
+        };
+        CONFLICTS
+            .iter()
+            .any(|group| group.contains(&name) && group.iter().any(conflicts))
     }
+}
+
+fn asks_for_gpus(gres: &str) -> bool {
+    gres.split([',', ':', '=', '/'])
+        .any(|word| matches!(word, "gpu" | "shard" | "mps" | "none"))
 }

@@ -14,9 +14,31 @@ pub enum Key {
     End,
 }
 
+const PASTE_START: &str = "\x1b[200~";
+const PASTE_END: &str = "\x1b[201~";
+
+/// A paste presses no key, and may come in several reads.
+#[derive(Default)]
+pub struct KeyReader {
+    /// What has come of a paste that has not ended.
+    paste: Option<String>,
+}
+
+impl KeyReader {
+    pub fn keys_in(&mut self, bytes: &[u8]) -> Vec<Key> {
+        let mut text = self.paste.take().unwrap_or_default() + &String::from_utf8_lossy(bytes);
+        while let Some(start) = text.find(PASTE_START) {
+            match text[start..].find(PASTE_END) {
+                Some(length) => text.replace_range(start..start + length + PASTE_END.len(), ""),
+                None => self.paste = Some(text.split_off(start)),
+            }
+        }
+        parse(&text)
+    }
+}
+
 /// A sequence that ct has no use for is dropped whole, so that its letters press nothing.
-pub fn parse(bytes: &[u8]) -> Vec<Key> {
-    let text = String::from_utf8_lossy(bytes);
+fn parse(text: &str) -> Vec<Key> {
     let mut characters = text.chars().peekable();
     let mut keys = Vec::new();
     while let Some(character) = characters.next() {
@@ -54,4 +76,17 @@ fn sequence(characters: &mut impl Iterator<Item = char>) -> Option<Key> {
         "F" | "4~" => Key::End,
         _ => return None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_paste_presses_no_key_however_it_is_cut() {
+        let mut reader = KeyReader::default();
+        let reads = ["j\x1b[200~xy", "xy\x1b[20", "1~k"];
+        let keys = reads.map(|read| reader.keys_in(read.as_bytes())).concat();
+        assert_eq!(keys, [Key::Char('j'), Key::Char('k')]);
+    }
 }

@@ -49,7 +49,7 @@ enum Pane {
     Log,
     Details,
     Help,
-    /// What a cancel or a rerun had to say.
+    /// What a cancel had to say.
     Report,
 }
 
@@ -216,8 +216,13 @@ impl LiveView {
             }
             Key::Char('u') => self.scroll(Scroll::Up),
             Key::Char('d') => self.scroll(Scroll::Down),
-            Key::Char('x') => self.ask("Cancel", Action::Cancel),
-            Key::Char('r') => self.ask("Rerun", Action::Rerun),
+            Key::Char('x') => self.ask_to_cancel(),
+            Key::Char('r') => {
+                return self
+                    .list
+                    .chosen()
+                    .map(|entry| Action::Rerun(entry.references()));
+            }
             Key::Char('s') => return self.shell(),
             Key::Char('a') => return self.toggle_ended(),
             Key::Char('/') => self.mode = Mode::Filtering,
@@ -261,16 +266,16 @@ impl LiveView {
         }
     }
 
-    fn ask(&mut self, verb: &str, action: fn(Vec<JobRef>) -> Action) {
+    fn ask_to_cancel(&mut self) {
         let Some(entry) = self.list.chosen() else {
             return;
         };
         let question = match &entry.jobs[..] {
-            [(host, job)] => format!("{verb} {host}:{} ({}, {})?", job.id, job.state, job.name),
+            [(host, job)] => format!("Cancel {host}:{} ({}, {})?", job.id, job.state, job.name),
             many => {
                 let jobs: Vec<_> = many.iter().map(|(_, job)| job.clone()).collect();
                 format!(
-                    "{verb} {} ({})?",
+                    "Cancel {} ({})?",
                     count(jobs.iter().map(|job| job.id.count()).sum(), "job"),
                     tally(&jobs)
                 )
@@ -278,7 +283,7 @@ impl LiveView {
         };
         self.mode = Mode::Asking {
             question,
-            action: action(entry.references()),
+            action: Action::Cancel(entry.references()),
         };
     }
 

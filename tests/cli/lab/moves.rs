@@ -12,7 +12,8 @@ fn a_sweep_that_is_capped_moved_and_interrupted_runs_each_point_once() {
         .job("gpu1/a", body)
         .push();
     let parent = world.submit("hpc1 train --sbatch=--hold");
-    let sweep = format!("run hpc1 a --each N=$(seq -s, 6) --as lr --max 3 --after {parent} -y");
+    let sweep =
+        format!("run hpc1 a --each N=$(seq 6 | paste -sd, -) --as lr --max 3 --after {parent} -y");
     world.ct(&sweep).exits(1).says("limit on queued jobs");
 
     let moving = "rerun @lr --on gpu1 -y";
@@ -72,7 +73,7 @@ fn max_holds_after_a_long_stretch_of_a_sweep_is_cancelled() {
     let world = World::lab("hpc1");
     world.job("hpc1/a", "#SBATCH --begin=now+1hour").push();
     let jobs = world
-        .ct("run hpc1 a --each N=$(seq -s, 12) --max 1 -y")
+        .ct("run hpc1 a --each N=$(seq 12 | paste -sd, -) --max 1 -y")
         .ok()
         .lines();
     world.ct(&format!("kill {}", jobs[1..11].join(" "))).ok();

@@ -278,27 +278,27 @@ fn moving_a_clone_under_live_jobs_warns_and_asks_on_a_terminal() {
     world.submit("hpc1 train --pin --sbatch=--hold");
     world.ct("sync").ok().lacks("new code");
     let reference = world.submit("hpc1 train --sbatch=--hold");
+    world.write("laptop/demo/code.txt", "two\n").push();
     world
-        .push()
         .terminal("sync")
         .expect(&reference)
         .answer("Move hpc1 anyway?", "n\r")
         .exits(1);
     world
         .terminal("run all")
-        .expect("will see the new code")
-        .answer("anyway?", "n\r")
+        .expect(&reference)
+        .answer("Leave the clone alone", "\r")
         .exits(0);
-    world
-        .terminal("run hpc1 train")
-        .expect("will see the new code")
-        .answer("Submit 1 job?", "n\r")
-        .exits(0);
+    world.job("hpc1/a", "cat code.txt | tee result").push();
+    world.ct("run hpc1 a -y -f").ok().prints("\ntwo\n");
+    assert_eq!(world.read("hpc1/demo/code.txt"), "one\n");
     world
         .ct("sync")
         .ok()
         .says("will see the new code")
         .prints("updated");
+    assert_eq!(world.read("hpc1/demo/result"), "two\n");
+    world.ct("log last").ok().prints_only("two\n");
 }
 
 #[test]

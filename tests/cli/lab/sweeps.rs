@@ -224,3 +224,22 @@ fn a_submit_cap_stops_a_sweep_and_the_same_command_sends_the_rest() {
     }
     assert_eq!(world.read("hpc1/demo/points"), "1\n2\n3\n4\n");
 }
+
+#[test]
+#[ignore = "needs real Slurm: run tests/run"]
+fn a_passed_variable_reaches_jobs_under_any_shell_also_in_a_large_sweep() {
+    let world = World::lab("hpc1 gpu1");
+    world
+        .job("a", "#SBATCH --export=NONE\necho \"$API_KEY\"")
+        .push();
+    world.set("API_KEY", "it's, a $secret");
+    for host in ["hpc1", "gpu1"] {
+        let followed = world.ct(&format!("run {host} a --env API_KEY -y -f")).ok();
+        followed.prints("\nit's, a $secret\n");
+    }
+    let sweep = "run gpu1 a --env API_KEY --each N=$(seq 30 | paste -sd, -) -y --sbatch=-H";
+    let sent = world
+        .ct(&format!("{sweep} -- \"{}\"", "'".repeat(150)))
+        .ok();
+    assert_eq!(sent.lines().len(), 30);
+}

@@ -12,7 +12,9 @@ fi
 id=$(real "$@")
 times="0:00<S>1:00:00<S>$(date +%s)<S>N/A"
 place='me<S>batch<S>1<S><S>N/A<S>Priority<S>train<S>cpu=1<S>N/A<S>N/A<S>1<S>N/A'
-paths="<HOME>/demo<S>(null)<S>0<S>0<S>slurm-$id.out<S>slurm-$id.out"
+for script; do case $script in /*) break ;; esac; done
+mkdir -p ~/"$id" && cp "$script" ~/"$id"/slurm_script && export -p >~/"$id"/environment
+paths="$PWD<S>(null)<S>0<S>0<S>$PWD/slurm-$id.out<S>$PWD/slurm-$id.out"
 echo "$id<S>$id<S>PENDING<S>$times<S>$place<S>$paths<E>" >>~/replay/squeue-mine
 echo "$id""#;
 
@@ -58,10 +60,23 @@ impl World {
 
     pub fn end_job(&self, reference: &str, state: &str) -> &Self {
         let (host, id) = reference.split_once(':').unwrap();
-        let edit = format!("/^{id}</{{s/PENDING/{state}/;s/<S><S>N/<S>node1<S>N/}}");
+        let now = jiff::Timestamp::now().as_second();
+        let start = format!("s/<S><S>N/<S>node1<S>N/;s/N.A<S>me/{now}<S>me/");
+        let edit = format!("/^{id}</{{s/PENDING/{state}/;{start}}}");
         self.sh(&format!("sed -i '{edit}' ../../{host}/replay/squeue-mine"))
             .ok();
         self
+    }
+
+    /// Runs the script as it was submitted, in that folder and environment. Returns its log.
+    pub fn run_job(&self, reference: &str) -> String {
+        let (host, id) = reference.split_once(':').unwrap();
+        let job = self.path(&format!("{host}/{id}")).display().to_string();
+        let run = format!("SLURM_JOB_ID={id} bash {job}/slurm_script >slurm-{id}.out 2>&1");
+        let line = format!(". {job}/environment; cd \"$PWD\" && {run}; cat slurm-{id}.out");
+        let log = self.sh(&line).ok().stdout;
+        self.end_job(reference, "COMPLETED");
+        log
     }
 
     /// As in `5001 CANCELLED, 5002 PENDING, 5003 HELD`.

@@ -195,7 +195,7 @@ impl Checker {
         let commit = &request.env["CT_COMMIT"];
         let is_pinned = request.workdir != CLONE;
         let is_right = if is_pinned {
-            request.workdir.ends_with(&commit[..12])
+            request.workdir.contains(&commit[..12])
         } else {
             host.head.0 == *commit && (!host.has_edits || self.command.line.has("allow-dirty"))
         };
@@ -207,6 +207,20 @@ impl Checker {
         }
         if argument(&request.args, "--n") != request.env.get("N").map(String::as_str) {
             self.fail("a job has its values", format!("{request:?}"));
+        }
+    }
+
+    /// The clone has just moved from the commit `old`.
+    pub fn check_clone_s_move(&mut self, host: &Host, old: &str) {
+        let line = &self.command.line;
+        let is_told_to = line.verb == "sync" || line.has("no-pin");
+        let mut jobs = host.cluster.jobs.iter();
+        let exposed = jobs.find(|job| job.is_live() && job.request.workdir == CLONE);
+        if let Some(job) = exposed.filter(|_| !is_told_to && host.head.0 != old) {
+            self.fail(
+                "a live job keeps its code",
+                format!("the clone moves under job {}", job.number),
+            );
         }
     }
 

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use crate::generate::PASSED_VARIABLE;
 use crate::line::{Line, argument};
 use crate::login::{ARRAY_SCRIPT, ARRAY_TASKS};
 use crate::site::Host;
@@ -59,6 +60,7 @@ pub struct Wish {
     pub continues: Option<String>,
     pub epochs: Option<String>,
     pub is_pinned: bool,
+    pub has_secret: bool,
     pub parents: Vec<Parent>,
 }
 
@@ -195,11 +197,13 @@ impl Wish {
         ] {
             *own = typed.map(String::from).or(own.take());
         }
+        self.has_secret |= line.has("env");
     }
 
     /// In all but its parents. `version` is that of the job's commit.
     pub fn is_met_by(&self, request: &Request, version: &str) -> bool {
         self.version == version
+            && self.has_secret == request.env.contains_key(PASSED_VARIABLE)
             && self.time.as_deref() == request.option("time")
             && self.comment.as_deref() == request.option("comment")
             && self.continues.as_ref() == request.env.get("CT_CONTINUES")

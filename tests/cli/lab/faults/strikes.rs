@@ -59,6 +59,11 @@ pub struct Struck {
 /// Repeats a capped command with `--wait`, makes room, and stops it as it sends the next job.
 /// Returns what it has said.
 pub fn stop_a_late_send(world: &World, send: &Send, rng: &mut Rng) -> String {
+    // ct tries again once the user has fewer jobs.
+    let other_job = world
+        .on("hpc1", "sbatch --parsable -H --wrap true")
+        .ok()
+        .stdout;
     world.write("laptop/err", "");
     let mut ct = world.spawn(&format!("{} --wait", send.args));
     until("its wait for room", || {
@@ -73,6 +78,7 @@ pub fn stop_a_late_send(world: &World, send: &Send, rng: &mut Rng) -> String {
     hooks::reset(world);
     hooks::turn_on(world, "hold", &format!("hpc1 sbatch 1 {side}"));
     model::make_room(world);
+    world.on("hpc1", &format!("scancel {other_job}")).ok();
     until("the late send", || hooks::has_noted(world, "held"));
     ct.kill().unwrap();
     ct.wait().unwrap();
