@@ -51,7 +51,7 @@ fn world_of_the_manual() -> World {
     let history = "laptop/demo/.git/ct/history.jsonl";
     world.submit("hpc1 train");
     world.write(history, world.read(history).replace("5003", "4821"));
-    world.set("CT_SSH", "echo");
+    world.set("CT_SSH", "echo").set("WANDB_API_KEY", "key");
     world
 }
 

@@ -4,7 +4,9 @@ use crate::support::World;
 
 /// Every file in which ct or git could have kept `secret`, and every command line that had it.
 fn places_with(world: &World, secret: &str) -> String {
-    let search = format!("grep -rlF --exclude-dir=bin {secret} laptop hpc1/demo hpc1/.ct hpc1/calls commands");
+    let search = format!(
+        "grep -rlF --exclude-dir=bin {secret} laptop hpc1/demo hpc1/.ct hpc1/calls commands"
+    );
     world.sh(&format!("cd ../.. && {search} | sort")).stdout
 }
 

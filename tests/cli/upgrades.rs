@@ -54,7 +54,7 @@ fn record(build: &str, scene: fn(&World)) -> String {
 fn restore(sample: &str) -> World {
     let world = World::of_the_samples().with_queues();
     world.sh("rm -r .git/ct").ok();
-    world.push();
+    world.push().on("hpc1", "git pull -q").ok();
     let files: serde_json::Map<_, _> = serde_json::from_str(sample).unwrap();
     for (path, text) in files {
         let text = text.as_str().unwrap().replace("<ROOT>", root_of(&world));

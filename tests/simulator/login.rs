@@ -20,7 +20,7 @@ const TIMEOUT_WORDS: &str =
     "sbatch: error: Batch job submission failed: Socket timed out on send/recv operation";
 
 /// Sections that do nothing of interest here, and succeed.
-const IDLE_SECTIONS: [&str; 8] = [
+const IDLE_SECTIONS: [&str; 9] = [
     "version",
     "receipts",
     "folders",
@@ -29,6 +29,7 @@ const IDLE_SECTIONS: [&str; 8] = [
     "pack",
     "timer",
     "reflog",
+    "partitions",
 ];
 
 struct Shell<'a> {

@@ -1,7 +1,7 @@
 //! The clusters with their login nodes, the fault that is to strike next, and the checker that watches them.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use cluster_tool::{Ending, SimulatedReply, Simulation};
 use fastrand::Rng;
@@ -68,7 +68,8 @@ pub struct SharedSite(pub Arc<Mutex<Site>>);
 
 impl SharedSite {
     pub fn lock(&self) -> MutexGuard<'_, Site> {
-        self.0.lock().unwrap()
+        // A panic is reported with the story that led to it.
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -151,23 +151,23 @@ impl CodeKeeper<'_> {
             }
             for parent in self.jobs_of(&need) {
                 if let Some(other) = self.busy_folder_of(&parent).filter(is_split) {
-                    return Err(self.refusal(why(&parent), self.way_to_join(&parent, other)));
+                    return Err(self.refusal(why(&parent), self.way_to_join(job, &parent, other)));
                 }
             }
         }
         Ok(())
     }
 
-    fn way_to_join(&self, parent: &NamedJob, pin: Option<Pin>) -> String {
+    fn way_to_join(&self, child: &PlannedJob, parent: &NamedJob, pin: Option<Pin>) -> String {
         if pin.is_some() {
             return "try again once the jobs of that commit have ended; --pin runs it apart"
                 .to_owned();
         }
-        format!(
-            "try again after `ct wait {}`, or update the clone under it: `ct sync {}`",
-            pasteable(parent),
-            self.host
-        )
+        let mut hint = format!("try again after `ct wait {}`", pasteable(parent));
+        if child.step.spec.commit == self.facts.origin.commit {
+            hint += &format!(", or update the clone under it: `ct sync {}`", self.host);
+        }
+        hint
     }
 
     fn jobs_of(&self, need: &Need) -> Vec<NamedJob> {

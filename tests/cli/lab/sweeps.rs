@@ -187,7 +187,8 @@ fn a_pinned_job_runs_its_commit_whatever_is_synced() {
         .ct(&format!("get {reference}:. -o all -n"))
         .ok()
         .prints("result")
-        .lacks(".venv")
+        .lacks("hpc1:.venv")
+        .says("left out, since they are links")
         .lacks("older");
     world
         .on(
