@@ -146,7 +146,24 @@ impl<'a> ParentFinder<'a> {
             Need::Job(job) if self.after.contains(job) => return None,
             Need::Job(job) => *self.point_of_job.get(job)?,
         };
-        (*id != step.point).then_some(id)
+        let is_later_link = matches!(need, Need::Job(_)) && self.comes_after(id, &step.point);
+        (*id != step.point && !is_later_link).then_some(id)
+    }
+
+    /// In a chain. It was then an earlier round of the chain that the step was to wait for.
+    fn comes_after(&self, later: &PointId, earlier: &PointId) -> bool {
+        let link_before = |id: &&PointId| {
+            let step = self.points.get(id)?.newest;
+            step.needs
+                .iter()
+                .chain(&step.waived)
+                .find_map(|need| match need {
+                    Need::Point(id) => Some(id),
+                    Need::Job(_) => None,
+                })
+        };
+        let links = std::iter::successors(Some(later), link_before);
+        links.take(self.run.steps.len()).any(|id| id == earlier)
     }
 
     fn meet(&self, need: &Need, step: &Step, earlier: &Earlier) -> Result<Vec<Parent>, Obstacle> {
