@@ -116,6 +116,7 @@ fn the_user_can_have_the_clone_updated_all_the_same() {
 fn where_a_pin_cannot_be_right_nothing_is_sent() {
     for (body, flags, why) in [
         ("python ~/demo/train.py", "", "it names the clone's path"),
+        ("cat ~/demo/code.txt", "--wip", "the clone's version"),
         ("cat ../data", "", "a path with .."),
         ("", "--after last", "would not see the files of hpc1:5001"),
         ("cd $HOME/demo", "--pin", "it changes to the clone"),
@@ -165,4 +166,15 @@ fn a_run_s_table_has_the_commit_that_a_job_found() {
         .ct("show @last")
         .prints(&head[..7])
         .says("the clone had moved");
+}
+
+#[test]
+fn a_rerun_of_an_old_commit_may_name_the_clone_s_data() {
+    let world = World::new().with_queues();
+    world.write("hpc1/demo/data/set", "data\n");
+    world.job("hpc1/a", "cat code.txt ~/demo/data/set").push();
+    world.run_job(&world.submit("hpc1 a"));
+    world.write("laptop/demo/code.txt", "two\n").push();
+    world.ct("sync && ct rerun last -y").ok();
+    assert_eq!(world.run_job("hpc1:5002"), "one\ndata\n");
 }

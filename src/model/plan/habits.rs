@@ -7,7 +7,10 @@ use crate::model::run::spec::JobSpec;
 pub struct Habits {
     /// It changes to the clone's top folder by that folder's path.
     pub enters_clone: bool,
-    pub names_clone: bool,
+    /// The paths that it names by way of the clone's, from the clone's top.
+    pub paths_in_clone: Vec<String>,
+    /// One of those is a tracked file.
+    pub reads_code_of_clone: bool,
     /// It has a path such as `../data`.
     pub climbs: bool,
     /// It points an environment that it has not made itself at its own folder.
@@ -31,7 +34,14 @@ impl Habits {
         lines.extend(chdir.map(|folder| format!("cd {folder}")));
         lines.extend(spec.args.iter().cloned());
         lines.extend(spec.env.values().chain(spec.defaults.env.values()).cloned());
-        Self::read(&lines.join("\n"), &spellings_of_clone(spec, facts))
+        let mut habits = Self::read(&lines.join("\n"), &spellings_of_clone(spec, facts));
+        let mut paths = habits
+            .paths_in_clone
+            .iter()
+            .filter_map(|path| path.parse().ok());
+        habits.reads_code_of_clone =
+            paths.any(|path| facts.commits.script(&spec.commit, &path).is_ok());
+        habits
     }
 
     fn read(text: &str, clone_paths: &[String]) -> Self {
@@ -63,7 +73,8 @@ impl Habits {
         };
         Self {
             enters_clone: words.windows(2).any(enters_clone),
-            names_clone: words.iter().any(|word| below_clone(word).is_some()),
+            paths_in_clone: words.iter().filter_map(|word| below_clone(word)).collect(),
+            reads_code_of_clone: false,
             climbs: words
                 .iter()
                 .any(|word| *word == ".." || word.starts_with("../")),
@@ -116,7 +127,7 @@ mod tests {
             let habits = Habits::read(text, &paths);
             let found = [
                 (habits.enters_clone, "enters"),
-                (habits.names_clone, "names"),
+                (!habits.paths_in_clone.is_empty(), "names"),
                 (habits.climbs, "climbs"),
                 (habits.installs_itself, "installs"),
             ];

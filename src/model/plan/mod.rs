@@ -12,6 +12,7 @@ pub mod grid;
 pub mod habits;
 pub mod job;
 pub mod lanes;
+mod logs;
 mod moving;
 mod own_code;
 pub mod parents;

@@ -22,6 +22,24 @@ pub(super) struct CodeKeeper<'a> {
     pub survey: &'a Survey,
 }
 
+#[derive(PartialEq)]
+enum Folder {
+    Clone,
+    Pin(Pin),
+}
+
+impl Folder {
+    fn of(job: &PlannedJob) -> Self {
+        job.step.spec.pin().map_or(Self::Clone, Self::Pin)
+    }
+
+    /// A pin that the user asked for is apart by the user's wish.
+    fn is_split_from(&self, other: &Self) -> bool {
+        let is_asked_for = |folder: &Self| matches!(folder, Self::Pin(pin) if !pin.is_automatic);
+        self != other && !is_asked_for(self) && !is_asked_for(other)
+    }
+}
+
 impl CodeKeeper<'_> {
     /// Fails if a job needs a pin and cannot be right in one.
     pub fn keep(&self, plan: &mut Plan) -> Result<()> {
@@ -69,7 +87,7 @@ impl CodeKeeper<'_> {
     /// Why `job` would not do in an automatic pin what it does in the clone.
     fn flaw_of(&self, job: &PlannedJob) -> Option<&'static str> {
         let habits = &job.habits;
-        if habits.names_clone {
+        if !habits.paths_in_clone.is_empty() {
             Some("it names the clone's path")
         } else if habits.climbs {
             Some("it has a path with .., which leads elsewhere from a pin")
@@ -86,18 +104,19 @@ impl CodeKeeper<'_> {
             return Ok(());
         };
         let mut flaw = flaw_in_any_pin(job).map(String::from);
-        if pin.is_automatic {
-            flaw = self.flaw_of(job).map(String::from);
-        }
+        // The user expects these jobs to run in the clone.
         if pin.is_automatic && is_clone_kept {
-            flaw = flaw.or_else(|| self.due_setup());
+            flaw = self
+                .flaw_of(job)
+                .map(String::from)
+                .or_else(|| self.due_setup());
         }
         let Some(flaw) = flaw else {
             return Ok(());
         };
         let host = self.host;
         let hint = if !pin.is_automatic {
-            "a job starts in its pin, so leave out the cd, and install the project in `setup`"
+            "a job starts in its pin, so write its paths from there, and install the project in `setup`"
                 .to_owned()
         } else if spec.commit == self.facts.origin.commit {
             format!(
@@ -119,49 +138,40 @@ impl CodeKeeper<'_> {
         (!files.is_empty()).then(|| format!("setup is due, since {} changed", some_of(files)))
     }
 
-    /// A child reads what its parent has written, so the two must be in one folder. One that the
-    /// user has pinned is apart by the user's wish.
+    /// A child reads what its parent has written, so the two must be in one folder.
     fn check_parents(&self, job: &PlannedJob, planned: &[&PlannedJob]) -> Result<()> {
-        let own = job.step.spec.pin();
-        let is_split = |other: &Option<Pin>| {
-            let is_asked_for =
-                |pin: &Option<Pin>| pin.as_ref().is_some_and(|pin| !pin.is_automatic);
-            *other != own && !is_asked_for(other) && !is_asked_for(&own)
-        };
-        let why = |parent: &dyn std::fmt::Display| {
+        let own = Folder::of(job);
+        let why = |parent: String| {
             let label = job.step.spec.label();
             format!("{label} would not see the files of {parent}, which has other code")
         };
-        let after = self.request.after().iter().cloned().map(Need::Job);
-        for need in job
-            .step
-            .needs
-            .iter()
-            .chain(&job.step.waived)
-            .cloned()
-            .chain(after)
-        {
-            let is_it = |other: &&&PlannedJob| need == Need::Point(other.step.point.clone());
-            if let Some(parent) = planned.iter().find(is_it) {
-                if is_split(&parent.step.spec.pin()) {
+        let mut needs = [&job.step.needs[..], &job.step.waived].concat();
+        needs.extend(self.request.after().iter().cloned().map(Need::Job));
+        for need in needs {
+            let is_needed =
+                |other: &&&PlannedJob| matches!(&need, Need::Point(id) if *id == other.step.point);
+            if let Some(parent) = planned.iter().find(is_needed) {
+                if own.is_split_from(&Folder::of(parent)) {
                     let hint = "--latest gives them one commit".to_owned();
-                    return Err(self.refusal(why(&parent.step.spec.label()), hint));
+                    return Err(self.refusal(why(parent.step.spec.label()), hint));
                 }
                 continue;
             }
             for parent in self.jobs_of(&need) {
-                if let Some(other) = self.busy_folder_of(&parent).filter(is_split) {
-                    return Err(self.refusal(why(&parent), self.way_to_join(job, &parent, other)));
+                if let Some(folder) = self.busy_folder_of(&parent)
+                    && own.is_split_from(&folder)
+                {
+                    let hint = self.way_to_join(job, &parent, &folder);
+                    return Err(self.refusal(why(parent.to_string()), hint));
                 }
             }
         }
         Ok(())
     }
 
-    fn way_to_join(&self, child: &PlannedJob, parent: &NamedJob, pin: Option<Pin>) -> String {
-        if pin.is_some() {
-            return "try again once the jobs of that commit have ended; --pin runs it apart"
-                .to_owned();
+    fn way_to_join(&self, child: &PlannedJob, parent: &NamedJob, folder: &Folder) -> String {
+        if *folder != Folder::Clone {
+            return "try again once the jobs of that commit have ended".to_owned();
         }
         let mut hint = format!("try again after `ct wait {}`", pasteable(parent));
         if child.step.spec.commit == self.facts.origin.commit {
@@ -182,12 +192,12 @@ impl CodeKeeper<'_> {
         jobs
     }
 
-    /// Where `job` runs, unless all that it writes is in the clone by now. `Some(None)` is the clone.
-    fn busy_folder_of(&self, job: &NamedJob) -> Option<Option<Pin>> {
+    /// Where `job` runs, unless all that it writes is in the clone by now.
+    fn busy_folder_of(&self, job: &NamedJob) -> Option<Folder> {
         let number = job.reference.id.number;
         let exposed = self.survey.exposed_jobs();
         if exposed.iter().any(|row| row.id.number == number) {
-            return Some(None);
+            return Some(Folder::Clone);
         }
         let pin = match self.request.run.step_of(job) {
             Some(step) => step.spec.pin()?,
@@ -200,7 +210,9 @@ impl CodeKeeper<'_> {
                 Pin::split_off(row.paths.workdir.as_ref()?)?.0
             }
         };
-        self.survey.has_live_jobs_in(&pin).then_some(Some(pin))
+        self.survey
+            .has_live_jobs_in(&pin)
+            .then_some(Folder::Pin(pin))
     }
 
     fn refusal(&self, why: String, hint: String) -> Error {
@@ -214,6 +226,11 @@ impl CodeKeeper<'_> {
 fn flaw_in_any_pin(job: &PlannedJob) -> Option<&'static str> {
     if job.habits.enters_clone {
         return Some("it changes to the clone, and would run the code there");
+    }
+    if job.habits.reads_code_of_clone {
+        return Some(
+            "it names a tracked file by the clone's path, and would get the clone's version",
+        );
     }
     let why = "its pip install -e would point the shared environment at the pin";
     job.habits.installs_itself.then_some(why)

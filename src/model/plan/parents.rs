@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use itertools::Itertools;
 
 use super::job::{Parent, PlannedJob};
+use super::request::Request;
 use super::select::part_with;
 use crate::model::error::{Error, ErrorKind, Result, Warning};
 use crate::model::reference::NamedJob;
@@ -22,6 +23,8 @@ pub(super) struct ParentFinder<'a> {
     states: &'a JobStates,
     /// Of the command's own `--after`, which means just these jobs.
     after: &'a [NamedJob],
+    /// It is no late send, for which nobody has looked at what failed.
+    is_typed: bool,
 }
 
 /// Why a need cannot be met.
@@ -39,7 +42,8 @@ enum Obstacle {
 pub(super) type Earlier<'a> = HashMap<&'a PointId, Vec<&'a PlannedJob>>;
 
 impl<'a> ParentFinder<'a> {
-    pub fn new(run: &'a Run, states: &'a JobStates, after: &'a [NamedJob]) -> Self {
+    pub fn new(request: &'a Request, states: &'a JobStates) -> Self {
+        let run = &request.run;
         let mut point_of_job = HashMap::new();
         for step in &run.steps {
             point_of_job.extend(step.job().map(|job| (job, &step.point)));
@@ -49,7 +53,8 @@ impl<'a> ParentFinder<'a> {
             points: run.points(),
             point_of_job,
             states,
-            after,
+            after: request.after(),
+            is_typed: request.command.is_some(),
         }
     }
 
@@ -109,13 +114,20 @@ impl<'a> ParentFinder<'a> {
     ) -> Result<PlannedJob> {
         let step = &job.step;
         let mut job = job.clone();
-        job.step.waived.clear();
-        for need in &step.needs {
+        let is_waivable = |need: &mut Need| self.is_typed && self.is_earlier_round(need, step);
+        let mut waivable: Vec<_> = job.step.needs.extract_if(.., is_waivable).collect();
+        waivable.extend(
+            job.step
+                .waived
+                .drain(..)
+                .filter(|need| !step.needs.contains(need)),
+        );
+        for need in &job.step.needs {
             let parents = self.meet(need, step, earlier);
             job.parents
                 .extend(parents.map_err(|obstacle| self.error(step, &obstacle))?);
         }
-        for need in step.waived.iter().filter(|need| !step.needs.contains(need)) {
+        for need in &waivable {
             match self.meet(need, step, earlier) {
                 Ok(parents) => {
                     job.parents.extend(parents);
@@ -141,17 +153,20 @@ impl<'a> ParentFinder<'a> {
 
     /// A job of the run that an earlier command named stands for its point, and so for later tries too.
     fn point_of<'s>(&'s self, need: &'s Need, step: &Step) -> Option<&'s PointId> {
-        let id = match need {
-            Need::Point(id) => id,
-            Need::Job(job) if self.after.contains(job) => return None,
-            Need::Job(job) => *self.point_of_job.get(job)?,
-        };
-        let is_later_link = matches!(need, Need::Job(_)) && self.comes_after(id, &step.point);
-        (*id != step.point && !is_later_link).then_some(id)
+        match need {
+            Need::Point(id) => (*id != step.point).then_some(id),
+            Need::Job(job) if self.after.contains(job) || self.is_earlier_round(need, step) => None,
+            Need::Job(job) => self.point_of_job.get(job).copied(),
+        }
     }
 
-    /// In a chain. It was then an earlier round of the chain that the step was to wait for.
-    fn comes_after(&self, later: &PointId, earlier: &PointId) -> bool {
+    /// Whether an earlier command had `step` wait for a try of its own point, or of a later link of
+    /// its chain. If that has failed, only this round can take its place.
+    fn is_earlier_round(&self, need: &Need, step: &Step) -> bool {
+        let point = match need {
+            Need::Job(job) if !self.after.contains(job) => self.point_of_job.get(job),
+            _ => None,
+        };
         let link_before = |id: &&PointId| {
             let step = self.points.get(id)?.newest;
             step.needs
@@ -162,8 +177,8 @@ impl<'a> ParentFinder<'a> {
                     Need::Job(_) => None,
                 })
         };
-        let links = std::iter::successors(Some(later), link_before);
-        links.take(self.run.steps.len()).any(|id| id == earlier)
+        let links = std::iter::successors(point.copied(), link_before);
+        links.take(self.run.steps.len()).any(|id| *id == step.point)
     }
 
     fn meet(&self, need: &Need, step: &Step, earlier: &Earlier) -> Result<Vec<Parent>, Obstacle> {

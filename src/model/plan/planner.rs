@@ -14,7 +14,7 @@ use super::points::SweepKind;
 use super::request::{FileWork, Request, RerunWork, Work};
 use super::rerun::RerunPlanner;
 use super::select::{Due, Selection, Why, select};
-use super::{lanes, moving};
+use super::{lanes, logs, moving};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::Host;
 use crate::model::slurm::job::Job;
@@ -40,6 +40,7 @@ pub fn plan(request: &Request, facts: &Facts) -> Result<Plan> {
         Work::Files(work) => planner.add_files(work, &selection)?,
         Work::Steps(work) => planner.add_steps(work, &selection.due)?,
     }
+    logs::give_each_job_its_own(&mut planner.plan);
     planner.leave_out_misplaced_logs();
     planner.leave_out_what_may_be_sent();
     planner.postpone_for_unusable_hosts();
@@ -243,8 +244,7 @@ impl Planner<'_> {
 
     /// A job that is left out takes its children with it, and a move takes the move of its parent.
     fn find_parents(&mut self) {
-        let mut finder =
-            ParentFinder::new(&self.request.run, self.facts.states, self.request.after());
+        let mut finder = ParentFinder::new(self.request, self.facts.states);
         let mut jobs = finder.in_order(std::mem::take(&mut self.plan.jobs));
         if matches!(self.request.work, Work::Steps(_)) {
             finder.add_after_to_first_jobs(&mut jobs);

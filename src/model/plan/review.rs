@@ -1,19 +1,18 @@
 //! What the user should know about a plan before agreeing to it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::code_change::CodeChange;
 use super::decision::Plan;
 use super::facts::Facts;
 use super::job::{Place, PlannedJob};
 use crate::model::error::{Error, Warning};
-use crate::model::names::FileKey;
 use crate::model::project::target::Target;
 use crate::model::slurm::log_pattern;
-use crate::model::words::{count, some_of};
+use crate::model::words::some_of;
 
 pub fn warnings(plan: &Plan, facts: &Facts) -> Vec<Warning> {
-    let mut warnings = shared_logs(plan);
+    let mut warnings = Vec::new();
     for check in [escape_from_pin, unexpanded_log_folder, log_for_each_part] {
         warnings.extend(plan.jobs.iter().filter_map(check));
     }
@@ -63,27 +62,6 @@ fn unexpanded_log_folder(job: &PlannedJob) -> Option<Warning> {
     Some(Error::warning(message).hint(
         "write the whole path, with %u for your name, or one from the clone such as logs/%j.out",
     ))
-}
-
-/// The points of a sweep write over each other's log unless its name has the job's id.
-fn shared_logs(plan: &Plan) -> Vec<Warning> {
-    let mut writers: BTreeMap<(FileKey, &str), usize> = BTreeMap::new();
-    for job in plan.jobs.iter() {
-        for pattern in job.directives.log_patterns() {
-            if pattern != "/dev/null" && !log_pattern::is_unique(Some(pattern), false) {
-                *writers.entry((job.step.spec.file(), pattern)).or_default() += 1;
-            }
-        }
-    }
-    let mut warnings = Vec::new();
-    for ((file, pattern), jobs) in writers {
-        if jobs > 1 {
-            let message = format!("{} would share the log file {pattern}", count(jobs, "job"));
-            let hint = "put %j in its name, as in --sbatch=--output=%x-%j.out";
-            warnings.push(Error::warning(message).hint(hint).on(&file.host));
-        }
-    }
-    warnings
 }
 
 /// Setup runs in the clone, whose environment the pins share.

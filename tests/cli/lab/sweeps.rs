@@ -25,13 +25,16 @@ fn a_grid_is_one_job_a_point() {
     let world = World::lab("hpc1");
     world
         .job("hpc1/a", "#SBATCH --export=NONE\necho \"$LR/$SEED\"")
-        .job("hpc1/shared", "#SBATCH -o one.log")
+        .job("hpc1/shared", "#SBATCH -o one.log\necho $A")
         .push();
     world
-        .terminal("run hpc1 shared --each A=1,2")
-        .expect("2 jobs would share the log file")
-        .answer("Submit 2 jobs?", "n\r")
-        .exits(0);
+        .ct("run hpc1 shared --each A=1,2 -y --wait")
+        .ok()
+        .says("each gets one-%j.log");
+    world
+        .on("hpc1", "cat one-*.log | sort")
+        .prints_only("1\n2\n");
+    world.ct("log last").prints_only("2\n");
     let json = world
         .ct("run hpc1 a --each 'LR=1e-3,a b' --each SEED=1,2 -y --wait --json")
         .ok()

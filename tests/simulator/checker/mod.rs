@@ -290,11 +290,14 @@ impl Checker {
         };
         let mut groups: Vec<Vec<Place>> = parent.units.iter().map(tries_of).collect();
         groups.extend(parent.other_job.map(|place| place.namesakes(hosts)));
+        let own = child.unit(hosts).unwrap();
+        let is_of_own_chain = |unit: &Unit| (unit.study, &unit.value) == (own.study, &own.value);
+        let is_earlier_round = !parent.is_link_of_chain && parent.units.iter().any(is_of_own_chain);
         let may_go_without = groups
             .iter()
             .any(|tries| tries.is_empty() || tries.iter().any(is_lost));
         groups.iter().all(|tries| tries.iter().any(is_awaited))
-            || parent.may_be_waived && may_go_without
+            || (parent.may_be_waived || is_earlier_round) && may_go_without
     }
 
     fn check_not_doubled(&mut self, unit: &Unit, new: Place, hosts: &[Host]) {
