@@ -98,25 +98,31 @@ pub struct Overrides {
     /// An option for Slurm, such as --sbatch=--qos=high; may be repeated
     #[arg(long, value_name = "OPT", allow_hyphen_values = true)]
     sbatch: Vec<SbatchOption>,
-    /// Pass this variable from here to the job; its value is never shown or stored
-    #[arg(long, value_name = "NAME")]
-    env: Vec<String>,
 }
 
 impl Overrides {
-    pub fn passed_env(&self) -> Result<BTreeSet<String>> {
-        for name in &self.env {
-            values::check_name_alone(name)?;
-        }
-        Ok(self.env.iter().cloned().collect())
-    }
-
     pub fn options(&self) -> Vec<SbatchOption> {
         let mut options = self.sbatch.clone();
         if let Some(time) = &self.time {
             options.push(SbatchOption::long("time", as_slurm_time(time)));
         }
         options
+    }
+}
+
+#[derive(clap::Args)]
+pub struct PassedEnv {
+    /// Pass this variable from here to the job; its value is never shown or stored
+    #[arg(long, value_name = "NAME", hide_short_help = true)]
+    env: Vec<String>,
+}
+
+impl PassedEnv {
+    pub fn names(&self) -> Result<BTreeSet<String>> {
+        for name in &self.env {
+            values::check_name_alone(name)?;
+        }
+        Ok(self.env.iter().cloned().collect())
     }
 }
 

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use jiff::Timestamp;
 
-use super::flags::{Afresh, Afterwards, Answers, Limits, Overrides};
+use super::flags::{Afresh, Afterwards, Answers, Limits, Overrides, PassedEnv};
 use super::{Done, sending};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Branch, Host};
@@ -58,6 +58,8 @@ pub struct Args {
 
     #[command(flatten)]
     overrides: Overrides,
+    #[command(flatten)]
+    passed_env: PassedEnv,
     #[command(flatten)]
     limits: Limits,
 
@@ -278,7 +280,7 @@ impl Args {
             settings: JobSettings {
                 options: self.overrides.options(),
                 continues: self.limits.continues,
-                passed_env: self.overrides.passed_env()?,
+                passed_env: self.passed_env.names()?,
                 allows_dirty: self.allow_dirty,
                 updates_clone: false,
             },

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::cli::flags::{Afresh, Afterwards, Answers, Limits, Overrides};
+use crate::cli::flags::{Afresh, Afterwards, Answers, Limits, Overrides, PassedEnv};
 use crate::model::error::Result;
 use crate::model::names::{Branch, RunName};
 use crate::model::plan::grid::Axis;
@@ -64,6 +64,8 @@ pub struct Args {
 
     #[command(flatten, next_help_heading = SLURM)]
     pub(super) overrides: Overrides,
+    #[command(flatten, next_help_heading = SLURM)]
+    pub(super) passed_env: PassedEnv,
     /// Run the files in the order given, each after the one before succeeds
     #[arg(long, help_heading = SLURM)]
     pub(super) chain: bool,

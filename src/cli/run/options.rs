@@ -55,7 +55,7 @@ impl<'a> Options<'a> {
             settings: JobSettings {
                 options: args.overrides.options(),
                 continues: args.limits.continues,
-                passed_env: args.overrides.passed_env()?,
+                passed_env: args.passed_env.names()?,
                 allows_dirty: args.allow_dirty,
                 updates_clone: args.no_pin,
             },
