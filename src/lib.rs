@@ -17,10 +17,10 @@ mod transfer;
 mod view;
 mod workspace;
 
+use std::env;
+use std::ffi::OsString;
 use std::process::ExitCode;
 use std::sync::Arc;
-
-use clap::Parser;
 
 pub use self::remote::simulation::{Ending, SimulatedReply, Simulation};
 
@@ -36,7 +36,7 @@ pub fn main() -> ExitCode {
         askpass::decline(&question, &Ui::default());
         return ExitCode::FAILURE;
     }
-    let cli = Cli::from_command_line();
+    let cli = Cli::from_words(env::args_os().collect()).unwrap_or_else(|error| error.exit());
     if let Err(error) = interrupt::listen() {
         Ui::default().error(&error.into());
         return ExitCode::FAILURE;
@@ -47,7 +47,8 @@ pub fn main() -> ExitCode {
 /// Runs `ct ARGS` in this process, against `simulation`, and returns its exit status.
 pub fn run_simulated(args: &[String], simulation: Arc<dyn Simulation>) -> u8 {
     interrupt::reset();
-    match Cli::try_parse_from(["ct"].into_iter().chain(args.iter().map(String::as_str))) {
+    let words = ["ct"].into_iter().chain(args.iter().map(String::as_str));
+    match Cli::from_words(words.map(OsString::from).collect()) {
         Ok(cli) => run(&cli, Some(simulation)),
         Err(error) => {
             let _ = error.print();

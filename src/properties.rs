@@ -273,6 +273,7 @@ fn parse_as_every_operation(reply: &Reply, host: &Host) {
         commit: &origin.commit,
         place: Place::Pin,
         pin_is_automatic: false,
+        is_usual_branch: true,
         refuses_edits: true,
     };
     let _ = Check::new(path, &[]).parse(reply, host);

@@ -61,18 +61,18 @@ impl Format {
 #[derive(clap::Args)]
 pub struct Afresh {
     /// Send every job, also those that an interrupted command has sent
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     pub again: bool,
 }
 
 #[derive(clap::Args)]
 pub struct Limits {
     /// Let at most K of the run's jobs run at once
-    #[arg(long, value_name = "K", value_parser = clap::value_parser!(u32).range(1..=1000))]
+    #[arg(long, value_name = "K", value_parser = clap::value_parser!(u32).range(1..=1000), hide_short_help = true)]
     pub max: Option<u32>,
 
     /// Start again at the time limit, up to N more times
-    #[arg(long = "continue", value_name = "N", value_parser = clap::value_parser!(u32).range(..=1000))]
+    #[arg(long = "continue", value_name = "N", value_parser = clap::value_parser!(u32).range(..=1000), hide_short_help = true)]
     pub continues: Option<u32>,
 }
 
@@ -86,17 +86,22 @@ pub struct Afterwards {
     #[arg(short, long, conflicts_with = "json")]
     pub follow: bool,
     /// Print one JSON object
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     pub json: bool,
 }
 
 #[derive(clap::Args)]
 pub struct Overrides {
-    /// The time limit, as Slurm takes it (2:00:00) or with units (90m)
+    /// The time limit, as 2:00:00 or 90m
     #[arg(long, value_name = "T")]
     time: Option<String>,
-    /// An option for Slurm, such as --sbatch=--qos=high; may be repeated
-    #[arg(long, value_name = "OPT", allow_hyphen_values = true)]
+    /// Any option for Slurm, such as a site's own; may be repeated
+    #[arg(
+        long,
+        value_name = "OPT",
+        allow_hyphen_values = true,
+        hide_short_help = true
+    )]
     sbatch: Vec<SbatchOption>,
 }
 

@@ -35,7 +35,9 @@ struct Answer<'a> {
 }
 
 pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
-    let hosts = workspace.clusters(&args.clusters)?;
+    let mut names = args.clusters.clone();
+    names.retain(|name| name != "all" || workspace.host(name).is_ok());
+    let hosts = workspace.clusters(&names)?;
     let query = NodesQuery {
         with_topology: args.topology,
     };

@@ -9,7 +9,7 @@ use super::Done;
 use super::flags::Answers;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::Host;
-use crate::model::reference::JobRef;
+use crate::model::reference::NamedJob;
 use crate::model::remote_path::RemotePath;
 use crate::model::run::{Run, values};
 use crate::model::track::selector::Selector;
@@ -184,11 +184,16 @@ pub fn source(workspace: &Workspace, typed: &str) -> Result<Source> {
             .hint("write hpc1:results, or hpc1:4821:results")
     };
     let (selector, path) = Selector::split_off(typed).ok_or_else(malformed)?;
+    let mut path = path.to_owned();
     let (host, job) = match selector {
         Selector::Host(host) => (workspace.host(host.as_str())?, None),
         job => {
-            let JobRef { host, id } = select::job_of(workspace, job)?;
-            (host, Some(id))
+            let reference = select::job_of(workspace, job)?;
+            let named = NamedJob::by_number(reference.clone());
+            if let Some(sent) = workspace.all_history()?.find(&named)? {
+                path = values::fill(&path, &sent.spec.env);
+            }
+            (reference.host, Some(reference.id))
         }
     };
     let folder = folder_on(workspace, &host)?;

@@ -41,9 +41,16 @@ pub struct Args {
 }
 
 pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
+    // `kill all` reads like `run all` and `st all`.
+    let (is_all, words) = match args.references.split_first() {
+        Some((first, clusters)) if first == "all" && workspace.host("all").is_err() => {
+            (true, clusters)
+        }
+        _ => (args.all, &args.references[..]),
+    };
     let mut selection = Selection::default();
-    if !args.all {
-        selection = Selection::of(workspace, &args.references)?;
+    if !is_all {
+        selection = Selection::of(workspace, words)?;
     }
     let mut errors = Vec::new();
     for run in &mut selection.runs {
@@ -53,8 +60,8 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let tries = selection.runs.iter().flat_map(Run::jobs).sorted().rev();
     let named: Vec<_> = selection.jobs.iter().cloned().chain(tries).collect();
     let tracking = Tracking::for_runs(workspace, &selection.runs)?;
-    let found = if args.all {
-        fan_out(workspace.clusters(&args.references)?, |host| {
+    let found = if is_all {
+        fan_out(workspace.clusters(words)?, |host| {
             JobsToCancel::all_live(tracking.tracker(&host))
         })
     } else {
@@ -68,7 +75,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
 
     let mut jobs: Vec<HostJobs> = chosen.iter().map(JobsToCancel::jobs).collect();
     let values = tracking.labels(&jobs)?;
-    let is_agreed = !args.all
+    let is_agreed = !is_all
         || confirm_all(
             ui,
             workspace,

@@ -19,6 +19,7 @@ mod seen;
 mod sending;
 mod sh;
 mod show;
+mod slurm_habits;
 mod st;
 mod sync;
 mod targets;
@@ -26,10 +27,10 @@ mod tunnel;
 mod wait;
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::sync::Arc;
 
-use clap::error::{ContextKind, ContextValue, ErrorKind};
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::model::error::{Error, Result};
 use crate::remote::simulation::Simulation;
@@ -135,21 +136,17 @@ impl Done {
 }
 
 impl Cli {
-    /// Like `parse`, but for one of sbatch's own options clap would advise `--`, which hands it to the script.
-    pub fn from_command_line() -> Self {
-        let mut error = match Self::try_parse() {
-            Ok(cli) => return cli,
-            Err(error) => error,
-        };
-        let submits = std::env::args_os().any(|word| word == "run" || word == "rerun");
-        if submits && error.kind() == ErrorKind::UnknownArgument {
-            let tip = "an option for sbatch goes in --sbatch=OPT, and one for your script after --";
-            error.insert(
-                ContextKind::Suggested,
-                ContextValue::StyledStrs(vec![tip.into()]),
-            );
+    /// Like `try_parse_from`, with sbatch's own options.
+    pub fn from_words(words: Vec<OsString>) -> Result<Self, clap::Error> {
+        let mut ct = Self::command();
+        let words = slurm_habits::with_sbatch_options(&ct, words)?;
+        match ct.try_get_matches_from_mut(&words) {
+            Ok(matches) => Self::from_arg_matches(&matches),
+            Err(mut error) => {
+                slurm_habits::add_advice(&mut error, &ct, &words);
+                Err(error)
+            }
         }
-        error.exit()
     }
 
     pub fn hint_flags(&self) -> HintFlags {

@@ -4,6 +4,8 @@ use super::Done;
 use super::flags::Overrides;
 use crate::model::error::{Error, Result};
 use crate::model::names::Host;
+use crate::model::run::values::Values;
+use crate::model::slurm::sbatch_option::SbatchOption;
 use crate::model::track::selector::Selector;
 use crate::monitor::{Tracking, wait};
 use crate::remote::interactive::{GpusOnFirstNode, Shell, framed_command, run_framed};
@@ -15,6 +17,21 @@ use crate::view::Ui;
 use crate::view::marked::MarkedLines;
 use crate::workspace::{Workspace, select};
 
+/// salloc would refuse these.
+const SBATCH_ONLY: [&str; 11] = [
+    "array",
+    "batch",
+    "error",
+    "export",
+    "export-file",
+    "input",
+    "kill-on-invalid-dep",
+    "no-requeue",
+    "open-mode",
+    "output",
+    "requeue",
+];
+
 /// Open a shell or run a command, on a host or a compute node
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -23,17 +40,13 @@ Examples:
   ct sh hpc1 -- ls '$HOME' '|' wc -l    the words become one line, as with ssh
   ct sh all -- df -h .                  on every target at once
   ct sh gpu1:4821 -- nvidia-smi         inside a running job
-  ct sh gpu1 --alloc --time 1h --sbatch=--gres=gpu:1")]
+  ct sh gpu1 --alloc --time 1h --gres=gpu:1")]
 pub struct Args {
     /// A cluster, a workstation or `all`; or a running job: HOST:ID, its number or last
     #[arg(value_name = "HOST")]
     place: String,
     /// [default: a login shell]
-    #[arg(
-        value_name = "CMD",
-        trailing_var_arg = true,
-        allow_hyphen_values = true
-    )]
+    #[arg(value_name = "CMD", trailing_var_arg = true)]
     command: Vec<String>,
     /// Ask Slurm for a compute node, which is released on exit
     #[arg(long)]
@@ -46,7 +59,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let job = job_selector(workspace, &args.place)?;
     let options = args.overrides.options();
     if args.alloc && job.is_some() || !args.alloc && !options.is_empty() {
-        let error = Error::usage("--time and --sbatch go with --alloc, and --alloc with a cluster");
+        let error = Error::usage("options for Slurm go with --alloc, and --alloc with a cluster");
         return Err(error.hint("write `ct sh HOST --alloc --time 1h`"));
     }
     if args.place == "all" && workspace.host("all").is_err() {
@@ -74,6 +87,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     } else if args.alloc {
         let host = workspace.cluster(&args.place)?;
         let clone = workspace.clone_on(&host)?;
+        let options = [default_options(workspace, &host, &options)?, options].concat();
         runner.attach(&host, &shell.in_allocation(clone.as_ref(), &options))?
     } else {
         let host = workspace.host(&args.place)?;
@@ -84,6 +98,24 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         errors: Vec::new(),
         status,
     })
+}
+
+/// Those of the target's that `typed` leaves standing.
+fn default_options(
+    workspace: &Workspace,
+    host: &Host,
+    typed: &[SbatchOption],
+) -> Result<Vec<SbatchOption>> {
+    let Some(found) = workspace.find_project()? else {
+        return Ok(Vec::new());
+    };
+    let targets = Records::settings_of(&found.project)?.targets;
+    let defaults = targets
+        .get(host)
+        .map(|target| target.defaults_for("", typed, &Values::new()));
+    let mut options = defaults.unwrap_or_default().options;
+    options.retain(|option| !SBATCH_ONLY.contains(&option.name()));
+    Ok(options)
 }
 
 /// On the project's targets, or outside a project on every cluster.

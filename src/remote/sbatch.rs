@@ -85,17 +85,13 @@ impl Sbatch<'_> {
         let job = self.outgoing.planned;
         let mut names: Vec<_> = self.values().into_keys().collect();
         names.push("CT_COMMIT".to_owned());
-        let sets_its_own = job
-            .directives
-            .export
-            .as_ref()
-            .is_some_and(|list| list.contains("PYTHONPATH"));
-        if job.place == Place::Pin && !sets_its_own {
-            names.push("PYTHONPATH".to_owned());
-        }
+        let mut usual = vec!["PYTHONUNBUFFERED"];
         if job.place == Place::Pin {
-            names.extend(texts(["UV_NO_SYNC", "UV_PROJECT_ENVIRONMENT"]));
+            usual.extend(["PYTHONPATH", "UV_NO_SYNC", "UV_PROJECT_ENVIRONMENT"]);
         }
+        let own = job.directives.export.as_deref().unwrap_or("");
+        usual.retain(|name| !own.contains(name) && !names.iter().any(|other| other == name));
+        names.extend(texts(usual));
         names.extend(job.step.spec.secret_names());
         if job.step.spec.continues > 0 {
             names.extend(texts([

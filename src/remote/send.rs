@@ -43,6 +43,8 @@ pub struct Code<'a> {
     /// The folders that pins share with the clone.
     pub outputs: &'a [RepoPath],
     pub branch: &'a Branch,
+    /// It is the project's, and not one that `--branch` has named.
+    pub is_usual_branch: bool,
     pub commit: &'a ObjectId,
     pub is_snapshot: bool,
     /// The cluster is expected to fetch it from origin.
@@ -150,7 +152,9 @@ fn put_code_in_place(code: &Code, jobs: &[Sbatch], tidying: &Tidying) -> Script 
                 "true"
             };
             script.line(format!("fast_forward {check}"));
-
+            if !code.is_usual_branch {
+                script.by_hand(format!("git checkout {}", Word::text(code.branch)));
+            }
             script.by_hand(format!("git merge --ff-only {}", code.commit.short()));
         }
         Place::UnmovedClone => script.line("section head is_at_commit || finish"),
@@ -233,7 +237,12 @@ fn prepare_to_submit(script: &mut Script, code: &Code, jobs: &[Sbatch]) {
     }
     recovery::use_receipts(script, code.laptop);
     script.line("export CT_COMMIT=$commit ${secrets[@]+\"${secrets[@]}\"}");
-    script.by_hand(format!("export CT_COMMIT={}", code.commit));
+    // Python would keep a job's output back until it ends.
+    script.line("export PYTHONUNBUFFERED=${PYTHONUNBUFFERED-1}");
+    script.by_hand(format!(
+        "export CT_COMMIT={} PYTHONUNBUFFERED=1",
+        code.commit
+    ));
     for name in jobs
         .iter()
         .flat_map(|job| job.outgoing.spec().secret_names())

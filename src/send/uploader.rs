@@ -8,7 +8,7 @@ use super::setup_output::SetupOutput;
 use crate::git::{Git, lfs_path, snapshot_ref};
 use crate::interrupt;
 use crate::model::error::{Error, Result, Warning};
-use crate::model::names::{Host, ObjectId, RepoPath, Token};
+use crate::model::names::{Branch, Host, ObjectId, RepoPath, Token};
 use crate::model::plan::facts::{KnownCommits, Origin};
 use crate::model::plan::job::Place;
 use crate::model::project::target::{Fetch, Target};
@@ -29,6 +29,7 @@ pub struct Uploader<'a> {
     pub origin: &'a Origin,
     laptop: &'a Token,
     outputs: &'a [RepoPath],
+    usual_branch: &'a Branch,
     runner: &'a Runner,
     git: &'a Git,
     upload_hosts: UploadHosts,
@@ -48,6 +49,7 @@ impl<'a> Uploader<'a> {
             origin,
             laptop: &records.runs.outbox.laptop,
             outputs: &records.file.outputs,
+            usual_branch: &records.file.branch,
             runner,
             git: &records.project.repo.git,
             upload_hosts: UploadHosts::of(records.project),
@@ -70,6 +72,7 @@ impl<'a> Uploader<'a> {
             target: self.target,
             outputs: self.outputs,
             branch: &self.origin.branch,
+            is_usual_branch: self.origin.branch == *self.usual_branch,
             commit: &self.origin.commit,
             is_snapshot: false,
             is_fetched: self.may_fetch(),

@@ -152,7 +152,7 @@ fn help_shows_the_forms_and_the_original_commands_first() {
     );
     for command in commands.iter().filter(|command| **command != "help") {
         world
-            .ct(&format!("{command} -h"))
+            .ct(&format!("{command} --help"))
             .ok()
             .prints("Examples:")
             .lines()

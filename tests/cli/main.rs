@@ -6,6 +6,7 @@ mod copies;
 mod dry_run;
 mod experiments;
 mod files;
+mod habits;
 mod init;
 mod keeping;
 mod lab;

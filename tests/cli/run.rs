@@ -66,7 +66,7 @@ fn mistakes_get_a_cause_and_a_next_step() {
         ("run hcp1 train -y", 1, "did you mean hpc1?"),
         ("run hpc1 trian -y", 1, "did you mean train?"),
         ("run train -y", 1, "ct run gpu1 train"),
-        ("run hpc1 train --gres=gpu:1", 2, "goes in --sbatch=OPT"),
+        ("run hpc1 train --xyz", 2, "goes in --sbatch=OPT"),
         ("st -w --interval 0", 2, "flood"),
         ("run all train", 2, "takes no files"),
         ("run hpc1 -t gpu1", 2, "-t goes with"),

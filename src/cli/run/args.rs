@@ -13,12 +13,17 @@ const SWEEPS: &str = "Sweeps and long jobs";
 
 /// Start sbatch files: all new ones, or some on one cluster
 #[derive(clap::Args)]
-#[command(after_help = "\
+#[command(
+    after_help = "sbatch's long options work too. `ct run --help` has every flag, and examples."
+)]
+#[command(after_long_help = "\
+sbatch's long options work too, as in --gres=gpu:2 --mem 32G.
+
 Examples:
   ct run all                        every new file, on every cluster
   ct run hpc1                       choose from a checklist
   ct run hpc1 train eval -y         these files, even if they ran before
-  ct run hpc1 train --time 2h --sbatch=--qos=high -- --epochs 5
+  ct run hpc1 train --time 2h --qos=high -- --epochs 5
   ct run hpc1 train --each LR=1e-3,1e-4 --each SEED=1,2
   ct run hpc1 train --each LR=1,2 --as lr --max 4 -- --lr {LR}
   ct run hpc1 prepare train eval --chain --wait
@@ -26,10 +31,10 @@ Examples:
   ct run any train                  on the cluster that would start it first
   ct run --check train              where would it start first?")]
 pub struct Args {
-    /// `all`, `any` or a cluster; may be left out if the project has only one
+    /// `all`, `any` or a cluster [default: the only one]
     #[arg(value_name = "TARGET")]
     pub(super) target: Option<String>,
-    /// By path or by name, with or without its extension [default: a checklist]
+    /// By path or by name [default: a checklist]
     #[arg(value_name = "FILES")]
     pub(super) files: Vec<String>,
     /// Arguments for the script
@@ -40,26 +45,28 @@ pub struct Args {
     pub(super) targets: Vec<String>,
     #[command(flatten)]
     pub answers: Answers,
+    #[command(flatten)]
+    pub afterwards: Afterwards,
     /// Send nothing: ask sbatch when each file would start, or why not
-    #[arg(long, conflicts_with_all = ["wait", "follow"])]
+    #[arg(long, conflicts_with_all = ["wait", "follow"], hide_short_help = true)]
     pub check: bool,
     #[command(flatten)]
     pub(super) afresh: Afresh,
 
-    /// Run the work tree as it is, with no commit and no push
-    #[arg(long, conflicts_with_all = ["branch", "no_pin"], help_heading = CODE)]
+    /// Run your files as they are, with no commit
+    #[arg(long, conflicts_with_all = ["branch", "no_pin"])]
     pub(super) wip: bool,
     /// The branch to run [default: the project's]
-    #[arg(long, value_name = "B", help_heading = CODE)]
+    #[arg(long, value_name = "B", help_heading = CODE, hide_short_help = true)]
     pub branch: Option<Branch>,
     /// Run this commit, whatever is synced while the job waits
-    #[arg(long, help_heading = CODE)]
+    #[arg(long, help_heading = CODE, hide_short_help = true)]
     pub(super) pin: bool,
     /// Run in the clone, and update it even under live jobs
-    #[arg(long, conflicts_with = "pin", help_heading = CODE)]
+    #[arg(long, conflicts_with = "pin", help_heading = CODE, hide_short_help = true)]
     pub(super) no_pin: bool,
     /// Run even if tracked files are edited in the clone
-    #[arg(long, help_heading = CODE)]
+    #[arg(long, help_heading = CODE, hide_short_help = true)]
     pub(super) allow_dirty: bool,
 
     #[command(flatten, next_help_heading = SLURM)]
@@ -67,26 +74,23 @@ pub struct Args {
     #[command(flatten, next_help_heading = SLURM)]
     pub(super) passed_env: PassedEnv,
     /// Run the files in the order given, each after the one before succeeds
-    #[arg(long, help_heading = SLURM)]
+    #[arg(long, help_heading = SLURM, hide_short_help = true)]
     pub(super) chain: bool,
     /// Start only after this job on the same cluster succeeds
-    #[arg(long, value_name = "REF", help_heading = SLURM)]
+    #[arg(long, value_name = "REF", help_heading = SLURM, hide_short_help = true)]
     pub(super) after: Vec<String>,
 
     /// One job for each value, in the environment; repeat it for a grid
-    #[arg(long, value_name = "NAME=A,B", help_heading = SWEEPS)]
+    #[arg(long, value_name = "NAME=A,B", help_heading = SWEEPS, hide_short_help = true)]
     pub(super) each: Vec<Axis>,
     /// One job for each row of a CSV file whose first row has the names
-    #[arg(long, value_name = "FILE", help_heading = SWEEPS)]
+    #[arg(long, value_name = "FILE", help_heading = SWEEPS, hide_short_help = true)]
     pub(super) each_from: Option<PathBuf>,
     /// Call the run @NAME; its points that are live or completed are not sent again
-    #[arg(long = "as", value_name = "NAME", value_parser = run_name, help_heading = SWEEPS)]
+    #[arg(long = "as", value_name = "NAME", value_parser = run_name, help_heading = SWEEPS, hide_short_help = true)]
     pub(super) name: Option<RunName>,
     #[command(flatten, next_help_heading = SWEEPS)]
     pub(super) limits: Limits,
-
-    #[command(flatten, next_help_heading = "Afterwards")]
-    pub afterwards: Afterwards,
 }
 
 fn run_name(text: &str) -> Result<RunName> {

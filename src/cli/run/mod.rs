@@ -14,7 +14,7 @@ use self::choice::{Choice, Files};
 use self::files::FileFinder;
 use self::options::Options;
 use self::request::Requester;
-use super::{Done, large_files, sending};
+use super::{Done, large_files, sending, slurm_habits};
 use crate::model::error::Result;
 use crate::model::plan::facts::Origin;
 use crate::model::plan::points::SweepKind;
@@ -31,7 +31,9 @@ const MOST_NEW_FILES: usize = 20;
 
 pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let options = &Options::of(args)?;
-    let project = workspace.project()?;
+    let project = workspace
+        .project()
+        .map_err(|error| slurm_habits::explain_p(workspace, error))?;
     let after = select::jobs(workspace, options.after_words);
     let mut records = Records::lock(&project)?;
     let mut choice = Choice::of(

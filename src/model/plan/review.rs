@@ -2,17 +2,22 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
+
 use super::code_change::CodeChange;
 use super::decision::Plan;
 use super::facts::Facts;
 use super::job::{Place, PlannedJob};
 use crate::model::error::{Error, Warning};
 use crate::model::project::target::Target;
+use crate::model::run::spec::JobSpec;
 use crate::model::slurm::log_pattern;
 use crate::model::words::some_of;
 
 pub fn warnings(plan: &Plan, facts: &Facts) -> Vec<Warning> {
     let mut warnings = Vec::new();
+    let files = plan.jobs.iter().unique_by(|job| job.step.spec.file());
+    warnings.extend(files.filter_map(script_of_other_cluster));
     for check in [escape_from_pin, unexpanded_log_folder, log_for_each_part] {
         warnings.extend(plan.jobs.iter().filter_map(check));
     }
@@ -24,6 +29,14 @@ pub fn warnings(plan: &Plan, facts: &Facts) -> Vec<Warning> {
         }
     }
     warnings
+}
+
+fn script_of_other_cluster(job: &PlannedJob) -> Option<Warning> {
+    let JobSpec { host, path, .. } = &job.step.spec;
+    let other = path.cluster_folder().filter(|folder| folder != host)?;
+    Some(Error::warning(format!(
+        "{path} is in {other}'s folder, and goes to {host}"
+    )))
 }
 
 fn escape_from_pin(job: &PlannedJob) -> Option<Warning> {

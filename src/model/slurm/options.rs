@@ -27,6 +27,11 @@ const ALIASES: &str = "A=account a=array b=begin B=extra-node-info C=constraint 
     S=core-spec s=oversubscribe t=time v=verbose W=wait w=nodelist x=exclude \
     cluster=clusters tasks-per-node=ntasks-per-node workdir=chdir";
 
+/// They have no value, or take one only after `=`.
+const NAMES_WITHOUT_VALUE: &str = "contiguous exclusive get-user-env hold ignore-pbs nice no-kill \
+    no-requeue overcommit oversubscribe parsable propagate quiet reboot requeue spread-job \
+    use-min-nodes verbose wait";
+
 /// Another letter may follow one of these in the same word.
 const LETTERS_WITHOUT_VALUE: &str = "HOQsvW";
 
@@ -53,6 +58,16 @@ const CONFLICTS: [&[&str]; 9] = [
         "extra-node-info",
     ],
 ];
+
+pub fn long_names() -> impl Iterator<Item = &'static str> {
+    NAMES.split(' ')
+}
+
+/// Of a long option: whether its value is yet to come.
+pub fn takes_next_word(word: &str) -> bool {
+    let name = word.trim_start_matches('-');
+    !word.contains('=') && NAMES_WITHOUT_VALUE.split(' ').all(|other| other != name)
+}
 
 /// An option by its full name, and the value in the same word.
 pub struct Recognised<'a> {

@@ -1,0 +1,117 @@
+//! What Slurm's users type by habit works, or is answered with what to type.
+
+use crate::support::World;
+
+#[test]
+fn sbatch_s_long_options_work_as_they_are() {
+    let world = World::new().with_queues();
+    world.submit("hpc1 --exclusive train --gres=gpu:2 --mem 32G --sbatch --qos=high -- --mem 1");
+    let call = world.last_sbatch("hpc1");
+    assert!(
+        call.contains(" --exclusive --gres=gpu:2 --mem=32G --qos=high /"),
+        "{call}"
+    );
+    assert!(call.ends_with("train.sbatch --mem 1"), "{call}");
+    world.ct("-p demo rerun last --mem 64G -y").ok();
+    assert!(world.last_sbatch("hpc1").contains("--qos=high --mem=64G "));
+
+    world.set("CT_SSH", "echo");
+    world
+        .ct("sh --alloc hpc1 --gres gpu:1")
+        .ok()
+        .prints("--gres=gpu:1");
+    world
+        .ct("sh hpc1 du --exclude x")
+        .ok()
+        .prints("du --exclude x");
+}
+
+#[test]
+fn a_slip_is_answered_with_what_to_type() {
+    let world = World::new();
+    for (args, advice) in [
+        (
+            "run hpc1 train --partiton long",
+            "did you mean --partition?",
+        ),
+        ("run hpc1 train -J name", "did you mean --job-name?"),
+        ("run hpc1 train -t 2:00:00", "write --time 2:00:00"),
+        ("run hpc1 train -n 4", "write --ntasks 4"),
+        ("run hpc1 train -p gpu", "write --partition gpu"),
+        ("run hpc1 train --mem", "--mem needs a value"),
+        ("sh hpc1 --aloc", "did you mean --alloc?"),
+        ("squeue", "`ct st`"),
+        ("scancel 7", "`ct kill`"),
+    ] {
+        assert_ne!(world.ct(args).says(advice).status, 0);
+    }
+    assert_eq!(world.submitted("hpc1"), "");
+    world
+        .ct("run hpc1 slurm/gpu1/train.sbatch -y")
+        .ok()
+        .says("in gpu1's folder, and goes to hpc1");
+}
+
+#[test]
+fn all_means_every_cluster_to_kill_and_free_too() {
+    let world = World::busy();
+    assert_eq!(world.ct("free all").ok().stdout, world.ct("free").stdout);
+    let world = World::new().with_queues();
+    world.submit("gpu1 train");
+    world.ct("kill all").exits(2).says("no terminal");
+    world.ct("kill all -y").ok();
+    assert_eq!(world.states_in_queue("gpu1"), "5001 CANCELLED");
+}
+
+#[test]
+fn python_is_unbuffered_unless_the_user_says_otherwise() {
+    let world = World::new().with_queues();
+    world
+        .job("a", "#SBATCH --export=NONE\necho \"[$PYTHONUNBUFFERED]\"")
+        .push();
+    assert_eq!(world.run_job(&world.submit("hpc1 a")), "[1]\n");
+    assert!(world.last_sbatch("hpc1").contains(",PYTHONUNBUFFERED"));
+    world.append("hpc1/.profile", "export PYTHONUNBUFFERED=\n");
+    assert_eq!(world.run_job(&world.submit("hpc1 a")), "[]\n");
+    world.target_setting("gpu1", "env = { PYTHONUNBUFFERED = '' }");
+    assert_eq!(world.run_job(&world.submit("gpu1 a")), "[]\n");
+}
+
+#[test]
+fn run_s_short_help_fits_one_screen() {
+    let lines = World::new().ct("run -h").ok().lines();
+    assert!(
+        lines.len() < 24 && lines.iter().all(|line| line.len() <= 80),
+        "{lines:#?}"
+    );
+}
+
+#[test]
+fn an_allocation_gets_those_of_the_target_s_defaults_that_salloc_takes() {
+    let world = World::new();
+    world.target_setting(
+        "hpc1",
+        "sbatch = ['--account=lab', '--mem=1G', '-o logs/%j']",
+    );
+    world
+        .sh("CT_SSH=echo ct sh hpc1 --alloc --mem 2G")
+        .prints("salloc -J interactive --account=lab --mem=2G srun");
+}
+
+#[test]
+fn a_path_in_one_job_s_folder_has_that_job_s_values() {
+    let world = World::new().with_queues();
+    world.ct("run hpc1 train --each LR=1,2 -y").ok();
+    world.write("hpc1/demo/runs/2/loss", "0.1");
+    world.ct("get 'hpc1:5002:runs/{LR}'").ok();
+    assert_eq!(world.read("laptop/demo/runs/2/loss"), "0.1");
+}
+
+#[test]
+fn echo_shows_the_checkout_of_another_branch() {
+    let world = World::new();
+    world.sh("git push -q origin HEAD:dev").ok();
+    world
+        .sh("CT_SSH=echo ct run hpc1 train --branch dev")
+        .prints("hpc1: git checkout dev\n");
+}
