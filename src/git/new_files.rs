@@ -28,11 +28,11 @@ impl Git {
     pub(super) fn is_secret(&self, path: &str) -> bool {
         let whole_path = self.folder().join(path);
         // Of a link, git takes only where it leads.
-        if whole_path.is_symlink() || !whole_path.is_file() {
+        if whole_path.is_symlink() || whole_path.is_dir() {
             return false;
         }
         let mut start = Vec::new();
-        // git will fail on a file that cannot be read, and say why.
+        // Of a file that cannot be read, the name must do.
         let _ = File::open(whole_path)
             .and_then(|file| file.take(TELLING_BYTES).read_to_end(&mut start));
         is_secret_file(path, &String::from_utf8_lossy(&start))
@@ -45,12 +45,12 @@ pub(super) fn add_all_but(git: &Git, call: impl Fn() -> Call, held_back: &[Strin
         return call().run(&["add", "-A"]).map(drop);
     }
     call().run(&["add", "-u"])?;
-    let held_back: HashSet<_> = held_back.iter().map(String::as_bytes).collect();
+    let held_back: HashSet<_> = held_back.iter().map(String::as_str).collect();
     let listed = git.bytes(&LIST_NEW_FILES)?;
     let mut paths = Vec::new();
     for path in listed
         .split(|&byte| byte == 0)
-        .filter(|path| !path.is_empty() && !held_back.contains(path))
+        .filter(|path| !path.is_empty() && !held_back.contains(&*String::from_utf8_lossy(path)))
     {
         paths.extend(path.strip_suffix(b"/").unwrap_or(path));
         paths.push(0);

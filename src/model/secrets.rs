@@ -9,8 +9,7 @@ pub const MASK: &str = "***";
 /// How much of a file's start tells a private key.
 pub const TELLING_BYTES: u64 = 4096;
 
-const FILE_NAMES: [&str; 13] = [
-    ".env",
+const FILE_NAMES: [&str; 8] = [
     ".netrc",
     "_netrc",
     ".pypirc",
@@ -19,13 +18,11 @@ const FILE_NAMES: [&str; 13] = [
     ".s3cfg",
     "kaggle.json",
     "credentials",
-    "credentials.json",
-    "credentials.csv",
-    "secrets.toml",
-    "secrets.yaml",
 ];
+const DATA_STEMS: [&str; 3] = ["secrets", "credentials", "client_secret"];
+const DATA_EXTENSIONS: [&str; 5] = ["json", "toml", "yaml", "yml", "csv"];
 const SSH_KEYS: [&str; 4] = ["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"];
-const SAMPLE_WORDS: [&str; 5] = ["example", "sample", "template", "dist", "pub"];
+const SAMPLE_WORDS: [&str; 3] = ["example", "sample", "template"];
 const VARIABLE_WORDS: [&str; 7] = [
     "KEY",
     "APIKEY",
@@ -39,12 +36,8 @@ const VARIABLE_WORDS: [&str; 7] = [
 /// `start` is how the file begins.
 pub fn is_secret_file(path: &str, start: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
-    // As a key file begins, or a service account's JSON has it. Code that mentions one does neither.
-    let has_key = start.lines().any(|line| {
-        let line = line.trim_start().trim_start_matches("\"private_key\": \"");
-        line.starts_with("-----BEGIN ") && line.contains("PRIVATE KEY")
-    });
-    if has_key {
+    let name = name.trim_end_matches('~');
+    if has_private_key(name, start) {
         return true;
     }
     if name
@@ -53,15 +46,31 @@ pub fn is_secret_file(path: &str, start: &str) -> bool {
     {
         return false;
     }
-    match name.rsplit_once('.').map(|(_, extension)| extension) {
-        Some("env" | "p12" | "pfx" | "ppk") => true,
-        Some("pem") => !start.contains("-----BEGIN "),
+    let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
+    let starts_with_any = |words: &[&str]| {
+        words
+            .iter()
+            .any(|word| stem.trim_start_matches('.').starts_with(word))
+    };
+    match extension {
+        "dist" | "pub" => false,
+        "env" | "p12" | "pfx" | "ppk" => true,
+        "pem" => !start.contains("-----BEGIN "),
+        "" if starts_with_any(&SSH_KEYS) => true,
+        _ if DATA_EXTENSIONS.contains(&extension) && starts_with_any(&DATA_STEMS) => true,
         _ => {
-            FILE_NAMES.contains(&name.as_str())
+            FILE_NAMES.contains(&name)
+                || name.split(['-', '_']).next() == Some(".env")
                 || name.starts_with(".env.")
-                || SSH_KEYS.iter().any(|key| name.starts_with(key))
         }
     }
+}
+
+/// As a key's own file or a service account's JSON has it, and not as code mentions one.
+fn has_private_key(name: &str, start: &str) -> bool {
+    let is_key = |line: &str| line.starts_with("-----BEGIN ") && line.contains("PRIVATE KEY");
+    start.lines().any(|line| is_key(line.trim_start()))
+        || name.ends_with(".json") && start.split('"').any(is_key)
 }
 
 pub fn is_secret_variable(name: &str, value: &str) -> bool {
@@ -132,6 +141,19 @@ mod tests {
             ("scan.py", "KEY = '-----BEGIN PRIVATE KEY-----'", false),
             (".aws/credentials", "", true),
             ("env.py", "", false),
+            (".env~", "", true),
+            (".env-prod", "", true),
+            (".env.dist", "", false),
+            ("train_dist.env", "", true),
+            ("secrets.yml", "", true),
+            ("client_secret_12.json", "", true),
+            ("secrets.py", "", false),
+            ("id_rsa_utils.py", "", false),
+            (
+                "sa.json",
+                r#"{"a":1,"private_key":"-----BEGIN PRIVATE KEY-----"#,
+                true,
+            ),
         ] {
             assert_eq!(is_secret_file(path, start), expected, "{path}");
         }

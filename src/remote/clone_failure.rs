@@ -86,6 +86,11 @@ fn refusal(section: &Section, host: &Host) -> Option<Error> {
             Error::new(ErrorKind::Git, "pinning needs git 2.5")
                 .hint("load a newer git in your login files, or use --no-pin")
         }
+        "pin" if section.stderr.contains("leaves the clone") => {
+            Error::new(ErrorKind::Diverged, "the jobs cannot run in a pin").hint(format!(
+                "wait for the jobs in the clone to end, or update it under them: `ct sync {host}`"
+            ))
+        }
         "diverged" if has_listed => {
             let message = "the clone cannot fast-forward; it has commits that origin lacks";
             Error::new(ErrorKind::Diverged, message)

@@ -23,12 +23,12 @@ is_whole_pin() { [[ $PWD == */.ct/pins/* && $PWD != *.auto && $1 -ef . ]]; }
 
 links_left_out() { ! is_whole_pin "$@" || find . -name .git -prune -o -type l -print; }
 
-# In a pin: what its jobs wrote at or below the paths, and so neither a link nor a tracked file.
+# In a pin: what its jobs wrote or edited at or below the paths.
 own_files() {
     local path
     [ -e "$1" ] || return 0
-    git --literal-pathspecs ls-files -z -o -- "$@" 2>/dev/null | while IFS= read -r -d '' path; do
-        [[ -L $path || /$path/ =~ /(\.ct|\.venv|__pycache__)/ ]] || printf '%s\0' "$path"
+    git --literal-pathspecs ls-files -z -o -m -- "$@" 2>/dev/null | while IFS= read -r -d '' path; do
+        [[ -L $path || ! -e $path || /$path/ =~ /(\.ct|\.venv|__pycache__)/ ]] || printf '%s\0' "$path"
     done
 }
 

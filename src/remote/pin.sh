@@ -48,7 +48,7 @@ share_output() {
     mkdir -p -- "$clone/$1" || return
     [ ! "$1" -ef "$clone/$1" ] || return 0
     [ ! -L "$1" ] || rm -- "$1" || return
-    in_the_way=$(move_untracked "$1") || return
+    in_the_way=$(untracked "$1" | transfer move "$PWD" "$clone") || return
     # Code belongs to the commit, so a folder with any stays the pin's own.
     has_only_placeholders "$1" || return 0
     [ -z "$in_the_way" ] || refuse "the pin and the clone both have $in_the_way" || return
@@ -66,9 +66,6 @@ share_outputs() {
         [ -L "$folder" ] || (cd "$clone" && untracked "$folder") | transfer link "$clone" "$PWD" || return
     done
 }
-
-# move_untracked [FOLDER]: from the pin here to the clone.
-move_untracked() { untracked "$@" | transfer move "$PWD" "$clone"; }
 
 # inherit FOLDER PIN: gives a rerun copies of what its first try may have written.
 inherit() (
@@ -96,9 +93,27 @@ link_to_clone() {
     for lister in "${listers[@]}"; do "$lister" | transfer link "$clone" "$clone/$1" || return; done
 }
 
+# They led to what the user has since removed from the clone, and a job could not make that anew.
+remove_dead_links() (
+    cd -- "$1" || exit
+    untracked | while IFS= read -r -d '' path; do
+        [[ ! -L $path || -e $path || $(readlink -- "$path") != "$clone/$path" ]] || rm -- "$path" || exit
+    done
+)
+
+# A tracked link such as data -> ../shared leads elsewhere from a pin.
+has_no_link_that_climbs() {
+    local path
+    run_git ls-files -s | grep ^120000 | while read -r _ _ _ path; do
+        [[ -e $1/$path || ! -e $path || ! -L $1/$path || $(readlink -f -- "$path") == "$clone"/* ]] ||
+            refuse "$path is a link that leaves the clone" || exit
+    done
+}
+
 make_pin() {
     local folder
-    fill_pin "$1" && sign_in "$1" || return
+    fill_pin "$1" && sign_in "$1" && remove_dead_links "$1" || return
+    [[ $1 != *.auto ]] || has_no_link_that_climbs "$1" || return
     for folder in "${inherited[@]}"; do [ "$folder" = . ] || inherit "$folder" "$1" || return; done
     link_to_clone "$1" || return
     # After the links, so that the clone's data is not copied.
@@ -106,10 +121,14 @@ make_pin() {
 }
 
 # Once the jobs of an automatic pin have ended on every cluster, what they wrote goes to the clone.
+# It prints what stays, and so also the tracked files that they edited.
 bring_home() (
     [ "$(ls -A "$clone/.ct/users/${1##*/}")" = "$pin_user" ] && cd -P -- "$clone/$1" || exit 0
-    move_untracked
+    { untracked && untracked_in_submodules; } | transfer move "$PWD" "$clone" && run_git ls-files -m
 )
+
+# In an automatic pin, once its submodules are checked out.
+link_files_of_submodules() { (cd "$clone" && untracked_in_submodules) | transfer link "$clone" "$PWD"; }
 
 pin() {
     take_turn "$clone_turn"

@@ -168,6 +168,9 @@ fn put_code_in_place(code: &Code, jobs: &[Sbatch], tidying: &Tidying) -> Script 
         bring_results_home(&mut script, tidying);
     }
     script.line("complete_checkout");
+    if code.pin_is_automatic {
+        script.line("[ ! -f .gitmodules ] || long_section 900 \"pin $pin\" link_files_of_submodules || finish");
+    }
     if code.place != Place::Pin {
         set_up(&mut script, code);
     }

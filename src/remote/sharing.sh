@@ -4,6 +4,13 @@
 # untracked [PATHSPEC...]: the topmost untracked files and folders here, the ignored ones too.
 untracked() { run_git --literal-pathspecs ls-files -z -o --directory -- "$@"; }
 
+untracked_in_submodules() { in_submodules untracked_with_place; }
+
+untracked_with_place() {
+    local entry
+    untracked | while IFS= read -r -d '' entry; do printf '%s%s\0' "$place" "$entry"; done
+}
+
 # transfer link|copy|move FROM TO: of the paths on stdin, gives TO those that it lacks, and enters
 # the folders that both have. It never replaces a file. A move prints what is in the way.
 transfer() {
@@ -12,7 +19,10 @@ transfer() {
         path=${path%/} parent=./$path parent=${parent%/*}
         if ! is_transferable || [ "$from/$path" -ef "$to/$path" ]; then
             continue
-        elif [ ! -e "$to/$path" ] && [ ! -L "$to/$path" ]; then
+        fi
+        # A rerun must find its own checkpoint, and not write on the clone's file of that name.
+        [[ $action != copy || ! -L $to/$path || ! -f $to/$path ]] || rm -- "$to/$path" || return
+        if [ ! -e "$to/$path" ] && [ ! -L "$to/$path" ]; then
             [[ $parent == "$folder" && ${#batch[@]} -lt 500 ]] || transfer_batch || return
             folder=$parent batch+=("${path##*/}")
         elif can_enter_both; then

@@ -273,3 +273,19 @@ fn a_batch_stops_when_the_clone_moves_under_it() {
         .says("not sent: slurm/hpc1/b.sbatch");
     assert_eq!(world.submitted("hpc1"), "a");
 }
+
+#[test]
+fn a_submodule_s_untracked_files_pass_to_an_automatic_pin_and_back() {
+    let world = with_submodule().with_queues();
+    world
+        .job("hpc1/a", "cat lib/weights | tee lib/out")
+        .push()
+        .submit("hpc1 train");
+    world
+        .write("hpc1/demo/lib/weights", "w\n")
+        .write("laptop/demo/code.txt", "two")
+        .push();
+    assert_eq!(world.run_job(&world.submit("hpc1 a")), "w\n");
+    world.ct("sync hpc1 -y").ok();
+    assert_eq!(world.read("hpc1/demo/lib/out"), "w\n");
+}

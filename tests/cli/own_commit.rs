@@ -178,3 +178,30 @@ fn a_rerun_of_an_old_commit_may_name_the_clone_s_data() {
     world.ct("sync && ct rerun last -y").ok();
     assert_eq!(world.run_job("hpc1:5002"), "one\ndata\n");
 }
+
+#[test]
+fn a_tracked_file_that_a_job_has_edited_in_an_automatic_pin_is_named() {
+    let world = with_waiting_job("echo three >code.txt");
+    world.run_job(&world.submit("hpc1 b"));
+    world
+        .ct("get hpc1:code.txt -o ../got")
+        .ok()
+        .says("pins hold more matches");
+    world.ct("sync hpc1 -y").ok().says("same names: code.txt");
+}
+
+#[test]
+fn a_tracked_link_that_leaves_the_clone_cannot_be_in_an_automatic_pin() {
+    let world = World::new().with_queues();
+    world
+        .write("hpc1/shared/set", "")
+        .sh("ln -s ../shared data")
+        .ok();
+    world.push().submit("hpc1 train");
+    world.write("laptop/demo/code.txt", "two").push();
+    world
+        .ct("run hpc1 train -y")
+        .exits(1)
+        .says("data is a link that leaves the clone");
+    assert_eq!(world.submitted("hpc1"), "train");
+}

@@ -233,3 +233,25 @@ fn a_checkout_is_judged_by_its_result_and_a_failed_hook_is_a_warning() {
             .says("no tags");
     }
 }
+
+#[test]
+fn a_pin_that_is_used_again_drops_the_links_that_would_be_in_a_job_s_way() {
+    let world = World::new().with_queues();
+    world.append("laptop/demo/.gitignore", "*.pt\n");
+    world
+        .job(
+            "hpc1/a",
+            "mkdir -p runs/x; echo $SLURM_JOB_ID >>last.pt; cat last.pt",
+        )
+        .push();
+    world.ct("sync hpc1").ok();
+    world.run_job(&world.submit("hpc1 a --pin"));
+    world
+        .write("hpc1/demo/last.pt", "other\n")
+        .write("hpc1/demo/runs/y", "");
+    world.push().submit("hpc1 train --pin");
+    world.on("hpc1", "rm -r runs").ok();
+    world.ct("rerun 5001 --latest -y").ok();
+    assert_eq!(world.run_job("hpc1:5003"), "5001\n5003\n");
+    assert_eq!(world.read("hpc1/demo/last.pt"), "other\n");
+}

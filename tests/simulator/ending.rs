@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use crate::checker::model::{NEW_FILES, Place, Unit};
+use crate::events::submit_by_hand;
 use crate::laptop::Output;
 use crate::line::Line;
-use crate::site::{HOSTS, Site};
+use crate::site::{HOSTS, Site, position_of};
 use crate::slurm::State;
 use crate::user::{User, owns_its_number};
 
@@ -287,10 +288,26 @@ fn needs_a_nameless_job(unit: &Unit, site: &Site) -> bool {
     false
 }
 
+/// Where a parent that ct did not send has failed, the hint asks for another.
+fn give_another_parent(user: &mut User, output: &Output) {
+    let mut pairs = output.stderr.lines().tuple_windows();
+    let Some((error, hint)) = pairs.find(|(_, hint)| hint.contains("--after REF")) else {
+        return;
+    };
+    let host = error.split(": ").nth(1).unwrap();
+    let run = hint.split(' ').find(|word| word.starts_with('@')).unwrap();
+    let parent = submit_by_hand(&mut user.site.lock(), position_of(host), None);
+    user.type_line(
+        Line::parse(&format!("rerun {run} --yes --after={host}:{parent}")),
+        None,
+    );
+}
+
 /// Types it, and once more without what ct has objected to.
 fn type_and_fix(user: &mut User, mut line: Line) -> Output {
     line.unset("wait");
     let output = user.type_line(line.clone(), None);
+    give_another_parent(user, &output);
     let mut fixed = line.clone();
     if output.says("Invalid partition") {
         fixed.set("sbatch", "--partition=batch");

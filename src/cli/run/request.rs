@@ -44,7 +44,12 @@ impl Requester<'_> {
         grid::check_size(options.rows.len(), self.files.len())?;
         let mut command = options.invocation(self.file_words());
         let earlier = self.interrupted(&records.runs.outbox, &command, &surveyed.origin);
-        let first_meaning = earlier.and_then(|earlier| first_meaning(earlier, &command, &after));
+        let says_last = options
+            .after_words
+            .iter()
+            .any(|word| word.trim_start_matches('@') == "last");
+        let first_meaning =
+            earlier.and_then(|earlier| first_meaning(earlier, &command, &after, says_last));
         command.after = sending::meant_jobs(self.ui, first_meaning, after)?;
         sending::add_tokens(&mut command.after, records, surveyed)?;
 
@@ -195,6 +200,7 @@ fn first_meaning<'a>(
     earlier: Interrupted<'a>,
     typed: &Invocation,
     meant_now: &Result<Vec<NamedJob>>,
+    says_last: bool,
 ) -> Option<&'a [NamedJob]> {
     let point_of = |job: &NamedJob| -> Option<&PointId> { Some(&earlier.run.step_of(job)?.point) };
     let is_own =
@@ -202,7 +208,8 @@ fn first_meaning<'a>(
     let has_shifted = meant_now
         .as_ref()
         .map_or(true, |jobs| jobs.iter().any(is_own));
-    let keeps_it = earlier.command.is_repeated_by(typed) || has_shifted && !typed.is_again;
+    let keeps_it =
+        earlier.command.is_repeated_by(typed) || says_last && has_shifted && !typed.is_again;
     let after = &earlier.command.after[..];
     (keeps_it && !after.is_empty()).then_some(after)
 }

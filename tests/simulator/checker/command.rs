@@ -179,8 +179,8 @@ impl Checker {
         let mut earlier = tried.wishes.clone();
         earlier.extend(record.possible_wishes().into_iter().flatten());
         // Jobs of several runs make a new one, in which `--after` takes the place of any parent.
-        if line.positionals.len() > 1 && line.has("after") {
-            earlier.extend(tried.wishes.iter().map(Wish::without_parents));
+        if line.positionals.len() > 1 {
+            earlier.extend(tried.wishes.iter().map(Wish::out_of_its_chain));
         }
         record.is_asked_again |= is_meant && !is_move && !is_repeated;
         if line.has("on") {

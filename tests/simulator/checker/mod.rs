@@ -256,7 +256,7 @@ impl Checker {
             );
             return self.fail("a job waits for its parents", how);
         }
-        self.check_not_doubled(&unit, place, hosts);
+        self.check_not_doubled(&unit, place, &wishes, hosts);
         self.add_try(unit, place, wishes);
     }
 
@@ -300,14 +300,19 @@ impl Checker {
             || (parent.may_be_waived || is_earlier_round) && may_go_without
     }
 
-    fn check_not_doubled(&mut self, unit: &Unit, new: Place, hosts: &[Host]) {
+    fn check_not_doubled(&mut self, unit: &Unit, new: Place, wishes: &[Wish], hosts: &[Host]) {
         let is_forked = self.studies[&unit.study].is_forked;
+        let is_new_file_s_snapshot =
+            unit.study == NEW_FILES && wishes.iter().any(|wish| wish.is_pinned);
         let record = self.units.get_mut(unit).unwrap();
         let is_asked = std::mem::take(&mut record.is_asked_again) || is_forked;
         let mut doubled = None;
         for tried in &mut record.tries {
             let task = tried.place.task(hosts);
-            tried.is_superseded |= is_asked;
+            // A snapshot of a new file is another job than the file as it was pushed.
+            let commit_of = |place: Place| &place.job(hosts).request.env["CT_COMMIT"];
+            let is_other_code = is_new_file_s_snapshot && commit_of(tried.place) != commit_of(new);
+            tried.is_superseded |= is_asked || is_other_code;
             let has_completed = task.state == State::Completed && tried.place.is_listed(hosts);
             if !tried.is_superseded && (task.can_run() || has_completed) {
                 doubled = Some(format!(

@@ -210,11 +210,12 @@ impl Wish {
             && self.epochs.as_deref() == argument(&request.args, "--epochs")
     }
 
-    pub fn without_parents(&self) -> Self {
-        Self {
-            parents: Vec::new(),
-            ..self.clone()
+    pub fn out_of_its_chain(&self) -> Self {
+        let mut wish = self.clone();
+        for parent in &mut wish.parents {
+            parent.is_link_of_chain = false;
         }
+        wish
     }
 
     pub fn allow_waiving(&mut self) {
