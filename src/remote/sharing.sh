@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2154,SC2119,SC2120
 # The one way in which untracked files pass between the clone and its pins.
 
 # untracked [PATHSPEC...]: the topmost untracked files and folders here, the ignored ones too.
