@@ -323,6 +323,9 @@ fn type_and_fix(user: &mut User, mut line: Line) -> Output {
     if parent_words.iter().any(|words| output.says(words)) {
         fixed.unset("after");
     }
+    if output.says("--latest gives them one commit") {
+        fixed.set("latest", "");
+    }
     if output.says("--again replaces") {
         fixed.set("again", "");
     }
