@@ -101,7 +101,7 @@ remove_dead_links() (
     done
 )
 
-# A tracked link such as data -> ../shared leads elsewhere from a pin.
+# A tracked link such as data -> ../datasets leads elsewhere from a pin.
 has_no_link_that_climbs() {
     local path
     run_git ls-files -s | grep ^120000 | while read -r _ _ _ path; do

@@ -194,8 +194,8 @@ fn a_tracked_file_that_a_job_has_edited_in_an_automatic_pin_is_named() {
 fn a_tracked_link_that_leaves_the_clone_cannot_be_in_an_automatic_pin() {
     let world = World::new().with_queues();
     world
-        .write("hpc1/shared/set", "")
-        .sh("ln -s ../shared data")
+        .write("hpc1/datasets/set", "")
+        .sh("ln -s ../datasets data")
         .ok();
     world.push().submit("hpc1 train");
     world.write("laptop/demo/code.txt", "two").push();
