@@ -57,12 +57,16 @@ pub struct Stamps {
 impl Stamp {
     pub fn of(path: &Path, file: &FileState) -> Self {
         let facts = format!("{} {} {}", file.size, file.modified, path.display());
-        Self(Sha256::of(facts.as_bytes()).as_str()[..16].to_owned())
+        Self::digest(&facts)
     }
 
     /// Only a copy from the same source may replace this one unasked.
     pub fn with_source(&self, source: &str) -> Self {
-        Self(Sha256::of(format!("{} {source}", self.0).as_bytes()).as_str()[..16].to_owned())
+        Self::digest(&format!("{} {source}", self.0))
+    }
+
+    fn digest(facts: &str) -> Self {
+        Self(Sha256::of(facts.as_bytes()).as_str()[..16].to_owned())
     }
 }
 
