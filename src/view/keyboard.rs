@@ -1,59 +1,59 @@
 //! Keys as they are pressed, with no echo and no waiting for Enter.
 
-use std::io;
+use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::termios::{
-    LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcsetattr,
-};
+pub use crossterm::event::KeyCode as Key;
+use crossterm::event::{self, Event, KeyModifiers};
+use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
 
-/// The value that turns a special key off.
-const NO_KEY: u8 = if cfg!(target_os = "linux") { 0 } else { 0xff };
+use crate::interrupt;
 
 /// Gives the terminal its modes back when it is dropped.
-pub struct Keyboard {
-    saved_modes: Termios,
-}
+pub struct Keyboard(());
 
 impl Keyboard {
     /// `None` if stdin is not a terminal.
     pub fn take() -> Option<Self> {
-        let saved_modes = tcgetattr(io::stdin()).ok()?;
-        let mut modes = saved_modes.clone();
-        modes.local_modes -= LocalModes::ICANON | LocalModes::ECHO;
-        modes.special_codes[SpecialCodeIndex::VMIN] = 1;
-        modes.special_codes[SpecialCodeIndex::VTIME] = 0;
-        // Ctrl-Z would leave the shell with these modes.
-        modes.special_codes[SpecialCodeIndex::VSUSP] = NO_KEY;
-        tcsetattr(io::stdin(), OptionalActions::Now, &modes).ok()?;
-        Some(Self { saved_modes })
+        if !io::stdin().is_terminal() {
+            return None;
+        }
+        enable_raw_mode().ok()?;
+        Some(Self(()))
     }
 
-    /// What has been typed, or else what is typed first within `patience`.
-    pub fn read(&self, patience: Duration) -> Vec<u8> {
-        let stdin = io::stdin();
-        let mut waiting = [PollFd::new(&stdin, PollFlags::IN)];
-        if !matches!(
-            poll(&mut waiting, Timespec::try_from(patience).ok().as_ref()),
-            Ok(1)
-        ) {
-            return Vec::new();
-        }
-        let mut keys = [0; 256];
-        let count = rustix::io::read(&stdin, &mut keys).unwrap_or(0);
-        // A terminal that has closed is always ready, and has nothing.
-        if count == 0 {
+    /// The first key that is pressed within `patience`. A paste presses none.
+    pub fn read(&self, patience: Duration) -> Option<Key> {
+        let Ok(has_event) = event::poll(patience) else {
+            // A terminal that has closed fails at once.
             std::thread::sleep(patience);
+            return None;
+        };
+        if !has_event {
+            return None;
         }
-        keys[..count].to_vec()
+        let Ok(Event::Key(pressed)) = event::read() else {
+            return None;
+        };
+        match (pressed.modifiers, pressed.code) {
+            (KeyModifiers::NONE | KeyModifiers::SHIFT, key) => Some(key),
+            (KeyModifiers::CONTROL, Key::Char('j')) => Some(Key::Enter),
+            (KeyModifiers::CONTROL, Key::Char('h')) => Some(Key::Backspace),
+            (KeyModifiers::CONTROL, Key::Char('c')) => {
+                interrupt::request();
+                None
+            }
+            _ => None,
+        }
     }
 
     /// Drops what is typed up to the first Enter, or until `deadline`.
     pub fn drop_line(&self, deadline: Instant) {
+        // What is there already is dropped even after the deadline.
+        let least = Duration::from_millis(1);
         loop {
-            let keys = self.read(deadline.saturating_duration_since(Instant::now()));
-            if keys.is_empty() || keys.contains(&b'\n') || keys.contains(&b'\r') {
+            let patience = deadline.saturating_duration_since(Instant::now());
+            if matches!(self.read(patience.max(least)), None | Some(Key::Enter)) {
                 return;
             }
         }
@@ -62,6 +62,6 @@ impl Keyboard {
 
 impl Drop for Keyboard {
     fn drop(&mut self) {
-        let _ = tcsetattr(io::stdin(), OptionalActions::Now, &self.saved_modes);
+        let _ = disable_raw_mode();
     }
 }

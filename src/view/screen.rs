@@ -5,23 +5,21 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Once, OnceLock};
 use std::time::Duration;
 
-use console::{Style, Term};
-use itertools::Itertools;
+use ratatui::backend::{Backend, CrosstermBackend};
 use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::Rect;
 use ratatui::style::{Color, Modifier};
 use rustix::termios::{OptionalActions, Termios, tcgetattr, tcsetattr};
 
 use super::Ui;
-use super::keyboard::Keyboard;
+use super::keyboard::{Key, Keyboard};
 use crate::model::error::Result;
 use crate::sink::Sink;
 
-/// The alternate screen, no cursor, no line wrap, and marks around a paste; and back.
+/// The alternate screen, no cursor, no line wrap, and marks around a paste; and back. They are spelt
+/// out, since a signal handler writes the second.
 const ENTER: &str = "\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h";
 const LEAVE: &str = "\x1b[0m\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l";
-const TO_TOP_LEFT: &str = "\x1b[H";
-const ERASE_LINE: &str = "\x1b[K";
 
 /// Those that would end or stop ct at once. Ctrl-C, TERM and HUP ask it to end, and so drop the screen.
 const SUDDEN_SIGNALS: [libc::c_int; 8] = [
@@ -42,7 +40,7 @@ pub struct Screen<'a> {
     ui: &'a Ui,
     /// `None` if stdin is not a terminal.
     keyboard: Option<Keyboard>,
-    shown_frame: String,
+    shown_frame: Buffer,
 }
 
 impl<'a> Screen<'a> {
@@ -53,36 +51,35 @@ impl<'a> Screen<'a> {
         Self {
             ui,
             keyboard: None,
-            shown_frame: String::new(),
+            shown_frame: Buffer::default(),
         }
     }
 
     pub fn area(&self) -> Rect {
-        let (rows, columns) = Term::stdout().size();
+        let (rows, columns) = console::Term::stdout().size();
         Rect::new(0, 0, columns, rows)
     }
 
-    /// What has been typed, or else what is typed first within `patience`.
-    pub fn keys(&self, patience: Duration) -> Vec<u8> {
+    /// The first key that is pressed within `patience`.
+    pub fn key(&self, patience: Duration) -> Option<Key> {
         let Some(keyboard) = &self.keyboard else {
             std::thread::sleep(patience);
-            return Vec::new();
+            return None;
         };
         keyboard.read(patience)
     }
 
     /// Writes over the last frame with no clearing first, which would flicker.
-    pub fn draw(&mut self, buffer: &Buffer) -> Result<()> {
+    pub fn draw(&mut self, frame: Buffer) -> Result<()> {
         if !IS_ENTERED.swap(true, Ordering::SeqCst) {
             self.keyboard = None;
             self.keyboard = Keyboard::take();
-            self.shown_frame.clear();
+            self.shown_frame = Buffer::default();
             self.ui.output(ENTER.as_bytes())?;
         }
-        let rows = buffer.content.chunks(buffer.area.width.max(1).into());
-        let frame = format!("{TO_TOP_LEFT}{}", rows.map(row_as_text).join("\r\n"));
         if frame != self.shown_frame {
-            self.ui.output(frame.as_bytes())?;
+            let bytes = as_bytes(frame.clone()).map_err(anyhow::Error::from)?;
+            self.ui.output(&bytes)?;
             self.shown_frame = frame;
         }
         Ok(())
@@ -101,54 +98,19 @@ impl Drop for Screen<'_> {
     }
 }
 
-fn row_as_text(cells: &[Cell]) -> String {
-    let used = cells
-        .iter()
-        .rposition(|cell| *cell != Cell::EMPTY)
-        .map_or(0, |last| last + 1);
-    let mut visible = Vec::new();
-    let mut column = 0;
-    while column < used {
-        visible.push(&cells[column]);
-        // A wide character covers the cell after it.
-        column += console::measure_text_width(cells[column].symbol()).max(1);
-    }
-    let mut text = String::new();
-    for stretch in visible.chunk_by(|a, b| a.style() == b.style()) {
-        text += &style_of(stretch[0])
-            .apply_to(stretch.iter().map(|cell| cell.symbol()).join(""))
-            .to_string();
-    }
-    // Erasing from the last column would take the character in it.
-    if column < cells.len() {
-        text += ERASE_LINE;
-    }
-    text
-}
-
-/// Under `NO_COLOR` only the reverse video stays, which marks the chosen job.
-fn style_of(cell: &Cell) -> Style {
-    let mut style = Style::new().force_styling(true);
-    if cell.modifier.contains(Modifier::REVERSED) {
-        style = style.reverse();
-    }
+/// Every cell is written, since a warning may have landed on the last frame.
+fn as_bytes(mut frame: Buffer) -> io::Result<Vec<u8>> {
     if !console::colors_enabled() {
-        return style;
+        for cell in &mut frame.content {
+            cell.fg = Color::Reset;
+            // It marks the chosen job.
+            cell.modifier &= Modifier::REVERSED;
+        }
     }
-    if cell.modifier.contains(Modifier::BOLD) {
-        style = style.bold();
-    }
-    if cell.modifier.contains(Modifier::DIM) {
-        style = style.dim();
-    }
-    match cell.fg {
-        Color::Green => style.green(),
-        Color::Blue => style.blue(),
-        Color::Magenta => style.magenta(),
-        Color::Yellow => style.yellow(),
-        Color::Red => style.red(),
-        _ => style,
-    }
+    let unknown = Buffer::filled(frame.area, Cell::new("\u{fffd}").set_bg(Color::Red).clone());
+    let mut bytes = Vec::new();
+    CrosstermBackend::new(&mut bytes).draw(unknown.diff(&frame).into_iter())?;
+    Ok(bytes)
 }
 
 /// Makes only system calls, so a signal handler may call it.

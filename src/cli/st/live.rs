@@ -17,7 +17,6 @@ use crate::model::words::{some_of, texts};
 use crate::monitor::{HostJobs, Tracking};
 use crate::view::Ui;
 use crate::view::board::Board;
-use crate::view::live::keys::KeyReader;
 use crate::view::live::{Action, LiveView};
 use crate::view::screen::Screen;
 
@@ -68,7 +67,6 @@ impl<'scope, 'env> Controller<'scope, 'env> {
 
     fn until_quit(&mut self, news: &Receiver<News>) -> Result<()> {
         let mut screen = Screen::new(self.ui);
-        let mut key_reader = KeyReader::default();
         let mut drawn = None;
         let mut has_changed = true;
         loop {
@@ -80,20 +78,18 @@ impl<'scope, 'env> Controller<'scope, 'env> {
             }
             let now = Some((screen.area(), Timestamp::now().as_second()));
             if has_changed || now != drawn {
-                screen.draw(&self.view.draw(screen.area()))?;
+                screen.draw(self.view.draw(screen.area()))?;
                 drawn = now;
             }
-            let keys = key_reader.keys_in(&screen.keys(TIME_FOR_A_KEY));
-            has_changed = !keys.is_empty();
-            for key in keys {
-                match self.view.press(key) {
-                    Some(Action::Quit) => return Ok(()),
-                    Some(Action::Cancel(jobs)) => self.cancel(&jobs),
-                    Some(Action::Rerun(jobs)) => self.rerun(&mut screen, &jobs),
-                    Some(Action::Shell(job)) => self.open_shell(&mut screen, &job),
-                    Some(Action::LoadEnded) => self.load_ended(),
-                    None => {}
-                }
+            let key = screen.key(TIME_FOR_A_KEY);
+            has_changed = key.is_some();
+            match key.and_then(|key| self.view.press(key)) {
+                Some(Action::Quit) => return Ok(()),
+                Some(Action::Cancel(jobs)) => self.cancel(&jobs),
+                Some(Action::Rerun(jobs)) => self.rerun(&mut screen, &jobs),
+                Some(Action::Shell(job)) => self.open_shell(&mut screen, &job),
+                Some(Action::LoadEnded) => self.load_ended(),
+                None => {}
             }
         }
     }

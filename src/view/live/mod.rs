@@ -2,16 +2,15 @@
 //! itself, and says what it wants done as [`Action`]s.
 
 mod draw;
-pub mod keys;
 mod list;
 mod scrollback;
 
-use self::keys::Key;
 use self::list::List;
 use self::scrollback::Scrollback;
 use super::Ui;
 use super::board::Board;
 use super::jobs::Users;
+use super::keyboard::Key;
 use crate::model::error::Result;
 use crate::model::names::Host;
 use crate::model::reference::JobRef;
@@ -118,7 +117,7 @@ impl LiveView {
                 return Some(action);
             }
             Mode::Asking { .. }
-                if matches!(key, Key::Char('n' | 'N' | 'q') | Key::Escape | Key::Enter) => {}
+                if matches!(key, Key::Char('n' | 'N' | 'q') | Key::Esc | Key::Enter) => {}
             asking => self.mode = asking,
         }
         None
@@ -207,7 +206,7 @@ impl LiveView {
             Key::Enter => self.toggle(Pane::Log),
             Key::Char('i') => self.toggle(Pane::Details),
             Key::Char('?') => self.toggle(Pane::Help),
-            Key::Char('e' | '\t') => {
+            Key::Char('e') | Key::Tab => {
                 self.streams = if self.streams == Streams::Out {
                     Streams::Err
                 } else {
@@ -226,8 +225,8 @@ impl LiveView {
             Key::Char('s') => return self.shell(),
             Key::Char('a') => return self.toggle_ended(),
             Key::Char('/') => self.mode = Mode::Filtering,
-            Key::Escape if self.pane != Pane::Closed => self.pane = Pane::Closed,
-            Key::Escape => self.edit_filter(key),
+            Key::Esc if self.pane != Pane::Closed => self.pane = Pane::Closed,
+            Key::Esc => self.edit_filter(key),
             _ => {}
         }
         None
@@ -237,10 +236,10 @@ impl LiveView {
         match key {
             Key::Char(character) if !character.is_control() => self.list.filter.push(character),
             Key::Backspace => drop(self.list.filter.pop()),
-            Key::Escape => self.list.filter.clear(),
+            Key::Esc => self.list.filter.clear(),
             _ => {}
         }
-        if !matches!(key, Key::Enter | Key::Escape) {
+        if !matches!(key, Key::Enter | Key::Esc) {
             self.mode = Mode::Filtering;
         }
         self.refresh();

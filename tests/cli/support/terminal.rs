@@ -14,8 +14,6 @@ use rustix::termios::{LocalModes, Winsize, tcgetattr, tcgetwinsize, tcsetwinsize
 
 use super::until;
 
-const ERASE_LINE: &str = "\x1b[K";
-
 /// Sets the process up as a login would, even when the tests themselves run under nohup.
 fn take_terminal() -> std::io::Result<()> {
     // SAFETY: the default action runs no code of this program.
@@ -128,7 +126,7 @@ impl Terminal {
             let screen = self.emulate(&output);
             let (rows, columns) = screen.size();
             let (row, column) = screen.cursor_position();
-            let has_row_ended = column == columns.get() || output.ends_with(ERASE_LINE);
+            let has_row_ended = column + 1 >= columns.get();
             frame = text_of(&screen);
             row + 1 == rows.get() && has_row_ended && is_wanted(&frame)
         });
