@@ -268,6 +268,7 @@ fn parse_as_every_operation(reply: &Reply, host: &Host) {
         is_snapshot: false,
         outputs: &[],
         is_fetched: true,
+        fetches_tags: false,
         setup_run: SetupRun::IfChanged,
         branch,
         commit: &origin.commit,
@@ -349,8 +350,8 @@ fn jobs_in(reply: &Reply, host: &Host) -> Vec<Job> {
         laptop: &"t".parse().unwrap(),
         path: &"/a".parse().unwrap(),
         clusters: BTreeSet::new(),
+        at_rest: None,
         lists_commits: true,
-        expected: None,
     }
     .parse(reply, host);
     let cancel = Cancel {

@@ -19,6 +19,9 @@ pub trait Sink: Send + Sync {
     /// Only a terminal gets it.
     fn bell(&self);
 
+    /// Whether the user has been asked anything, and so has had time to change things.
+    fn has_asked(&self) -> bool;
+
     fn warn(&self, warning: &Error);
 
     /// Data for stdout, as it is.

@@ -93,7 +93,7 @@ pub struct Afterwards {
 #[derive(clap::Args)]
 pub struct Overrides {
     /// The time limit, as 2:00:00 or 90m
-    #[arg(long, value_name = "T")]
+    #[arg(long, value_name = "T", hide_short_help = true)]
     time: Option<String>,
     /// Any option for Slurm, such as a site's own; may be repeated
     #[arg(

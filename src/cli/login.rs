@@ -47,6 +47,9 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
             hosts = those_that_need_a_login(ui, workspace, hosts, &mut errors);
         }
     }
+    if args.close && args.hosts.is_empty() && !workspace.is_echo() {
+        workspace.runner.ssh.close_git_masters()?;
+    }
     for host in hosts {
         interrupt::check()?;
         let state = if args.close {

@@ -8,6 +8,7 @@ use crate::sink::Sink;
 use crate::store::records::Records;
 use crate::view::Ui;
 use crate::view::files::{NewFiles, warn_of_unknown, warn_of_what_is_left_out};
+use crate::workspace::local_work::Edits;
 use crate::workspace::{Workspace, local_work};
 
 /// Show the new sbatch files on origin; start nothing
@@ -37,7 +38,9 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     args.format.show(ui, &report, &[])?;
     if report.is_empty() && !args.format.json {
         ui.note(&format!("nothing new on {origin}"));
-        if let Some(warning) = local_work::unpushed(&project.repo, &origin) {
+        if let Some(warning) =
+            local_work::unpushed(&project.repo, &origin, &Edits::of(&project.repo.git))
+        {
             ui.warn(&warning);
         }
     }

@@ -61,10 +61,14 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     )?);
 
     if args.answers.dry_run {
+        let here = std::env::current_dir().unwrap_or_default();
         for file in &plan.files {
             ui.line(&format!(
                 "would copy {} to {}:{} ({})",
-                file.from.display(),
+                file.from
+                    .strip_prefix(&here)
+                    .unwrap_or(&file.from)
+                    .display(),
                 to.host,
                 file.remote_path(),
                 text::bytes(file.found.len())

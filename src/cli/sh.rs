@@ -2,16 +2,17 @@
 
 use super::Done;
 use super::flags::Overrides;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::Host;
+use crate::model::plan::facts::Origin;
 use crate::model::run::values::Values;
 use crate::model::slurm::sbatch_option::SbatchOption;
 use crate::model::track::selector::Selector;
 use crate::monitor::{Tracking, wait};
 use crate::remote::interactive::{GpusOnFirstNode, Shell, framed_command, run_framed};
 use crate::ssh::fan_out::fan_out;
-use crate::ssh::frame;
 use crate::ssh::script::Script;
+use crate::ssh::{SSH_FAILED, Terminal, frame};
 use crate::store::records::Records;
 use crate::view::Ui;
 use crate::view::marked::MarkedLines;
@@ -51,6 +52,9 @@ pub struct Args {
     /// Ask Slurm for a compute node, which is released on exit
     #[arg(long)]
     alloc: bool,
+    /// Give the command a terminal, as `ssh -t` does
+    #[arg(long)]
+    tty: bool,
     #[command(flatten)]
     overrides: Overrides,
 }
@@ -70,34 +74,52 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     } else {
         Some(args.command.join(" "))
     };
-    let shell = Shell {
-        line,
-        terminal: ui.terminal(),
-    };
+    let mut terminal = ui.terminal();
+    if terminal == Terminal::Whole && line.is_some() && !args.tty {
+        terminal = Terminal::ForQuestions;
+    }
+    let shell = Shell { line, terminal };
     let runner = &workspace.runner;
 
-    let status = if let Some(selector) = job {
+    let (host, session) = if let Some(selector) = job {
         let reference = select::job_of(workspace, selector)?;
         let job = wait::running_now(&Tracking::new(workspace)?, &reference)?;
         let mut gpus = None;
         if job.gpus > Some(0) && job.first_node() != job.nodes {
             gpus = runner.run(&reference.host, &GpusOnFirstNode(&job))?;
         }
-        runner.attach(&reference.host, &shell.in_job(&job, gpus))?
+        (reference.host, shell.in_job(&job, gpus))
     } else if args.alloc {
         let host = workspace.cluster(&args.place)?;
         let clone = workspace.clone_on(&host)?;
         let options = [default_options(workspace, &host, &options)?, options].concat();
-        runner.attach(&host, &shell.in_allocation(clone.as_ref(), &options))?
+        let origin = last_known_origin(workspace).filter(|_| clone.is_some());
+        let session = shell.in_allocation(clone.as_ref(), origin.as_ref(), &options);
+        (host, session)
     } else {
         let host = workspace.host(&args.place)?;
         let clone = workspace.clone_on(&host)?;
-        runner.attach(&host, &shell.on_host(clone.as_ref()))?
+        (host, shell.on_host(clone.as_ref()))
+    };
+    let status = match runner.attach(&host, &session) {
+        Ok(status) => status,
+        Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
+        // As with ssh, since 1 may be the command's own status.
+        Err(error) => {
+            ui.error(&error);
+            SSH_FAILED
+        }
     };
     Ok(Done {
         errors: Vec::new(),
         status,
     })
+}
+
+fn last_known_origin(workspace: &Workspace) -> Option<Origin> {
+    let project = workspace.find_project().ok()??.project;
+    let branch = Records::settings_of(&project).ok()?.branch;
+    project.repo.origin(&branch).ok()
 }
 
 /// Those of the target's that `typed` leaves standing.
@@ -120,9 +142,11 @@ fn default_options(
 
 /// On the project's targets, or outside a project on every cluster.
 fn run_on_all(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
-    if args.command.is_empty() || args.alloc {
-        return Err(Error::usage("`sh all` runs one command on the login nodes")
-            .hint("write `ct sh all -- COMMAND`"));
+    if args.command.is_empty() || args.alloc || args.tty {
+        return Err(
+            Error::usage("`sh all` runs one command on the login nodes, with no terminal")
+                .hint("write `ct sh all -- COMMAND`"),
+        );
     }
     let mut places = Vec::new();
     match workspace.find_project()? {

@@ -1,6 +1,7 @@
 //! Objects through git2, which starts no process.
 
 use jiff::Timestamp;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
@@ -67,6 +68,19 @@ impl Objects for Repository {
     fn head_ref(&self) -> Option<String> {
         let head = self.find_reference("HEAD").ok()?;
         Some(String::from_utf8_lossy(head.symbolic_target_bytes()?).into_owned())
+    }
+
+    fn tags(&self) -> BTreeSet<String> {
+        let mut tags = BTreeSet::new();
+        for tag in self
+            .references_glob("refs/tags/*")
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            tags.insert(String::from_utf8_lossy(tag.name_bytes()).into_owned());
+        }
+        tags
     }
 
     fn setting(&self, key: &str) -> Option<String> {

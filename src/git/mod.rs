@@ -13,7 +13,7 @@ mod work_tree;
 
 use crate::model::plan::facts::Origin;
 use jiff::Timestamp;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 pub use new_files::secrets_warning;
@@ -50,6 +50,9 @@ trait Objects {
     fn commit(&self, revision: &str) -> Option<Commit>;
     /// The full name of the ref that HEAD points to.
     fn head_ref(&self) -> Option<String>;
+
+    /// By their full names.
+    fn tags(&self) -> BTreeSet<String>;
 
     fn setting(&self, key: &str) -> Option<String>;
     /// The file at `path`, or all files below it.
@@ -118,6 +121,10 @@ impl Repo {
 
     pub fn commit(&self, revision: &str) -> Option<ObjectId> {
         Some(self.objects.commit(revision)?.id)
+    }
+
+    pub fn tags(&self) -> BTreeSet<String> {
+        self.objects.tags()
     }
 
     /// `origin`, or in a repository that has none the upstream of `branch` or of the branch here.

@@ -1,9 +1,11 @@
 //! Fetch and push, through the git program so that the user's credentials work.
 
+use std::collections::BTreeSet;
+
 use super::Git;
 use super::program::Call;
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::names::{Branch, RemoteName};
+use crate::model::names::{Branch, ObjectId, RemoteName};
 use crate::model::secrets::without_credentials;
 use crate::model::words::pasteable;
 use crate::ssh::Ssh;
@@ -30,16 +32,20 @@ impl Git {
 
     /// After any `insteadOf`.
     pub fn url_with_credentials(&self, remote: &RemoteName) -> Result<String> {
-        self.text(&["ls-remote", "--get-url", remote.as_str()])
+        if let Some((_, url)) = self.url.get().filter(|(known, _)| known == remote) {
+            return Ok(url.clone());
+        }
+        let url = self.text(&["ls-remote", "--get-url", remote.as_str()])?;
+        let _ = self.url.set((remote.clone(), url.clone()));
+        Ok(url)
     }
 
-    /// Brings `REMOTE/BRANCH` up to date.
+    /// Brings `REMOTE/BRANCH` up to date, with the tags that lead to it.
     pub fn fetch(&self, remote: &RemoteName, branch: &Branch, ssh: &Ssh) -> Result<()> {
         let refspec = format!("+refs/heads/{branch}:refs/remotes/{remote}/{branch}");
         let args = [
             "fetch",
             "-q",
-            "--no-tags",
             "--no-recurse-submodules",
             remote.as_str(),
             &refspec,
@@ -65,6 +71,20 @@ impl Git {
         Err(error.hint(format!(
             "ct must know {remote}'s commit: make `git fetch {remote}` work"
         )))
+    }
+
+    /// The full names of those that are `commit`'s or an ancestor's.
+    pub fn tags_before(&self, commit: &ObjectId) -> Result<BTreeSet<String>> {
+        let merged = format!("--merged={commit}");
+        let names = self.text(&["for-each-ref", "--format=%(refname)", &merged, "refs/tags"])?;
+        Ok(names.lines().map(String::from).collect())
+    }
+
+    pub fn tags_on(&self, remote: &RemoteName, ssh: &Ssh) -> Result<BTreeSet<String>> {
+        let call = self.call_to(remote, ssh)?.deadline(ssh.timeout() * 8);
+        let rows = call.text(&["ls-remote", "--tags", remote.as_str()])?;
+        let names = rows.lines().filter_map(|row| row.split('\t').nth(1));
+        Ok(names.map(String::from).collect())
     }
 
     pub fn push(&self, remote: &RemoteName, branch: &Branch) -> Result<()> {

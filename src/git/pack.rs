@@ -44,6 +44,21 @@ impl Git {
         self.call().input(lines.join("\n") + "\n").stream(&args, to)
     }
 
+    /// The size of what `tip` has and `base` lacks. `None` if some of it is not here, and before git 2.31.
+    pub fn bytes_between(&self, base: &ObjectId, tip: &ObjectId) -> Option<u64> {
+        let range = format!("{base}..{tip}");
+        let args = [
+            "rev-list",
+            "--objects",
+            "--disk-usage",
+            "--missing=print",
+            &range,
+            "--",
+        ];
+        let call = self.call().env("GIT_NO_LAZY_FETCH", "1");
+        call.text(&args).ok()?.parse().ok()
+    }
+
     /// The commits before `tip` whose parents this clone lacks, since it is shallow.
     pub fn boundaries_before(&self, tip: &ObjectId) -> Result<Vec<ObjectId>> {
         let Ok(listed) = std::fs::read_to_string(self.ask_for_git_path("shallow")?) else {

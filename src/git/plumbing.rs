@@ -1,5 +1,6 @@
 //! Objects through the git program, for the repositories that git2 cannot read.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
@@ -32,6 +33,15 @@ impl Objects for Git {
 
     fn head_ref(&self) -> Option<String> {
         self.text(&["symbolic-ref", "-q", "HEAD"]).ok()
+    }
+
+    fn tags(&self) -> BTreeSet<String> {
+        let names = self.text(&["rev-parse", "--symbolic-full-name", "--tags"]);
+        names
+            .unwrap_or_default()
+            .lines()
+            .map(String::from)
+            .collect()
     }
 
     fn setting(&self, key: &str) -> Option<String> {

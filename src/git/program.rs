@@ -14,6 +14,7 @@ use super::Location;
 use crate::child::{Next, Piped};
 use crate::interrupt;
 use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::names::RemoteName;
 
 /// Long enough for the hooks and the push of a large commit.
 const DEADLINE: Duration = Duration::from_secs(1800);
@@ -22,6 +23,8 @@ const DEADLINE: Duration = Duration::from_secs(1800);
 pub struct Git {
     folder: PathBuf,
     objects_aside: Arc<OnceLock<ObjectsAside>>,
+    /// Of the first remote that was asked about.
+    pub(super) url: Arc<OnceLock<(RemoteName, String)>>,
 }
 
 /// Takes the objects that a dry run makes, and goes with it.
@@ -42,6 +45,7 @@ impl Git {
         Self {
             folder: folder.to_owned(),
             objects_aside: Arc::default(),
+            url: Arc::default(),
         }
     }
 

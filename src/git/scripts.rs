@@ -10,7 +10,9 @@ use jiff::Timestamp;
 use super::{Repo, SBATCH_FOLDER, TreeFile};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::plan::facts::Commits;
+use crate::model::plan::wrap;
 use crate::model::project::ledger::SbatchFile;
+use crate::model::run::spec::WRAP_SCRIPT;
 use crate::model::slurm::directives::LARGEST_SCRIPT;
 use crate::sink::Sink;
 
@@ -189,6 +191,9 @@ impl Repo {
 
 impl Commits for Repo {
     fn script(&self, commit: &ObjectId, path: &RepoPath) -> Result<String> {
+        if path.as_str() == WRAP_SCRIPT {
+            return Ok(wrap::TEXT.to_owned());
+        }
         let blob = self.final_blob(commit, path)?;
         self.text_of(&blob)?.ok_or_else(|| too_large(path))
     }
@@ -196,7 +201,7 @@ impl Commits for Repo {
     /// Looking a path up would read its whole folder again for each file.
     fn script_of(&self, commit: &ObjectId, file: &SbatchFile) -> Result<String> {
         let path = &file.key.path;
-        if file.link_sha256.is_some() {
+        if file.link_sha256.is_some() || path.as_str() == WRAP_SCRIPT {
             return self.script(commit, path);
         }
         self.text_of(&file.blob)?.ok_or_else(|| too_large(path))
@@ -208,6 +213,9 @@ impl Commits for Repo {
         host: &Host,
         name: &str,
     ) -> Result<Option<SbatchFile>> {
+        if name == WRAP_SCRIPT {
+            return wrap::file(host, commit).map(Some);
+        }
         self.find_script(commit, host, name)
     }
 

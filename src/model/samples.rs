@@ -64,6 +64,7 @@ pub fn survey() -> Survey {
             head: Some(origin().commit),
             branch: Some(origin().branch),
             edited: Vec::new(),
+            tags: Default::default(),
         },
         has_submodules: false,
         clock: now(),

@@ -1,10 +1,12 @@
 //! Reads a job's logs, once or until the job ends.
 
+use std::cell::RefCell;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::{Duration, Instant};
 
 use super::logs::{Log, Logs, Patterns, Streams};
-use super::poll::outage_in_words;
+use super::poll::{Next, outage_in_words};
+use super::silence::Silence;
 use super::{Event, HostStatus, Monitor, Pace, Tracking, Watched};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::reference::JobRef;
@@ -30,6 +32,7 @@ pub struct LogReader<'a> {
     reference: JobRef,
     output: &'a mut dyn LogOutput,
     patterns: Patterns,
+    silence: RefCell<Silence>,
     pub logs: Logs<'a>,
     /// The job as it was last seen.
     pub rows: Vec<Job>,
@@ -50,6 +53,7 @@ impl<'a> LogReader<'a> {
             reference: jobs.first().clone(),
             output,
             patterns: Patterns::default(),
+            silence: RefCell::default(),
             logs,
             rows: Vec::new(),
         }
@@ -69,7 +73,7 @@ impl<'a> LogReader<'a> {
         if let Some(job) = waiting_row(&self.rows) {
             self.output.note(&sentence(&self.reference.host, job));
         }
-        self.read(duration)
+        self.read(duration, None)
     }
 
     pub fn follow(&mut self) -> Result<()> {
@@ -77,7 +81,7 @@ impl<'a> LogReader<'a> {
         let watched = Watched::Jobs(self.jobs.ids().clone());
         self.logs.look_ahead();
         match Monitor::new(tracker, watched, Pace::Following)
-            .watch(|event, status| self.handle(event, status))
+            .watch_with_hurry(|event, status| self.handle(event, status))
         {
             Err(error) if error.kind == ErrorKind::NoJob => self.read_default_log(error),
             followed => followed,
@@ -109,10 +113,10 @@ impl<'a> LogReader<'a> {
         }
     }
 
-    fn handle(&mut self, event: Event, status: &HostStatus) -> Result<ControlFlow<()>> {
+    fn handle(&mut self, event: Event, status: &HostStatus) -> Result<ControlFlow<(), Next>> {
         if !event.has_news_of_job(status)? {
             self.note_outage(status.outage.as_ref());
-            return Ok(Continue(()));
+            return Ok(Continue(Next::InTime));
         }
         self.note_restarts(&status.jobs);
         self.rows = status.jobs.clone();
@@ -128,15 +132,25 @@ impl<'a> LogReader<'a> {
         if status.may_change() {
             duration = status.next_look.saturating_duration_since(Instant::now());
         }
-        match self.read(duration) {
-            Ok(()) if status.may_change() => Ok(Continue(())),
+        match self.read(duration, Some(status.earliest_look)) {
+            Ok(()) if status.may_change() => Ok(Continue(self.next_look(status))),
             Ok(()) => Ok(Break(())),
             Err(error) if status.may_recover_from(&error) => {
                 self.note_outage(Some(&error));
-                Ok(Continue(()))
+                Ok(Continue(Next::InTime))
             }
             Err(error) => Err(error),
         }
+    }
+
+    fn next_look(&self, status: &HostStatus) -> Next {
+        let now = Instant::now();
+        let mut silence = self.silence.borrow_mut();
+        if !silence.is_unusual(now) || now < status.earliest_look {
+            return Next::InTime;
+        }
+        silence.note_look();
+        Next::AtOnce
     }
 
     fn note_restarts(&mut self, rows: &[Job]) {
@@ -157,7 +171,8 @@ impl<'a> LogReader<'a> {
         }
     }
 
-    fn read(&mut self, duration: Duration) -> Result<()> {
+    /// From `earliest_end` on, it ends early if the logs fall silent.
+    fn read(&mut self, duration: Duration, earliest_end: Option<Instant>) -> Result<()> {
         self.patterns
             .complete(self.tracking, &self.reference.host, &mut self.rows)?;
         self.logs.update(&self.rows);
@@ -166,7 +181,13 @@ impl<'a> LogReader<'a> {
             .iter()
             .any(|job| job.id.is_array() && job.id != self.reference.id);
         let needs_heading = self.logs.all.len() > 1 || has_other_tasks || self.jobs.ids().len() > 1;
-        self.logs.read(duration, |log, data| {
+        let goes_on = || {
+            let now = Instant::now();
+            let may_end = earliest_end.is_some_and(|earliest| now >= earliest);
+            Ok(!may_end || !self.silence.borrow().is_unusual(now))
+        };
+        self.logs.read_while(duration, goes_on, |log, data| {
+            self.silence.borrow_mut().note_output(Instant::now());
             self.output.bytes(log, data, needs_heading)
         })
     }

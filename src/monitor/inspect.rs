@@ -43,6 +43,8 @@ pub struct Extras {
 
 #[derive(Default)]
 pub struct Tail {
+    /// The job has ended, and no log is where one should be.
+    pub is_missing: bool,
     pub stdout_path: Option<String>,
     pub stderr_path: Option<String>,
     /// Of stderr if that has any, or else of stdout.
@@ -144,10 +146,14 @@ fn read_tail(runner: &Runner, host: &Host, job: &Job) -> Result<Tail> {
         logs.all
             .iter()
             .find(|log| log.name.kind == kind)
+            .filter(|log| log.found_at.is_some() || job.state.is_live())
             .map(|log| log.path())
     };
     let text = String::from_utf8_lossy(if stderr.is_empty() { &stdout } else { &stderr });
     Ok(Tail {
+        is_missing: !job.state.is_live()
+            && !logs.all.is_empty()
+            && logs.all.iter().all(|log| log.found_at.is_none()),
         stdout_path: path_of(LogKind::Stdout),
         stderr_path: path_of(LogKind::Stderr).or(path_of(LogKind::Stdout)),
         last_lines: text.lines().map(as_last_shown).collect(),

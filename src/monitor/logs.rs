@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
 use super::Tracking;
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 use crate::model::names::Host;
 use crate::model::reference::{JobRef, NamedJob};
 use crate::model::slurm::job::Job;
@@ -12,7 +12,7 @@ use crate::model::slurm::job_id::{JobId, JobNumber, Part};
 use crate::model::slurm::log_pattern::{self, Piece, log_path};
 use crate::remote::Runner;
 use crate::remote::log_paths::{LogPaths, PathsByJob};
-use crate::remote::logs::{LogEvent, LogParser, News, ReadLogs, Source};
+use crate::remote::logs::{LogEvent, LogParser, News, ReadLogs, Source, is_between_rounds};
 use crate::ssh::CallOptions;
 
 /// Slurm's usual `MaxArraySize` is 1,001, and few sites go above this.
@@ -234,14 +234,15 @@ impl<'a> Logs<'a> {
         duration: Duration,
         on_bytes: impl FnMut(&Log, &[u8]) -> Result<()>,
     ) -> Result<()> {
-        self.read_while(duration, || Ok(()), on_bytes)
+        self.read_while(duration, || Ok(true), on_bytes)
     }
 
-    /// The same, until `check` fails. It is asked twice a second, also while the logs are quiet.
+    /// The same, for as long as `goes_on`. It is asked twice a second, also while the logs are quiet,
+    /// and its failure ends the reading at any byte.
     pub fn read_while(
         &mut self,
         duration: Duration,
-        check: impl Fn() -> Result<()>,
+        goes_on: impl Fn() -> Result<bool>,
         mut on_bytes: impl FnMut(&Log, &[u8]) -> Result<()>,
     ) -> Result<()> {
         let mut unread: Vec<&mut Log> = self.all.iter_mut().filter(|log| !log.is_drained).collect();
@@ -256,16 +257,24 @@ impl<'a> Logs<'a> {
             let ReadLogs { script, count } = ReadLogs::new(&sources, self.last_lines, duration);
             let mut batch: Vec<_> = unread.drain(..count).collect();
             let mut parser = LogParser::default();
-            self.runner
-                .stream(self.host, &script, CallOptions::default(), &mut |event| {
-                    check()?;
-                    if let Some(LogEvent { source, news }) = parser.take(event)?
-                        && let Some(log) = batch.get_mut(source)
-                    {
-                        log.take(news, &mut on_bytes)?;
-                    }
-                    Ok(())
-                })?;
+            let mut is_stopped = false;
+            let read =
+                self.runner
+                    .stream(self.host, &script, CallOptions::default(), &mut |event| {
+                        if !goes_on()? && is_between_rounds(&event) {
+                            is_stopped = true;
+                            return Err(Error::interrupted());
+                        }
+                        if let Some(LogEvent { source, news }) = parser.take(event)?
+                            && let Some(log) = batch.get_mut(source)
+                        {
+                            log.take(news, &mut on_bytes)?;
+                        }
+                        Ok(())
+                    });
+            if !is_stopped {
+                read?;
+            }
             for log in batch {
                 log.offset.get_or_insert(0);
                 log.is_drained = !log.may_grow;

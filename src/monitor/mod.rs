@@ -10,6 +10,7 @@ mod notify;
 mod pace;
 mod poll;
 mod question;
+mod silence;
 pub mod states;
 mod tracker;
 pub mod wait;

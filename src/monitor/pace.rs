@@ -12,8 +12,12 @@ const LONGEST: Duration = Duration::from_secs(365 * 86400);
 
 /// Seconds after each of the first commands. They leave room for the few that end a watch.
 const WAITING_START: [u64; 8] = [2, 3, 4, 6, 8, 10, 15, 15];
-const FOLLOWING_START: [u64; 5] = [3, 7, 16, 18, 18];
+const FOLLOWING_START: [u64; 7] = [4, 5, 6, 7, 10, 14, 15];
 const FOLLOWING: u64 = 15;
+/// A watch that follows may hurry so many commands at its start, and then one in each `HURRY_SPAN`.
+const HURRIED_AT_START: usize = 3;
+const HURRY_SPAN: Duration = Duration::from_secs(40);
+const HURRIED_REST: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub enum Pace {
@@ -21,7 +25,7 @@ pub enum Pace {
     Every(Duration),
     /// At most 12 commands in the first minute, and one a minute after ten.
     Waiting,
-    /// At most 6 commands a minute.
+    /// At most 12 commands in the first minute, and 6 a minute after that, hurried ones included.
     Following,
     /// Quick while someone is at the keyboard.
     Attended(Attention),
@@ -59,6 +63,9 @@ pub struct Schedule {
     commands: usize,
     watched_for: Duration,
     failures_in_a_row: u32,
+    /// How many commands came before their time, and when the last did.
+    hurried: usize,
+    last_hurried: Duration,
 }
 
 impl Pace {
@@ -88,7 +95,25 @@ impl Schedule {
             commands: 0,
             watched_for: Duration::ZERO,
             failures_in_a_row: 0,
+            hurried: 0,
+            last_hurried: Duration::ZERO,
         }
+    }
+
+    /// The least time from the last look to one that comes early, since there is a sign of news.
+    pub fn hurried_interval(&self) -> Duration {
+        let mut rest = HURRIED_REST.max(self.floor);
+        if self.hurried + self.commands > HURRIED_AT_START || self.watched_for >= SLOW / 2 {
+            let span = HURRY_SPAN * self.commands as u32;
+            rest = rest.max((self.last_hurried + span).saturating_sub(self.watched_for));
+        }
+        rest.min(self.interval())
+    }
+
+    /// Before a look that comes early.
+    pub fn note_hurry(&mut self, watched_for: Duration) {
+        self.hurried += self.commands;
+        self.last_hurried = watched_for;
     }
 
     pub fn note_answer(&mut self, commands: usize, watched_for: Duration) {
@@ -150,7 +175,10 @@ mod tests {
                 .filter(|second| (start..start + span).contains(*second))
                 .count()
         };
-        (from..3600).map(in_span).max().unwrap()
+        (from..=seconds[seconds.len() - 1])
+            .map(in_span)
+            .max()
+            .unwrap()
     }
 
     #[test]
@@ -161,8 +189,8 @@ mod tests {
             (Pace::Waiting, 0, 2, 0, 60, 8),
             (Pace::Waiting, 0, 1, 600, 60, 1),
             (Pace::Waiting, 0, 2, 600, 600, 10),
-            (Pace::Following, 0, 1, 0, 60, 5),
-            (Pace::Following, 0, 2, 0, 60, 6),
+            (Pace::Following, 0, 1, 0, 60, 7),
+            (Pace::Following, 0, 2, 0, 60, 8),
             (Pace::Following, 60, 1, 0, 60, 1),
             (Pace::Every(Duration::from_secs(1)), 0, 1, 0, 60, 60),
             (Pace::Every(Duration::from_secs(1)), 30, 1, 0, 60, 2),
@@ -171,6 +199,31 @@ mod tests {
                 most_in(&seconds_of_commands(pace, floor, commands), from, span),
                 expected
             );
+        }
+    }
+
+    #[test]
+    fn hurried_looks_stay_within_the_budget() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for (commands, floor) in [(1, 0), (2, 0), (1, 30)].repeat(40) {
+            let mut schedule = Schedule::new(Pace::Following, Duration::from_secs(floor));
+            let eagerness = random.f64() * 1.5;
+            let mut now = Duration::ZERO;
+            let mut seconds = Vec::new();
+            while now.as_secs() < 400 {
+                seconds.extend(vec![now.as_secs(); commands]);
+                schedule.note_answer(commands, now);
+                let (early, usual) = (schedule.hurried_interval(), schedule.interval());
+                assert!(early.as_secs() >= floor);
+                if early < usual && random.f64() < eagerness {
+                    now += early;
+                    schedule.note_hurry(now);
+                } else {
+                    now += usual;
+                }
+            }
+            assert!(most_in(&seconds, 0, 60) <= 12, "{seconds:?}");
+            assert!(most_in(&seconds, 60, 60) <= 6, "{seconds:?}");
         }
     }
 

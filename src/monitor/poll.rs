@@ -46,12 +46,21 @@ pub struct HostStatus {
     /// Why the last look failed.
     pub outage: Option<Error>,
     pub next_look: Instant,
+    /// From this time on, the next look may be hurried.
+    pub earliest_look: Instant,
     /// The time between looks, as of the last one.
     pub interval: Duration,
     /// The least that the config allows.
     pub floor: Duration,
     /// The jobs in a state that Slurm may be passing through, which one look does not settle.
     doubtful: HashSet<JobId>,
+}
+
+/// When a handler wants the next look.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Next {
+    InTime,
+    AtOnce,
 }
 
 /// What one look brought.
@@ -100,13 +109,29 @@ impl<'a> Monitor<'a> {
         &mut self,
         mut handle: impl FnMut(Event, &HostStatus) -> Result<ControlFlow<T>>,
     ) -> Result<T> {
+        self.watch_with_hurry(|event, status| {
+            Ok(handle(event, status)?.map_continue(|()| Next::InTime))
+        })
+    }
+
+    /// The same for a handler that can see signs of news.
+    pub fn watch_with_hurry<T>(
+        &mut self,
+        mut handle: impl FnMut(Event, &HostStatus) -> Result<ControlFlow<T, Next>>,
+    ) -> Result<T> {
+        let mut next = Next::InTime;
         loop {
-            self.rest()?;
+            if next == Next::AtOnce && Instant::now() >= self.status.earliest_look {
+                self.schedule.note_hurry(self.started.elapsed());
+            } else {
+                self.rest()?;
+            }
             let event = self.look();
             interrupt::check()?;
-            if let ControlFlow::Break(result) = handle(event, &self.status)? {
-                return Ok(result);
-            }
+            next = match handle(event, &self.status)? {
+                ControlFlow::Break(result) => return Ok(result),
+                ControlFlow::Continue(next) => next,
+            };
             self.tracker
                 .tracking
                 .workspace
@@ -171,6 +196,7 @@ impl<'a> Monitor<'a> {
             }
         };
         self.last_look = Some(began..Instant::now());
+        self.status.earliest_look = Instant::now() + self.schedule.hurried_interval();
         self.status.next_look = self.next_look();
         self.status.interval = self.schedule.interval();
         event
@@ -223,6 +249,7 @@ impl HostStatus {
             answered_at: None,
             outage: None,
             next_look: Instant::now(),
+            earliest_look: Instant::now(),
             interval: Duration::ZERO,
             floor: Duration::ZERO,
             doubtful: HashSet::new(),

@@ -14,7 +14,7 @@ use crate::model::slurm::job_id::{JobId, JobNumber};
 use crate::model::track::reconcile::{Accounting, AccountingStatus, first_of_each, reconcile};
 use crate::remote::Operation;
 use crate::remote::accounting::AccountingQuery;
-use crate::remote::queue::{Filter, QueueQuery};
+use crate::remote::queue::{Filter, QueueAnswer, QueueQuery};
 use crate::remote::reflog::Reflog;
 use crate::ssh::CallOptions;
 use crate::store::sightings::{Sightings, SightingsFile};
@@ -84,6 +84,7 @@ impl<'a> Tracker<'a> {
             filter,
             clusters,
             lists_all_states: Some(true),
+            takes_usual_options: false,
             ids: &[],
             keys: &BTreeSet::new(),
             accounting: None,
@@ -177,8 +178,7 @@ impl<'a> Tracker<'a> {
     pub(super) fn note_ended(&mut self, ended: Vec<Job>) {
         let stored = self.sightings.load();
         let jobs = first_of_each(ended.into_iter().chain(self.recall(&stored)));
-        self.sightings
-            .update(&stored, &Sightings::new(jobs, stored.lists_all_states));
+        self.sightings.update(&stored, &stored.with_jobs(jobs));
     }
 
     fn find_with(&mut self, ids: &[JobId], accounting: AskAccounting) -> Result<Vec<Lookup>> {
@@ -230,7 +230,7 @@ impl<'a> Tracker<'a> {
 
     fn look(&mut self, question: &Question) -> Result<Vec<Job>> {
         let stored = self.sightings.load();
-        let answer = self.ask(&self.queue_query(question, &stored)?)?;
+        let answer = self.ask_queue(question, &stored)?;
         self.commands += answer.commands;
         self.lists_all_states = Some(answer.lists_all_states);
         self.silent = answer.queue.silent;
@@ -274,8 +274,10 @@ impl<'a> Tracker<'a> {
             .collect();
         self.last_rows = rows.clone();
         let all = unaffected.into_iter().chain(rows.iter().cloned());
-        self.sightings
-            .update(&stored, &Sightings::new(all, answer.lists_all_states));
+        let mut seen = stored.with_jobs(all);
+        seen.lists_all_states = answer.lists_all_states;
+        seen.takes_usual_options = answer.takes_usual_options;
+        self.sightings.update(&stored, &seen);
         for job in &mut unseen {
             if job.state.is_unknown() {
                 job.reason = Some("its cluster cannot be asked".to_owned());
@@ -283,6 +285,23 @@ impl<'a> Tracker<'a> {
         }
         rows.append(&mut unseen);
         Ok(rows)
+    }
+
+    /// A site may have put its own squeue in place since the last look.
+    fn ask_queue(&self, question: &Question, stored: &Sightings) -> Result<QueueAnswer> {
+        let mut query = self.queue_query(question, stored)?;
+        let answer = self.ask(&query);
+        let is_refused = answer
+            .as_ref()
+            .is_err_and(|error| matches!(error.kind, ErrorKind::Slurm | ErrorKind::Reply));
+        if !is_refused || !query.takes_usual_options {
+            return answer;
+        }
+        let mut doubting = stored.with_jobs(stored.jobs.clone());
+        doubting.takes_usual_options = false;
+        self.sightings.update(stored, &doubting);
+        query.takes_usual_options = false;
+        self.ask(&query)
     }
 
     /// A job that was sent to the host's own cluster by name has that name in its key.
@@ -331,6 +350,7 @@ impl<'a> Tracker<'a> {
             lists_all_states: self
                 .lists_all_states
                 .or(stored.lists_all_states.then_some(true)),
+            takes_usual_options: stored.takes_usual_options,
             ids: &question.ids,
             keys: &question.wanted,
             accounting,

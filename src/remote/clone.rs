@@ -30,7 +30,7 @@ pub(super) fn aim(script: &mut Script, branch: &Branch, commit: &ObjectId) {
 }
 
 pub(super) fn ask_position(script: &mut Script) {
-    script.line("section position position");
+    script.line("section position position --tags");
     script.line("section edited all_edits");
     script.by_hand("git status --short --branch -uno");
 }
@@ -41,17 +41,16 @@ pub(super) fn parse_position(reply: &Reply, host: &Host) -> Result<Position> {
     }
     let status = reply.section("edited")?;
     check(status, host)?;
-    let (head, branch) = reply
-        .output("position")
-        .unwrap_or("")
-        .split_once('\n')
-        .unwrap_or_default();
+    let mut lines = reply.output("position").unwrap_or("").lines();
+    let head = lines.next().unwrap_or("");
+    let branch = lines.next().unwrap_or("");
     Ok(Position {
         head: head.parse().ok(),
         branch: branch
             .strip_prefix("refs/heads/")
             .and_then(|name| name.parse().ok()),
         edited: edited_files(&status.output),
+        tags: lines.map(String::from).collect(),
     })
 }
 

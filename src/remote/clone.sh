@@ -4,15 +4,15 @@
 is_clone() { [ -e "$1/.git" ] || refuse "$1"; }
 
 enter() {
-    section clone is_clone "$1" && cd -P -- "$1" || finish
+    { [ -e "$1/.git" ] || section clone is_clone "$1"; } && cd -P -- "$1" || finish
     clone=$PWD clone_turn=$PWD/.git/ct-turn submodule_store=$PWD/.ct/submodules.git
     [ ! -L "$clone_turn" ] || long_section "$longest_turn" turn await_turn "$clone_turn" || finish
 }
 
 make_own_folder() { mkdir -p "$clone/.ct" && echo '*' >"$clone/.ct/.gitignore"; }
 
-# Prints HEAD's commit, then its branch.
-position() { run_git rev-parse HEAD --symbolic-full-name HEAD; }
+# Prints HEAD's commit, then its branch, then the tags if it is given --tags.
+position() { end_git rev-parse HEAD --symbolic-full-name HEAD "$@"; }
 
 # Reads git's files and starts no process. It also fails where git keeps its refs in another way.
 is_on_branch_at_commit() {
@@ -33,7 +33,7 @@ edits() {
     run_git status --porcelain -uno --ignore-submodules="$1" || return
     # status is blind to files marked assume-unchanged or skip-worktree.
     local entry
-    run_git ls-files -v | grep '^[a-zS]' | while IFS= read -r entry; do
+    end_git ls-files -v | grep '^[a-zS]' | while IFS= read -r entry; do
         [ ! -f "${entry:2}" ] ||
             [ "$(run_git hash-object -- "${entry:2}")" = "$(run_git rev-parse ":0:${entry:2}")" ] ||
             printf ' M %s\n' "${entry:2}"
@@ -84,9 +84,6 @@ fetch() {
 
 read_origin() { remote_git ls-remote "$(remote_name)" "refs/heads/$branch"; }
 
-# Briefly, since the next script of this session waits for it, and fetches whatever is still lacking.
-fetch_ahead() { is_on_branch_at_commit || has_commit || seconds=$((timeout / 3 + 1)) fetch; } >/dev/null 2>&1
-
 # A silent origin fails soon, and a large fetch from one that answers gets the whole section.
 fetch_commit() {
     seconds=$timeout fetch
@@ -114,9 +111,15 @@ obtain() {
     return "$fetched"
 }
 
+# A commit never changes, so the last one that does not is remembered.
 uses_lfs() {
-    run_git grep -q filter=lfs "$commit" -- .gitattributes '*/.gitattributes' 2>/dev/null
-}
+    local plain mark=$clone/.git/ct-no-lfs
+    read -r plain <"$mark"
+    [ "${plain-}" != "$commit" ] || return
+    run_git grep -q filter=lfs "$commit" -- .gitattributes '*/.gitattributes' && return
+    [ $? -ne 1 ] || echo "$commit" >|"$mark"
+    return 1
+} 2>/dev/null
 
 lfs_works() { run_git lfs version >/dev/null 2>&1 && run_git config filter.lfs.smudge >/dev/null; }
 
@@ -185,7 +188,7 @@ complete_checkout() {
         long_section 900 submodules update_submodules || [ -z "$may_want" ] || finish
     fi
     ! uses_lfs || { section lfs has_lfs && long_section 900 fetch fill_lfs; } || finish
-    section "head ${pin-}" is_at_commit || finish
+    is_on_branch_at_commit || section "head ${pin-}" is_at_commit || finish
     end_turn
 }
 

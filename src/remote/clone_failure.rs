@@ -107,6 +107,8 @@ fn refusal(section: &Section, host: &Host) -> Option<Error> {
             ErrorKind::Sbatch,
             "--continue cannot work here, so nothing was sent",
         ),
+        "own_file" => Error::new(ErrorKind::Disk, "ct cannot write to the clone's .ct folder")
+            .hint(format!("free some space: `ct sh {host}`")),
         "outputs" => Error::new(
             ErrorKind::Git,
             "a folder of `outputs` cannot be shared with the pin",

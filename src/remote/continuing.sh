@@ -1,11 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # Puts the timer of `--continue` where compute nodes can read it. ct sets $timer to its text.
 
-write_timer() {
-    [ "$(cat "$CT_TIMER" 2>/dev/null)" != "$timer" ] || return 0
-    make_own_folder && printf '%s\n' "$timer" >"$CT_TIMER.$$" && mv -f "$CT_TIMER.$$" "$CT_TIMER"
-}
-
 login_files_keep_timer() {
     # shellcheck disable=SC2016
     BASH_ENV=/dev/null bash -lc '[ "$BASH_ENV" = /dev/null ]' </dev/null >/dev/null 2>&1 ||
@@ -16,5 +11,5 @@ prepare_timer() {
     CT_SLURM_FOLDER=$(command -v scontrol)
     export CT_TIMER=$clone/.ct/timer.sh CT_BASH_ENV=${BASH_ENV-} CT_SLURM_FOLDER=${CT_SLURM_FOLDER%/*}
     export CT_SLURM_LIBRARIES=${LD_LIBRARY_PATH-}
-    section timer write_timer || finish
+    section own_file write_own_file "$CT_TIMER" "$timer" || finish
 }

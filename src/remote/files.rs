@@ -238,7 +238,7 @@ fn parse_file(row: &str, base: &str, dropped: usize) -> Option<RemoteFile> {
         },
         name: parts(path).get(dropped..)?.join("/").replace('\0', "%"),
         size: digits(size)?,
-        modified: Timestamp::new(seconds.parse().ok()?, digits(nanoseconds)?).ok()?,
+        modified: Timestamp::new(seconds.parse().ok()?, digits(nanoseconds.get(..9)?)?).ok()?,
     })
 }
 

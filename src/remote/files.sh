@@ -1,4 +1,8 @@
 # shellcheck shell=bash disable=SC2154,SC2016
+# GNU's find does without stat, and has one digit more.
+print_row=(-printf "%s %T@ %p$separator")
+find / -prune -printf '' 2>/dev/null || print_row=(-exec stat -L "${stat_format[@]}" {} +)
+
 # list PATH...: a row in $stat_format for each file at or below the paths.
 # Links are followed, since results often lie behind one.
 list() {
@@ -10,7 +14,7 @@ list() {
     done
     [ ${#roots[@]} -gt 0 ] || return 0
     LC_ALL=C find "$links" "${roots[@]}" \( -name .git -o -name .ct -o -name .ct-partial \) -prune -o \
-        -type f -exec stat -L "${stat_format[@]}" {} +
+        -type f "${print_row[@]}"
 }
 
 # with_matches COMMAND EXACT GLOBBED...: a name with brackets is more often meant as it is than as a glob.

@@ -6,10 +6,15 @@ git_settings=(-c core.quotepath=off -c submodule.recurse=false -c gc.worktreePru
 # git-lfs connects to the remote even when it has all that it needs.
 [ -n "${may_fetch-yes}" ] || git_settings+=(-c core.sshCommand=false)
 
+run_git() { start_git command "$@"; }
+
+# The same as the last command of a subshell, which saves a process.
+end_git() { start_git exec "$@"; }
+
 # The ceiling keeps git from taking a repository further up for a clone that is damaged.
-run_git() {
+start_git() {
     GIT_CEILING_DIRECTORIES=${PWD%/*} GIT_TERMINAL_PROMPT=0 GIT_OPTIONAL_LOCKS=0 LC_ALL=C \
-        git "${git_settings[@]}" "$@"
+        "$1" git "${git_settings[@]}" "${@:2}"
 }
 
 # git that may wait on the network is ended here. For the rest, ct's own deadline is enough.

@@ -4,6 +4,7 @@ use super::shell::{self, Style};
 use super::{Operation, Runner, slurm};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::Host;
+use crate::model::plan::facts::Origin;
 use crate::model::remote_path::RemotePath;
 use crate::model::slurm::gres;
 use crate::model::slurm::job::Job;
@@ -65,10 +66,23 @@ impl Shell {
         self.session(script)
     }
 
-    pub fn in_allocation(&self, folder: Option<&RemotePath>, options: &[SbatchOption]) -> Session {
+    /// It warns if the clone at `folder` is behind `origin`.
+    pub fn in_allocation(
+        &self,
+        folder: Option<&RemotePath>,
+        origin: Option<&Origin>,
+        options: &[SbatchOption],
+    ) -> Session {
         let options = options.iter().map(SbatchOption::as_str);
         let options = words(["-J", "interactive"].into_iter().chain(options));
         let mut script = self.start(Needs::Login, folder);
+        if let Some(origin) = origin {
+            script.line(format!(
+                "warn_if_behind {} {}",
+                origin.commit,
+                Word::text(origin)
+            ));
+        }
         script.line("end_with_ct");
         script.line(format!("allocate {options}"));
         script.by_hand(format!(

@@ -5,6 +5,12 @@ since_20_11() { if srun --help 2>/dev/null | grep -q -e --overlap; then echo "$1
 # A shell on a cluster is more use than none, so a missing clone only gets a warning.
 start_in() { cd -- "$1" 2>/dev/null || echo "ct: there is no folder $1; starting at home" >&2; }
 
+# warn_if_behind COMMIT BRANCH
+warn_if_behind() {
+    [ ! -e .git ] || git merge-base --is-ancestor "$1" HEAD 2>/dev/null ||
+        echo "ct: the clone is behind $2; \`ct sync\` updates it" >&2
+}
+
 # With no terminal there is no hangup when ct goes, so tail watches for stdout to close.
 end_with_ct() {
     [ "$terminal" = --pty ] || { tail -f -s 0.1 --pid=$$ /dev/null || kill -HUP $$; } </dev/null 2>/dev/null &

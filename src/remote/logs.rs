@@ -89,6 +89,11 @@ fn show_line(index: usize, source: &Source) -> String {
     format!("{find}; show {index} \"${{at{index}:-{start}}}\"; at{index}=$at")
 }
 
+/// Each log has then been read as far as it went.
+pub fn is_between_rounds(event: &Event) -> bool {
+    matches!(event, Event::Open { name: "alive", .. })
+}
+
 /// News of the source at this position among those of a [`ReadLogs`].
 pub struct LogEvent<'a> {
     pub source: usize,

@@ -179,7 +179,7 @@ leave_pin() (
     pin=$1 is_unedited code_edits >/dev/null && rm -- "$PWD.ready" || exit 0
     in_submodules remove_files
     remove_files
-    rm -rf .ct/venv
+    rm -rf .ct/venv .ct/wrap .ct/.gitignore
     find . -path '*/__pycache__/*.pyc' -exec rm -f {} +
     find . -mindepth 1 -depth -type d ! -path '*/.git/*' -exec rmdir {} + 2>/dev/null || true
 )

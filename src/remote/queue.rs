@@ -18,6 +18,8 @@ use crate::ssh::reply::{Reply, Section};
 use crate::ssh::script::{Needs, Script};
 
 pub const LIBRARY: &str = include_str!("queue.sh");
+/// In the place of [`LIBRARY`]. It keeps nothing in the shell's memory, which saves five processes.
+const STREAMING: &str = include_str!("queue_streamed.sh");
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Filter {
@@ -59,6 +61,8 @@ pub struct QueueQuery<'a> {
     pub clusters: BTreeSet<SlurmCluster>,
     /// Whether one squeue lists all states, as it does since 22.05. `None` if ct has yet to ask.
     pub lists_all_states: Option<bool>,
+    /// This squeue has taken ct's first choice of options before, so its rows can come unchecked.
+    pub takes_usual_options: bool,
     /// The jobs or tasks that the caller expects to find, and their keys.
     pub ids: &'a [JobId],
     pub keys: &'a BTreeSet<JobKey>,
@@ -76,6 +80,8 @@ pub struct QueueAnswer {
     pub lists_all_states: bool,
     /// How many of Slurm's commands it took to read the queue.
     pub commands: usize,
+    /// No other way of asking was needed.
+    pub takes_usual_options: bool,
     pub accounting: Option<Accounting>,
     pub last_lines: Vec<Option<String>>,
     pub reflog: Reflog,
@@ -85,7 +91,12 @@ impl Operation for QueueQuery<'_> {
     type Answer = QueueAnswer;
 
     fn script(&self) -> Script {
-        let mut script = Script::new(Needs::Slurm, &[slurm::LIBRARY, LIBRARY]);
+        let library = if self.takes_usual_options {
+            STREAMING
+        } else {
+            LIBRARY
+        };
+        let mut script = Script::new(Needs::Slurm, &[slurm::LIBRARY, library]);
         add(&mut script, self.filter, &self.clusters);
         let second_look = format!("queue queue ''{}", self.filter.options("$user"));
         match self.lists_all_states {
@@ -109,12 +120,15 @@ impl Operation for QueueQuery<'_> {
             .accounting
             .as_ref()
             .map(|query| query.parse(reply, host));
+        let commands = reply.output("asked").and_then(digits).unwrap_or(1);
+        let lists_all_states = self
+            .lists_all_states
+            .unwrap_or(reply.output("version").is_some());
         Ok(QueueAnswer {
             queue: parse_answered(reply)?,
-            lists_all_states: self
-                .lists_all_states
-                .unwrap_or(reply.output("version").is_some()),
-            commands: reply.output("asked").and_then(digits).unwrap_or(1),
+            lists_all_states,
+            commands,
+            takes_usual_options: lists_all_states && commands == self.clusters.len() + 1,
             accounting: accounting.transpose()?,
             last_lines: last_lines::parse(reply),
             reflog: Reflog::parse(reply),
@@ -140,6 +154,7 @@ impl Operation for QueueQuery<'_> {
             },
             lists_all_states: true,
             commands: 0,
+            takes_usual_options: false,
             last_lines: Vec::new(),
             reflog: Reflog::default(),
             accounting: self.accounting.as_ref().map(Operation::assumed_answer),
@@ -205,6 +220,9 @@ fn parse_answered(reply: &Reply) -> Result<Queue> {
 }
 
 fn rows_of(section: &Section) -> Result<Vec<Job>> {
+    if !section.succeeded() && section.stderr.contains("Invalid job id specified") {
+        return Ok(Vec::new());
+    }
     queue_rows::parse(
         slurm::output(section, "squeue")?,
         slurm::cluster_of(section),

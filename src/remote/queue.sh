@@ -6,9 +6,8 @@ try_squeue() {
     asked=$((${asked-0} + 1))
     case $answered:$rows in
     0:*) ;;
-    *"Invalid job id specified"*) answered=0 rows= ;;
     141:*) rows="it printed more than $((largest >> 20)) MiB" ;;
-    124:* | 127:* | 137:* | *slurm_load_* | *"Unable to contact"* | *"timed out"*) ;;
+    124:* | 127:* | 137:* | *slurm_load_* | *"Invalid job id specified"* | *"Unable to contact"* | *"timed out"*) ;;
     *) return 1 ;;
     esac
 }

@@ -15,9 +15,11 @@ use crate::model::error::{Error, Result};
 use crate::model::names::{Branch, Host, ObjectId, RepoPath, Token};
 use crate::model::plan::job::Place;
 use crate::model::plan::lanes::Lanes;
+use crate::model::plan::wrap;
 use crate::model::project::target::Target;
 use crate::model::run::attempt::{OpenAttempt, named_clusters};
 use crate::model::run::pin::Pin;
+use crate::model::run::spec::WRAP_SCRIPT;
 use crate::model::secrets::MASK;
 use crate::model::slurm::log_pattern::{Piece, needs_job_id};
 use crate::ssh::reply::Reply;
@@ -49,6 +51,8 @@ pub struct Code<'a> {
     pub is_snapshot: bool,
     /// The cluster is expected to fetch it from origin.
     pub is_fetched: bool,
+    /// Even if it has the commit.
+    pub fetches_tags: bool,
     pub place: Place,
     pub pin_is_automatic: bool,
     pub refuses_edits: bool,
@@ -120,11 +124,13 @@ impl<'a> SendJobs<'a> {
 }
 
 fn put_code_in_place(code: &Code, jobs: &[Sbatch], tidying: &Tidying) -> Script {
-    let libraries = [
-        clone::LIBRARY,
-        include_str!("sharing.sh"),
-        clone::PIN_LIBRARY,
-    ];
+    let mut libraries = vec![clone::LIBRARY];
+    if code.place == Place::Pin
+        || !tidying.finished_pins.is_empty()
+        || !tidying.unused_pins.is_empty()
+    {
+        libraries.extend([include_str!("sharing.sh"), clone::PIN_LIBRARY]);
+    }
     let mut script = Script::new(Needs::Login, &libraries)
         .on_stdin()
         .keeping_session();
@@ -143,6 +149,9 @@ fn put_code_in_place(code: &Code, jobs: &[Sbatch], tidying: &Tidying) -> Script 
     clone::set_pin_user(&mut script, code.laptop, code.host);
     if code.is_fetched && code.place != Place::UnmovedClone {
         script.by_hand(format!("git fetch origin {}", Word::text(code.branch)));
+    }
+    if code.fetches_tags {
+        script.line("section tags fetch");
     }
     match code.place {
         Place::MovedClone => {
@@ -256,6 +265,15 @@ fn prepare_to_submit(script: &mut Script, code: &Code, jobs: &[Sbatch]) {
     if jobs.iter().any(|job| job.outgoing.spec().continues > 0) {
         prepare_timer(script, jobs);
     }
+    if jobs.iter().any(|job| job.outgoing.spec().is_wrapped()) {
+        let text = Word::text(wrap::TEXT);
+        script.line(format!(
+            "section own_file write_own_file {WRAP_SCRIPT} {text} || finish"
+        ));
+        script.by_hand(format!(
+            "# {WRAP_SCRIPT} is a script that runs its argument"
+        ));
+    }
     if code.place == Place::Pin {
         let uses = jobs.iter().map(|job| job.outgoing.planned.habits.uv);
         script.line(format!(
@@ -267,7 +285,7 @@ fn prepare_to_submit(script: &mut Script, code: &Code, jobs: &[Sbatch]) {
     }
     script.line(format!("stop_words=({})", words(stop_words())));
     script.line("command -v sbatch >/dev/null || section sbatch exit 127 || finish");
-    script.line("section receipts can_keep_receipts || finish");
+    script.line("can_keep_receipts 2>/dev/null || section receipts can_keep_receipts || finish");
     let variables: BTreeSet<_> = jobs.iter().flat_map(|job| job.variables()).collect();
     script.line(format!(
         "pass_on {}",
@@ -322,7 +340,7 @@ struct Lines {
 impl Lines {
     fn make_folders_before(&mut self, folders: &[Vec<Piece>]) {
         self.code.push(format!(
-            "section folders make_log_folders {}",
+            "make_log_folders {}",
             paths(folders, Style::Script)
         ));
         if !folders.is_empty() {

@@ -3,8 +3,15 @@
 # end the script in between.
 
 can_keep_receipts() {
-    [ -d "$receipts" ] || (umask 077 && mkdir -p "$receipts") || return
-    echo writable >|"$receipts/probe"
+    { [ -d "$receipts" ] || (umask 077 && mkdir -p "$receipts"); } && echo writable >|"$receipts/probe"
+}
+
+# write_own_file FOLDER/.ct/NAME TEXT: whole or not at all, since a job may be reading it.
+write_own_file() {
+    local present
+    { IFS= read -r -d '' present <"$1"; } 2>/dev/null
+    [ "${present-}" != "$2"$'\n' ] || return 0
+    mkdir -p "${1%/*}" && echo '*' >"${1%/*}/.gitignore" && printf '%s\n' "$2" >"$1.$$" && mv -f "$1.$$" "$1"
 }
 
 # Creates a file only if its name is free. That is how git takes its locks, so it is atomic wherever
@@ -121,12 +128,17 @@ pass_on() {
 
 # make_log_folders FOLDER...: with those of SBATCH_OUTPUT and SBATCH_ERROR.
 make_log_folders() {
-    local pattern
+    local pattern folder
     for pattern in "${SBATCH_OUTPUT-}" "${SBATCH_ERROR-}"; do
         pattern=${pattern%%%*}
         [[ $pattern != ?*/* ]] || set -- "$@" "${pattern%/*}"
     done
-    [ $# -eq 0 ] || mkdir -p -- "$@"
+    for folder; do
+        [ -d "$folder" ] || {
+            section folders mkdir -p -- "$@"
+            return
+        }
+    done
 }
 
 unset SBATCH_WAIT

@@ -78,6 +78,10 @@ fn warnings(reply: &Reply, host: &Host) -> Vec<Warning> {
                 .on(host),
         );
     }
+    for section in reply.all("tags").filter(|section| !section.succeeded()) {
+        let warning = Error::warning("the clone cannot fetch origin's new tags");
+        warnings.push(warning.quoting(&section.stderr).on(host));
+    }
     warnings.extend(
         reply
             .all("home")

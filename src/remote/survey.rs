@@ -24,9 +24,8 @@ pub struct SurveyClone<'a> {
     pub clusters: BTreeSet<SlurmCluster>,
     /// Commits will be uploaded to it.
     pub lists_commits: bool,
-    /// Where origin was last seen. A clone that lacks this commit fetches once it has answered,
-    /// while the laptop fetches too and the user reads the question.
-    pub expected: Option<&'a Origin>,
+    /// A clone that is here, and has no pins, is not going to change. So its queue is not read.
+    pub at_rest: Option<&'a Origin>,
 }
 
 impl Operation for SurveyClone<'_> {
@@ -42,25 +41,30 @@ impl Operation for SurveyClone<'_> {
         let mut script = Script::new(Needs::Login, &libraries).keeping_session();
         clone::enter(&mut script, self.path);
         script.line("tell folder \"$PWD\"");
-        script.line("look_at_queue() {");
-        queue::add(&mut script, Filter::Mine, &self.clusters);
-        script.line("}");
-        // Beside git, since either can be slow.
-        script.line("exec 5< <(look_at_queue)");
+        script.line("look_at_clone() {");
         clone::ask_position(&mut script);
-        script.line("section clock date +%s");
         script.line("[ ! -f .gitmodules ] || tell submodules ''");
         if self.lists_commits {
             script.line("section known_commits known_commits");
         }
         clone::set_pin_user(&mut script, self.laptop, &self.host);
-        script.line("[ ! -d .ct ] || section pins idle_pins");
-        script.line(r#"tell clusters "${SBATCH_CLUSTERS:-${SLURM_CLUSTERS-}}""#);
-        script.line("cat <&5");
-        if let Some(origin) = self.expected {
-            clone::aim(&mut script, &origin.branch, &origin.commit);
-            script.line("after_reply() { fetch_ahead; }");
+        script.line("[ ! -d .ct/pins ] || section pins idle_pins");
+        script.line("}");
+        // Beside the queue, since either can be slow.
+        script.line("exec 5< <(look_at_clone)");
+        match self.at_rest {
+            Some(origin) => {
+                clone::aim(&mut script, &origin.branch, &origin.commit);
+                script.line("if [ -d .ct/pins ] || ! is_on_branch_at_commit; then");
+                queue::add(&mut script, Filter::Mine, &self.clusters);
+                script.line("fi");
+            }
+            None => queue::add(&mut script, Filter::Mine, &self.clusters),
         }
+        // bash has had a clock of its own since 4.2.
+        script.line(r#"if printf -v now '%(%s)T' -1 2>/dev/null; then tell clock "$now"; else section clock date +%s; fi"#);
+        script.line(r#"tell clusters "${SBATCH_CLUSTERS:-${SLURM_CLUSTERS-}}""#);
+        script.line(r#"while IFS= read -r line; do printf '%s\n' "$line"; done <&5"#);
         script
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::io::Write;
+use std::time::Instant;
 
 use itertools::Itertools;
 
@@ -13,7 +14,7 @@ use crate::model::delivery::judge::{Evidence, Fate, Fates, Judge};
 use crate::model::delivery::outgoing::OutgoingJob;
 use crate::model::delivery::readiness::{ParentJob, Parents, Readiness};
 use crate::model::error::{Error, ErrorKind, Result, Warning};
-use crate::model::names::{Host, Token};
+use crate::model::names::{Host, ObjectId, Token};
 use crate::model::plan::facts::KnownCommits;
 use crate::model::plan::job::{Limit, Parent, Place, PlannedJob};
 use crate::model::plan::lanes::Lanes;
@@ -37,11 +38,16 @@ pub struct HostBatch<'a> {
     pub uploader: Uploader<'a>,
     /// What the clone has, if it is known that commits must be uploaded to it.
     pub known_commits: Option<KnownCommits>,
+    /// Where the clone is, if that is not origin's commit.
+    pub clone_head: Option<ObjectId>,
+    /// Until then, the clone counts as unedited with no second look.
+    pub unedited_until: Option<Instant>,
     pub setup_run: SetupRun,
     pub lanes: Lanes,
     pub jobs: Vec<&'a OutgoingJob<'a>>,
     /// The clone is fast-forwarded even if no job needs that.
     pub must_advance: bool,
+    pub lacks_tags: bool,
     pub allows_dirty: bool,
     pub tidying: Tidying,
     pub judge: Judge,
@@ -115,7 +121,7 @@ impl<'a> Sender<'a> {
     }
 
     fn advance_clone(&mut self) -> Result<()> {
-        let code = self.batch.uploader.code(self.batch.setup_run);
+        let code = self.usual_code();
         let tidying = Tidying {
             may_prune_receipts: self.batch.tidying.may_prune_receipts,
             ..Tidying::default()
@@ -167,16 +173,25 @@ impl<'a> Sender<'a> {
         Ok(())
     }
 
+    fn usual_code(&self) -> Code<'a> {
+        Code {
+            fetches_tags: self.batch.lacks_tags,
+            ..self.batch.uploader.code(self.batch.setup_run)
+        }
+    }
+
     fn code_of(&self, job: &'a PlannedJob) -> Code<'a> {
-        let usual = self.batch.uploader.code(self.batch.setup_run);
+        let usual = self.usual_code();
         let spec = &job.step.spec;
+        let is_fresh = self.batch.unedited_until > Some(Instant::now());
+        let is_known_unedited = is_fresh && job.place != Place::Pin;
         Code {
             commit: &spec.commit,
             is_snapshot: spec.snapshot,
             is_fetched: usual.is_fetched && !spec.snapshot,
             place: job.place,
             pin_is_automatic: spec.pin_is_automatic,
-            refuses_edits: !self.batch.allows_dirty,
+            refuses_edits: !self.batch.allows_dirty && !is_known_unedited,
             ..usual
         }
     }
@@ -253,6 +268,11 @@ impl<'a> Sender<'a> {
             && let Some(known_commits) = self.batch.known_commits.take()
         {
             self.batch.uploader.upload_commit(code, &known_commits)?;
+        }
+        if code.is_fetched
+            && let Some(head) = self.batch.clone_head.take()
+        {
+            self.batch.uploader.upload_if_small(code, head)?;
         }
         let mut begun = self.delivery.fates.len();
         let secrets = |to: &mut dyn Write| self.batch.secrets.write_those_of(&operation.batch, to);

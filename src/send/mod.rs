@@ -14,9 +14,11 @@ mod recover;
 mod secrets;
 mod setup_output;
 mod survey;
+mod tags;
 mod uploader;
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
@@ -42,6 +44,9 @@ use crate::workspace::Workspace;
 
 /// More would keep the user waiting, and have their turn in a later send.
 const MOST_PINS_TIDIED: usize = 20;
+
+/// For so long, a second check for edits would tell no more than the survey's did.
+const FRESH_SURVEY: Duration = Duration::from_secs(1);
 
 /// Saves the tokens, sends to all hosts at once, and records what came of it.
 pub fn send<'a>(
@@ -140,8 +145,11 @@ fn batches<'a>(
         jobs.retain(|job| !outcome.fates.contains_key(job.token()));
         let target = records.file.settings_for(host)?;
         // A submodule or the environment can be behind in a clone that is not.
-        let may_be_behind =
-            surveyed.was_behind(host) || survey.has_submodules || target.setup().is_some();
+        let lacks_tags = surveyed.lacking_tags.contains(host);
+        let may_be_behind = lacks_tags
+            || surveyed.was_behind(host)
+            || survey.has_submodules
+            || target.setup().is_some();
         let mut tidying = Tidying::default();
         if may_tidy {
             tidying = tidying_for(survey, &jobs);
@@ -151,7 +159,14 @@ fn batches<'a>(
         if jobs.is_empty() && !must_advance {
             continue;
         }
+        let stays_as_seen = !has_work && !workspace.sink.has_asked();
+        let mut clone_head = None;
+        if surveyed.was_behind(host) && !surveyed.origin.is_snapshot {
+            clone_head = survey.position.head.clone();
+        }
         batches.push(HostBatch {
+            clone_head,
+            unedited_until: stays_as_seen.then_some(surveyed.taken_at + FRESH_SURVEY),
             host,
             run: &plan.run,
             uploader: Uploader::new(&workspace.runner, records, host, target, &surveyed.origin),
@@ -163,6 +178,7 @@ fn batches<'a>(
                 SetupRun::IfChanged
             },
             must_advance,
+            lacks_tags,
             allows_dirty: plan.allows_dirty,
             tidying,
             secrets: Secrets::of(&records.file.targets),

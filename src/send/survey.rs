@@ -1,11 +1,13 @@
 //! Looks at each clone, while origin is fetched.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Instant;
 
 use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::findings::Findings;
+use super::tags;
 use crate::git::Repo;
 use crate::interrupt;
 use crate::model::error::{Error, Result};
@@ -28,6 +30,8 @@ pub enum Contact {
     /// No host is asked, and each gets the survey of a clone on which all is well.
     Assume,
     Survey,
+    /// For a command that sends no job, and so needs the queue only where a clone will change.
+    Glance,
 }
 
 /// The code that a command is about.
@@ -48,14 +52,6 @@ impl Revision {
         }
     }
 
-    /// What [`Self::resolve`] will find, unless someone else has pushed.
-    fn expected(&self, repo: &Repo) -> Option<Origin> {
-        match self {
-            Self::TipOf(branch) => repo.origin(branch).ok(),
-            Self::WorkTree(_) | Self::Known(_) => None,
-        }
-    }
-
     fn is_snapshot(&self) -> bool {
         match self {
             Self::TipOf(_) => false,
@@ -69,6 +65,9 @@ pub struct Surveyed {
     pub origin: Origin,
     /// One for each host that answered, or is assumed to have.
     pub surveys: BTreeMap<Host, Survey>,
+    /// When the hosts were asked.
+    pub(super) taken_at: Instant,
+    pub(super) lacking_tags: BTreeSet<Host>,
     pub findings: Findings,
 }
 
@@ -114,10 +113,16 @@ pub fn survey(
     contact: Contact,
     mut findings: Findings,
 ) -> Result<Surveyed> {
-    if contact == Contact::Survey || !records.is_writable() {
+    if contact != Contact::Assume || !records.is_writable() {
         findings.catch_up(workspace, records, &hosts.iter().cloned().collect())?;
     }
-    let surveyor = Surveyor {
+    let repo = &records.project.repo;
+    let at_rest = match (contact, revision) {
+        (Contact::Glance, Revision::TipOf(branch)) => repo.origin(branch).ok(),
+        _ => None,
+    };
+    let mut surveyor = Surveyor {
+        at_rest,
         workspace,
         contact,
         file: &records.file,
@@ -125,17 +130,31 @@ pub fn survey(
         laptop: &records.runs.outbox.laptop,
         upload_hosts: UploadHosts::of(records.project),
         is_of_snapshot: revision.is_snapshot(),
-        expected: revision
-            .expected(&records.project.repo)
-            .filter(|_| records.is_writable()),
     };
     let mut hosts = hosts.to_vec();
     hosts.retain(|host| !findings.silent_hosts.contains(host));
-    let (origin, answers) = side_by_side(
-        || revision.resolve(workspace, &records.project.repo),
+    let taken_at = Instant::now();
+    let (origin, mut answers) = side_by_side(
+        || revision.resolve(workspace, repo),
         || fan_out(&hosts, |host| surveyor.visit(host)),
     );
     interrupt::check()?;
+    let origin = origin?;
+    if surveyor
+        .at_rest
+        .take()
+        .is_some_and(|known| known.commit != origin.commit)
+    {
+        let lacks_queue =
+            |answer: &Result<Survey>| answer.as_ref().is_ok_and(|survey| survey.queue.is_err());
+        answers = fan_out(hosts.iter().zip(answers), |(host, answer)| {
+            if lacks_queue(&answer) {
+                surveyor.visit(host)
+            } else {
+                answer
+            }
+        });
+    }
     let mut surveys = BTreeMap::new();
     for (host, answer) in hosts.into_iter().zip(answers) {
         match answer {
@@ -143,8 +162,14 @@ pub fn survey(
             Err(error) => findings.note_silence([error]),
         }
     }
+    let mut lacking_tags = BTreeSet::new();
+    if contact != Contact::Assume {
+        lacking_tags = tags::hosts_that_lack_one(workspace, repo, &origin, &surveys)?;
+    }
     Ok(Surveyed {
-        origin: origin?,
+        origin,
+        taken_at,
+        lacking_tags,
         surveys,
         findings,
     })
@@ -159,7 +184,8 @@ struct Surveyor<'a> {
     laptop: &'a Token,
     upload_hosts: UploadHosts,
     is_of_snapshot: bool,
-    expected: Option<Origin>,
+    /// Origin as it was last fetched.
+    at_rest: Option<Origin>,
 }
 
 impl Surveyor<'_> {
@@ -182,8 +208,8 @@ impl Surveyor<'_> {
             host: host.clone(),
             laptop: self.laptop,
             path: &target.path,
+            at_rest: self.at_rest.as_ref(),
             lists_commits: self.is_of_snapshot || is_uploaded_to,
-            expected: self.expected.as_ref().filter(|_| !is_uploaded_to),
             clusters: recent.filter_map(|sent| sent.key().cluster).collect(),
         })
     }

@@ -1,5 +1,6 @@
 //! Sees to it that a clone has the commit that an operation needs. The cluster fetches it from
-//! origin if it can, and otherwise gets it from the laptop over the open connection.
+//! origin, unless the change is small or it cannot. It then gets it from the laptop over the open
+//! connection.
 
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -21,6 +22,9 @@ use crate::ssh::frame::Event;
 use crate::store::records::Records;
 use crate::store::upload_hosts::UploadHosts;
 use crate::transfer::upload::{self, Outgoing};
+
+/// About a second on a slow link.
+const LARGEST_SMALL_UPLOAD: u64 = 256 << 10;
 
 /// For one host.
 pub struct Uploader<'a> {
@@ -76,6 +80,7 @@ impl<'a> Uploader<'a> {
             commit: &self.origin.commit,
             is_snapshot: false,
             is_fetched: self.may_fetch(),
+            fetches_tags: false,
             place: Place::MovedClone,
             pin_is_automatic: false,
             refuses_edits: false,
@@ -180,6 +185,27 @@ impl<'a> Uploader<'a> {
             },
             known_commits,
         )
+    }
+
+    /// A cluster's own fetch takes about fifteen round trips, and an upload one. If this one does not
+    /// help, the cluster still fetches.
+    pub fn upload_if_small(&self, code: &Code, clone_head: ObjectId) -> Result<()> {
+        let is_wanted = self.may_upload() && *code.commit == self.origin.commit;
+        let is_small = || {
+            let bytes = self.git.bytes_between(&clone_head, code.commit);
+            bytes.is_some_and(|bytes| (1..=LARGEST_SMALL_UPLOAD).contains(&bytes))
+        };
+        if !is_wanted || !is_small() {
+            return Ok(());
+        }
+        let known_commits = KnownCommits {
+            tips: vec![clone_head],
+            boundaries: Vec::new(),
+        };
+        match self.upload_commit(code, &known_commits) {
+            Err(error) if error.may_pass() => Err(error),
+            _ => interrupt::check(),
+        }
     }
 
     /// Says once that the cluster cannot read origin.

@@ -112,7 +112,12 @@ impl Ssh {
             } else {
                 connection.options
             };
-            let ssh = self.start(host, ssh_options, &command)?;
+            let mut ssh = match connection.master {
+                Master::New => self.unattended(ssh_options),
+                Master::Brief | Master::Lasting => self.unattended_client(ssh_options),
+            };
+            ssh.args(["--", host.as_str(), &command]);
+            let ssh = Piped::spawn(&mut ssh).map_err(|error| self.cannot_run(error).on(host))?;
             let session = OpenSession::new(ssh, connection.connect_timeout);
             match self.converse(host, session, &stdin, options, listener) {
                 Err(error) if takes_turns && error.kind == ErrorKind::NoFreeSession => {
@@ -150,12 +155,6 @@ impl Ssh {
             None => session.ssh.dismiss(),
         }
         Ok(())
-    }
-
-    fn start(&self, host: &Host, options: Vec<String>, remote_command: &str) -> Result<Piped> {
-        let mut command = self.unattended(options);
-        command.args(["--", host.as_str(), remote_command]);
-        Piped::spawn(&mut command).map_err(|error| self.cannot_run(error).on(host))
     }
 
     fn read(

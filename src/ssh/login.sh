@@ -11,7 +11,11 @@ in_login_shell() {
     trap 'started=yes' USR1
     trap : INT QUIT
     run='kill -USR1 "$CT_PARENT"; eval "unset CT_SCRIPT CT_PARENT; $CT_SCRIPT"'
-    bash --norc -c 'exec -l "${SHELL:-bash}" -c "$0"' "exec bash --norc -c '$run'"
+    case ${SHELL:-bash} in
+    # tcsh takes -l only by itself, so the others are told by the name that they start under.
+    */bash | bash) "${SHELL:-bash}" -l -c "exec bash --norc -c '$run'" ;;
+    *) bash --norc -c 'exec -l "$SHELL" -c "$0"' "exec bash --norc -c '$run'" ;;
+    esac
     ended=$?
     [ -z "$started" ] || exit "$ended"
     # No signal came, so a login file ran `exec` on another shell. Read them with exec disarmed.

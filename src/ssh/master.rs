@@ -123,7 +123,7 @@ impl Ssh {
             return Ok(Logout::NoneWasOpen);
         }
         for socket in sockets {
-            self.end_master(host, &socket);
+            self.end_master(&socket);
         }
         Ok(Logout::Closed)
     }
@@ -174,9 +174,7 @@ impl Ssh {
 
     /// The `GIT_SSH_COMMAND` that gives local git a master to `destination`.
     pub fn command_for_git(&self, destination: &str) -> Option<String> {
-        let socket = self
-            .socket(&format!("git {destination}"), Lifetime::Brief)
-            .ok()?;
+        let socket = self.git_socket(destination).ok()?;
         let mut settings = UserSettings::default();
         if !check_own_master(&socket) {
             settings = UserSettings::of("ssh".as_ref(), destination);
@@ -202,6 +200,33 @@ impl Ssh {
         Some(format!(
             "start() {{ exec 3<&0; {ssh} \"$@\" <&3 3<&- & }}; start"
         ))
+    }
+
+    /// Ends the masters that [`Self::command_for_git`] has started.
+    pub fn close_git_masters(&self) -> Result<()> {
+        let stem = self.stem_of_git_sockets()?;
+        for entry in fs::read_dir(socket_folder()?)
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            if entry.path().with_extension("") == stem {
+                self.end_master(&entry.path());
+            }
+        }
+        Ok(())
+    }
+
+    fn git_socket(&self, destination: &str) -> Result<PathBuf> {
+        let digest = Sha256::of(destination.as_bytes());
+        Ok(self
+            .stem_of_git_sockets()?
+            .with_extension(&digest.as_str()[..12]))
+    }
+
+    /// No host has a space in its name.
+    fn stem_of_git_sockets(&self) -> Result<PathBuf> {
+        self.socket("for git", Lifetime::Brief)
     }
 
     fn settings_for(&self, host: &Host) -> UserSettings {
@@ -232,10 +257,11 @@ impl Ssh {
         Ok(socket_folder()?.join(&digest.as_str()[..20]))
     }
 
-    fn end_master(&self, host: &Host, socket: &Path) {
+    /// ssh wants a host, and with a socket uses it for nothing.
+    fn end_master(&self, socket: &Path) {
         let mut command = Command::new(&self.program);
         command.args(["-o", &control_path(socket)]);
-        command.args(["-O", "exit", "--", host.as_str()]);
+        command.args(["-O", "exit", "--", "unused.invalid"]);
         if let Ok(mut ssh) = Piped::spawn(&mut command) {
             let _ = ssh.finish(LOCAL_DEADLINE);
         }

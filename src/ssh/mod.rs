@@ -20,6 +20,7 @@ pub mod word;
 
 use std::collections::HashMap;
 use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
@@ -29,7 +30,7 @@ pub use call::{CallOptions, Patience};
 pub use forward::{Client, Route};
 pub use input::cannot_send;
 pub use master::{Login, Logout};
-pub use session::{Greetings, Terminal};
+pub use session::{Greetings, SSH_FAILED, Terminal};
 
 use self::kept::KeptSessions;
 use crate::child::without_terminal;
@@ -84,11 +85,24 @@ impl Ssh {
     }
 
     /// ssh that can never prompt, and that says why it fails whatever the user's `LogLevel` is.
-    fn unattended(&self, mut options: Vec<String>) -> Command {
+    fn unattended(&self, options: Vec<String>) -> Command {
+        let mut command = self.in_batch_mode(options);
+        without_terminal(&mut command);
+        command
+    }
+
+    /// The same over an open master, which has no login to prompt for. So it can keep the terminal,
+    /// and start without a copy of this process being made.
+    fn unattended_client(&self, options: Vec<String>) -> Command {
+        let mut command = self.in_batch_mode(options);
+        command.process_group(0);
+        command
+    }
+
+    fn in_batch_mode(&self, mut options: Vec<String>) -> Command {
         options.push("LogLevel=INFO".to_owned());
         let mut command = self.command(&options);
         forbid_questions(command.arg("-T"));
-        without_terminal(&mut command);
         command
     }
 

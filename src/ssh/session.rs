@@ -15,7 +15,7 @@ use crate::model::names::Host;
 use crate::sink::Sink;
 
 /// ssh's own failures, unlike the remote command's, always have this status.
-pub(super) const SSH_FAILED: u8 = 255;
+pub const SSH_FAILED: u8 = 255;
 const LONGEST_GREETINGS: u64 = 1 << 20;
 
 /// How much of a terminal ct has.

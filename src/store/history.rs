@@ -19,6 +19,7 @@ use crate::model::project::ledger::{Entry, Forgotten, Ledger};
 use crate::model::reference::{JobKey, JobRef, NamedJob};
 use crate::model::run::PastJob;
 use crate::model::run::ids::SendNumber;
+use crate::model::run::spec::WRAP_SCRIPT;
 use crate::model::run::submission::{Submission, may_be_live};
 use crate::model::slurm::job_id::{JobId, JobNumber};
 
@@ -355,6 +356,7 @@ impl Replay {
         self.newest_send = self.newest_send.max(sent.send.unwrap_or_default());
         if let Some(sha256) = sent.sha256
             && !sent.snapshot
+            && sent.path.as_str() != WRAP_SCRIPT
         {
             let file = FileKey {
                 host: sent.host,

@@ -17,13 +17,16 @@ pub struct Sightings {
     /// This Slurm is 22.05 or newer, so one squeue lists all states.
     #[serde(rename = "lists_all")]
     pub lists_all_states: bool,
+    /// Its squeue needed no other way of asking.
+    #[serde(default)]
+    pub takes_usual_options: bool,
     /// The newest first.
     pub jobs: Vec<Job>,
 }
 
 impl Sightings {
-    /// Keeps what is worth keeping of `jobs`.
-    pub fn new(jobs: impl IntoIterator<Item = Job>, lists_all_states: bool) -> Self {
+    /// In place of its own, it has what is worth keeping of `jobs`.
+    pub fn with_jobs(&self, jobs: impl IntoIterator<Item = Job>) -> Self {
         let mut seen: Vec<Job> = jobs.into_iter().filter(Job::was_ever_seen).collect();
         seen.sort_unstable_by(|a, b| (b.submitted_at, &b.id).cmp(&(a.submitted_at, &a.id)));
         let mut jobs = Vec::new();
@@ -38,8 +41,8 @@ impl Sightings {
         }
         Self {
             version: VERSION,
-            lists_all_states,
             jobs,
+            ..*self
         }
     }
 
@@ -49,6 +52,7 @@ impl Sightings {
             a.id == b.id && a.state == b.state && a.paths.stdout == b.paths.stdout
         };
         self.lists_all_states != other.lists_all_states
+            || self.takes_usual_options != other.takes_usual_options
             || self.jobs.len() != other.jobs.len()
             || !self.jobs.iter().zip(&other.jobs).all(is_same)
     }

@@ -144,7 +144,9 @@ fn a_change_to_a_toml_file_leaves_the_rest_as_typed() {
 #[test]
 fn sightings_keep_every_live_job_and_the_newest_ended_ones() {
     let ended = (2..2100).map(|number| format!("{number}=FAILED")).join(" ");
-    let kept = Sightings::new(jobs(&format!("1=RUNNING {ended} 3000=UNKNOWN")), true).jobs;
+    let kept = Sightings::default()
+        .with_jobs(jobs(&format!("1=RUNNING {ended} 3000=UNKNOWN")))
+        .jobs;
     let numbers: Vec<_> = kept.iter().map(|job| job.id.number.0).collect();
     assert_eq!(numbers, (100..2100).rev().chain([1]).collect_vec());
 }

@@ -73,9 +73,8 @@ fn copy_from_host(runner: &Runner, copies: &[FileCopy], destination: &Path) -> C
     copied
         .errors
         .extend(ended.err().map(|error| error.on(host)));
-    copied
-        .partial_folders
-        .extend(unpacker.downloads.used_folders());
+    let used_folders = unpacker.downloads.finish(&mut copied.errors);
+    copied.partial_folders.extend(used_folders);
     copied
 }
 
@@ -195,6 +194,7 @@ impl<'a> Unpacker<'a> {
     }
 
     fn save_again(&mut self, copy: &'a FileCopy, earlier: &Path, mode: u32) -> Result<()> {
+        self.downloads.put_new_folder_in_place();
         match self
             .saved
             .get(earlier)

@@ -28,6 +28,7 @@ pub struct LocalFiles {
 }
 
 pub struct LocalFile {
+    /// Absolute, with no links in it.
     pub path: PathBuf,
     found: Metadata,
 }
@@ -80,11 +81,18 @@ impl LocalFiles {
             let name: PathBuf = kept
                 .filter(|part| matches!(part, Component::Normal(_)))
                 .collect();
-            self.add(path, &name, &[]);
+            self.add_link_or_file(&path, &name, &[]);
         }
     }
 
-    /// `above` are the real folders on the way here, so that a loop of links ends.
+    fn add_link_or_file(&mut self, path: &Path, name: &Path, above: &[PathBuf]) {
+        match path.canonicalize() {
+            Ok(real) => self.add(real, name, above),
+            Err(error) => self.errors.push(cannot_read(path, &error)),
+        }
+    }
+
+    /// `path` has no links. `above` are the folders on the way here, so that a loop of links ends.
     fn add(&mut self, path: PathBuf, name: &Path, above: &[PathBuf]) {
         let added = match fs::metadata(&path) {
             Ok(found) if found.is_dir() => self
@@ -98,15 +106,20 @@ impl LocalFiles {
     }
 
     fn add_folder(&mut self, folder: &Path, name: &Path, above: &[PathBuf]) -> std::io::Result<()> {
-        let real = folder.canonicalize()?;
-        if above.contains(&real) {
+        if above.iter().any(|other| other == folder) {
             return Ok(());
         }
-        let above = [above, &[real]].concat();
+        let above = [above, &[folder.to_owned()]].concat();
         for entry in fs::read_dir(folder)? {
             let entry = entry?;
-            if !is_left_out(&entry.file_name().to_string_lossy()) {
-                self.add(entry.path(), &name.join(entry.file_name()), &above);
+            if is_left_out(&entry.file_name().to_string_lossy()) {
+                continue;
+            }
+            let name = &name.join(entry.file_name());
+            if entry.file_type()?.is_symlink() {
+                self.add_link_or_file(&entry.path(), name, &above);
+            } else {
+                self.add(entry.path(), name, &above);
             }
         }
         Ok(())
@@ -121,9 +134,7 @@ impl LocalFiles {
         };
         let name = name.to_str().ok_or_else(|| refuse("rename it in UTF-8"))?;
         match self.by_name.get(name) {
-            Some(other) if other.path.canonicalize().ok() == file.path.canonicalize().ok() => {
-                Ok(())
-            }
+            Some(other) if other.path == file.path => Ok(()),
             Some(other) => Err(refuse(&format!(
                 "{} goes to the same place",
                 other.path.display()
@@ -144,8 +155,7 @@ fn is_left_out(name: &str) -> bool {
 /// Of a remote file, so that a later `put` can tell ct's own copy.
 pub fn stamp(host: &Host, file: &Outgoing, state: &FileState) -> Stamp {
     let remote_path = format!("{host}:{}", file.remote_path());
-    let source = file.from.canonicalize().unwrap_or_default();
-    Stamp::of(Path::new(&remote_path), &state.rounded()).with_source(&source.to_string_lossy())
+    Stamp::of(Path::new(&remote_path), &state.rounded()).with_source(&file.from.to_string_lossy())
 }
 
 impl PutPlan {

@@ -4,9 +4,11 @@ use serde::Serialize;
 
 use super::json::word_for;
 use super::table::{Fit, Table};
+use super::text::or_empty;
 use super::{Report, Ui};
 use crate::model::error::Result;
 use crate::model::names::{Host, ObjectId};
+use crate::model::remote_path::RemotePath;
 
 #[derive(Serialize)]
 pub struct Clones<'a> {
@@ -18,6 +20,7 @@ pub struct Clones<'a> {
 #[derive(Serialize)]
 pub struct CloneRow<'a> {
     pub host: &'a Host,
+    pub path: Option<&'a RemotePath>,
     pub status: CloneStatus,
     pub head: Option<&'a ObjectId>,
     pub previous_head: Option<&'a ObjectId>,
@@ -41,12 +44,14 @@ impl Report for Clones<'_> {
             ("HOST", Fit::Whole),
             ("STATUS", Fit::State),
             ("COMMIT", Fit::Wrap),
+            ("PATH", Fit::Cut),
         ]);
         for row in &self.hosts {
             table.add(&[
                 row.host.as_str(),
                 &word_for(row.status),
                 &self.commit_in_words(row),
+                &or_empty(row.path),
             ]);
         }
         ui.table(&table)

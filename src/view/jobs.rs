@@ -17,22 +17,18 @@ use crate::model::run::ids::RunId;
 use crate::model::run::values::{self, Values};
 use crate::model::slurm::job::{Job, State};
 use crate::model::slurm::job_id::JobId;
-use crate::model::track::describe::where_or_why;
+use crate::model::track::describe::{briefly, where_or_why};
 use crate::model::track::label::{Label, Labels};
 use crate::model::units::brief;
 use crate::model::words::count;
 use crate::monitor::HostJobs;
 
-const COLUMNS: [(&str, Fit); 8] = [
-    ("JOB", Fit::Whole),
-    ("USER", Fit::Cut),
-    ("NAME", Fit::Cut),
-    ("VALUES", Fit::Wrap),
-    ("STATE", Fit::State),
-    ("TIME", Fit::Whole),
-    ("GPUS", Fit::Whole),
-    ("WHERE/WHY", Fit::Wrap),
-];
+#[derive(Clone, Copy, PartialEq)]
+enum Wording {
+    Plain,
+    /// Slurm's own reasons, and one line for each job.
+    Brief,
+}
 
 pub struct JobList<'a> {
     pub rows: Vec<Row<'a>>,
@@ -106,7 +102,30 @@ impl<'a> JobList<'a> {
 
     /// `age_of` marks the rows of a host that has not answered lately.
     pub fn table_of(&self, lines: &[Line], age_of: impl Fn(&Host) -> Option<String>) -> Table {
-        let mut table = Table::new(&COLUMNS);
+        self.table_in(Wording::Plain, lines, &age_of)
+            .or_narrower(|| self.table_in(Wording::Brief, lines, &age_of))
+    }
+
+    fn table_in(
+        &self,
+        wording: Wording,
+        lines: &[Line],
+        age_of: impl Fn(&Host) -> Option<String>,
+    ) -> Table {
+        let (values, why) = match wording {
+            Wording::Plain => (Fit::Wrap, Fit::Wrap),
+            Wording::Brief => (Fit::Cut, Fit::WrapLast),
+        };
+        let mut table = Table::new(&[
+            ("JOB", Fit::Whole),
+            ("USER", Fit::Cut),
+            ("NAME", Fit::Cut),
+            ("VALUES", values),
+            ("STATE", Fit::State),
+            ("TIME", Fit::Whole),
+            ("GPUS", Fit::Whole),
+            ("WHERE/WHY", why),
+        ]);
         if self.users == Users::Own {
             table.hide("USER");
         }
@@ -132,7 +151,7 @@ impl<'a> JobList<'a> {
                 row.job.state.as_str(),
                 &time_used(row.job),
                 &or_empty((gpus > 0).then_some(gpus)),
-                &format!("{}{}", or_empty(age), self.note_on(line)),
+                &format!("{}{}", or_empty(age), self.note_on(line, wording)),
             ]);
         }
         for host in &self.idle {
@@ -174,9 +193,12 @@ impl<'a> JobList<'a> {
         }
     }
 
-    fn note_on(&self, line: &Line) -> String {
+    fn note_on(&self, line: &Line, wording: Wording) -> String {
         let row = line.rows[0];
-        let mut note = where_or_why(row.job);
+        let mut note = match wording {
+            Wording::Plain => where_or_why(row.job),
+            Wording::Brief => briefly(row.job),
+        };
         if line.rows.len() > 1 {
             let jobs = count(line.rows.iter().map(|row| row.job.id.count()).sum(), "job");
             return if row.job.state.is_waiting() {

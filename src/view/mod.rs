@@ -10,7 +10,7 @@ pub mod free;
 pub mod hints;
 pub mod jobs;
 pub mod json;
-mod keyboard;
+pub mod keyboard;
 pub mod left_alone;
 mod line_editor;
 pub mod live;
@@ -65,6 +65,7 @@ pub struct Ui {
     given_warnings: Mutex<BTreeSet<String>>,
     given_errors: Mutex<BTreeSet<String>>,
     has_printed_json: AtomicBool,
+    has_asked: AtomicBool,
     /// Under `CT_SSH=echo`, stdout has the commands, and what follows from their answers is only assumed.
     has_shown_commands: AtomicBool,
     /// When a question was answered by a letter, after which many people press Enter.
@@ -72,6 +73,10 @@ pub struct Ui {
 }
 
 impl Stream {
+    fn is_terminal(self) -> bool {
+        self.columns().is_some()
+    }
+
     /// `None` in a pipe.
     fn columns(self) -> Option<usize> {
         let terminal = match self {
@@ -231,6 +236,10 @@ impl Sink for Ui {
         } else if self.stdout_is_terminal() {
             let _ = self.output(b"\x07");
         }
+    }
+
+    fn has_asked(&self) -> bool {
+        self.has_asked.load(Ordering::SeqCst)
     }
 
     fn trace(&self, text: &str) {

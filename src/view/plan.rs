@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::json::EmptyList;
@@ -15,7 +16,11 @@ use crate::model::project::ledger::{FileStatus, Status};
 use crate::model::run::spec::JobSpec;
 use crate::model::run::values;
 use crate::model::secrets::MASK;
-use crate::model::words::{arguments, count, some_of};
+use crate::model::words::{count, first_of, some_of};
+
+/// On a terminal, a larger sweep is shown as its grid.
+const MOST_LISTED_POINTS: usize = 6;
+const MOST_LISTED_VALUES: usize = 8;
 
 /// The object of `-n --json`.
 #[derive(Serialize)]
@@ -71,19 +76,41 @@ pub fn print(ui: &Ui, stream: Stream, plan: &Plan, facts: &Facts) -> Result<()> 
     if plan.jobs.iter().all(|job| details(job).is_empty()) {
         table.hide("WITH");
     }
-    for job in &plan.jobs {
-        table.add(&[
-            job.step.spec.host.as_str(),
-            job.step.spec.path.as_str(),
-            &status(plan, job),
-            &details(job),
-        ]);
+    for sweep in sweeps(plan) {
+        if stream.is_terminal() && sweep.len() > MOST_LISTED_POINTS {
+            let spec = &sweep[0].step.spec;
+            table.add(&[
+                spec.host.as_str(),
+                spec.path.as_str(),
+                &count(sweep.len(), "job"),
+                &format!("{} {}", grid_of(&sweep), shared_details(sweep[0])),
+            ]);
+            continue;
+        }
+        for job in sweep {
+            table.add(&[
+                job.step.spec.host.as_str(),
+                job.step.spec.path.as_str(),
+                &status(plan, job),
+                &details(job),
+            ]);
+        }
     }
     ui.table_to(stream, &table)?;
     match plan.run.max {
         Some(max) => ui.line_to(stream, &format!("at most {max} at once")),
         None => Ok(()),
     }
+}
+
+/// `Submit 2 jobs to hpc1`
+pub fn question(plan: &Plan, noun: &str) -> String {
+    let hosts = plan.jobs.iter().map(|job| &job.step.spec.host).unique();
+    format!(
+        "Submit {} to {}",
+        count(plan.jobs.len(), noun),
+        some_of(hosts)
+    )
 }
 
 /// `would fast-forward hpc1 and submit 2 jobs`
@@ -113,6 +140,9 @@ pub fn status(plan: &Plan, job: &PlannedJob) -> String {
     if step.spec.snapshot {
         return "snapshot".to_owned();
     }
+    if step.spec.is_wrapped() {
+        return String::new();
+    }
     match plan.file_statuses.get(&step.spec.file()) {
         Some(FileStatus::Seen(Status::Submitted)) => "ran before".to_owned(),
         Some(FileStatus::Seen(Status::Skipped)) => "skipped before".to_owned(),
@@ -121,12 +151,63 @@ pub fn status(plan: &Plan, job: &PlannedJob) -> String {
     }
 }
 
+/// The stretches of jobs that differ only in their values.
+fn sweeps(plan: &Plan) -> impl Iterator<Item = Vec<&PlannedJob>> {
+    let are_alike = |one: &PlannedJob, other: &PlannedJob| {
+        one.step.spec.file() == other.step.spec.file()
+            && !one.step.spec.env.is_empty()
+            && one.step.replaces.is_none()
+            && other.step.replaces.is_none()
+            && shared_details(one) == shared_details(other)
+    };
+    plan.jobs.chunk_by(are_alike).map(Vec::from_iter)
+}
+
+/// `LR=1,2 × SEED=1,2,3`
+fn grid_of(jobs: &[&PlannedJob]) -> String {
+    let rows = jobs.iter().map(|job| &job.step.spec.env);
+    let mut size: usize = 1;
+    let mut axes = Vec::new();
+    for name in rows.clone().flat_map(|row| row.keys()).unique() {
+        let values: Vec<_> = rows
+            .clone()
+            .filter_map(|row| row.get(name))
+            .unique()
+            .collect();
+        size = size.saturating_mul(values.len());
+        axes.push(format!(
+            "{name}={}",
+            first_of(MOST_LISTED_VALUES, values).replace(", ", ",")
+        ));
+    }
+    let part = if size == jobs.len() { "" } else { "some of " };
+    format!("{part}{}", axes.join(" × "))
+}
+
 fn details(job: &PlannedJob) -> String {
     let spec = &job.step.spec;
+    let words = [
+        values::display(&spec.env),
+        settings_of(job),
+        spec.args_in_words(),
+    ];
+    words.iter().filter(|word| !word.is_empty()).join(" ")
+}
+
+/// With `{LR}` still in the arguments.
+fn shared_details(job: &PlannedJob) -> String {
+    let typed = JobSpec {
+        args: job.step.typed_args.clone(),
+        ..job.step.spec.clone()
+    };
+    format!("{} {}", settings_of(job), typed.args_in_words())
+        .trim()
+        .to_owned()
+}
+
+fn settings_of(job: &PlannedJob) -> String {
+    let spec = &job.step.spec;
     let mut words = Vec::new();
-    if !spec.env.is_empty() {
-        words.push(values::display(&spec.env));
-    }
     if !spec.defaults.env.is_empty() {
         words.push(values::display(&spec.defaults.env));
     }
@@ -146,8 +227,5 @@ fn details(job: &PlannedJob) -> String {
         });
     }
     words.dedup();
-    if !spec.args.is_empty() {
-        words.push(format!("-- {}", arguments(&spec.args)));
-    }
     words.join(" ")
 }

@@ -1,6 +1,7 @@
 //! Questions. Without a terminal, each is an error that says how to answer it in advance.
 
 use std::io;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use console::{Key, Term};
@@ -9,6 +10,7 @@ use dialoguer::Select;
 use super::checklist::Checklist;
 use super::keyboard::Keyboard;
 use super::{Ui, line_editor, text, wrapped};
+use crate::interrupt;
 use crate::model::error::{Error, ErrorKind, Result};
 
 const USE_YES: &str = "add -y to go ahead without questions";
@@ -116,7 +118,9 @@ impl Ui {
                     .hint(without_terminal),
             );
         }
+        self.has_asked.store(true, Ordering::SeqCst);
         self.drop_habitual_enter();
+        interrupt::check()?;
         let error = match dialogue() {
             Ok(answer) => return Ok(answer),
             Err(dialoguer::Error::IO(error)) => error,

@@ -197,7 +197,7 @@ impl Report for Results<'_> {
             ("STATE", Fit::State),
             ("TIME", Fit::Whole),
             ("FOUND", Fit::Whole),
-            ("LAST LINE", Fit::Cut),
+            ("LAST LINE", Fit::KeepEnd),
         ]);
         let has_other_commits = self.points.iter().any(|point| point.found_commit.is_some());
         if !has_other_commits {

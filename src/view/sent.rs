@@ -13,6 +13,9 @@ use crate::model::words::{count, some_of};
 use crate::send::{HostReport, Surveyed};
 use crate::sink::Sink;
 
+/// Of more jobs, a terminal gets the first and the last.
+const MOST_LISTED: usize = 12;
+
 /// A line for the host, after what the site and ct have to say about it.
 pub fn print_host(ui: &Ui, report: &HostReport, surveyed: &Surveyed) {
     let host = report.host;
@@ -66,8 +69,13 @@ impl Report for SentJobs<'_> {
             return ui.lines(&references);
         }
         let mut table = Table::new(&[("JOB", Fit::Whole), ("FILE", Fit::Cut)]);
-        for sent in submissions {
-            table.add(&[&sent.reference().to_string(), &sent.spec.label()]);
+        let count = self.0.len();
+        for (position, sent) in submissions.enumerate() {
+            if count <= MOST_LISTED || position == 0 || position + 1 == count {
+                table.add(&[&sent.reference().to_string(), &sent.spec.label()]);
+            } else if position == 1 {
+                table.add(&["…", &format!("{} more", count - 2)]);
+            }
         }
         ui.table(&table)
     }

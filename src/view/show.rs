@@ -109,6 +109,9 @@ impl Report for Inspection {
         sheet.add_making(self, &details);
         sheet.add_use(&self.focus, &details);
         sheet.add_logs(&details);
+        if self.extras.tail.is_missing {
+            sheet.add("log", "not found".to_owned());
+        }
         sheet.add("next", or_empty(details.next));
         for line in sheet.lines {
             ui.line(&line)?;

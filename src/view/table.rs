@@ -13,7 +13,7 @@ const LONGEST_WHOLE_WORD: usize = 28;
 /// comfy-table's wrapping costs too much time and memory for a whole cluster's queue.
 const MOST_WRAPPED_ROWS: usize = 2000;
 /// Columns give way in these stages. Wrapping loses nothing, so it comes before any cut.
-const STAGES: [LeastWidths; 4] = [
+const STAGES: [LeastWidths; 5] = [
     LeastWidths {
         cut: usize::MAX,
         wrapped: 20,
@@ -34,6 +34,11 @@ const STAGES: [LeastWidths; 4] = [
         wrapped: 12,
         keeps_words: false,
     },
+    LeastWidths {
+        cut: 0,
+        wrapped: 12,
+        keeps_words: false,
+    },
 ];
 
 struct LeastWidths {
@@ -48,8 +53,13 @@ pub enum Fit {
     Whole,
     /// Whole, and coloured by its meaning.
     State,
+    /// In its middle.
     Cut,
+    /// At its start.
+    KeepEnd,
     Wrap,
+    /// Only once all else has been cut.
+    WrapLast,
     /// Wrapped, and each of `2 idle, 1 down` coloured by its meaning.
     Counts,
 }
@@ -66,6 +76,8 @@ pub struct Table {
     /// The cells of the shown columns.
     rows: Vec<Vec<String>>,
     has_header: bool,
+    /// Stands in for this table where that is too wide.
+    narrower: Option<Box<Self>>,
 }
 
 impl Table {
@@ -79,6 +91,7 @@ impl Table {
             columns: columns.collect(),
             rows: Vec::new(),
             has_header: true,
+            narrower: None,
         }
     }
 
@@ -92,6 +105,17 @@ impl Table {
     /// For rows that go on from a table that was printed before.
     pub fn omit_header(&mut self) {
         self.has_header = false;
+        if let Some(narrower) = &mut self.narrower {
+            narrower.omit_header();
+        }
+    }
+
+    /// `make` gives the same rows in fewer words, for a terminal that lacks the room.
+    pub fn or_narrower(mut self, make: impl FnOnce() -> Self) -> Self {
+        if self.rows.len() <= MOST_WRAPPED_ROWS {
+            self.narrower = Some(Box::new(make()));
+        }
+        self
     }
 
     pub fn add(&mut self, cells: &[&str]) {
@@ -121,6 +145,9 @@ impl Table {
                 &widths,
             );
         };
+        if let Some(narrower) = self.narrower.as_ref().filter(|_| total(&widths) > room) {
+            return narrower.render(Some(room), stream);
+        }
         for least in &STAGES {
             self.shrink(&mut widths, room, least);
         }
@@ -169,8 +196,7 @@ impl Table {
                 floors[index] = floors[index].max(self.longest_word(index));
             }
         }
-        let total = widths.iter().sum::<usize>() + GAP * (widths.len() - 1);
-        for _ in room..total {
+        for _ in room..total(widths) {
             let spare = |index: &usize| widths[*index].saturating_sub(floors[*index]);
             match (0..widths.len()).max_by_key(spare) {
                 Some(index) if spare(&index) > 0 => widths[index] -= 1,
@@ -201,6 +227,7 @@ impl Table {
             for ((cell, column), width) in row.iter().zip(self.shown()).zip(widths) {
                 cells.push(match column.fit {
                     Fit::Cut => text::shorten(cell, *width),
+                    Fit::KeepEnd => text::cut_start(cell, *width),
                     Fit::State => paint(
                         cell,
                         colour_of(cell).map_or(Style::new(), |colour| Style::new().fg(colour)),
@@ -210,7 +237,7 @@ impl Table {
                         .split(", ")
                         .map(|part| paint(part, colour_of_nodes(part), stream))
                         .join(", "),
-                    Fit::Whole | Fit::Wrap => cell.clone(),
+                    Fit::Whole | Fit::Wrap | Fit::WrapLast => cell.clone(),
                 });
             }
             rows.push(cells);
@@ -222,11 +249,16 @@ impl Table {
 impl Column {
     fn least_width(&self, least: &LeastWidths) -> usize {
         match self.fit {
-            Fit::Cut => least.cut.max(self.title.len()),
-            Fit::Wrap | Fit::Counts => least.wrapped.max(self.title.len()),
+            Fit::Cut | Fit::KeepEnd => least.cut.max(self.title.len()),
+            Fit::WrapLast if least.cut > 0 => usize::MAX,
+            Fit::Wrap | Fit::WrapLast | Fit::Counts => least.wrapped.max(self.title.len()),
             Fit::Whole | Fit::State => usize::MAX,
         }
     }
+}
+
+fn total(widths: &[usize]) -> usize {
+    widths.iter().sum::<usize>() + GAP * (widths.len() - 1)
 }
 
 /// One line for each row.

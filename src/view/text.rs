@@ -67,6 +67,14 @@ fn cut_middle(text: &str, room: usize) -> String {
     format!("{start}…{end}")
 }
 
+pub fn cut_start(text: &str, room: usize) -> String {
+    if width(text) <= room {
+        return text.to_owned();
+    }
+    let end_reversed = as_many_as_fit(text.chars().rev(), room.saturating_sub(1));
+    format!("…{}", end_reversed.chars().rev().collect::<String>())
+}
+
 fn as_many_as_fit(characters: impl Iterator<Item = char>, room: usize) -> String {
     let mut taken = String::new();
     let mut used = 0;

@@ -1,6 +1,6 @@
 //! The laptop's side of a run: work that origin does not have, and pushing it.
 
-use crate::git::{Repo, secrets_warning};
+use crate::git::{Git, Repo, secrets_warning};
 use crate::model::error::{Error, Result, Warning};
 use crate::model::plan::facts::{Commits, Origin};
 
@@ -9,6 +9,23 @@ use crate::sink::Sink;
 use crate::store::ignore;
 
 pub const DEFAULT_MESSAGE: &str = "ct push";
+
+/// What is not committed.
+#[derive(Default)]
+pub struct Edits {
+    /// Tracked files, but for the sbatch files.
+    code: Vec<String>,
+    has_sbatch_edits: bool,
+}
+
+impl Edits {
+    pub fn of(git: &Git) -> Self {
+        Self {
+            code: git.edited_code(),
+            has_sbatch_edits: git.has_sbatch_edits(),
+        }
+    }
+}
 
 /// Commits everything and pushes it, with `.ct.toml` and new secrets kept out. Returns what it did, in words.
 pub fn push(repo: &Repo, message: &str, sink: &dyn Sink) -> Result<String> {
@@ -45,7 +62,7 @@ pub fn other_branch(repo: &Repo, origin: &Origin) -> Option<Warning> {
 }
 
 /// `None` unless the user is on origin's branch, and has work on it that origin lacks.
-pub fn unpushed(repo: &Repo, origin: &Origin) -> Option<Warning> {
+pub fn unpushed(repo: &Repo, origin: &Origin, edits: &Edits) -> Option<Warning> {
     if repo.branch()? != origin.branch {
         return None;
     }
@@ -55,7 +72,7 @@ pub fn unpushed(repo: &Repo, origin: &Origin) -> Option<Warning> {
     {
         parts.push(format!("{} not pushed", count(ahead, "commit")));
     }
-    if repo.git.has_sbatch_edits() {
+    if edits.has_sbatch_edits {
         parts.push("uncommitted changes in slurm/".to_owned());
     }
     if parts.is_empty() {
@@ -68,17 +85,13 @@ pub fn unpushed(repo: &Repo, origin: &Origin) -> Option<Warning> {
 }
 
 /// `None` unless the user is on origin's branch, and has edited tracked files.
-pub fn uncommitted(repo: &Repo, origin: &Origin) -> Option<Warning> {
-    if repo.branch()? != origin.branch {
-        return None;
-    }
-    let edited = repo.git.edited_code();
-    if edited.is_empty() {
+pub fn uncommitted(repo: &Repo, origin: &Origin, edits: &Edits) -> Option<Warning> {
+    if repo.branch()? != origin.branch || edits.code.is_empty() {
         return None;
     }
     let message = format!(
         "the jobs will not see your uncommitted edits to {}",
-        some_of(edited)
+        some_of(&edits.code)
     );
     Some(
         Error::warning(message)

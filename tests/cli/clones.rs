@@ -345,3 +345,35 @@ fn of_two_that_find_a_clone_s_lock_abandoned_one_goes_on_at_a_time() {
         .sh("ln -s $(uname -n):99999999 turn; bash racer 0.2 & bash racer 0.6; wait")
         .prints_only("in\nout\nin\nout\n");
 }
+
+#[test]
+fn a_small_change_is_uploaded_and_a_large_one_is_fetched() {
+    let world = World::new();
+    let has_fetched = |host: &str| world.path(&format!("{host}/demo/.git/FETCH_HEAD")).exists();
+    world.target_setting("gpu1", "fetch = 'origin'");
+    world.ct("sync").ok();
+    assert!(!has_fetched("hpc1") && has_fetched("gpu1"));
+    world
+        .on("hpc1", "git status -sb")
+        .prints_only("## main...origin/main\n");
+    world.sh("head -c 400000 /dev/urandom >large").ok();
+    world.push().ct("sync").ok();
+    assert!(has_fetched("hpc1"));
+}
+
+#[test]
+fn sync_reads_the_queue_only_where_a_clone_will_move() {
+    let world = World::new().with_queues();
+    let job = world.submit("hpc1 train");
+    world.remove("hpc1/calls").ct("sync hpc1").ok();
+    assert_eq!(world.read("hpc1/calls"), "");
+    // Someone else's push, of which this laptop has not heard.
+    world.write("laptop/demo/code.txt", "two\n").push();
+    world
+        .sh("git update-ref refs/remotes/origin/main HEAD~")
+        .ok();
+    world
+        .ct("sync hpc1")
+        .ok()
+        .says(&format!("{job} will see the new code"));
+}

@@ -189,6 +189,7 @@ fn each_sbatch_and_scancel_line_is_the_argv_of_a_real_run() {
 #[test]
 fn trace_prints_whole_scripts_and_times_the_real_calls() {
     let world = World::new();
+    world.ct("sync").ok();
     world.set("CT_TRACE", "1");
     let real = world
         .ct("run hpc1 train -y")

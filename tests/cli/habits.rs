@@ -115,3 +115,47 @@ fn echo_shows_the_checkout_of_another_branch() {
         .sh("CT_SSH=echo ct run hpc1 train --branch dev")
         .prints("hpc1: git checkout dev\n");
 }
+
+#[test]
+fn a_tag_that_is_pushed_later_reaches_the_clone() {
+    let world = World::new().with_queues();
+    world.ct("sync").ok();
+    world.sh("git tag -am one v1 && git push -q origin v1").ok();
+    world.ct("sync hpc1").ok();
+    world.on("hpc1", "git describe").prints_only("v1\n");
+    world.submit("gpu1 train");
+    world.on("gpu1", "git describe").prints_only("v1\n");
+    // A tag that origin lacks is no reason to fetch.
+    world
+        .sh("git tag mine; rm ../../hpc1/demo/.git/FETCH_HEAD")
+        .ok();
+    world.ct("sync hpc1").ok();
+    assert!(!world.path("hpc1/demo/.git/FETCH_HEAD").exists());
+}
+
+#[test]
+fn a_command_on_a_host_ends_and_prints_as_under_ssh() {
+    let world = World::new();
+    world.write("ws/.down", "Connection refused");
+    world.ct("sh ws -- true").exits(255).says("refused");
+    world.ct("sh all --tty -- true").exits(2);
+}
+
+#[test]
+fn an_allocation_says_that_the_clone_is_behind() {
+    let world = World::new();
+    world.wrap("hpc1", "salloc", "true");
+    world.ct("sh hpc1 --alloc").says("behind origin/main");
+    world.ct("sync").ok();
+    world.ct("sh hpc1 --alloc").lacks("behind");
+}
+
+#[test]
+fn a_sweep_s_plan_is_its_grid() {
+    let world = World::new().with_queues();
+    let mut terminal =
+        world.terminal("run hpc1 train --each LR=1,2,3,4 --each SEED=1,2,3,4,5,6 -- --lr {LR}");
+    terminal.answer("Submit 24 jobs to hpc1?", "y");
+    let (screen, _) = terminal.last_screen();
+    insta::with_settings!({filters => vec![(r"\d+y ago", "6y ago"), (r"\d+d ago", "6y ago")], prepend_module_to_snapshot => false, omit_expression => true}, { insta::assert_snapshot!("grid", screen) });
+}

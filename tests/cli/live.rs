@@ -90,6 +90,17 @@ fn the_terminal_is_given_back_after_any_signal() {
 }
 
 #[test]
+fn a_paste_presses_no_key_and_ctrl_c_leaves() {
+    let world = World::busy();
+    let mut terminal = world.terminal("st -w");
+    terminal.shows("gpu1:7303");
+    terminal.press("\x1b[200~xy").press("xy\x1b[201~?");
+    terminal.shows("fold or unfold").press("\x03").exits(130);
+    assert!(terminal.echoes());
+    assert!(!world.read("hpc1/calls").contains("scancel"));
+}
+
+#[test]
 fn a_log_scrolls_back_and_goes_on_and_asks_slurm_nothing() {
     let world = World::busy();
     world.write(

@@ -29,3 +29,4 @@ mod support;
 mod upgrades;
 mod watching;
 mod whose_file;
+mod wrap;

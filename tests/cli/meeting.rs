@@ -135,7 +135,7 @@ fn other_arguments_under_one_name_replace_its_points_only_when_asked() {
     world
         .terminal(&fixed.replace(" -y", ""))
         .answer("Replace those points?", "y\r")
-        .answer("Submit 4 jobs?", "y\r")
+        .answer("Submit 4 jobs to hpc1?", "y\r")
         .exits(0);
     assert_eq!(points(&world, "state"), ["PENDING"; 4].join(", "));
     world.ct("rerun @lr -y").exits(1).says("4 pending");

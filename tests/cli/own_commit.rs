@@ -101,7 +101,7 @@ fn the_user_can_have_the_clone_updated_all_the_same() {
             let mut terminal = world.terminal("run hpc1 b");
             terminal
                 .answer("Leave the clone alone", "j\r")
-                .answer("Submit 1 job?", "y\r")
+                .answer("Submit 1 job to hpc1?", "y\r")
                 .exits(0);
         },
     ];

@@ -101,7 +101,7 @@ fn a_run_offers_to_push() {
     world
         .terminal("run all")
         .answer("push everything first? [Y/n]", "\r")
-        .answer("Submit 1 file:", "\r")
+        .answer("Submit 1 file to hpc1:", "\r")
         .exits(0);
     assert_eq!(world.submitted("hpc1"), "a");
     world.sh("git ls-files").lacks(".ct.toml");
@@ -112,7 +112,7 @@ fn a_second_run_waits_for_the_first() {
     let world = World::new();
     world.job("hpc1/a", "").push();
     let mut first = world.terminal("run all");
-    first.expect("Submit 1 file:");
+    first.expect("Submit 1 file to hpc1:");
     let mut second = world.terminal("run all -y");
     second.expect("waiting for another ct");
     let mut third = world.terminal("seen --forget slurm/hpc1/a.sbatch");
@@ -134,7 +134,7 @@ fn a_table_fits_80_columns_and_respects_no_color() {
         .expect("_07")
         .expect("hpc1:4823_[2-9%2]")
         .expect("QOSMax")
-        .expect("owner")
+        .expect("JobHeldUser")
         .exits(0);
     assert!(terminal.raw().contains("\x1b[32mRUNNING"));
     assert!(
@@ -146,7 +146,7 @@ fn a_table_fits_80_columns_and_respects_no_color() {
         terminal.text()
     );
     let mut plain = world.set("NO_COLOR", "1").terminal("st");
-    assert!(!plain.expect("owner").exits(0).raw().contains('\x1b'));
+    assert!(!plain.expect("JobHeldUser").exits(0).raw().contains('\x1b'));
 }
 
 #[test]
@@ -159,7 +159,7 @@ fn the_first_key_answers_and_a_habitual_enter_answers_nothing() {
     let mut terminal = world.job("hpc1/a", "").terminal("run hpc1 a");
     terminal
         .answer("push everything first? [Y/n]", "y\r")
-        .answer("Submit 1 job? [Y/n]", "n")
+        .answer("Submit 1 job to hpc1? [Y/n]", "n")
         .exits(0);
     assert_eq!(world.submitted("hpc1"), "");
 }

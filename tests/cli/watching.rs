@@ -306,6 +306,29 @@ fn sh_joins_its_words_and_returns_the_status() {
     world
         .write("ws/.down", "Permission denied (password).")
         .ct("sh ws true")
-        .exits(1)
+        .exits(255)
         .says("ct login ws");
+}
+
+#[test]
+fn what_only_ct_saw_is_kept_and_a_guessed_log_is_no_fact() {
+    let world = World::busy();
+    let queue = world.read("hpc1/replay/squeue-mine");
+    world.write(
+        "hpc1/replay/squeue-mine",
+        queue.replace("<S>768<S>", "<S>35072<S>"),
+    );
+    world.ct("st -a hpc1").prints("exit 137");
+    let accounting = world.read("hpc1/replay/sacct-jobs");
+    world
+        .write(
+            "hpc1/replay/sacct-jobs",
+            accounting.replace("<S>3:0<S>", "<S>9:0<S>"),
+        )
+        .write("hpc1/replay/squeue-mine", "");
+    world.ct("st -a hpc1").prints("exit 137");
+    world
+        .ct("show hpc1:4822")
+        .prints("log not found")
+        .lacks("stdout");
 }

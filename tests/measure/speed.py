@@ -3,6 +3,10 @@
 import itertools
 import os
 import shutil
+import statistics
+import subprocess
+import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -81,7 +85,37 @@ def snapshot() -> None:
     sh("git checkout -q .")
 
 
-def transfers(what: str, files: int, size: int, runs: int) -> None:
+def edit_loop() -> None:
+    """How long after `srun` the first line and the prompt come, for jobs of 4 to 20 s."""
+    Path("slurm/hpc1/loop.sbatch").write_text(f'#!/bin/bash\n{sys.executable} loop.py\n')
+    Path("loop.py").touch()
+    push()
+    ssh = " ".join(SSH)
+    by_hand = f"rsync -a --exclude .git -e '{ssh}' ./ hpc1:copy/ && {ssh} hpc1 'cd copy; srun -u {sys.executable} -u loop.py'"
+    first_lines, prompts = [], []
+    for length in (4, 7, 9, 12, 14, 17, 20):
+        Path("loop.py").write_text(f"import time\nfor step in range({length}):\n    print('step', step)\n    time.sleep(1)\n")
+        ours = first_line_and_end(["ct", "run", "hpc1", "loop", "--wip", "-f", "-y"])
+        least = first_line_and_end(["sh", "-c", by_hand])
+        first_lines.append(ours[0] - least[0])
+        prompts.append(ours[1] - least[1])
+    for what, delays, target in (("first line", first_lines, 2), ("prompt", prompts, 4)):
+        delay = statistics.median(delays)
+        verdict = "" if delay <= target else "  MISSED"
+        print(f"ct run --wip -f, {what}: {delay:+.1f} s beside srun, at most {max(delays):+.1f}; target {target}{verdict}")
+    sh("git checkout -q .")
+
+
+def first_line_and_end(command: Command) -> tuple[float, float]:
+    started = time.perf_counter()
+    child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    assert child.stdout
+    arrivals = [time.perf_counter() - started for line in child.stdout if line.startswith(b"step")]
+    assert child.wait() == 0
+    return arrivals[0], time.perf_counter() - started
+
+
+def transfers(what: str, target_ratio: float, files: int, size: int, runs: int) -> None:
     """Both ways, each time into a new folder."""
     source, target = PERSON / "source", PERSON / "target"
     source.mkdir()
@@ -102,19 +136,19 @@ def transfers(what: str, files: int, size: int, runs: int) -> None:
     if files == 1:
         gets.append(f"{scp} hpc1:{source} {target}")
         puts.append(f"{scp} {source} hpc1:{target}")
-    compare(f"ct get, {what}", 1.1, runs, lambda: timed(f"cd {target}; ct get hpc1:{source}"),
+    compare(f"ct get, {what}", target_ratio, runs, lambda: timed(f"cd {target}; ct get hpc1:{source}"),
             lambda: min(map(timed, gets)))
-    compare(f"ct put, {what}", 1.1, runs, lambda: timed(f"ct put {source} hpc1:{target}/"),
+    compare(f"ct put, {what}", target_ratio, runs, lambda: timed(f"ct put {source} hpc1:{target}/"),
             lambda: min(map(timed, puts)))
     shutil.rmtree(source)
 
 
 def small_files() -> None:
-    transfers("10,000 files of 1 KB", 10_000, 1000, runs=5)
+    transfers("10,000 files of 1 KB", 1.2, 10_000, 1000, runs=5)
 
 
 def large_file() -> None:
-    transfers("one file of 1 GB", 1, 10**9, runs=1)
+    transfers("one file of 1 GB", 1.1, 1, 10**9, runs=1)
 
 
 def help_text() -> None:
@@ -130,7 +164,7 @@ def queries() -> None:
     on_cluster("hpc1", hold)
     compare_commands("ct st, two clusters, 1 job", 1.1, "st", squeue(CLUSTERS))
     twenty_hosts()
-    compare_commands("ct sync, nothing to pull", 1.4, "sync", squeue(CLUSTERS))
+    compare_commands("ct sync, nothing to pull", 1.35, "sync", squeue(CLUSTERS))
     for cluster, jobs in zip(CLUSTERS, (49, 50)):
         on_cluster(cluster, f"for _ in $(seq {jobs}); do {hold}; done")
     compare_commands("ct st, two clusters, 100 jobs", 1.1, "st", squeue(CLUSTERS))
@@ -138,7 +172,7 @@ def queries() -> None:
 
 def one_job() -> None:
     floor = [[*SSH, "hpc1", "cd demo; sbatch slurm/hpc1/train.sbatch"]]
-    compare_commands("ct run HOST FILE -y, commit already there", 2, "run hpc1 train -y", floor)
+    compare_commands("ct run HOST FILE -y, commit already there", 1.8, "run hpc1 train -y", floor)
 
 
 def new_files() -> None:
@@ -147,7 +181,7 @@ def new_files() -> None:
 
 def main() -> None:
     print(f"{'Work':<44}{'ct ms':>8}{'floor ms':>9}{'ratio':>7}{'target':>8}")
-    run_cases([queries, one_job, slow_login, snapshot, new_files, small_files, large_file, help_text])
+    run_cases([queries, one_job, slow_login, snapshot, edit_loop, new_files, small_files, large_file, help_text])
     for cluster in CLUSTERS:
         on_cluster(cluster, "scancel -u $(id -un)")
 

@@ -20,10 +20,9 @@ const TIMEOUT_WORDS: &str =
     "sbatch: error: Batch job submission failed: Socket timed out on send/recv operation";
 
 /// Sections that do nothing of interest here, and succeed.
-const IDLE_SECTIONS: [&str; 9] = [
+const IDLE_SECTIONS: [&str; 8] = [
     "version",
-    "receipts",
-    "folders",
+    "own_file",
     "last_lines",
     "known_commits",
     "pack",
@@ -128,6 +127,7 @@ impl Shell<'_> {
             "section" => self.run_section(rest),
             "long_section" => self.run_section(without_seconds(rest)),
             "tell" => self.tell(rest),
+            "if" if rest.contains("section clock") => self.run_section("clock date"),
             "queue" => self.squeue(&words_of(rest)),
             "fast_forward" => self.fast_forward(rest.contains("is_unedited")),
             "pin" => self.folder = format!("{CLONE}/{rest}"),

@@ -31,7 +31,8 @@ const WORKERS: u64 = 2;
 const MOST_FAILURES: usize = 3;
 
 /// They change only what is printed, or which project is meant.
-const FLAGS_WITH_NO_BEARING: [&str; 5] = ["json", "follow", "yes", "project", "help"];
+/// `--wrap` is only another way to name a script and its argument.
+const FLAGS_WITH_NO_BEARING: [&str; 6] = ["json", "follow", "yes", "project", "help", "wrap"];
 
 fn setting(name: &str) -> Option<u64> {
     Some(env::var(name).ok()?.parse().unwrap())

@@ -24,6 +24,7 @@ use crate::model::words::texts;
 use crate::send::{self, Contact, Findings, Revision};
 use crate::store::records::Records;
 use crate::view::{self, Ui};
+use crate::workspace::local_work::Edits;
 use crate::workspace::select::Selection;
 use crate::workspace::{self, Workspace};
 
@@ -117,7 +118,15 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     )?;
     if args.latest {
         let origin = &mut surveyed.origin;
-        sending::warn_about_unpushed_work(ui, workspace, &args.answers, &project.repo, origin)?;
+        let edits = &Edits::of(&project.repo.git);
+        sending::warn_about_unpushed_work(
+            ui,
+            workspace,
+            &args.answers,
+            &project.repo,
+            edits,
+            origin,
+        )?;
         policy.commit = Some(origin.commit.clone());
     }
     sending::add_tokens(&mut command.after, &records, &surveyed)?;

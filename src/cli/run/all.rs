@@ -6,7 +6,7 @@ use crate::model::error::{Error, Result};
 use crate::model::names::Host;
 use crate::model::plan::decision::Plan;
 use crate::model::plan::facts::Facts;
-use crate::model::words::{count, some_of};
+use crate::model::words::some_of;
 use crate::sink::Sink;
 use crate::view::checklist::{Checklist, Item};
 use crate::view::{self, Stream, Ui};
@@ -50,7 +50,7 @@ pub fn confirm(
     } else {
         Answer::All
     };
-    match ui.choose(&format!("Submit {}", count(files, "file")), &CHOICES, first)? {
+    match ui.choose(&view::plan::question(plan, "file"), &CHOICES, first)? {
         Some(Answer::All) => Ok(true),
         Some(Answer::Subset) => choose_subset(ui, plan, facts),
         Some(Answer::Cancel) | None => Ok(false),

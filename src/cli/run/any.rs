@@ -10,7 +10,7 @@ use crate::model::names::Host;
 use crate::model::plan::facts::Origin;
 use crate::remote::check::Forecast;
 use crate::send::check::Checked;
-use crate::send::{self, Contact, Findings, Revision};
+use crate::send::{Contact, Revision};
 use crate::sink::Sink;
 use crate::store::records::Records;
 use crate::view::Ui;
@@ -33,16 +33,15 @@ pub fn choose(
     choice: &Choice,
     revision: &Revision,
 ) -> Result<Chosen> {
-    let findings = Findings::default();
-    let mut surveyed = send::survey(
+    let surveyed = super::survey(
+        ui,
         workspace,
+        options,
         records,
         &choice.hosts,
         revision,
         Contact::Assume,
-        findings,
     )?;
-    super::warn_about_local_work(ui, workspace, options, records, &mut surveyed.origin)?;
     let origin = surveyed.origin.clone();
     if let Some(host) = first_choice(options, choice, records) {
         sending::note_first_meaning(ui, host.as_str());

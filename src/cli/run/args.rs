@@ -2,10 +2,13 @@
 
 use std::path::PathBuf;
 
+use clap::builder::NonEmptyStringValueParser;
+
 use crate::cli::flags::{Afresh, Afterwards, Answers, Limits, Overrides, PassedEnv};
 use crate::model::error::Result;
 use crate::model::names::{Branch, RunName};
 use crate::model::plan::grid::Axis;
+use crate::model::run::spec::WRAP_SCRIPT;
 
 const CODE: &str = "Which code";
 const SLURM: &str = "For Slurm";
@@ -28,6 +31,7 @@ Examples:
   ct run hpc1 train --each LR=1,2 --as lr --max 4 -- --lr {LR}
   ct run hpc1 prepare train eval --chain --wait
   ct run hpc1 train --wip -f        your edits as they are, and their output
+  ct run hpc1 --wrap 'python eval.py' --gpus=1
   ct run any train                  on the cluster that would start it first
   ct run --check train              where would it start first?")]
 pub struct Args {
@@ -40,6 +44,9 @@ pub struct Args {
     /// Arguments for the script
     #[arg(last = true, value_name = "ARGS")]
     pub(super) args: Vec<String>,
+    /// Run this shell command in place of a file
+    #[arg(long, value_name = "CMD", conflicts_with_all = ["files", "args", "chain"], value_parser = NonEmptyStringValueParser::new())]
+    pub(super) wrap: Option<String>,
     /// With `all` or `any`: only these clusters
     #[arg(short, long, value_name = "TARGETS", value_delimiter = ',')]
     pub(super) targets: Vec<String>,
@@ -91,6 +98,23 @@ pub struct Args {
     pub(super) name: Option<RunName>,
     #[command(flatten, next_help_heading = SWEEPS)]
     pub(super) limits: Limits,
+}
+
+impl Args {
+    /// Those of the scripts, as typed.
+    pub(super) fn file_names(&self) -> Vec<String> {
+        match self.wrap {
+            Some(_) => vec![WRAP_SCRIPT.to_owned()],
+            None => self.files.clone(),
+        }
+    }
+
+    pub(super) fn script_args(&self) -> &[String] {
+        match &self.wrap {
+            Some(command) => std::slice::from_ref(command),
+            None => &self.args,
+        }
+    }
 }
 
 fn run_name(text: &str) -> Result<RunName> {

@@ -44,14 +44,14 @@ impl Choice {
                 is_any: false,
             });
         }
-        let words: Vec<String> = args.target.iter().chain(&args.files).cloned().collect();
-        let first = words.first().map_or("", String::as_str);
+        let files = args.file_names();
+        let first = args.target.as_deref().unwrap_or("");
         let names_host = targets
             .iter()
             .chain(&workspace.config()?.clusters)
             .any(|host| host.as_str() == first);
         if first == "any" && !names_host {
-            if args.files.is_empty() {
+            if files.is_empty() {
                 return Err(Error::usage("`run any` needs a file").hint("write `ct run any FILE`"));
             }
             if let Some(parent) = after.first() {
@@ -59,7 +59,7 @@ impl Choice {
             }
             return Ok(Self {
                 hosts: targets,
-                files: Files::Named(args.files.clone()),
+                files: Files::Named(files),
                 is_any: true,
             });
         }
@@ -68,15 +68,19 @@ impl Choice {
                 .hint("write `ct run all -t a,b`, or `ct run HOST`"));
         }
         if names_host {
-            return Ok(Self::of_files(
-                vec![records.file.target(first)?],
-                args.files.clone(),
+            return Ok(Self::of_files(vec![records.file.target(first)?], files));
+        }
+        if args.wrap.is_some() && !first.is_empty() {
+            let error = Error::usage(format!(
+                "{first} is not a cluster, and --wrap takes no files"
             ));
+            return Err(error.suggesting(first, targets.iter().map(Host::as_str)));
         }
         if targets.len() > 1 && !args.check {
             targets = vec![host_of_file(first, records, &targets)?];
         }
-        Ok(Self::of_files(targets, words))
+        let words = args.target.iter().cloned().chain(files);
+        Ok(Self::of_files(targets, words.collect()))
     }
 
     /// For the command's key, which is the same whichever host is chosen.

@@ -15,16 +15,20 @@ use self::files::FileFinder;
 use self::options::Options;
 use self::request::Requester;
 use super::{Done, large_files, sending, slurm_habits};
+use crate::git::Repo;
 use crate::model::error::Result;
+use crate::model::names::Host;
 use crate::model::plan::facts::Origin;
 use crate::model::plan::points::SweepKind;
 use crate::model::project::ledger::SbatchFile;
 use crate::model::words::first_of;
-use crate::send::{self, Contact, Findings, Revision};
+use crate::send::{self, Contact, Findings, Revision, Surveyed};
 use crate::sink::Sink;
+use crate::ssh::fan_out::side_by_side;
 use crate::store::records::Records;
 use crate::view::files::warn_of_what_is_left_out;
 use crate::view::{self, Ui};
+use crate::workspace::local_work::Edits;
 use crate::workspace::{Workspace, select};
 
 const MOST_NEW_FILES: usize = 20;
@@ -54,18 +58,15 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     } else {
         Contact::Survey
     };
-    let findings = Findings::default();
-    let mut surveyed = send::survey(
+    let mut surveyed = survey(
+        ui,
         workspace,
+        options,
         &mut records,
         &choice.hosts,
         &revision,
         contact,
-        findings,
     )?;
-    if !matches!(revision, Revision::Known(_)) {
-        warn_about_local_work(ui, workspace, options, &records, &mut surveyed.origin)?;
-    }
     let on_origin = records.sbatch_files(&surveyed.origin.commit)?;
     let finder = FileFinder {
         records: &records,
@@ -144,18 +145,44 @@ fn revision(
     Ok(Revision::WorkTree(branch))
 }
 
-/// Says what the clusters will not see, or under `--wip` which files they see for the first time.
-fn warn_about_local_work(
+/// Also says what the clusters will not see, or under `--wip` which files they see for the first time.
+fn survey(
     ui: &Ui,
     workspace: &Workspace,
     options: &Options,
-    records: &Records,
-    origin: &mut Origin,
-) -> Result<()> {
+    records: &mut Records,
+    hosts: &[Host],
+    revision: &Revision,
+    contact: Contact,
+) -> Result<Surveyed> {
     let repo = &records.project.repo;
-    if !options.is_wip {
-        return sending::warn_about_unpushed_work(ui, workspace, options.answers, repo, origin);
+    let git = &repo.git;
+    let is_of_origin = matches!(revision, Revision::TipOf(_));
+    let (surveyed, edits) = side_by_side(
+        || {
+            send::survey(
+                workspace,
+                records,
+                hosts,
+                revision,
+                contact,
+                Findings::default(),
+            )
+        },
+        || is_of_origin.then(|| Edits::of(git)),
+    );
+    let mut surveyed = surveyed?;
+    let origin = &mut surveyed.origin;
+    if let Some(edits) = &edits {
+        sending::warn_about_unpushed_work(ui, workspace, options.answers, repo, edits, origin)?;
     }
+    if matches!(revision, Revision::WorkTree(_)) {
+        list_new_files(ui, options, repo, origin)?;
+    }
+    Ok(surveyed)
+}
+
+fn list_new_files(ui: &Ui, options: &Options, repo: &Repo, origin: &Origin) -> Result<()> {
     let added = repo.git.files_added_by(&origin.commit)?;
     if !added.is_empty() {
         let most = if options.answers.dry_run {

@@ -11,7 +11,7 @@ use crate::model::error::{Error, Result};
 use crate::model::names::{Branch, RunName};
 use crate::model::plan::points::SweepKind;
 use crate::model::plan::request::{JobSettings, Pinning};
-use crate::model::plan::{grid, points_file};
+use crate::model::plan::{grid, points_file, wrap};
 use crate::model::run::ids::CommandKey;
 use crate::model::run::invocation::Invocation;
 use crate::model::run::values::Values;
@@ -46,10 +46,13 @@ impl<'a> Options<'a> {
             .transpose()?;
         let rows = grid::rows(&args.each, listed.unwrap_or_default())?;
         grid::check_size(rows.len(), args.files.len())?;
+        if let Some(command) = &args.wrap {
+            wrap::check_values(command, &rows)?;
+        }
         Ok(Self {
             kind,
             rows,
-            script_args: &args.args,
+            script_args: args.script_args(),
             name: args.name.as_ref(),
             max: args.limits.max,
             settings: JobSettings {
@@ -74,7 +77,7 @@ impl<'a> Options<'a> {
                 texts([args.chain, args.wip]),
                 texts(args.overrides.options()),
                 args.after.clone(),
-                args.args.clone(),
+                args.script_args().to_vec(),
             ],
         })
     }
@@ -108,6 +111,10 @@ fn kind_of(args: &Args) -> Result<SweepKind> {
             SweepKind::NamedFiles
         });
     }
+    if args.wrap.is_some() {
+        return Err(Error::usage("--wrap goes to one cluster")
+            .hint("write `ct run HOST --wrap CMD`, or `ct run any --wrap CMD`"));
+    }
     if !args.files.is_empty() {
         return Err(Error::usage("`run all` takes no files")
             .hint("name the cluster: `ct run HOST FILE...`"));
@@ -136,7 +143,7 @@ fn read_points(path: &Path, args: &Args) -> Result<Vec<Values>> {
     let text = fs::read_to_string(path)
         .map_err(|cause| in_file(Error::usage(cause.to_string()).hint(hint)))?;
     let points = points_file::parse(&text).map_err(in_file)?;
-    let words = [args.args.clone(), texts(args.overrides.options())].concat();
+    let words = [args.script_args().to_vec(), texts(args.overrides.options())].concat();
     points_file::check_has_header(&points, &words).map_err(in_file)?;
     Ok(points)
 }

@@ -16,7 +16,7 @@ use crate::model::run::ids::{PointId, RunId};
 use crate::model::run::invocation::Invocation;
 use crate::model::run::outbox::{Interrupted, Outbox};
 use crate::model::track::states::JobStates;
-use crate::model::words::{arguments, count, texts};
+use crate::model::words::{count, texts};
 use crate::send::Surveyed;
 use crate::sink::Sink;
 use crate::store::records::Records;
@@ -168,10 +168,10 @@ impl Requester<'_> {
             return Ok(true);
         };
         let message = format!(
-            "{} has {} with these values and other arguments, as in `-- {}`",
+            "{} has {} with these values and other arguments, as in `{}`",
             run.id,
             count(conflicts.len(), "point"),
-            arguments(&first.args)
+            first.args_in_words()
         );
         if !options.is_again {
             if options.answers.are_given(self.workspace) || !self.ui.can_ask() {

@@ -16,13 +16,14 @@ use crate::model::plan::{planner, review};
 use crate::model::reference::NamedJob;
 use crate::model::run::Run;
 use crate::model::run::ids::RunId;
-use crate::model::words::{count, some_of};
+use crate::model::words::some_of;
 use crate::send::{Findings, Surveyed};
 use crate::sink::Sink;
 use crate::store::records::Records;
 use crate::view::plan::Planned;
 use crate::view::prompt::Enter;
 use crate::view::{self, Stream, Ui};
+use crate::workspace::local_work::Edits;
 use crate::workspace::{Workspace, local_work};
 
 /// The run as it is once ct has found out what it can about the run's doubts, wherever they are.
@@ -89,15 +90,16 @@ pub fn warn_about_unpushed_work(
     workspace: &Workspace,
     answers: &Answers,
     repo: &Repo,
+    edits: &Edits,
     origin: &mut Origin,
 ) -> Result<()> {
     if let Some(warning) = local_work::other_branch(repo, origin) {
         ui.warn(&warning);
     }
-    if let Some(warning) = local_work::uncommitted(repo, origin) {
+    if let Some(warning) = local_work::uncommitted(repo, origin, edits) {
         ui.warn(&warning);
     }
-    let Some(warning) = local_work::unpushed(repo, origin) else {
+    let Some(warning) = local_work::unpushed(repo, origin, edits) else {
         return Ok(());
     };
     ui.warn(&warning);
@@ -173,7 +175,7 @@ pub fn confirm(
     answers.confirm(
         ui,
         workspace,
-        &format!("Submit {}?", count(plan.jobs.len(), "job")),
+        &format!("{}?", view::plan::question(plan, "job")),
         Enter::Yes,
     )
 }

@@ -17,7 +17,7 @@ use crate::model::track::describe::tally;
 use crate::model::track::filter::RunFilter;
 use crate::model::track::label::Labels;
 use crate::model::track::reconcile::AccountingStatus;
-use crate::model::words::some_of;
+use crate::model::words::{some_of, texts};
 use crate::monitor::listing::Scope;
 use crate::monitor::{HostJobs, Tracking};
 use crate::sink::Sink;
@@ -27,6 +27,7 @@ use crate::store::records::Records;
 use crate::store::runs::Runs;
 use crate::view::Ui;
 use crate::view::jobs::{JobList, Users};
+use crate::view::table::Table;
 use crate::workspace::Workspace;
 use crate::workspace::select::{Selection, held_error, unsent_error};
 
@@ -247,23 +248,28 @@ impl WavePrinter<'_> {
     fn print(&mut self, answers: &[HostJobs]) -> Result<()> {
         let values = labels(self.tracking, answers, self.users)?;
         let mut list = sorted_list(answers, &values, self.users);
+        let mut ended = JobList::new(&[], &values);
         if self.ui.stdout_is_terminal() {
+            ended
+                .rows
+                .extend(list.rows.extract_if(.., |row| !row.job.state.is_live()));
             list.idle = answers
                 .iter()
-                .filter(|answer| answer.jobs.is_empty())
+                .filter(|answer| !answer.jobs.iter().any(|job| job.state.is_live()))
                 .map(|answer| &answer.host)
                 .collect();
         }
-        let mut table = if self.folds_runs {
-            list.folded_table()
-        } else {
-            list.table()
-        };
+        let mut table = self.table_of(&list);
         if self.has_printed_rows {
             table.omit_header();
         }
         self.ui.table(&table)?;
         self.has_printed_rows |= !table.is_empty();
+        if !ended.rows.is_empty() {
+            self.ui.lines(&texts(["", "Ended:"]))?;
+            self.ui.table(&self.table_of(&ended))?;
+            self.has_printed_rows = false;
+        }
         for HostJobs { host, jobs } in answers {
             if jobs.is_empty() {
                 self.idle.push(host.clone());
@@ -272,6 +278,14 @@ impl WavePrinter<'_> {
             }
         }
         Ok(())
+    }
+
+    fn table_of(&self, list: &JobList) -> Table {
+        if self.folds_runs {
+            list.folded_table()
+        } else {
+            list.table()
+        }
     }
 
     fn finish(self) {

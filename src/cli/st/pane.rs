@@ -87,7 +87,7 @@ impl Reading {
                 logs.update(&rows);
                 logs.read_while(
                     duration,
-                    || self.check(),
+                    || self.check().map(|()| true),
                     |_, data| {
                         let _ = sender.send(News::PaneBytes(self.number, data.to_vec()));
                         Ok(())

@@ -86,7 +86,11 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         &mut records,
         &hosts,
         &revision,
-        Contact::Survey,
+        if args.reset {
+            Contact::Survey
+        } else {
+            Contact::Glance
+        },
         Findings::default(),
     )?;
 
@@ -140,7 +144,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     }
     let rows = hosts
         .iter()
-        .map(|host| row(host, &surveyed, &synced))
+        .map(|host| row(host, &records, &surveyed, &synced))
         .collect();
     let report = Clones {
         hosts: rows,
@@ -227,7 +231,12 @@ impl Synced {
     }
 }
 
-fn row<'a>(host: &'a Host, surveyed: &'a Surveyed, synced: &'a Synced) -> CloneRow<'a> {
+fn row<'a>(
+    host: &'a Host,
+    records: &'a Records,
+    surveyed: &'a Surveyed,
+    synced: &'a Synced,
+) -> CloneRow<'a> {
     let status = if synced.reset.contains(host) {
         CloneStatus::Reset
     } else if synced.has_failed(host) {
@@ -252,6 +261,7 @@ fn row<'a>(host: &'a Host, surveyed: &'a Surveyed, synced: &'a Synced) -> CloneR
     let saved_ref = (status == CloneStatus::Reset).then_some(synced.saved_ref.as_str());
     CloneRow {
         host,
+        path: records.file.clone_on(host).ok(),
         status,
         head,
         previous_head,

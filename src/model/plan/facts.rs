@@ -1,6 +1,6 @@
 //! What is known when a run is planned: origin, the clones, and what ct has sent before.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use jiff::Timestamp;
@@ -104,6 +104,8 @@ pub struct Position {
     pub branch: Option<Branch>,
     /// Tracked files with edits.
     pub edited: Vec<String>,
+    /// As in `refs/tags/v1`.
+    pub tags: BTreeSet<String>,
 }
 
 impl Facts<'_> {

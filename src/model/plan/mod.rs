@@ -25,3 +25,4 @@ pub mod review;
 pub mod select;
 #[cfg(test)]
 mod tests;
+pub mod wrap;

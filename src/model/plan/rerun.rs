@@ -112,6 +112,14 @@ impl<'a> RerunPlanner<'a> {
             spec.host = host.clone();
         }
         if let Some(args) = &self.work.args {
+            if spec.is_wrapped() {
+                let message = format!(
+                    "{} ran a command of --wrap, which takes no arguments",
+                    name_of(old)
+                );
+                let hint = format!("edit it: `ct run {} {}`", spec.host, spec.args_in_words());
+                return Err(Error::usage(message).hint(hint));
+            }
             require_values_in(args, old)?;
             spec.args = values::fill_args(args, &spec.env);
         }

@@ -9,6 +9,10 @@ use super::values::{self, Values};
 use crate::model::names::{Branch, FileKey, Host, ObjectId, RepoPath, RunName, Sha256};
 use crate::model::secrets;
 use crate::model::slurm::sbatch_option::SbatchOption;
+use crate::model::words::arguments;
+
+/// The script of a job of `--wrap`, in the clone. Its one argument is the command.
+pub const WRAP_SCRIPT: &str = ".ct/wrap";
 
 /// All that it takes to send a job, and to send it again. It is stored, and `-n --json` prints it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -94,7 +98,21 @@ impl JobSpec {
 
     /// The content that the ledger is to record.
     pub fn ledger_sha256(&self) -> Option<&Sha256> {
-        self.sha256.as_ref().filter(|_| !self.snapshot)
+        let is_on_origin = !self.snapshot && !self.is_wrapped();
+        self.sha256.as_ref().filter(|_| is_on_origin)
+    }
+
+    pub fn is_wrapped(&self) -> bool {
+        self.path.as_str() == WRAP_SCRIPT
+    }
+
+    /// As they are typed: `-- --lr 1`, or `--wrap 'python eval.py'`. Empty if there are none.
+    pub fn args_in_words(&self) -> String {
+        if self.args.is_empty() {
+            return String::new();
+        }
+        let flag = if self.is_wrapped() { "--wrap" } else { "--" };
+        format!("{flag} {}", arguments(&self.args))
     }
 
     pub fn all_options(&self) -> Vec<SbatchOption> {
@@ -112,9 +130,13 @@ impl JobSpec {
 
     /// The file, and the values that tell this job from others of its sweep.
     pub fn label(&self) -> String {
-        if self.env.is_empty() {
-            return self.path.to_string();
+        let mut label = self.path.to_string();
+        if self.is_wrapped() {
+            label = self.args_in_words();
         }
-        format!("{} {}", self.path, values::display(&self.env))
+        if self.env.is_empty() {
+            return label;
+        }
+        format!("{label} {}", values::display(&self.env))
     }
 }

@@ -23,6 +23,24 @@ pub fn where_or_why(job: &Job) -> String {
     }
 }
 
+/// The same where there is little room.
+pub fn briefly(job: &Job) -> String {
+    if job.state.is_unknown() {
+        return job
+            .last_state
+            .as_ref()
+            .map_or_else(String::new, |state| format!("was {state}"));
+    }
+    let Some(reason) = job.reason.as_deref().filter(|_| job.state.is_waiting()) else {
+        return where_or_why(job);
+    };
+    let word = reason.split(',').next().unwrap_or(reason);
+    match job.started_at {
+        Some(start) if start > Timestamp::now() => format!("{word}, {}", from_now(start)),
+        _ => word.to_owned(),
+    }
+}
+
 fn why_unknown(job: &Job) -> String {
     let reason = job.reason.as_deref().unwrap_or("");
     match &job.last_state {

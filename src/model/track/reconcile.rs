@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::model::names::SlurmCluster;
 use crate::model::run::submission::SentJob;
-use crate::model::slurm::job::Job;
+use crate::model::slurm::job::{Exit, Job};
 use crate::model::slurm::job_id::{JobId, JobNumber, Part};
 
 const SOME_TASKS_CANCELLED: &str =
@@ -201,7 +201,13 @@ impl Listed {
 /// An earlier sighting may know what accounting does not: log paths, GPUs and the signal.
 fn complete(row: &mut Job, earlier: &Job) {
     if row.state == earlier.state {
-        row.exit = row.telling_exit().or(earlier.exit).or(row.exit);
+        // sacct drops a status's highest bit, and so gives 137 as 9.
+        let had_high_bit = |before: &Exit| {
+            row.exit
+                .is_some_and(|now| before.code.checked_sub(128) == Some(now.code))
+        };
+        let whole = earlier.exit.filter(had_high_bit);
+        row.exit = whole.or(row.telling_exit()).or(earlier.exit).or(row.exit);
     }
     row.gpus = row.gpus.or(earlier.gpus);
     row.restarts = row.restarts.max(earlier.restarts);

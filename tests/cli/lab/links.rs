@@ -18,10 +18,14 @@ fn a_jump_host_gets_no_empty_password() {
         .ct("init --clusters hpc1,gated1")
         .ok()
         .says("ct login gated1");
-    for command in ["st gated1", "sh gated1 true", "login gated1"] {
+    for (command, status) in [
+        ("st gated1", 1),
+        ("sh gated1 true", 255),
+        ("login gated1", 1),
+    ] {
         world
             .sh(&format!("setsid -w ct {command}"))
-            .exits(1)
+            .exits(status)
             .says("login");
     }
     assert!(!sshd_log().contains("Failed password"));
@@ -141,4 +145,22 @@ fn a_frozen_master_of_the_user_s_is_passed_over_and_left_alone() {
         world.terminal("st hpc1").exits(0);
     }
     assert!(path.exists());
+}
+
+#[test]
+#[ignore = "needs real Slurm: run tests/run"]
+fn closing_all_connections_closes_that_of_git_too() {
+    let world = World::lab("hpc1");
+    let url = format!("forge:{}", world.path("origin.git").display());
+    world.sh(&format!("git remote set-url origin {url}")).ok();
+    // Only a new connection goes by the config.
+    world.ct("new").ok();
+    let config = "laptop/.ssh/config";
+    world.write(
+        config,
+        format!("Host forge\nProxyCommand false\n{}", world.read(config)),
+    );
+    world.ct("new").ok();
+    world.ct("login --close").ok();
+    world.ct("new").exits(1);
 }

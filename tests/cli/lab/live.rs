@@ -34,7 +34,7 @@ fn keys_follow_a_log_open_a_shell_cancel_and_rerun() {
     });
     terminal
         .press("r")
-        .shows("Submit 1 job?")
+        .shows("Submit 1 job to gpu1?")
         .press("y")
         .shows("RUNNING")
         .press("q")

@@ -22,6 +22,8 @@ impl World {
 #[ignore = "needs real Slurm: run tests/run"]
 fn a_cluster_that_cannot_read_origin_gets_its_commits_from_the_laptop() {
     let world = World::lab("gpu1");
+    // A small commit would be uploaded in any case.
+    world.sh("head -c 400000 /dev/urandom >large").ok();
     world.cut_off("gpu1").job("gpu1/a", "cat code.txt").push();
     world
         .ct("run all -y --wait")
