@@ -351,6 +351,7 @@ fn jobs_in(reply: &Reply, host: &Host) -> Vec<Job> {
         path: &"/a".parse().unwrap(),
         clusters: BTreeSet::new(),
         at_rest: None,
+        may_write: true,
         lists_commits: true,
     }
     .parse(reply, host);
@@ -363,6 +364,7 @@ fn jobs_in(reply: &Reply, host: &Host) -> Vec<Job> {
     let accounting = AccountingQuery {
         jobs: &BTreeSet::new(),
         with_last_day: false,
+        sent: &[],
     }
     .parse(reply, host);
     let remembered = survey.and_then(|survey| survey.queue).unwrap_or_default();

@@ -106,6 +106,45 @@ pub struct Overrides {
 }
 
 impl Overrides {
+    /// sbatch's own words about a job's name in a dependency would not say what is wrong.
+    pub fn for_sbatch(&self) -> Result<Vec<SbatchOption>> {
+        for option in &self.sbatch {
+            let (_, value) = option.as_str().split_once('=').unwrap_or_default();
+            let mut ids = value
+                .split([',', '?'])
+                .flat_map(|kind| kind.split(':').skip(1));
+            if option.name() == "dependency"
+                && ids.any(|id| {
+                    id.starts_with(|letter: char| letter.is_alphabetic() || letter == '@')
+                })
+            {
+                let error = Error::usage("--dependency takes Slurm's own job numbers");
+                return Err(
+                    error.hint("--after takes a job as ct names it, as in --after hpc1:4821")
+                );
+            }
+        }
+        Ok(self.options())
+    }
+
+    /// A name in `--export` that has no value gets the cluster's.
+    pub fn export_warning(&self) -> Option<Error> {
+        let export = self
+            .sbatch
+            .iter()
+            .rfind(|option| option.name() == "export")?;
+        let mut names = export.as_str().split_once('=')?.1.split(',');
+        let name = names.find(|name| {
+            !["PATH", "HOME", "USER"].contains(name)
+                && values::is_variable(name)
+                && std::env::var_os(name).is_some()
+        })?;
+        let warning = Error::warning(format!(
+            "--export takes {name} from the cluster, not from this computer"
+        ));
+        Some(warning.hint(format!("--env {name} passes yours")))
+    }
+
     pub fn options(&self) -> Vec<SbatchOption> {
         let mut options = self.sbatch.clone();
         if let Some(time) = &self.time {

@@ -12,6 +12,7 @@ use crate::model::track::describe::{sentence, tally};
 use crate::monitor::Tracking;
 use crate::monitor::follow::{LogOutput, LogReader};
 use crate::monitor::logs::Streams;
+use crate::sink::Sink;
 use crate::view::Ui;
 use crate::view::log::LogPrinter;
 use crate::workspace::{Workspace, select};
@@ -110,6 +111,11 @@ fn read(ui: &Ui, tracking: &Tracking, jobs: &JobGroup, args: &Args) -> Result<Do
     tracking.workspace.runner.require_real_answers()?;
     if args.path {
         print_paths(ui, &reader)?;
+    } else if args.lines.is_none() && reader.logs.all.iter().any(|log| log.is_cut) {
+        ui.note(&format!(
+            "these are the last {} lines; --lines N shows more",
+            args.last_lines()
+        ));
     }
     Ok(Done::with_errors(Vec::from_iter(
         reader.missing_log_error(),

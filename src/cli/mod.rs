@@ -15,6 +15,7 @@ mod push;
 mod put;
 mod rerun;
 mod run;
+mod runs;
 mod seen;
 mod sending;
 mod sh;
@@ -85,6 +86,7 @@ enum Command {
     Seen(seen::Args),
     Login(login::Args),
     Show(show::Args),
+    Runs(runs::Args),
     Wait(wait::Args),
     Rerun(rerun::Args),
     Get(get::Args),
@@ -180,6 +182,7 @@ impl Cli {
             Command::Seen(args) => seen::run(ui, workspace, args),
             Command::Login(args) => login::run(ui, workspace, args),
             Command::Show(args) => show::run(ui, workspace, args),
+            Command::Runs(args) => runs::run(ui, workspace, args),
             Command::Wait(args) => wait::run(ui, workspace, args),
             Command::Rerun(args) => rerun::run(ui, workspace, args),
             Command::Get(args) => get::run(ui, workspace, args),
@@ -236,6 +239,7 @@ impl Command {
             Self::St(args) if args.format.json => &["jobs"],
             Self::Kill(args) if args.format.json => &["jobs"],
             Self::Show(args) if args.format.json => &["jobs"],
+            Self::Runs(args) if args.format.json => &["runs"],
             Self::Wait(args) if args.format.json => &["jobs"],
             Self::New(args) if args.format.json => &["files"],
             Self::Seen(args) if args.format.json => &["files"],

@@ -38,12 +38,9 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     args.format.show(ui, &report, &[])?;
     if report.is_empty() && !args.format.json {
         ui.note(&format!("nothing new on {origin}"));
-        if let Some(warning) =
-            local_work::unpushed(&project.repo, &origin, &Edits::of(&project.repo.git))
-        {
-            ui.warn(&warning);
-        }
     }
+    let edits = Edits::of(&project.repo.git);
+    ui.warn_of_all(local_work::unpushed(&project.repo, &origin, &edits).as_slice());
     warn_of_what_is_left_out(ui, &on_origin, &records, &origin.commit)?;
     warn_of_unknown(ui, &records);
     Ok(Done::ok())

@@ -23,6 +23,16 @@ const COUNTERPARTS: [(&str, &str); 9] = [
     ("tail", "log -f"),
 ];
 
+/// Flags that are ct's or sbatch's elsewhere, and not on the command that they were typed with.
+const MISPLACED_FLAGS: [(&str, &str); 3] = [
+    ("--test-only", "in ct that is --check"),
+    (
+        "--wip",
+        "to send your present edits, use `ct run HOST FILE --wip`",
+    ),
+    ("-y", "put -y after the command"),
+];
+
 /// Writes each of sbatch's long options as a `--sbatch=`, unless ct has a flag of its name.
 pub fn with_sbatch_options(
     ct: &Command,
@@ -107,7 +117,10 @@ fn refuse_sbatch_s_letter(
     word: &str,
     next: Option<&OsString>,
 ) -> Result<(), clap::Error> {
-    let value = next.and_then(|value| value.to_str()).unwrap_or("");
+    let (word, value) = match word.split_at_checked(2) {
+        Some((letter, value)) if !value.is_empty() => (letter, value),
+        _ => (word, next.and_then(|value| value.to_str()).unwrap_or("")),
+    };
     let is_number = value.starts_with(|letter: char| letter.is_ascii_digit())
         && value
             .chars()
@@ -167,6 +180,9 @@ fn counterpart_of(typed: &str) -> Option<String> {
 }
 
 fn advice_on_option(typed: &str, command: &Command) -> String {
+    if let Some((_, advice)) = MISPLACED_FLAGS.iter().find(|(flag, _)| *flag == typed) {
+        return (*advice).to_owned();
+    }
     let own = command.get_arguments().filter_map(|flag| flag.get_long());
     let meant = match typed.strip_prefix("--") {
         Some(long) => closest(long, own.chain(long_names().map(|name| name as &str))),

@@ -202,6 +202,21 @@ impl Git {
     }
 
     /// Whether `commit` is `tip` or comes before it.
+    /// `None` if this clone lacks either commit.
+    pub fn all_differing(&self, old: &ObjectId, new: &ObjectId) -> Option<Vec<String>> {
+        let names = self
+            .text(&[
+                "diff-tree",
+                "-r",
+                "-z",
+                "--name-only",
+                old.as_str(),
+                new.as_str(),
+            ])
+            .ok()?;
+        Some(names.split_terminator('\0').map(String::from).collect())
+    }
+
     pub fn is_ancestor(&self, commit: &ObjectId, tip: &ObjectId) -> bool {
         self.commits_between(tip, commit) == Some(0)
     }

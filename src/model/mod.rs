@@ -7,6 +7,7 @@ pub mod plan;
 pub mod project;
 pub mod reference;
 pub mod remote_path;
+pub mod results;
 pub mod run;
 #[cfg(test)]
 pub mod samples;

@@ -104,6 +104,11 @@ checked_name!(
     }
 );
 
+checked_name!(
+    /// The text that stands before a metric's numbers in a log.
+    MetricLabel, "a label, such as val_loss", |text| !text.contains(char::is_control) && text.trim() == text
+);
+
 /// An sbatch file as the ledger knows it: the same path on another host is another file.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct FileKey {

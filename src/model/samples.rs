@@ -67,6 +67,7 @@ pub fn survey() -> Survey {
             tags: Default::default(),
         },
         has_submodules: false,
+        has_accounting: true,
         clock: now(),
         site_clusters: String::new(),
         queue: Ok(Vec::new()),

@@ -1,18 +1,27 @@
 //! All that can be learnt about one job.
 
-use crate::model::run::submission::Submission;
-use crate::remote::reflog::ReadReflog;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::Tracking;
+use super::empty_cells::warn_of_empty_cells;
+use super::health::measure_silence;
 use super::logs::{LogKind, Logs, Patterns, Streams};
+use super::reading::{self, JobToRead};
 use crate::model::error::{Error, Result};
 use crate::model::names::{Host, ObjectId};
 use crate::model::reference::{JobRef, NamedJob};
+use crate::model::results::kept::{JobResult, RunResults};
+use crate::model::results::metric::Metrics;
+use crate::model::run::ids::RunId;
+use crate::model::run::submission::Submission;
 use crate::model::slurm::job::Job;
 use crate::remote::Runner;
 use crate::remote::accounting::PeakMemory;
+use crate::remote::health::{GpuSample, PlaceInQueue, QueuePlace, SampleGpus};
+use crate::remote::reflog::ReadReflog;
 use crate::ssh::fan_out::side_by_side;
+use crate::store::results::ResultsFile;
 
 const LAST_LINES: u32 = 10;
 /// One line of a progress bar can be megabytes.
@@ -22,11 +31,12 @@ pub struct Inspection {
     pub reference: JobRef,
     pub rows: Vec<Job>,
     /// The job itself, or of an array the task most in need of an explanation.
-    pub focus: Job,
+    pub result: JobResult,
+    pub metrics: Metrics,
     /// `None` for a job that ct did not send.
     pub sent: Option<Submission>,
     pub parents: Vec<JobRef>,
-    /// Of `focus`.
+    /// Of that job.
     pub extras: Extras,
     /// Why some of the extras are missing.
     pub errors: Vec<Error>,
@@ -39,6 +49,16 @@ pub struct Extras {
     pub tail: Tail,
     /// Where the clone was when a job that is not pinned started.
     pub found_commit: Option<ObjectId>,
+    pub gpus: Vec<GpuSample>,
+    pub queue_place: Option<QueuePlace>,
+}
+
+/// How much is asked besides the job's state.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Depth {
+    Numbers,
+    WithoutGpus,
+    All,
 }
 
 #[derive(Default)]
@@ -51,7 +71,12 @@ pub struct Tail {
     pub last_lines: Vec<String>,
 }
 
-pub fn inspect(tracking: &Tracking, job: &NamedJob) -> Result<Inspection> {
+pub fn inspect(
+    tracking: &Tracking,
+    job: &NamedJob,
+    metrics: &Metrics,
+    depth: Depth,
+) -> Result<Inspection> {
     let reference = &job.reference;
     let host = &reference.host;
     let mut rows = tracking
@@ -71,20 +96,96 @@ pub fn inspect(tracking: &Tracking, job: &NamedJob) -> Result<Inspection> {
     };
 
     let runner = &tracking.workspace.runner;
-    let ((memory, commit), tail) = side_by_side(
+    let mut result = kept_result(tracking, job, sent.as_ref(), &focus)?;
+    let mut errors = Vec::new();
+    let to_read = JobToRead {
+        result: &mut result,
+        sent: sent.clone(),
+    };
+    let (read, extras) = side_by_side(
+        || read_logs(tracking, host, metrics, to_read),
+        || extras_of(runner, host, &focus, sent.as_ref(), depth, &mut errors),
+    );
+    errors.extend(read.err());
+    Ok(Inspection {
+        reference: reference.clone(),
+        rows,
+        result,
+        metrics: metrics.clone(),
+        sent,
+        parents: parents.into_iter().map(|job| job.reference).collect(),
+        extras,
+        errors,
+    })
+}
+
+/// With what its run's table has kept, since its log may have gone.
+fn kept_result(
+    tracking: &Tracking,
+    job: &NamedJob,
+    sent: Option<&Submission>,
+    row: &Job,
+) -> Result<JobResult> {
+    let mut kept = RunResults::default();
+    if let Some(name) = sent.and_then(|sent| sent.spec.run_name.clone())
+        && let Some(found) = tracking.workspace.find_project()?
+    {
+        kept = ResultsFile::of(&found.project, &RunId::Named(name)).load()?;
+    }
+    let job = sent.map_or(job.whole(), |sent| sent.named().whole());
+    kept.update(&job, vec![row.clone()]);
+    let result = kept
+        .of_job(&job)
+        .iter()
+        .find(|result| result.job.id == row.id);
+    Ok(result
+        .cloned()
+        .unwrap_or_else(|| JobResult::new(row.clone())))
+}
+
+fn read_logs(tracking: &Tracking, host: &Host, metrics: &Metrics, job: JobToRead) -> Result<()> {
+    let runner = &tracking.workspace.runner;
+    let mut jobs = vec![job];
+    reading::read(tracking, host, metrics, &mut jobs)?;
+    let rows = jobs.iter_mut().map(|job| &mut job.result.job);
+    measure_silence(
+        runner,
+        host,
+        rows.filter(|row| row.state.is_running()).collect(),
+    )?;
+    if !metrics.is_usual {
+        warn_of_empty_cells(runner, metrics, BTreeMap::from([(host, jobs)]));
+    }
+    Ok(())
+}
+
+fn extras_of(
+    runner: &Runner,
+    host: &Host,
+    job: &Job,
+    sent: Option<&Submission>,
+    depth: Depth,
+    errors: &mut Vec<Error>,
+) -> Extras {
+    let mut extras = Extras::default();
+    if depth == Depth::Numbers {
+        return extras;
+    }
+    let ((memory, commit), (tail, health)) = side_by_side(
         || {
             side_by_side(
-                || peak_memory(runner, host, &focus),
-                || found_commit(runner, sent.as_ref(), &focus),
+                || peak_memory(runner, host, job),
+                || found_commit(runner, sent, job),
             )
         },
-        || read_tail(runner, host, &focus),
+        || {
+            (
+                read_tail(runner, host, job),
+                add_health(runner, host, job, depth, &mut extras),
+            )
+        },
     );
-    let mut extras = Extras {
-        found_commit: commit,
-        ..Extras::default()
-    };
-    let mut errors = Vec::new();
+    extras.found_commit = commit;
     match memory {
         Ok(bytes) => extras.peak_memory_bytes = bytes,
         Err(error) => errors.push(error),
@@ -93,15 +194,27 @@ pub fn inspect(tracking: &Tracking, job: &NamedJob) -> Result<Inspection> {
         Ok(tail) => extras.tail = tail,
         Err(error) => errors.push(error),
     }
-    Ok(Inspection {
-        reference: reference.clone(),
-        rows,
-        focus,
-        sent,
-        parents: parents.into_iter().map(|job| job.reference).collect(),
-        extras,
-        errors,
-    })
+    errors.extend(health.err());
+    extras
+}
+
+fn add_health(
+    runner: &Runner,
+    host: &Host,
+    job: &Job,
+    depth: Depth,
+    extras: &mut Extras,
+) -> Result<()> {
+    if job.state.is_waiting() && matches!(job.reason.as_deref(), Some("Priority" | "Resources")) {
+        extras.queue_place = runner.run(host, &PlaceInQueue(job))?;
+    }
+    if depth == Depth::All && job.state.is_running() && job.gpus > Some(0) {
+        match runner.run(host, &SampleGpus(job))? {
+            Ok(samples) => extras.gpus = samples,
+            Err(warning) => runner.sink.warn(&warning.on(host)),
+        }
+    }
+    Ok(())
 }
 
 fn rank_for_explaining(job: &Job) -> u8 {

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashSet};
 
 use super::Tracker;
+use super::health::SilenceWatch;
 use crate::model::error::Result;
 use crate::model::slurm::job::Job;
 use crate::model::slurm::job_id::{JobId, JobNumber};
@@ -25,6 +26,7 @@ pub struct Listing {
     /// What had ended before the first look, and is not shown; `None` until that look.
     hidden: Option<HashSet<JobId>>,
     shown: BTreeSet<JobNumber>,
+    silences: SilenceWatch,
 }
 
 impl Scope {
@@ -43,6 +45,7 @@ impl Listing {
             scope,
             hidden: None,
             shown: BTreeSet::new(),
+            silences: SilenceWatch::default(),
         }
     }
 
@@ -68,6 +71,8 @@ impl Listing {
         let live = jobs.partition_point(|job| job.state.is_live());
         jobs.truncate(live + MOST_ENDED);
         self.shown = jobs.iter().map(|job| job.id.number).collect();
+        self.silences
+            .mark(&tracker.tracking.workspace.runner, &tracker.host, &mut jobs);
         Ok(jobs)
     }
 }

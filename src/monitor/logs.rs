@@ -44,6 +44,8 @@ pub struct LogName {
 pub struct Log {
     pub name: LogName,
     pub found_at: Option<String>,
+    /// Its first lines were passed over.
+    pub is_cut: bool,
     /// Where it may be, the most general last.
     candidates: Vec<Vec<Piece>>,
     /// `None` until the last lines have been found.
@@ -144,6 +146,7 @@ impl Log {
     }
 
     fn go_to(&mut self, offset: u64) {
+        self.is_cut = offset > 0;
         self.offset = Some(offset);
         self.last_bytes.clear();
         self.seam = Seam::Sound;
@@ -313,6 +316,7 @@ impl<'a> Logs<'a> {
         self.all.push(Log {
             name,
             found_at: None,
+            is_cut: false,
             candidates: path_on_node(job, pattern)
                 .into_iter()
                 .chain(path_by_submitted_name(job, pattern))

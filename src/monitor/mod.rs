@@ -1,7 +1,10 @@
 //! Jobs after they are sent: their states, their ends and their logs.
 
+mod authors;
 mod cancel;
+pub mod empty_cells;
 pub mod follow;
+mod health;
 pub mod inspect;
 mod labeller;
 pub mod listing;
@@ -10,6 +13,8 @@ mod notify;
 mod pace;
 mod poll;
 mod question;
+pub mod reading;
+pub mod results;
 mod silence;
 pub mod states;
 mod tracker;

@@ -250,8 +250,8 @@ impl<'a> Tracker<'a> {
         );
 
         let not_asked = || Accounting {
-            jobs: Vec::new(),
             status: self.accounting.clone(),
+            ..Accounting::default()
         };
         let mut accounting = answer.accounting.unwrap_or_else(not_asked);
         question.take_namesakes(&mut accounting.jobs);
@@ -262,6 +262,7 @@ impl<'a> Tracker<'a> {
             accounting = self.ask(&AccountingQuery {
                 jobs: &open,
                 with_last_day: false,
+                sent: &question.sent,
             })?;
             question.take_namesakes(&mut accounting.jobs);
             rows = reconcile(&queue, &accounting, &remembered, &question.sent);
@@ -342,6 +343,7 @@ impl<'a> Tracker<'a> {
             _ => Some(AccountingQuery {
                 jobs: &question.wanted,
                 with_last_day,
+                sent: &question.sent,
             }),
         };
         Ok(QueueQuery {

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::Operation;
 use super::slurm::{self, time, value};
+use super::{Operation, end_records};
 use crate::model::error::Result;
 use crate::model::names::Host;
 use crate::model::reference::JobKey;
+use crate::model::run::submission::SentJob;
 use crate::model::slurm::gres;
 use crate::model::slurm::job::{Exit, Job, Paths, State};
 use crate::model::slurm::job_id::JobNumber;
@@ -33,6 +34,8 @@ pub struct AccountingQuery<'a> {
     pub jobs: &'a BTreeSet<JobKey>,
     /// Also all that the user ran in 24 hours.
     pub with_last_day: bool,
+    /// Those that ct sent. They may have recorded their own ends.
+    pub sent: &'a [SentJob],
 }
 
 impl AccountingQuery<'_> {
@@ -57,6 +60,14 @@ impl AccountingQuery<'_> {
             }
         }
         script.line(calls.join(" &&\n"));
+        end_records::add(script, &self.wanted_of_sent());
+    }
+
+    fn wanted_of_sent(&self) -> Vec<&SentJob> {
+        let numbers: BTreeSet<_> = self.jobs.iter().map(|job| job.number).collect();
+        let sent = self.sent.iter();
+        sent.filter(|sent| sent.details.records_end && numbers.contains(&sent.id.number))
+            .collect()
     }
 }
 
@@ -71,10 +82,15 @@ impl Operation for AccountingQuery<'_> {
 
     fn parse(&self, reply: &Reply, _: &Host) -> Result<Accounting> {
         let mut jobs = Vec::new();
+        let own_records = end_records::parse(reply, &self.wanted_of_sent());
         for section in reply.all("accounting") {
             if !section.succeeded() {
                 let status = AccountingStatus::Unavailable(why_unavailable(section));
-                return Ok(Accounting { jobs, status });
+                return Ok(Accounting {
+                    jobs,
+                    own_records,
+                    status,
+                });
             }
             for mut job in rows(&section.output).into_iter().filter_map(parse_row) {
                 job.cluster = slurm::cluster_of(section);
@@ -83,6 +99,7 @@ impl Operation for AccountingQuery<'_> {
         }
         Ok(Accounting {
             jobs,
+            own_records,
             status: AccountingStatus::Answered,
         })
     }
@@ -90,6 +107,7 @@ impl Operation for AccountingQuery<'_> {
     fn assumed_answer(&self) -> Accounting {
         Accounting {
             jobs: Vec::new(),
+            own_records: Vec::new(),
             status: AccountingStatus::Answered,
         }
     }

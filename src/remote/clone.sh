@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154,SC2015,SC2034
+# shellcheck shell=bash disable=SC2154,SC2015,SC2034,SC2119,SC2120
 # The clone. ct sets $commit and $branch. Like all git here, these run inside sections.
 
 is_clone() { [ -e "$1/.git" ] || refuse "$1"; }

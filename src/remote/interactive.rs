@@ -16,7 +16,7 @@ use crate::ssh::script::{Needs, Script};
 use crate::ssh::word::{Word, words};
 use crate::ssh::{CallOptions, Greetings, Terminal};
 
-const LIBRARY: &str = include_str!("interactive.sh");
+pub(super) const LIBRARY: &str = include_str!("interactive.sh");
 const SHELL: &str = r#""${SHELL:-sh}" "$shell_flag" ${line:+"$line"}"#;
 
 /// What the user wants to run.

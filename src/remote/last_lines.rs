@@ -1,5 +1,6 @@
 //! The last line of many logs, from one process on the host.
 
+use super::log_list;
 use super::shell::{self, Style};
 use crate::model::slurm::log_pattern::Piece;
 use crate::ssh::reply::Reply;
@@ -9,37 +10,15 @@ use crate::ssh::script::Script;
 const MARK: &str = "/dev/./null";
 const TAIL_BYTES: usize = 600;
 
-/// Adds as many of `logs` as fit. Their folder is written once for each stretch that shares it.
+/// Adds as many of `logs` as fit.
 pub(super) fn add(script: &mut Script, logs: &[Vec<Piece>]) {
     if logs.is_empty() {
         return;
     }
+    script.line(format!("with_mark() {{ printf '%s\\0' \"$@\" {MARK}; }}"));
+    log_list::define(script, "each_log", logs);
     script.line(format!(
-        "log_paths() {{ f=; add() {{ printf '%s\\0' \"$@\" {MARK}; }}; add"
-    ));
-    let mut folder: &[Piece] = &[];
-    for log in logs {
-        let (start, rest) = log.split_at(
-            if matches!(log.get(1), Some(Piece::Text(slash)) if slash == "/") {
-                2
-            } else {
-                0
-            },
-        );
-        let mut line = String::new();
-        if start != folder {
-            line = format!("f={}; ", shell::log_path(start, Style::Script));
-            folder = start;
-        }
-        line += &format!("add \"$f\"{}", shell::log_path(rest, Style::Script));
-        if !script.has_room_for(&line, 200) {
-            break;
-        }
-        script.line(line);
-    }
-    script.line("}");
-    script.line(format!(
-        "last_lines() {{ log_paths | xargs -0 tail -c {TAIL_BYTES} -- 2>/dev/null; }}"
+        "last_lines() {{ {{ with_mark; each_log with_mark; }} | xargs -0 tail -c {TAIL_BYTES} -- 2>/dev/null; }}"
     ));
     script.line("section last_lines last_lines");
     script.by_hand(format!(

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use itertools::Itertools;
 
+use super::log_list;
 use super::shell::{self, Style};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::slurm::job_id::digits;
 use crate::model::slurm::log_pattern::Piece;
 use crate::ssh::frame::Event;
-use crate::ssh::script::{Needs, Script};
+use crate::ssh::script::Script;
 
 const LONGEST_PATH: usize = 1 << 16;
 
@@ -31,11 +32,12 @@ pub struct ReadLogs {
 impl ReadLogs {
     /// If all of `sources` fit, it goes on reading them for `duration`.
     pub fn new(sources: &[Source], last_lines: u32, duration: Duration) -> Self {
-        let needs = if sources.iter().any(needs_login_environment) {
-            Needs::Login
-        } else {
-            Needs::Bash
-        };
+        let needs = log_list::needs_of(
+            sources
+                .iter()
+                .flat_map(|source| source.candidates)
+                .flatten(),
+        );
         let mut script = Script::new(needs, &[include_str!("logs.sh")]);
         script.set("lines", last_lines);
         script.line("show_all() {");
@@ -64,15 +66,6 @@ impl ReadLogs {
         script.line(format!("watch {rounds}"));
         Self { script, count }
     }
-}
-
-/// A folder from `.ct.toml` may hold a variable.
-fn needs_login_environment(source: &Source) -> bool {
-    source
-        .candidates
-        .iter()
-        .flatten()
-        .any(|piece| matches!(piece, Piece::Folder(_)))
 }
 
 /// Finds the file, shows what is new in it, and keeps the offset for the next round in `$atINDEX`.

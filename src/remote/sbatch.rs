@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::end_records;
 use super::shell::Style;
 use crate::model::delivery::outgoing::OutgoingJob;
 use crate::model::delivery::readiness::ParentJob;
@@ -17,7 +18,7 @@ use crate::ssh::word::{Word, words};
 pub(super) const ASSUMED_JOB: JobNumber = JobNumber(0);
 
 /// bash expands this, which it must not do to the clone's path. It says nothing of a missing file.
-const TIMER_PATH: &str = r#"$CT_TIMER$([ -r "$CT_TIMER" ] || echo "ct: $CT_TIMER is gone, so the job cannot continue" >&2)"#;
+const HOOK_PATH: &str = r#"$CT_HOOK$([ -r "$CT_HOOK" ] || echo "ct: $CT_HOOK is gone, so the job cannot continue or record its end" >&2)"#;
 
 /// A job that is ready to go.
 #[derive(Clone)]
@@ -38,9 +39,16 @@ impl Sbatch<'_> {
         let mut values = self.values();
         if style == Style::ByHand
             && let Some(path) = values.get_mut("BASH_ENV")
-            && path == TIMER_PATH
+            && path == HOOK_PATH
         {
-            *path = "$CT_TIMER".to_owned();
+            *path = "$CT_HOOK".to_owned();
+        }
+        if job.records_end {
+            command.push(format!(
+                "env CT_END={}/{}",
+                end_records::FOLDER,
+                self.outgoing.token()
+            ));
         }
         if !values.is_empty() {
             // `--export` would split a value at its commas.
@@ -75,7 +83,9 @@ impl Sbatch<'_> {
         }
         if spec.continues > 0 {
             values.insert("CT_CONTINUES".to_owned(), spec.continues.to_string());
-            values.insert("BASH_ENV".to_owned(), TIMER_PATH.to_owned());
+        }
+        if self.outgoing.planned.needs_hook() {
+            values.insert("BASH_ENV".to_owned(), HOOK_PATH.to_owned());
         }
         values
     }
@@ -93,9 +103,12 @@ impl Sbatch<'_> {
         usual.retain(|name| !own.contains(name) && !names.iter().any(|other| other == name));
         names.extend(texts(usual));
         names.extend(job.step.spec.secret_names());
-        if job.step.spec.continues > 0 {
+        if job.records_end {
+            names.push("CT_END".to_owned());
+        }
+        if job.needs_hook() {
             names.extend(texts([
-                "CT_TIMER",
+                "CT_HOOK",
                 "CT_BASH_ENV",
                 "CT_SLURM_FOLDER",
                 "CT_SLURM_LIBRARIES",

@@ -23,7 +23,7 @@ use crate::model::run::spec::WRAP_SCRIPT;
 use crate::model::secrets::MASK;
 use crate::model::slurm::log_pattern::{Piece, needs_job_id};
 use crate::ssh::reply::Reply;
-use crate::ssh::script::{Needs, Script};
+use crate::ssh::script::{Needs, Script, without_comments};
 use crate::ssh::word::{Word, words};
 
 /// With a full queue sbatch retries for two minutes. One that takes longer is left to write its receipt.
@@ -34,6 +34,12 @@ const BRIEFLY: &str = "$((timeout / 3 + 1)) end_timely";
 const READ_SECRETS: &str = r#"secrets=()
 while IFS= read -r -d '' secret || exit; [ -n "$secret" ]; do secrets+=("$secret"); done
 exec </dev/null"#;
+/// What bash reads before a job's script.
+const HOOK: &str = concat!(
+    include_str!("timer.sh"),
+    include_str!("end_record.sh"),
+    include_str!("job_start.sh")
+);
 /// Room for the lines that follow the jobs.
 const CLOSING_BYTES: usize = 4 << 10;
 
@@ -262,8 +268,8 @@ fn prepare_to_submit(script: &mut Script, code: &Code, jobs: &[Sbatch]) {
     {
         script.by_hand(format!("export {name}={MASK}"));
     }
-    if jobs.iter().any(|job| job.outgoing.spec().continues > 0) {
-        prepare_timer(script, jobs);
+    if jobs.iter().any(|job| job.outgoing.planned.needs_hook()) {
+        prepare_hook(script, jobs);
     }
     if jobs.iter().any(|job| job.outgoing.spec().is_wrapped()) {
         let text = Word::text(wrap::TEXT);
@@ -293,11 +299,13 @@ fn prepare_to_submit(script: &mut Script, code: &Code, jobs: &[Sbatch]) {
     ));
 }
 
-fn prepare_timer(script: &mut Script, jobs: &[Sbatch]) {
-    script.library(include_str!("continuing.sh"));
-    script.set("timer", include_str!("timer.sh").trim_end());
-    script.line("prepare_timer");
-    script.by_hand("export CT_TIMER=.ct/timer.sh  # requeues the job just before its time limit");
+fn prepare_hook(script: &mut Script, jobs: &[Sbatch]) {
+    script.library(include_str!("job_hook.sh"));
+    script.set("hook", without_comments(HOOK).trim_end());
+    script.line("prepare_hook");
+    script.by_hand(
+        "export CT_HOOK=.ct/job.sh  # requeues the job under --continue, or records its end",
+    );
     if jobs
         .iter()
         .any(|job| job.outgoing.planned.directives.reads_login_files)

@@ -16,6 +16,15 @@ use crate::ssh::frame::garbled;
 use crate::ssh::reply::Reply;
 use crate::ssh::script::{Needs, Script};
 
+/// `has_accounting HOST MAY_WRITE`. A site that has it is asked only once.
+/// One that lacks it says so with no call to a server.
+const HAS_ACCOUNTING: &str = r#"has_accounting() {
+    [ ! -e ~/.ct/accounting/"$1" ] || return 0
+    (seconds=3 ask sacct -n -X -u "$user" -j 1 -o JobID) >/dev/null 2>&1 || return
+    { $2 && mkdir -p ~/.ct/accounting && : >~/.ct/accounting/"$1"; } 2>/dev/null || true
+}
+"#;
+
 pub struct SurveyClone<'a> {
     pub host: Host,
     pub laptop: &'a Token,
@@ -26,6 +35,8 @@ pub struct SurveyClone<'a> {
     pub lists_commits: bool,
     /// A clone that is here, and has no pins, is not going to change. So its queue is not read.
     pub at_rest: Option<&'a Origin>,
+    /// A dry run leaves no mark.
+    pub may_write: bool,
 }
 
 impl Operation for SurveyClone<'_> {
@@ -37,6 +48,7 @@ impl Operation for SurveyClone<'_> {
             queue::LIBRARY,
             clone::LIBRARY,
             clone::PIN_LIBRARY,
+            HAS_ACCOUNTING,
         ];
         let mut script = Script::new(Needs::Login, &libraries).keeping_session();
         clone::enter(&mut script, self.path);
@@ -49,6 +61,12 @@ impl Operation for SurveyClone<'_> {
         }
         clone::set_pin_user(&mut script, self.laptop, &self.host);
         script.line("[ ! -d .ct/pins ] || section pins idle_pins");
+        if self.at_rest.is_none() {
+            script.line(format!(
+                "has_accounting {} {} || tell no_accounting ''",
+                self.host, self.may_write
+            ));
+        }
         script.line("}");
         // Beside the queue, since either can be slow.
         script.line("exec 5< <(look_at_clone)");
@@ -76,6 +94,7 @@ impl Operation for SurveyClone<'_> {
             folder: reply.section("folder")?.output.clone(),
             position,
             has_submodules: reply.find("submodules").is_some(),
+            has_accounting: reply.find("no_accounting").is_none(),
             clock: clock.ok_or_else(|| garbled("it has no time"))?,
             site_clusters: reply.output("clusters").unwrap_or("").to_owned(),
             queue: queue::parse(reply),
@@ -90,6 +109,7 @@ impl Operation for SurveyClone<'_> {
             folder: self.path.to_string(),
             position: Position::default(),
             has_submodules: false,
+            has_accounting: true,
             clock: Timestamp::now(),
             site_clusters: String::new(),
             queue: Ok(Vec::new()),

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# bash reads this before a job's script, as $BASH_ENV. It requeues the job a little before its time
+# bash reads this before a job's script. It requeues the job a little before its time
 # limit, until the job has started $CT_CONTINUES more times.
 
 # Prints the seconds that are left, and fails if Slurm does not say. Only a running job has any.
@@ -45,12 +45,8 @@ ct_requeue() {
 }
 
 ct_timer() {
-    local job=$SLURM_JOB_ID left margin='' pause=2
-    [ -z "${SLURM_ARRAY_JOB_ID-}" ] || job=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID
-    # Under --export=NONE the job lacks what a Slurm from a module needs.
-    PATH=$PATH:$CT_SLURM_FOLDER
-    [ -z "$CT_SLURM_LIBRARIES" ] || export LD_LIBRARY_PATH=$CT_SLURM_LIBRARIES
-    unset "${!SQUEUE_@}"
+    local job=$ct_job left margin='' pause=2
+    ct_use_slurm
     scontrol -V >/dev/null || { echo "ct: this node cannot run scontrol, so the job cannot continue" >&2 && return; }
     while :; do
         if left=$(ct_seconds_left "$job" 2>/dev/null); then
@@ -69,29 +65,11 @@ ct_timer() {
     done
 }
 
-# A site's own sbatch or prolog may be a bash script too. Before bash 5.2, $0 is not yet the script.
-ct_is_job_script() {
-    local word
-    [ -n "${SLURM_JOB_ID-}" ] || return
-    while IFS= read -r -d '' word; do
-        [[ $word != */slurm_script ]] || return 0
-    done </proc/$$/cmdline
-    return 1
-}
-
-if ct_is_job_script; then
+ct_start_timer() {
     ((${SLURM_RESTART_COUNT:-0} == 0)) || echo "ct: part $((SLURM_RESTART_COUNT + 1)) of $((CT_CONTINUES + 1))" >&2
-    unset BASH_ENV
+    ((${SLURM_RESTART_COUNT:-0} < CT_CONTINUES)) || return 0
     # Two shells deep, so that a `wait` in the script does not wait for it.
-    if ((${SLURM_RESTART_COUNT:-0} < CT_CONTINUES)); then
-        (set +eux && ct_timer </dev/null >/dev/null &)
-        # With a trap, bash lets its program save, and Slurm kills nothing until the shell has ended.
-        trap 'exit 143' TERM
-    fi
-    if [ -n "${CT_BASH_ENV-}" ]; then
-        export BASH_ENV=$CT_BASH_ENV
-        # shellcheck disable=SC1090
-        . "$BASH_ENV"
-    fi
-fi
-unset -f ct_seconds_left ct_sleep ct_pass_on ct_requeue ct_timer ct_is_job_script
+    (set +eux && ct_timer </dev/null >/dev/null &)
+    # With a trap, bash lets its program save, and Slurm kills nothing until the shell has ended.
+    trap 'exit 143' TERM
+}

@@ -130,6 +130,7 @@ pub fn survey(
         laptop: &records.runs.outbox.laptop,
         upload_hosts: UploadHosts::of(records.project),
         is_of_snapshot: revision.is_snapshot(),
+        may_write: records.is_writable(),
     };
     let mut hosts = hosts.to_vec();
     hosts.retain(|host| !findings.silent_hosts.contains(host));
@@ -184,6 +185,7 @@ struct Surveyor<'a> {
     laptop: &'a Token,
     upload_hosts: UploadHosts,
     is_of_snapshot: bool,
+    may_write: bool,
     /// Origin as it was last fetched.
     at_rest: Option<Origin>,
 }
@@ -209,6 +211,7 @@ impl Surveyor<'_> {
             laptop: self.laptop,
             path: &target.path,
             at_rest: self.at_rest.as_ref(),
+            may_write: self.may_write,
             lists_commits: self.is_of_snapshot || is_uploaded_to,
             clusters: recent.filter_map(|sent| sent.key().cluster).collect(),
         })

@@ -280,7 +280,7 @@ fn padded(command: String) -> String {
     command + &" ".repeat(free)
 }
 
-fn without_comments(library: &str) -> String {
+pub fn without_comments(library: &str) -> String {
     let mut code = String::new();
     for line in library.split_inclusive('\n') {
         let text = line.trim();

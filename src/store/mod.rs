@@ -13,6 +13,7 @@ mod lock;
 pub mod project;
 pub mod project_file;
 pub mod records;
+pub mod results;
 mod run_files;
 pub mod runs;
 pub mod sightings;

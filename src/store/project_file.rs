@@ -16,10 +16,13 @@ use crate::model::project::ledger::Ledger;
 use crate::model::project::patterns::{SBATCH_EXTENSION, ScriptPattern};
 use crate::model::project::target::{Target, variable_names};
 use crate::model::remote_path::RemotePath;
+use crate::model::results::metric::Metric;
 use crate::model::words::texts;
 
 pub const NAME: &str = ".ct.toml";
-const KEYS: [&str; 14] = [
+const KEYS: [&str; 16] = [
+    "metrics",
+    "metrics_from",
     "outputs",
     "name",
     "branch",
@@ -56,6 +59,9 @@ pub struct ProjectFile {
     /// For every target.
     #[serde(deserialize_with = "variable_names")]
     pub(super) pass_env: BTreeSet<String>,
+    /// The columns of a bare `ct show`.
+    pub metrics: Vec<Metric>,
+    pub metrics_from: Option<String>,
     pub targets: BTreeMap<Host, Target>,
     /// No ledger is not an empty ledger: with an empty one, every file is new.
     pub ledger: Option<Ledger>,
@@ -96,7 +102,9 @@ impl ProjectFile {
             return Ok(host.clone());
         }
         let names = self.targets.keys().join(", ");
-        let hint = format!("its targets are {names}; `ct init . -t {typed}` adds one");
+        let hint = format!(
+            "its targets are {names}; if it is one of your clusters, `ct init . -t {typed}` adds it"
+        );
         let error = Error::new(
             ErrorKind::NoHost,
             format!("{typed} is not a target of this project"),

@@ -14,7 +14,7 @@ use super::lock::Lock;
 use super::project::Project;
 use super::run_files::{RunFiles, Stored, damage_error, read_stored};
 use super::{file, format_2, to_json};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Result, successes};
 use crate::model::names::{RunName, Token};
 use crate::model::run::Run;
 use crate::model::run::ids::{RunId, SendNumber};
@@ -195,6 +195,17 @@ impl Runs {
             }
         }
         newest
+    }
+
+    /// The newest first. One that cannot be read adds to `errors`.
+    pub fn all(&self, errors: &mut Vec<Error>) -> Vec<Run> {
+        let unfinished = self.outbox.runs.iter().map(|run| run.id.clone());
+        let ids = unfinished.chain(self.files.ids()).unique();
+        let loaded = successes(ids.map(|id| self.load(&id)), errors);
+        let mut runs: Vec<_> = loaded.into_iter().flatten().collect();
+        runs.retain(|run| !run.steps.is_empty());
+        runs.sort_by_key(|run| std::cmp::Reverse((run.last_sent_at(), run.number)));
+        runs
     }
 
     pub fn names(&self) -> Vec<RunName> {

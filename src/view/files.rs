@@ -174,14 +174,14 @@ pub fn warn_of_what_is_left_out(
             some_of(scripts)
         )));
     }
-    let hosts: BTreeSet<_> = files.iter().map(|file| &file.key.host).collect();
-    for host in hosts {
-        if !records.file.targets.contains_key(host) {
-            let warning = Error::warning(format!(
-                "slurm/{host}/ has sbatch files, and is not a target"
-            ));
-            ui.warn(&warning.hint("if it is one of your clusters, `ct init .` adds it"));
-        }
+    let mut hosts: BTreeSet<_> = files.iter().map(|file| &file.key.host).collect();
+    hosts.retain(|host| !records.file.targets.contains_key(*host));
+    if !hosts.is_empty() {
+        let folders = some_of(hosts.iter().map(|host| format!("slurm/{host}/")));
+        let warning = Error::warning(format!(
+            "not a target, though it has sbatch files: {folders}"
+        ));
+        ui.warn(&warning.hint("to add a cluster, select it in `ct init`, then run `ct init .`"));
     }
     Ok(())
 }

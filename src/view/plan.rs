@@ -51,9 +51,14 @@ pub fn print(ui: &Ui, stream: Stream, plan: &Plan, facts: &Facts) -> Result<()> 
             .iter()
             .any(|job| job.step.spec.snapshot && job.step.spec.commit == *commit)
         {
+            let when = if *commit == origin.commit {
+                ""
+            } else {
+                ", as it was then"
+            };
             ui.line_to(
                 stream,
-                &format!("snapshot {} of the work tree", commit.short()),
+                &format!("snapshot {} of the work tree{when}", commit.short()),
             )?;
             continue;
         }

@@ -1,5 +1,7 @@
 //! `ct show`: one job, why it waits or failed, and what to try.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
@@ -10,6 +12,8 @@ use super::{Report, Ui};
 use crate::model::error::Result;
 use crate::model::names::ObjectId;
 use crate::model::reference::JobRef;
+use crate::model::results::kept::JobResult;
+use crate::model::results::number::Number;
 use crate::model::run::spec::Defaults;
 use crate::model::run::submission::Submission;
 use crate::model::run::values;
@@ -21,6 +25,7 @@ use crate::model::track::label::Label;
 use crate::model::units::{brief, from_now};
 use crate::model::words::arguments;
 use crate::monitor::inspect::{Extras, Inspection};
+use crate::remote::health::{GpuSample, QueuePlace};
 
 #[derive(Serialize)]
 struct Details<'a> {
@@ -42,20 +47,34 @@ struct Details<'a> {
     stdout_path: Option<&'a str>,
     stderr_path: Option<&'a str>,
     last_lines: &'a [String],
-    next: Option<String>,
+    why_line: Option<String>,
+    metrics: BTreeMap<String, Option<Number>>,
+    silent_seconds: Option<u64>,
+    gpu_samples: &'a [GpuSample],
+    queue_place: Option<QueuePlace>,
+    next: String,
+    #[serde(skip)]
+    remark: Option<&'static str>,
 }
 
 impl<'a> Details<'a> {
     fn new(inspection: &'a Inspection, job: &'a Job, extras: &'a Extras) -> Self {
         let sent = inspection.sent.as_ref();
         let spec = sent.map(|sent| &sent.spec);
+        let result = Some(&inspection.result).filter(|result| result.job.id == job.id);
         let diagnosis = Diagnosis {
             reference: &inspection.reference,
             job,
-            last_lines: &extras.tail.last_lines,
+            clues: result.map_or(&[], JobResult::clues),
             details: sent.map(|sent| &sent.job.details),
             parents: &inspection.parents,
         };
+        let advice = diagnosis.advice();
+        let metrics = &inspection.metrics;
+        let numbers = metrics
+            .columns
+            .iter()
+            .map(|metric| result?.number(metrics, metric));
         Self {
             job: JobObject::new(
                 &inspection.reference.host,
@@ -80,7 +99,13 @@ impl<'a> Details<'a> {
             stdout_path: extras.tail.stdout_path.as_deref(),
             stderr_path: extras.tail.stderr_path.as_deref(),
             last_lines: &extras.tail.last_lines,
-            next: diagnosis.next_command(),
+            why_line: diagnosis.cause().and_then(|cause| cause.line),
+            metrics: metrics.keys().into_iter().zip(numbers).collect(),
+            silent_seconds: result.and_then(|result| result.job.silent_seconds),
+            gpu_samples: &extras.gpus,
+            queue_place: extras.queue_place,
+            next: advice.command,
+            remark: advice.remark,
         }
     }
 }
@@ -90,7 +115,7 @@ impl Serialize for Inspection {
         let no_extras = Extras::default();
         let mut jobs = Vec::new();
         for job in &self.rows {
-            let extras = if job.id == self.focus.id {
+            let extras = if job.id == self.result.job.id {
                 &self.extras
             } else {
                 &no_extras
@@ -103,16 +128,24 @@ impl Serialize for Inspection {
 
 impl Report for Inspection {
     fn print(&self, ui: &Ui) -> Result<()> {
-        let details = Details::new(self, &self.focus, &self.extras);
+        let details = Details::new(self, &self.result.job, &self.extras);
         let mut sheet = Sheet::default();
         sheet.add_state(self, &details);
         sheet.add_making(self, &details);
-        sheet.add_use(&self.focus, &details);
+        sheet.add_use(&self.result.job, &details);
+        sheet.add_health(&details);
+        sheet.add_metrics(self);
         sheet.add_logs(&details);
         if self.extras.tail.is_missing {
             sheet.add("log", "not found".to_owned());
         }
-        sheet.add("next", or_empty(details.next));
+        if !(self.extras.tail.is_missing && details.next.starts_with("ct log")) {
+            sheet.add("next", details.next);
+        }
+        sheet.add(
+            "",
+            or_empty(details.remark.map(|remark| format!("({remark})"))),
+        );
         for line in sheet.lines {
             ui.line(&line)?;
         }
@@ -134,7 +167,7 @@ impl Sheet {
     }
 
     fn add_state(&mut self, inspection: &Inspection, details: &Details) {
-        let job = &inspection.focus;
+        let job = &inspection.result.job;
         self.add("job", format!("{}  {}", inspection.reference, job.name));
         if inspection.rows.len() > 1 {
             self.add(
@@ -162,6 +195,10 @@ impl Sheet {
             or_empty(label.run_name.map(|name| format!("@{name}"))),
         );
         self.add("why", or_empty(details.why.as_ref()));
+        self.add(
+            "",
+            or_empty(details.why_line.as_ref().map(|line| format!("| {line}"))),
+        );
     }
 
     fn add_making(&mut self, inspection: &Inspection, details: &Details) {
@@ -217,6 +254,46 @@ impl Sheet {
             memory += "; the peak is that of its largest task";
         }
         self.add("memory", memory);
+    }
+
+    fn add_health(&mut self, details: &Details) {
+        if let Some(QueuePlace { place, of }) = details.queue_place {
+            self.add(
+                "queue",
+                format!(
+                    "place {place} of {of}, among the jobs that wait for room in its partition"
+                ),
+            );
+        }
+        for sample in details.gpu_samples {
+            let unknown = || "?".to_owned();
+            let percent = sample
+                .use_percent
+                .map_or_else(unknown, |percent| percent.to_string());
+            let [used, total] = [sample.memory_used_bytes, sample.memory_total_bytes]
+                .map(|bytes| bytes.map_or_else(unknown, text::bytes));
+            let label = format!("gpu {}", sample.index);
+            self.add(
+                &label,
+                format!("{percent}% in use, {used} of {total}, on {}", sample.node),
+            );
+        }
+        let age = details.silent_seconds.map(brief);
+        self.add(
+            "log",
+            or_empty(age.map(|age| format!("last written {age} ago"))),
+        );
+    }
+
+    fn add_metrics(&mut self, inspection: &Inspection) {
+        let metrics = &inspection.metrics;
+        for metric in &metrics.columns {
+            let number = inspection.result.number(metrics, metric);
+            self.add(
+                "metric",
+                or_empty(number.map(|number| format!("{metric} {}", number.brief()))),
+            );
+        }
     }
 
     fn add_logs(&mut self, details: &Details) {

@@ -65,7 +65,7 @@ pub enum Fit {
 }
 
 struct Column {
-    title: &'static str,
+    title: String,
     fit: Fit,
     is_hidden: bool,
 }
@@ -81,9 +81,9 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn new(columns: &[(&'static str, Fit)]) -> Self {
+    pub fn new(columns: &[(&str, Fit)]) -> Self {
         let columns = columns.iter().map(|&(title, fit)| Column {
-            title,
+            title: text::cell(title),
             fit,
             is_hidden: false,
         });
@@ -136,7 +136,7 @@ impl Table {
     pub fn render(&self, room: Option<usize>, stream: Stream) -> String {
         let mut widths = self.natural_widths();
         let Some(room) = room else {
-            let header: Vec<_> = self.shown().map(|column| column.title.to_owned()).collect();
+            let header: Vec<_> = self.shown().map(|column| column.title.clone()).collect();
             return padded(
                 self.has_header
                     .then_some(&header)
@@ -176,7 +176,10 @@ impl Table {
     }
 
     fn natural_widths(&self) -> Vec<usize> {
-        let mut widths: Vec<_> = self.shown().map(|column| column.title.len()).collect();
+        let mut widths: Vec<_> = self
+            .shown()
+            .map(|column| text::width(&column.title))
+            .collect();
         for row in &self.rows {
             for (width, cell) in widths.iter_mut().zip(row) {
                 *width = text::width(cell).max(*width);
@@ -219,7 +222,7 @@ impl Table {
         if self.has_header {
             let titles = self
                 .shown()
-                .map(|column| paint(column.title, Style::new().bold(), stream));
+                .map(|column| paint(&column.title, Style::new().bold(), stream));
             rows.push(titles.collect());
         }
         for row in &self.rows {

@@ -80,7 +80,7 @@ pub fn unpushed(repo: &Repo, origin: &Origin, edits: &Edits) -> Option<Warning> 
     }
     Some(
         Error::warning(format!("{}; clusters see only origin", parts.join(" and ")))
-            .hint("--wip runs the work tree as it is"),
+            .hint("run `ct push`, or add --wip to `ct run` for the work tree as it is"),
     )
 }
 

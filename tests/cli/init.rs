@@ -169,7 +169,7 @@ fn words_are_completed_without_the_network() {
     world.submit("hpc1 train");
     let calls = world.read("connections");
     for (line, expected) in [
-        ("ru", "run"),
+        ("ru", "run runs"),
         ("st h", "hpc1"),
         ("-p d", "demo"),
         ("run hpc1 slurm/", "slurm/hpc1/train.sbatch"),

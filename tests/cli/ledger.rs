@@ -49,7 +49,7 @@ fn forget_offers_a_file_again_and_reset_offers_none() {
         .ct("new")
         .ok()
         .prints_only("")
-        .says("slurm/elsewhere/ has sbatch files");
+        .says("it has sbatch files: slurm/elsewhere/");
 }
 
 #[test]

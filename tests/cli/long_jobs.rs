@@ -31,12 +31,12 @@ fn a_plain_program_gets_the_signal_where_slurm_gives_it_to_the_shell_alone() {
     assert_eq!(world.run_job(&job), "saved\n");
 
     world
-        .remove("hpc1/demo/.ct/timer.sh")
+        .remove("hpc1/demo/.ct/job.sh")
         .write("hpc1/5001/slurm_script", "true\n");
     assert!(
         world
             .run_job(&job)
-            .contains("timer.sh is gone, so the job cannot continue")
+            .contains("job.sh is gone, so the job cannot continue")
     );
 }
 

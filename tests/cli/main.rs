@@ -20,6 +20,7 @@ mod once;
 mod own_commit;
 mod prompts;
 mod repositories;
+mod results;
 mod run;
 mod screens;
 mod secrets;

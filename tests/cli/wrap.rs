@@ -35,7 +35,14 @@ fn it_can_be_a_snapshot_be_sent_again_and_be_moved() {
     world
         .ct("rerun last -y -- --lr 2")
         .exits(2)
-        .says("ct run gpu1 --wrap 'cat code.txt'");
+        .says("--wrap 'cat code.txt'");
+    world.ct("rerun last -y --wrap 'wc code.txt'").ok();
+    assert!(world.last_sbatch("gpu1").ends_with("/.ct/wrap wc code.txt"));
+    world.submit("hpc1 train");
+    world
+        .ct("rerun last -y --wrap true")
+        .exits(2)
+        .says("ran a script");
 }
 
 #[test]
@@ -59,7 +66,7 @@ fn a_sweep_fills_in_plain_values_and_is_not_sent_twice() {
 fn what_cannot_go_with_it_is_refused() {
     let world = World::new();
     for (args, reason) in [
-        ("hpc1 train --wrap x", "cannot be used with"),
+        ("hpc1 --wrap echo hi", "whole command in quotes"),
         ("hpc1 --wrap x -- y", "cannot be used with"),
         ("hpc1 --wrap x --chain", "cannot be used with"),
         ("hpc1 --wrap ''", "a value is required"),

@@ -44,6 +44,8 @@ struct Shell<'a> {
     has_finished: bool,
     /// sbatch has given an answer after which the other jobs are not tried.
     is_batch_over: bool,
+    /// How many logs the script lists.
+    log_count: usize,
 }
 
 pub fn run_script(
@@ -62,6 +64,7 @@ pub fn run_script(
         cut_by: None,
         has_finished: false,
         is_batch_over: false,
+        log_count: script.matches(r#"$1 "$f""#).count(),
     };
     if shell.host().is_down {
         shell.cut_by = Some(FaultKind::HostGoesDown);
@@ -155,6 +158,7 @@ impl Shell<'_> {
             "waiters" => self.list_waiters(),
             "hold" | "split" | "bridge" => self.scontrol(name, &words_of(command)[2..]),
             "cancel" => self.scancel(&words_of(command)[3..]),
+            "clues" => self.find_no_logs(name),
             "head" | "\"edits" => {}
             _ if IDLE_SECTIONS.contains(&name) => self.print(name, ""),
             _ => panic!("the simulator does not know the section {line}"),
@@ -294,6 +298,11 @@ impl Shell<'_> {
             output.push('\n');
         }
         self.print(name, &output);
+    }
+
+    fn find_no_logs(&mut self, name: &str) {
+        let missing = format!("\n{} missing\n", self.variables["tag"]);
+        self.print(name, &missing.repeat(self.log_count));
     }
 
     fn list_waiters(&mut self) {

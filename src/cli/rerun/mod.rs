@@ -4,6 +4,7 @@ mod which_run;
 
 use std::collections::BTreeSet;
 
+use clap::builder::NonEmptyStringValueParser;
 use itertools::Itertools;
 use jiff::Timestamp;
 
@@ -33,7 +34,7 @@ use crate::workspace::{self, Workspace};
 #[command(after_help = "\
 Examples:
   ct rerun last --time 8h
-  ct rerun hpc1:4821 --sbatch=--mem=64G
+  ct rerun hpc1:4821 --mem 64G
   ct rerun hpc1:4862              of an array, only the tasks that failed
   ct rerun @lr                    the points that failed or were never sent
   ct rerun hpc1:4821 --latest     with the fix that you have just pushed
@@ -45,6 +46,9 @@ pub struct Args {
     /// Arguments for the script, in place of the old ones
     #[arg(last = true, value_name = "ARGS")]
     args: Option<Vec<String>>,
+    /// For a job of --wrap: this command, in place of the old one
+    #[arg(long, value_name = "CMD", conflicts_with = "args", value_parser = NonEmptyStringValueParser::new())]
+    wrap: Option<String>,
 
     /// Start only after this job or run on the same cluster succeeds
     #[arg(long, value_name = "REF")]
@@ -258,6 +262,12 @@ impl Args {
         Ok(is_of_a_run)
     }
 
+    fn new_args(&self) -> Option<Vec<String>> {
+        self.args
+            .clone()
+            .or(self.wrap.clone().map(|command| vec![command]))
+    }
+
     /// With no meaning for its references yet.
     fn invocation(&self) -> Invocation {
         let key = CommandKey::of(&[
@@ -266,7 +276,7 @@ impl Args {
             texts([self.latest]),
             texts(&self.on),
             self.after.clone(),
-            self.args.clone().unwrap_or_default(),
+            self.new_args().unwrap_or_default(),
             texts(self.overrides.options()),
         ]);
         Invocation {
@@ -284,10 +294,11 @@ impl Args {
             policy,
             work: Work::Steps(RerunWork {
                 takes_latest: self.latest,
-                args: self.args.clone(),
+                args: self.new_args(),
+                is_wrapped: self.wrap.is_some(),
             }),
             settings: JobSettings {
-                options: self.overrides.options(),
+                options: self.overrides.for_sbatch()?,
                 continues: self.limits.continues,
                 passed_env: self.passed_env.names()?,
                 allows_dirty: self.allow_dirty,

@@ -45,7 +45,7 @@ pub struct Args {
     #[arg(last = true, value_name = "ARGS")]
     pub(super) args: Vec<String>,
     /// Run this shell command in place of a file
-    #[arg(long, value_name = "CMD", conflicts_with_all = ["files", "args", "chain"], value_parser = NonEmptyStringValueParser::new())]
+    #[arg(long, value_name = "CMD", conflicts_with_all = ["args", "chain"], value_parser = NonEmptyStringValueParser::new())]
     pub(super) wrap: Option<String>,
     /// With `all` or `any`: only these clusters
     #[arg(short, long, value_name = "TARGETS", value_delimiter = ',')]

@@ -194,6 +194,13 @@ impl FileFinder<'_> {
             .iter()
             .flat_map(|host| self.nameable(host).unwrap_or_default())
             .collect();
+        if self.records.file.target(name).is_ok() {
+            let hint = format!(
+                "for several clusters, write `ct run all -t {},{name}`",
+                self.hosts[0]
+            );
+            return Error::new(ErrorKind::NoFile, message).hint(hint);
+        }
         let stems = paths.iter().map(|path| stem(path.as_str()));
         let hosts = self.records.file.targets.keys().map(Host::as_str);
         let error = Error::new(ErrorKind::NoFile, message);

@@ -35,6 +35,7 @@ const MOST_NEW_FILES: usize = 20;
 
 pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let options = &Options::of(args)?;
+    ui.warn_of_all(args.overrides.export_warning().as_slice());
     let project = workspace
         .project()
         .map_err(|error| slurm_habits::explain_p(workspace, error))?;

@@ -47,8 +47,14 @@ impl<'a> Options<'a> {
         let rows = grid::rows(&args.each, listed.unwrap_or_default())?;
         grid::check_size(rows.len(), args.files.len())?;
         if let Some(command) = &args.wrap {
+            if !args.files.is_empty() {
+                return Err(
+                    Error::usage("--wrap takes no files").hint("put the whole command in quotes")
+                );
+            }
             wrap::check_values(command, &rows)?;
         }
+        grid::check_fields(args.script_args(), &rows[0])?;
         Ok(Self {
             kind,
             rows,
@@ -56,7 +62,7 @@ impl<'a> Options<'a> {
             name: args.name.as_ref(),
             max: args.limits.max,
             settings: JobSettings {
-                options: args.overrides.options(),
+                options: args.overrides.for_sbatch()?,
                 continues: args.limits.continues,
                 passed_env: args.passed_env.names()?,
                 allows_dirty: args.allow_dirty,

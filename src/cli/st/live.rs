@@ -115,7 +115,7 @@ impl<'scope, 'env> Controller<'scope, 'env> {
     fn take(&mut self, news: News) {
         match news {
             News::HostStatus(status, labels) => {
-                self.view.board.take(status);
+                self.view.board.take(*status);
                 self.view.board.labels.extend(labels);
             }
             News::Ended(jobs, labels) => {

@@ -218,7 +218,7 @@ fn ask(ui: &Ui, tracking: &Tracking, query: &Query, filter: &RunFilter) -> Resul
     }
     if let AccountingStatus::Unavailable(cause) = &tracker.accounting {
         ui.note(&format!(
-            "{host}: {cause}, so only ended jobs that ct has seen are listed"
+            "{host}: {cause}, so only ended jobs that ct has sent or seen are listed"
         ));
     }
     Ok(HostJobs {

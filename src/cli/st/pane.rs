@@ -65,7 +65,8 @@ impl Reading {
             PaneSource::Log { host, job, streams } => {
                 self.follow_log(tracking, host, job, *streams, sender)
             }
-            PaneSource::Details { job, .. } => self.show(tracking, job, sender),
+            PaneSource::Details { job, .. } => self.show(tracking, job, "--no-sample", sender),
+            PaneSource::Plot(job) => self.show(tracking, job, "--plot", sender),
         }
     }
 
@@ -106,9 +107,18 @@ impl Reading {
         }
     }
 
-    fn show(&self, tracking: &Tracking, job: &JobRef, sender: &Sender<News>) -> Result<()> {
-        let mut command =
-            OwnCommand::new(tracking.workspace, &["show".to_owned(), job.to_string()]).detached();
+    fn show(
+        &self,
+        tracking: &Tracking,
+        job: &JobRef,
+        flag: &str,
+        sender: &Sender<News>,
+    ) -> Result<()> {
+        let mut command = OwnCommand::new(
+            tracking.workspace,
+            &["show".to_owned(), job.to_string(), flag.to_owned()],
+        )
+        .detached();
         let mut ct = Piped::spawn(&mut command).map_err(anyhow::Error::from)?;
         loop {
             self.check()?;

@@ -20,7 +20,7 @@ use crate::view::jobs::Users;
 
 /// What the other threads tell the one that shows it.
 pub enum News {
-    HostStatus(HostStatus, Labels),
+    HostStatus(Box<HostStatus>, Labels),
     Ended(HostJobs, Labels),
     /// With the number of the pane's source that it is for.
     PaneBytes(u64, Vec<u8>),
@@ -78,7 +78,7 @@ fn monitor(tracking: &Tracking, query: Query, pace: Pace, sender: &Sender<News>)
             labels = labeller.add(&tracking.history, &status.jobs);
             tracking.notifier.observe(status, &labeller.labels);
         }
-        match sender.send(News::HostStatus(status.clone(), labels)) {
+        match sender.send(News::HostStatus(Box::new(status.clone()), labels)) {
             Ok(()) => Ok(Continue(())),
             Err(_) => Ok(Break(())),
         }
@@ -103,7 +103,7 @@ fn show_in_pipe(ui: &Ui, mut board: Board, news: &Receiver<News>) -> Result<()> 
 
 fn receive(board: &mut Board, news: &Receiver<News>) -> Result<()> {
     if let Ok(News::HostStatus(status, labels)) = news.recv_timeout(interrupt::TICK) {
-        board.take(status);
+        board.take(*status);
         board.labels.extend(labels);
     }
     interrupt::check()

@@ -18,6 +18,7 @@ use crate::store::records::Records;
 use crate::view::Ui;
 use crate::view::clones::{CloneRow, CloneStatus, Clones};
 use crate::view::prompt::Enter;
+use crate::workspace::local_work::Edits;
 use crate::workspace::{Workspace, local_work};
 use reset::Resetter;
 
@@ -97,6 +98,8 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     if let Some(warning) = local_work::other_branch(&project.repo, &surveyed.origin) {
         ui.warn(&warning);
     }
+    let unpushed = local_work::unpushed(&project.repo, &surveyed.origin, &Edits::default());
+    ui.warn_of_all(unpushed.as_slice());
     if !args.reset {
         ui.errors_before_question(&surveyed.findings.errors);
     }

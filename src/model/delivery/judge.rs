@@ -230,6 +230,7 @@ impl Accepted {
         let expected_paths = std::mem::replace(&mut details.paths, row.paths.clone());
         details.paths.fill_from(&expected_paths);
         details.name = row.name.clone();
+        details.gpus = row.gpus;
         self.job = Job {
             id: self.submission.job.id.clone(),
             ..row.clone()

@@ -43,6 +43,7 @@ impl Departure<'_> {
             let mut attempt = self.attempt(planned, survey);
             let details = &mut attempt.details;
             details.run = Some(plan.run.id.clone());
+            details.records_end = planned.records_end;
             details.lane = planned.limit.and_then(Limit::own_lane);
             for parent in &planned.parents {
                 match parent {

@@ -13,14 +13,7 @@ pub(super) fn check(spec: &JobSpec, script: &str) -> Result<()> {
             .hint(hint)
             .on(&spec.host))
     };
-    let interpreter = interpreter_words(script);
-    let is_bash = interpreter
-        .iter()
-        .any(|word| word.rsplit('/').next() == Some("bash"));
-    if !is_bash
-        || has_option(&interpreter, 'p', "--posix")
-        || has_option(&interpreter, 'i', "--posix")
-    {
+    if !is_plain_bash(script) {
         return refuse(
             "only plain bash starts ct's timer",
             "make #!/bin/bash its first line",
@@ -48,6 +41,22 @@ pub(super) fn check(spec: &JobSpec, script: &str) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Whether the job would read ct's `BASH_ENV`, and has none of its own that this would displace.
+pub(super) fn can_take_hook(spec: &JobSpec, script: &str) -> bool {
+    let words = words(script, &spec.all_options());
+    let is_in_the_way = |word: &String| word.starts_with("--export-f") || word.contains("BASH_ENV");
+    let mut names = spec.env.keys().chain(spec.defaults.env.keys());
+    is_plain_bash(script) && !words.iter().any(is_in_the_way) && !names.any(is_in_the_way)
+}
+
+fn is_plain_bash(script: &str) -> bool {
+    let words = interpreter_words(script);
+    let is_bash = words
+        .iter()
+        .any(|word| word.rsplit('/').next() == Some("bash"));
+    is_bash && !has_option(&words, 'p', "--posix") && !has_option(&words, 'i', "--posix")
 }
 
 /// Its login files then run before bash looks at `BASH_ENV`, and may replace it.

@@ -86,6 +86,7 @@ pub struct Survey {
     pub folder: String,
     pub position: Position,
     pub has_submodules: bool,
+    pub has_accounting: bool,
     pub clock: Timestamp,
     /// The clusters to which the login environment sends every job, with commas between.
     pub site_clusters: String,

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use itertools::Itertools;
 
 use crate::model::error::Error;
-use crate::model::run::values::{Values, check_name};
+use crate::model::run::values::{Values, check_name, is_used_in};
 
 pub const MOST_JOBS: usize = 1000;
 pub const TOO_MANY_HINT: &str = "split the sweep, or use a job array";
@@ -83,6 +83,22 @@ pub fn rows(axes: &[Axis], listed: Vec<Values>) -> Result<Vec<Values>, Error> {
         rows = longer;
     }
     Ok(rows)
+}
+
+/// `{lr}` beside a value of the name LR is a slip, with which every job would run the same.
+pub fn check_fields(args: &[String], values: &Values) -> Result<(), Error> {
+    for name in values.keys() {
+        for other in [name.to_lowercase(), name.to_uppercase()] {
+            let has = |name: &str| args.iter().any(|arg| is_used_in(arg, name));
+            if !values.contains_key(&other) && has(&other) && !has(name) {
+                let message =
+                    format!("the arguments have {{{other}}}, and the value's name is {name}");
+                let hint = format!("write {{{name}}} where the value is to go");
+                return Err(Error::usage(message).hint(hint));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Fails if so many rows cannot be sent for so many files.

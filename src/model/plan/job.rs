@@ -25,6 +25,8 @@ pub struct PlannedJob {
     pub limit: Option<Limit>,
     /// The job that its step replaces is held by the user.
     pub is_old_job_held: bool,
+    /// It writes down how it ended, since its cluster has no accounting.
+    pub records_end: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -78,6 +80,11 @@ impl PlannedJob {
             directives.reads_login_files = continuing::starts_login_shell(script);
         }
         let habits = Habits::of(script, spec, directives.chdir.as_deref(), facts);
+        let lacks_accounting = facts
+            .surveys
+            .get(&spec.host)
+            .is_some_and(|survey| !survey.has_accounting);
+        let records_end = lacks_accounting && continuing::can_take_hook(spec, script);
         step.tasks = directives.array.clone();
         Ok(Self {
             index: JobIndex::default(),
@@ -88,7 +95,13 @@ impl PlannedJob {
             parents: Vec::new(),
             limit: None,
             is_old_job_held: false,
+            records_end,
         })
+    }
+
+    /// Whether bash is to read a file of ct's before the script.
+    pub fn needs_hook(&self) -> bool {
+        self.records_end || self.step.spec.continues > 0
     }
 
     pub(super) fn pin_automatically(&mut self) {

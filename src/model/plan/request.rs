@@ -50,6 +50,8 @@ pub struct RerunWork {
     pub takes_latest: bool,
     /// In place of the old ones.
     pub args: Option<Vec<String>>,
+    /// Those are the command of `--wrap`.
+    pub is_wrapped: bool,
 }
 
 /// What `run` and `rerun` both give each of their jobs.

@@ -8,6 +8,7 @@ use super::facts::Facts;
 use super::job::{Place, PlannedJob};
 use super::request::{Request, RerunWork};
 use super::select::Due;
+use super::wrap;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{ObjectId, RepoPath};
 use crate::model::project::ledger::SbatchFile;
@@ -112,14 +113,7 @@ impl<'a> RerunPlanner<'a> {
             spec.host = host.clone();
         }
         if let Some(args) = &self.work.args {
-            if spec.is_wrapped() {
-                let message = format!(
-                    "{} ran a command of --wrap, which takes no arguments",
-                    name_of(old)
-                );
-                let hint = format!("edit it: `ct run {} {}`", spec.host, spec.args_in_words());
-                return Err(Error::usage(message).hint(hint));
-            }
+            self.check_wrapping(args, old)?;
             require_values_in(args, old)?;
             spec.args = values::fill_args(args, &spec.env);
         }
@@ -132,6 +126,26 @@ impl<'a> RerunPlanner<'a> {
             spec.sha256 = Some(file.sha256);
         }
         Ok(spec)
+    }
+
+    /// A command and a script's arguments cannot take each other's place.
+    fn check_wrapping(&self, args: &[String], old: &Step) -> Result<()> {
+        let name = name_of(old);
+        match (old.spec.is_wrapped(), self.work.is_wrapped) {
+            (false, false) => Ok(()),
+            (true, true) => wrap::check_values(&args.concat(), std::slice::from_ref(&old.spec.env)),
+            (true, false) => {
+                let hint = format!("edit its command: --wrap {}", arguments(&old.typed_args));
+                Err(
+                    Error::usage(format!("{name} ran a command, which takes no arguments"))
+                        .hint(hint),
+                )
+            }
+            (false, true) => {
+                let hint = "`ct run HOST --wrap CMD` runs a command";
+                Err(Error::usage(format!("{name} ran a script, and not a command")).hint(hint))
+            }
+        }
     }
 
     fn moves_the_clone(&self) -> bool {

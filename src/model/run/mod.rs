@@ -75,6 +75,13 @@ impl Run {
         self.steps.iter().filter_map(Step::job)
     }
 
+    pub fn last_sent_at(&self) -> Option<Timestamp> {
+        let of_jobs = self.steps.iter().filter_map(Step::sent).map(|sent| sent.at);
+        of_jobs
+            .chain(self.commands.iter().map(|command| command.typed_at))
+            .max()
+    }
+
     pub fn step_of(&self, job: &NamedJob) -> Option<&Step> {
         self.steps.iter().find(|step| step.has_made(job))
     }

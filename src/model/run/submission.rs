@@ -56,8 +56,13 @@ pub struct JobDetails {
     /// Under `--max`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lane: Option<usize>,
+    #[serde(rename = "memory_share", skip_serializing_if = "Option::is_none")]
+    pub memory: Option<SbatchOption>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub records_end: bool,
+    /// Accounting may not say.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub memory_share: Option<SbatchOption>,
+    pub gpus: Option<u64>,
     /// The earlier jobs that it was to wait for.
     pub after: Vec<JobId>,
     /// The tokens of the jobs of its own send that it was to wait for.
@@ -192,7 +197,7 @@ impl JobDetails {
         Self {
             name: name.to_owned(),
             array: directives.array.clone(),
-            memory_share: directives.memory_share.clone(),
+            memory: directives.memory.clone(),
             paths: Paths {
                 script: Some(format!("{folder}/{path}")),
                 workdir: Some(workdir),

@@ -23,8 +23,8 @@ pub struct Directives {
     pub export: Option<String>,
     pub time: Option<String>,
     pub clusters: Option<String>,
-    /// `--mem-per-cpu` or `--mem-per-gpu`, beside which sbatch refuses `--mem`.
-    pub memory_share: Option<SbatchOption>,
+    /// `--mem`, `--mem-per-cpu` or `--mem-per-gpu`, of which sbatch takes only one.
+    pub memory: Option<SbatchOption>,
     pub holds: bool,
     pub waits: bool,
     /// Set only for a job that continues, whose timer the login files may then displace.
@@ -117,8 +117,8 @@ impl Directives {
                 "export" => found.export = value().map(with_keyword_in_capitals),
                 "time" => found.time = value(),
                 "clusters" => found.clusters = value(),
-                "mem-per-cpu" | "mem-per-gpu" => {
-                    found.memory_share = value().map(|size| SbatchOption::long(option, size))
+                "mem" | "mem-per-cpu" | "mem-per-gpu" => {
+                    found.memory = value().map(|size| SbatchOption::long(option, size))
                 }
                 "hold" => found.holds = true,
                 "wait" => found.waits = true,

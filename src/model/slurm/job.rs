@@ -10,6 +10,9 @@ use crate::model::reference::JobKey;
 use crate::model::slurm::hostlist;
 use crate::model::slurm::job_id::{JobId, JobNumber, Part, digits};
 
+/// A log that is silent for this long is marked.
+pub const LONG_SILENCE_SECONDS: u64 = 15 * 60;
+
 /// Slurm's own word. One that ct has never heard of is kept as it is, and counts as live.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct State(String);
@@ -209,6 +212,9 @@ pub struct Job {
     pub exit: Option<Exit>,
     /// Accounting and Slurm 19.05 do not say.
     pub restarts: Option<u32>,
+    /// Since its log was last written, where ct has looked.
+    #[serde(skip)]
+    pub silent_seconds: Option<u64>,
     pub paths: Paths,
 }
 

@@ -97,6 +97,19 @@ pub fn log_path(job: &Job, pattern: Option<&str>) -> Option<Vec<Piece>> {
     Some(pieces)
 }
 
+/// Its stdout, and its stderr if that is another file.
+pub fn log_paths(job: &Job) -> Vec<Vec<Piece>> {
+    let mut patterns = vec![job.paths.stdout.as_deref()];
+    patterns.extend(job.paths.stderr.as_deref().map(Some));
+    patterns.retain(|pattern| *pattern != Some("/dev/null"));
+    let mut paths: Vec<_> = patterns
+        .into_iter()
+        .filter_map(|pattern| log_path(job, pattern))
+        .collect();
+    paths.dedup_by_key(|path| display(path));
+    paths
+}
+
 pub fn needs_job_id(path: &[Piece]) -> bool {
     path.iter().any(|piece| matches!(piece, Piece::JobId(_)))
 }

@@ -106,6 +106,12 @@ pub enum Failure {
     BadConstraints,
     Signal(u32),
     ExitCode(Option<u32>),
+    // Only a log tells these.
+    OutOfGpuMemory,
+    MissingModule,
+    MissingCommand,
+    DiskFull,
+    Exception,
 }
 
 impl Failure {
@@ -132,6 +138,10 @@ impl Failure {
         )
     }
 
+    pub fn is_cancel(self) -> bool {
+        matches!(self, Self::Cancelled | Self::ParentFailed)
+    }
+
     pub fn in_words(self) -> String {
         match self {
             Self::TimeLimit => "it reached its time limit".into(),
@@ -146,6 +156,11 @@ impl Failure {
             Self::Signal(signal) => format!("it was killed by signal {signal}"),
             Self::ExitCode(Some(code)) => format!("the script exited with status {code}"),
             Self::ExitCode(None) => "the script failed".into(),
+            Self::OutOfGpuMemory => "it ran out of GPU memory".into(),
+            Self::MissingModule => "a module is missing".into(),
+            Self::MissingCommand => "a command is missing".into(),
+            Self::DiskFull => "the disk or the quota is full".into(),
+            Self::Exception => "it raised an exception".into(),
         }
     }
 }

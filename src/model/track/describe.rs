@@ -6,7 +6,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 
 use crate::model::names::Host;
-use crate::model::slurm::job::Job;
+use crate::model::slurm::job::{Job, LONG_SILENCE_SECONDS};
 use crate::model::slurm::reason::{Failure, why_waiting};
 use crate::model::units::{brief, from_now};
 
@@ -19,8 +19,20 @@ pub fn where_or_why(job: &Job) -> String {
     } else if job.state.has_ended() {
         how_it_ended(job)
     } else {
-        job.nodes.clone().unwrap_or_default()
+        job.nodes
+            .iter()
+            .cloned()
+            .chain(long_silence(job))
+            .join("; ")
     }
+}
+
+/// `silent for 2h05m`
+pub fn long_silence(job: &Job) -> Option<String> {
+    let seconds = job
+        .silent_seconds
+        .filter(|seconds| *seconds >= LONG_SILENCE_SECONDS)?;
+    Some(format!("silent for {}", brief(seconds - seconds % 60)))
 }
 
 /// The same where there is little room.

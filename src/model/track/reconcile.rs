@@ -14,6 +14,8 @@ const SOME_TASKS_CANCELLED: &str =
 #[derive(Clone, Debug, Default)]
 pub struct Accounting {
     pub jobs: Vec<Job>,
+    /// What jobs wrote about their own ends. Slurm's word beats it, even if ct only remembers that.
+    pub own_records: Vec<Job>,
     pub status: AccountingStatus,
 }
 
@@ -39,7 +41,7 @@ impl AccountingStatus {
     }
 }
 
-/// The rows of one host's jobs. The queue is the present, so it wins. Of the other three, most
+/// The rows of one host's jobs. The queue is the present, so it wins. Of the others, most
 /// trusted first, only a final state still holds: a job that was live there and has left the
 /// queue is unknown.
 pub fn reconcile(
@@ -50,7 +52,7 @@ pub fn reconcile(
 ) -> Vec<Job> {
     let sent_as: HashMap<JobNumber, &SentJob> =
         sent.iter().map(|sent| (sent.id.number, sent)).collect();
-    let mut past = [&accounting.jobs[..], remembered].concat();
+    let mut past = [&accounting.jobs[..], remembered, &accounting.own_records].concat();
     past.retain(|job| {
         !sent_as
             .get(&job.id.number)
@@ -78,6 +80,7 @@ pub fn reconcile(
     for job in &mut rows.jobs {
         if let Some(sent) = sent_as.get(&job.id.number) {
             job.paths.fill_from(&sent.details.paths);
+            job.gpus = job.gpus.or(sent.details.gpus);
             job.submitted_name = Some(sent.details.name.clone());
             // An array that was cancelled before it could start is listed without its tasks.
             if job.id.part == Part::Whole
@@ -223,6 +226,7 @@ mod tests {
 
     fn answered(rows: &str) -> Accounting {
         Accounting {
+            own_records: Vec::new(),
             jobs: jobs(rows),
             status: AccountingStatus::Answered,
         }
@@ -307,6 +311,7 @@ mod tests {
             ),
         ] {
             let accounting = Accounting {
+                own_records: Vec::new(),
                 jobs: Vec::new(),
                 status,
             };

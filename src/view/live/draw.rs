@@ -25,7 +25,7 @@ const HELP: &str = "\
 j, k, arrows, page keys  choose a job; g and G the first and the last
 enter                    its live log, or why it waits
 u, d, e                  scroll the pane up and down; stdout or stderr
-i                        what `ct show` says
+i, p                     what `ct show` says; the curves of its metrics
 x, r                     cancel it, rerun it; each asks first
 s                        a shell in the job
 space                    fold or unfold an array or a run
@@ -211,7 +211,7 @@ impl LiveView {
             Pane::Log => format!("{job} {stream}"),
             Pane::Help => "keys".to_owned(),
             Pane::Report => "that did not work".to_owned(),
-            Pane::Details | Pane::Closed => job,
+            Pane::Details | Pane::Plot | Pane::Closed => job,
         }
     }
 

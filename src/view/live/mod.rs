@@ -40,6 +40,7 @@ pub enum PaneSource {
         job: JobRef,
         state: String,
     },
+    Plot(JobRef),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,6 +48,7 @@ enum Pane {
     Closed,
     Log,
     Details,
+    Plot,
     Help,
     /// What a cancel had to say.
     Report,
@@ -133,6 +135,7 @@ impl LiveView {
                     started_at: None,
                     ended_at: None,
                     reason: None,
+                    silent_seconds: None,
                     ..job.clone()
                 };
                 Some(PaneSource::Log {
@@ -145,6 +148,7 @@ impl LiveView {
                 job: JobRef::new(host, &job.id),
                 state: job.state.to_string(),
             }),
+            Pane::Plot => Some(PaneSource::Plot(JobRef::new(host, &job.id))),
             _ => None,
         }
     }
@@ -205,6 +209,7 @@ impl LiveView {
             Key::Enter if self.pane == Pane::Report => self.toggle(Pane::Report),
             Key::Enter => self.toggle(Pane::Log),
             Key::Char('i') => self.toggle(Pane::Details),
+            Key::Char('p') => self.toggle(Pane::Plot),
             Key::Char('?') => self.toggle(Pane::Help),
             Key::Char('e') | Key::Tab => {
                 self.streams = if self.streams == Streams::Out {

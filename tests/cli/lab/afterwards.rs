@@ -44,7 +44,7 @@ fn show_explains_a_failure_and_offers_the_next_command() {
         .ok()
         .prints("ran out of memory")
         .prints("of 20.00 MiB")
-        .prints("--sbatch=--mem=40M");
+        .prints("--mem=40M");
 
     // A deadline that has come is the quickest way to a time limit.
     world

@@ -8,6 +8,7 @@ mod interactive;
 mod links;
 mod live;
 mod moves;
+mod results;
 mod sending;
 mod sweeps;
 mod truth;

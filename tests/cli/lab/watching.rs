@@ -72,6 +72,7 @@ fn logs_are_found_by_every_pattern_also_after_slurm_forgets() {
             .says("accounting is off");
     }
     world.remove("laptop/.local/state/ct/.sightings/gpu1.json");
+    world.on("gpu1", "rm -r ../.ct/ends").ok();
     world
         .ct("st -a")
         .ok()

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# Puts the timer of `--continue` where compute nodes can read it. ct sets $timer to its text.
+# Puts what bash is to read before a job's script where compute nodes can read it. ct sets $hook to its text.
 
 login_files_keep_timer() {
     # shellcheck disable=SC2016
@@ -7,9 +7,9 @@ login_files_keep_timer() {
         refuse "the script starts with bash -l, and the login files replace BASH_ENV; take the -l out"
 }
 
-prepare_timer() {
+prepare_hook() {
     CT_SLURM_FOLDER=$(command -v scontrol)
-    export CT_TIMER=$clone/.ct/timer.sh CT_BASH_ENV=${BASH_ENV-} CT_SLURM_FOLDER=${CT_SLURM_FOLDER%/*}
+    export CT_HOOK=$clone/.ct/job.sh CT_BASH_ENV=${BASH_ENV-} CT_SLURM_FOLDER=${CT_SLURM_FOLDER%/*}
     export CT_SLURM_LIBRARIES=${LD_LIBRARY_PATH-}
-    section own_file write_own_file "$CT_TIMER" "$timer" || finish
+    section own_file write_own_file "$CT_HOOK" "$hook" || finish
 }

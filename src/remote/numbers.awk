@@ -1,0 +1,92 @@
+# Sums up the numbers that follow each label. The input has a line with $CT_TAG before each file's
+# lines. The output has `file TIME` or `missing` for each file, and then for each label that had a number:
+# its index, count, last, min, max, stride and samples.
+
+BEGIN {
+    tag = ENVIRON["CT_TAG"]
+    label_count = split(ENVIRON["CT_LABELS"], labels, "\n")
+    most_samples = ENVIRON["CT_SAMPLES"] + 0
+    infinity = 1e308 * 10
+    escape = sprintf("%c", 27)
+    # Quotes, then a colon, an equals sign or a table's rule, then what Python puts around a number.
+    gap = "^[\"']?[ \t]*([:=|]|│)?[ \t]*[\"']?((tensor|array|Array|np[.]float[0-9]+)[(])?[[]?"
+}
+
+index($0, tag) == 1 {
+    report()
+    print $2, $3
+    next
+}
+
+{
+    line = $0
+    if (index(line, escape)) gsub(escape "[[][0-9;?]*[A-Za-z]", "", line)
+    for (label = 1; label <= label_count; label++) scan(line, label)
+}
+
+END { report() }
+
+function scan(rest, label,    start, before, after_label) {
+    while (start = index(rest, labels[label])) {
+        before = start > 1 ? substr(rest, start - 1, 1) : after_label ? "a" : ""
+        rest = substr(rest, start + length(labels[label]))
+        after_label = 1
+        if (before !~ /[A-Za-z0-9_.\/-]/) take(number_at(substr(rest, 1, 120), label), label)
+    }
+}
+
+function number_at(text, label,    number) {
+    match(text, gap)
+    # In loss2 the digit is part of a longer name.
+    if (RLENGTH == 0 && labels[label] !~ /[:=]$/) return ""
+    text = substr(text, RLENGTH + 1)
+    if (match(text, /^[-+]?[1-9][0-9]?[0-9]?(,[0-9][0-9][0-9])+([.][0-9]+)?/) && substr(text, RLENGTH + 1) !~ /^[0-9]/) {
+        number = substr(text, 1, RLENGTH)
+        gsub(/,/, "", number)
+        return number
+    }
+    if (match(text, /^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?/)) {
+        # A version, a time of day and a decimal comma are not this number.
+        return substr(text, RLENGTH + 1) ~ /^[.:,][0-9]/ ? "" : substr(text, 1, RLENGTH)
+    }
+    text = tolower(text) " "
+    if (text ~ /^[-+]?nan[^a-z_]/) return "nan"
+    if (text ~ /^[-+]?inf(inity)?[^a-z_]/) return text ~ /^-/ ? "-inf" : "inf"
+    return ""
+}
+
+function take(number, label,    value) {
+    if (number == "") return
+    if (most_samples) sample(number, label)
+    count[label]++
+    last[label] = number
+    if (number == "nan") return
+    value = number == "inf" ? infinity : number == "-inf" ? -infinity : number + 0
+    if (!(label in least) || value < least[label]) { least[label] = value; min[label] = number }
+    if (!(label in most) || value > most[label]) { most[label] = value; max[label] = number }
+}
+
+# Keeps every other sample when there are too many, so that any length fits.
+function sample(number, label,    place) {
+    if (!count[label]) { stride[label] = 1; kept[label] = 0 }
+    if (count[label] % stride[label]) return
+    if (kept[label] == most_samples) {
+        kept[label] /= 2
+        stride[label] *= 2
+        for (place = 0; place < kept[label]; place++) samples[label, place] = samples[label, 2 * place]
+    }
+    samples[label, kept[label]++] = number
+}
+
+function report(    label, place) {
+    for (label = 1; label <= label_count; label++) {
+        if (!count[label]) continue
+        if (!(label in least)) min[label] = max[label] = "nan"
+        printf "%d %d %s %s %s %d", label - 1, count[label], last[label], min[label], max[label], stride[label]
+        for (place = 0; place < kept[label]; place++) printf " %s", samples[label, place]
+        printf "\n"
+        count[label] = 0
+        delete least[label]
+        delete most[label]
+    }
+}
