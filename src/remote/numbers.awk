@@ -6,6 +6,7 @@ BEGIN {
     tag = ENVIRON["CT_TAG"]
     label_count = split(ENVIRON["CT_LABELS"], labels, "\n")
     most_samples = ENVIRON["CT_SAMPLES"] + 0
+    CONVFMT = "%.17g"
     infinity = 1e308 * 10
     escape = sprintf("%c", 27)
     # Quotes, then a colon, an equals sign or a table's rule, then what Python puts around a number.
@@ -26,12 +27,17 @@ index($0, tag) == 1 {
 
 END { report() }
 
-function scan(rest, label,    start, before, after_label) {
-    while (start = index(rest, labels[label])) {
-        before = start > 1 ? substr(rest, start - 1, 1) : after_label ? "a" : ""
-        rest = substr(rest, start + length(labels[label]))
-        after_label = 1
-        if (before !~ /[A-Za-z0-9_.\/-]/) take(number_at(substr(rest, 1, 120), label), label)
+function scan(rest, label,    start, before, name) {
+    name = labels[label]
+    while (start = index(rest, name)) {
+        if (start > 1) before = substr(rest, start - 1, 1)
+        rest = substr(rest, start + length(name))
+        if (before !~ /[A-Za-z0-9_.\/-]/) {
+            # match() is slow, and most numbers are this plain.
+            if (rest ~ /^(: ?|[= ])-?[0-9]+[.][0-9]+([eE][-+]?[0-9]+)?(,? |$)/) take(substr(rest, 2) + 0, label)
+            else take_text(number_at(substr(rest, 1, 120), label), label)
+        }
+        before = "a"
     }
 }
 
@@ -55,15 +61,23 @@ function number_at(text, label,    number) {
     return ""
 }
 
-function take(number, label,    value) {
-    if (number == "") return
-    if (most_samples) sample(number, label)
+function take_text(number, label) {
+    if (number == "nan") {
+        if (most_samples) sample(number, label)
+        count[label]++
+        last[label] = number
+    } else if (number != "") {
+        take(number == "inf" ? infinity : number == "-inf" ? -infinity : number + 0, label)
+    }
+}
+
+function take(value, label) {
+    if (most_samples) sample(value, label)
     count[label]++
-    last[label] = number
-    if (number == "nan") return
-    value = number == "inf" ? infinity : number == "-inf" ? -infinity : number + 0
-    if (!(label in least) || value < least[label]) { least[label] = value; min[label] = number }
-    if (!(label in most) || value > most[label]) { most[label] = value; max[label] = number }
+    last[label] = value
+    if (!(label in min)) min[label] = max[label] = value
+    else if (value < min[label]) min[label] = value
+    else if (value > max[label]) max[label] = value
 }
 
 # Keeps every other sample when there are too many, so that any length fits.
@@ -81,12 +95,11 @@ function sample(number, label,    place) {
 function report(    label, place) {
     for (label = 1; label <= label_count; label++) {
         if (!count[label]) continue
-        if (!(label in least)) min[label] = max[label] = "nan"
+        if (!(label in min)) min[label] = max[label] = "nan"
         printf "%d %d %s %s %s %d", label - 1, count[label], last[label], min[label], max[label], stride[label]
         for (place = 0; place < kept[label]; place++) printf " %s", samples[label, place]
         printf "\n"
         count[label] = 0
-        delete least[label]
-        delete most[label]
+        delete min[label]
     }
 }

@@ -155,6 +155,11 @@ def large_run() -> None:
     sh(f"ct run hpc1 train --each N={values} --as large -y >/dev/null 2>&1")
     report("ct st, a run of 1,000 points", "st")
     report("ct show @large", "show @large")
+    for job in on_cluster("hpc1", "squeue -h -o %i").split():
+        (PERSON / f"hpc1/demo/slurm-{job}.out").write_text(f"val_loss={job} acc=0.9\n" * 100)
+    with squeue_as('"$@" | sed s/PENDING/RUNNING/'):
+        assert sh("ct show @large --metric acc").count(" 0.9") == 1000
+        report("ct show @large, two metrics", "show @large --min val_loss --metric acc")
     report("ct kill @large, once", "kill @large", runs=1)
 
 

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from timing import LAB, MASTER, PERSON, SSH, Command, medians, on_cluster, push, run_cases, seconds, sh
@@ -115,6 +116,26 @@ def first_line_and_end(command: Command) -> tuple[float, float]:
     return arrivals[0], time.perf_counter() - started
 
 
+def metrics() -> None:
+    """Each turn forgets the numbers that ct has kept."""
+    Path("slurm/hpc1/quick.sbatch").write_text(f"#!/bin/bash\n#SBATCH --output={PERSON}/logs/%j.out\n")
+    push()
+    sh(f"ct run hpc1 quick --each N={','.join(map(str, range(100)))} --as logs -y --wait >/dev/null 2>&1")
+    epoch = "".join(f"step {step} loss=0.{step:06} lr=3e-4 tokens/s=51234\n" for step in range(1000)) + "val_loss=0.31\n"
+    for log in (PERSON / "logs").iterdir():
+        log.write_text(epoch * (10**7 // len(epoch)))
+    assert sh("ct show @logs --min val_loss").count("0.31") == 100
+
+    def afresh(label: str) -> float:
+        shutil.rmtree(".git/ct/results")
+        return seconds(["ct", "show", "@logs", "--min", label])
+
+    for work, label, runs in (("on one line in 1,000", "val_loss", 5), ("on every line", "loss", 1)):
+        compare(f"100 logs of 10 MB, {work}", 1.5, runs, partial(afresh, label),
+                partial(seconds, [*SSH, "hpc1", f"grep {label} {PERSON}/logs/*"]))
+    shutil.rmtree(PERSON / "logs")
+
+
 def transfers(what: str, target_ratio: float, files: int, size: int, runs: int) -> None:
     """Both ways, each time into a new folder."""
     source, target = PERSON / "source", PERSON / "target"
@@ -181,7 +202,7 @@ def new_files() -> None:
 
 def main() -> None:
     print(f"{'Work':<44}{'ct ms':>8}{'floor ms':>9}{'ratio':>7}{'target':>8}")
-    run_cases([queries, one_job, slow_login, snapshot, edit_loop, new_files, small_files, large_file, help_text])
+    run_cases([queries, one_job, slow_login, snapshot, edit_loop, new_files, metrics, small_files, large_file, help_text])
     for cluster in CLUSTERS:
         on_cluster(cluster, "scancel -u $(id -un)")
 
