@@ -32,7 +32,7 @@ use crate::remote::files::{Base, ListFiles};
 use crate::remote::interactive::NodeAddress;
 use crate::remote::log_paths::LogPaths;
 use crate::remote::logs::LogParser;
-use crate::remote::nodes::NodesQuery;
+use crate::remote::nodes::{Detail, NodesQuery};
 use crate::remote::queue::Filter;
 use crate::remote::recovery::Recover;
 use crate::remote::reset::RecentCommits;
@@ -320,11 +320,7 @@ fn parse_as_every_operation(reply: &Reply, host: &Host) {
         filter: Filter::Mine,
     }
     .parse(reply, host);
-    if let Ok(found) = (NodesQuery {
-        with_topology: true,
-    })
-    .parse(reply, host)
-    {
+    if let Ok(found) = NodesQuery(Detail::WithTopology).parse(reply, host) {
         Room::of(&found.nodes);
     }
 }

@@ -4,7 +4,7 @@ use super::Done;
 use super::flags::Format;
 use crate::model::error::{Error, Result, successes};
 use crate::model::names::Host;
-use crate::remote::nodes::{Nodes, NodesQuery};
+use crate::remote::nodes::{Detail, Nodes, NodesQuery};
 use crate::ssh::fan_out::{fan_out, in_waves};
 use crate::view::Ui;
 use crate::view::free::FreeRoom;
@@ -38,9 +38,11 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let mut names = args.clusters.clone();
     names.retain(|name| name != "all" || workspace.host(name).is_ok());
     let hosts = workspace.clusters(&names)?;
-    let query = NodesQuery {
-        with_topology: args.topology,
-    };
+    let query = NodesQuery(if args.topology {
+        Detail::WithTopology
+    } else {
+        Detail::WithQueue
+    });
     let ask = |host| {
         let nodes = workspace.runner.run(host, &query)?;
         Ok(Answer { host, nodes })

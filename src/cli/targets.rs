@@ -11,6 +11,7 @@ use crate::remote::doctor::{CheckHealth, ExpectedClone, Health};
 use crate::ssh::fan_out::{fan_out, side_by_side};
 use crate::store::project_file::ProjectFile;
 use crate::store::records::Records;
+use crate::store::setting_sources;
 use crate::store::upload_hosts::UploadHosts;
 use crate::view::Ui;
 use crate::view::targets::{TargetRow, TargetStatus, Targets};
@@ -93,7 +94,14 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         }
         rows.push(row);
     }
-    let printed = args.format.show(ui, &Targets { hosts: rows }, &errors);
+    let mut report = Targets {
+        hosts: rows,
+        settings: None,
+    };
+    if let Some(records) = &records {
+        report.settings = setting_sources::list(records.project)?;
+    }
+    let printed = args.format.show(ui, &report, &errors);
     Ok(Done::with_errors(errors).after(printed))
 }
 

@@ -13,6 +13,7 @@ pub mod run;
 pub mod samples;
 pub mod secrets;
 pub mod slurm;
+pub mod spread;
 pub mod track;
 pub mod units;
 pub mod words;

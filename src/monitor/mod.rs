@@ -15,6 +15,7 @@ mod poll;
 mod question;
 pub mod reading;
 pub mod results;
+mod run_watch;
 mod silence;
 pub mod states;
 mod tracker;
@@ -24,6 +25,7 @@ pub use cancel::JobsToCancel;
 pub use labeller::Labeller;
 pub use pace::{Attention, Pace};
 pub use poll::{Event, HostStatus, Monitor, Watched};
+pub use run_watch::RunWatch;
 pub use tracker::Tracker;
 
 use std::collections::HashMap;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::Tracking;
 use crate::model::error::{Error, Result, successes};
-use crate::model::names::ObjectId;
+use crate::model::names::{Host, ObjectId};
 use crate::model::reference::NamedJob;
 use crate::model::run::submission::Submission;
 use crate::model::slurm::job::Job;
@@ -25,6 +25,8 @@ pub struct Looked {
     pub last_lines: HashMap<NamedJob, String>,
     /// Of the jobs that found the clone at another commit than their own. They come with the last lines.
     pub found_commits: HashMap<NamedJob, ObjectId>,
+    /// How many of Slurm's commands it took on each host.
+    pub commands: HashMap<Host, usize>,
     /// The jobs on these hosts have no rows.
     pub errors: Vec<Error>,
 }
@@ -36,6 +38,7 @@ pub fn look(tracking: &Tracking, jobs: &[NamedJob], lines: LastLines) -> Result<
     let mut looked = Looked::default();
     for answer in successes(answers, &mut looked.errors) {
         looked.states.add(answer.states);
+        looked.commands.extend(answer.commands);
         looked.last_lines.extend(answer.last_lines);
         looked.found_commits.extend(answer.found_commits);
     }
@@ -75,6 +78,7 @@ fn look_at_group(tracking: &Tracking, group: &JobGroup, lines: LastLines) -> Res
     for (job, lookup) in group.jobs.iter().zip(tracker.find_at_once(&group.ids())?) {
         looked.states.insert(job, lookup.rows);
     }
+    looked.commands.insert(group.host.clone(), tracker.commands);
     for sent in &unpinned {
         let rows = looked.states.rows_of(&sent.named()).unwrap_or_default();
         let mut found = rows

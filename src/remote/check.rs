@@ -1,5 +1,7 @@
 //! `sbatch --test-only` on a script's committed text, which leaves the clone where it is.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 use jiff::Timestamp;
 
@@ -8,6 +10,7 @@ use crate::model::error::Result;
 use crate::model::names::{FileKey, Host};
 use crate::model::remote_path::RemotePath;
 use crate::model::slurm::directives::{Directives, header};
+use crate::model::slurm::gres;
 use crate::model::slurm::sbatch_option::SbatchOption;
 use crate::model::units::{brief, parse_clock, parse_time_limit};
 use crate::ssh::reply::{Reply, Section};
@@ -16,6 +19,9 @@ use crate::ssh::word::{Word, words};
 
 /// Of a longer script only the directives travel.
 const LARGEST_WHOLE: usize = 16 << 10;
+
+/// Estimates of "now" differ by this much.
+pub const NOW_SECONDS: i64 = 3;
 
 /// A file to ask about.
 pub struct Candidate {
@@ -26,22 +32,32 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    fn time_limit(&self) -> Option<u64> {
+    /// By type.
+    pub fn gpus(&self) -> BTreeMap<String, u64> {
+        let request = Directives::read(&self.text, &self.options).gpus;
+        gres::gpus_by_type(&request.unwrap_or_default())
+    }
+
+    pub fn time_limit(&self) -> Option<u64> {
         parse_time_limit(&Directives::read(&self.text, &self.options).time?)
     }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Forecast {
-    Accepted {
-        start: Option<Timestamp>,
-        /// By the cluster's own clock, so that those of two clusters compare.
-        seconds_until_start: Option<i64>,
-        nodes: Option<String>,
-        partition: Option<String>,
-    },
+    Accepted(Start),
     /// With sbatch's words.
     Refused(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Start {
+    pub at: Option<Timestamp>,
+    /// By the cluster's own clock, so that those of two clusters compare.
+    pub seconds_from_now: Option<i64>,
+    pub nodes: Option<String>,
+    pub partition: Option<String>,
+    pub cpus: Option<u64>,
 }
 
 pub struct Check {
@@ -117,24 +133,16 @@ impl Operation for Check {
     }
 
     fn assumed_answer(&self) -> Vec<Forecast> {
-        vec![
-            Forecast::Accepted {
-                start: None,
-                seconds_until_start: None,
-                nodes: None,
-                partition: None
-            };
-            self.count
-        ]
+        vec![Forecast::Accepted(Start::default()); self.count]
     }
 }
 
 /// Slurm's test takes a job that is longer than its partition allows, which would wait for ever.
 fn too_long(forecast: &Forecast, seconds: u64, partitions: &str) -> Option<Forecast> {
-    let Forecast::Accepted {
+    let Forecast::Accepted(Start {
         partition: Some(name),
         ..
-    } = forecast
+    }) = forecast
     else {
         return None;
     };
@@ -157,12 +165,13 @@ fn parse_forecast(section: &Section, now: Timestamp) -> Result<Forecast> {
         return Ok(Forecast::Refused(words.trim().to_owned()));
     }
     let start = word_after(&words, " to start at ").and_then(slurm::time);
-    Ok(Forecast::Accepted {
-        start,
-        seconds_until_start: start.map(|start| start.as_second() - now.as_second()),
+    Ok(Forecast::Accepted(Start {
+        at: start,
+        cpus: word_after(&words, " using ").and_then(|count| count.parse().ok()),
+        seconds_from_now: start.map(|start| start.as_second() - now.as_second()),
         nodes: word_after(&words, " on nodes ").map(str::to_owned),
         partition: word_after(&words, " in partition ").map(str::to_owned),
-    })
+    }))
 }
 
 fn word_after<'a>(text: &'a str, phrase: &str) -> Option<&'a str> {

@@ -37,6 +37,7 @@ pub mod split;
 pub mod survey;
 pub mod upload;
 pub mod waiters;
+pub mod waiting_reasons;
 
 pub use runner::{Mode, Runner};
 

@@ -16,8 +16,13 @@ use crate::ssh::frame::garbled;
 use crate::ssh::reply::Reply;
 use crate::ssh::script::{Needs, Script};
 
-pub struct NodesQuery {
-    pub with_topology: bool,
+pub struct NodesQuery(pub Detail);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    NodesAlone,
+    WithQueue,
+    WithTopology,
 }
 
 #[derive(Default)]
@@ -42,11 +47,14 @@ impl Operation for NodesQuery {
         let mut script = Script::new(Needs::Slurm, &[slurm::LIBRARY, include_str!("nodes.sh")]);
         script.line("section nodes nodes || finish");
         script.by_hand("sinfo -N -O nodelist,partition,statelong,cpusstate,gres,gresused");
+        if self.0 == Detail::NodesAlone {
+            return script;
+        }
         script.line("section waiting ask squeue --noheader -t PENDING -o '%i %P'");
         script.by_hand("squeue -t PENDING");
         script.line("section specialised specialised_nodes");
         script.by_hand("scontrol show node");
-        if self.with_topology {
+        if self.0 == Detail::WithTopology {
             script.line("section topology ask scontrol show topology");
             script.by_hand("scontrol show topology");
         }

@@ -1,5 +1,7 @@
 //! When would each file start? It advises, and sends nothing.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 
 use crate::model::error::{Error, Result, successes};
@@ -17,6 +19,9 @@ use crate::store::records::Records;
 pub struct Checked {
     pub file: FileKey,
     pub forecast: Forecast,
+    /// Those that it asks for, by type.
+    pub gpus: BTreeMap<String, u64>,
+    pub limit_seconds: Option<u64>,
 }
 
 /// A file that cannot be read, or a host that cannot be asked, adds to `errors`.
@@ -69,6 +74,8 @@ fn check_on_host(
             checked.push(Checked {
                 file: candidate.file.clone(),
                 forecast,
+                gpus: candidate.gpus(),
+                limit_seconds: candidate.time_limit(),
             });
         }
         candidates = &candidates[operation.count..];

@@ -131,7 +131,7 @@ impl Findings {
             return Ok(());
         }
         let mut tracking = Tracking::for_runs(workspace, [run])?;
-        let may_move = policy.destination().is_some();
+        let may_move = policy.may_move();
         tracking.assumed_state = State::new(if may_move { "PENDING" } else { "FAILED" });
         self.look_at(&tracking, &jobs)?;
 
@@ -168,9 +168,11 @@ impl Findings {
         let has_begun_moving = unsent.into_iter().any(|step| step.replaces.is_some());
         for step in &run.steps {
             let host = &step.spec.host;
-            let may_move = policy
-                .destination()
-                .map_or(has_begun_moving, |to| to != host);
+            let may_move = match &policy.moves {
+                Moves::To(to) => to != host,
+                Moves::ToEach(_) => true,
+                Moves::Leave | Moves::Finish => has_begun_moving,
+            };
             if let Some(sent) = step.sent().filter(|_| may_move)
                 && self
                     .states

@@ -4,12 +4,14 @@
 //! hands the plan to [`send`]. Once it has shown the [`Outcome`], it calls [`end`].
 
 mod addresses;
+pub mod balancer;
 pub mod check;
 mod deliver;
 mod findings;
 pub mod late;
 mod moves;
 mod outcome;
+pub mod prospects;
 mod recover;
 mod secrets;
 mod setup_output;
@@ -25,6 +27,7 @@ use jiff::Timestamp;
 pub use addresses::clean_addresses;
 pub use findings::Findings;
 pub use outcome::{HostReport, Outcome, Stopped};
+pub use secrets::unconfirmed_variables;
 pub use survey::{Contact, Revision, Surveyed, survey};
 pub use uploader::Uploader;
 
@@ -108,7 +111,7 @@ fn save_before_sending(
     now: Timestamp,
 ) -> Result<()> {
     if !jobs.is_empty() {
-        records.require_whole_runs()?;
+        records.require_undamaged()?;
     }
     if let Some(ledger) = &mut records.file.ledger {
         for file in &plan.skipped {

@@ -1,7 +1,7 @@
 //! The values that jobs get and that ct never prints, stores or puts on a command line. They travel
 //! as a script's input.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::ffi::OsString;
 use std::io::Write;
@@ -13,10 +13,22 @@ use crate::model::plan::decision::Plan;
 use crate::model::project::target::Target;
 use crate::model::run::attempt::OpenAttempt;
 use crate::model::run::spec::JobSpec;
+use crate::model::words::some_of;
 use crate::ssh::cannot_send;
 
 pub struct Secrets<'a> {
     targets: &'a BTreeMap<Host, Target>,
+}
+
+/// Those that the plan would pass only on the word of `ct.toml`.
+pub fn unconfirmed_variables(targets: &BTreeMap<Host, Target>, plan: &Plan) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    for spec in plan.jobs.iter().map(|job| &job.step.spec) {
+        if let Some(target) = targets.get(&spec.host) {
+            names.extend(&(&spec.secret_names() & &target.unconfirmed_env) - &spec.passed_env);
+        }
+    }
+    names
 }
 
 impl<'a> Secrets<'a> {
@@ -26,6 +38,15 @@ impl<'a> Secrets<'a> {
 
     /// Fails unless each job can have all its values.
     pub fn check(&self, plan: &Plan) -> Result<()> {
+        let names = unconfirmed_variables(self.targets, plan);
+        if !names.is_empty() {
+            let message = format!(
+                "only ct.toml asks for {} from this computer, so nothing was sent",
+                some_of(&names)
+            );
+            let hint = "to agree, run this in a terminal without -y, or add the name to pass_env in .ct.toml";
+            return Err(Error::new(ErrorKind::Config, message).hint(hint));
+        }
         for spec in plan.jobs.iter().map(|job| &job.step.spec) {
             for name in spec.secret_names() {
                 self.value(&name, spec)?;

@@ -52,7 +52,7 @@ impl<'a> Uploader<'a> {
             target,
             origin,
             laptop: &records.runs.outbox.laptop,
-            outputs: &records.file.outputs,
+            outputs: records.file.outputs(),
             usual_branch: &records.file.branch,
             runner,
             git: &records.project.repo.git,

@@ -1,5 +1,6 @@
 //! The only code that writes ct's files.
 
+mod allowed_env;
 mod backing;
 pub mod config;
 pub mod file;
@@ -16,6 +17,8 @@ pub mod records;
 pub mod results;
 mod run_files;
 pub mod runs;
+pub mod setting_sources;
+pub mod shared_settings;
 pub mod sightings;
 pub mod stamps;
 #[cfg(test)]

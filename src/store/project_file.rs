@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer};
 use toml_edit::Array;
 
 use super::file;
+use super::shared_settings::SharedSettings;
 use super::toml_file::{self, Document, Loaded};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Branch, Host, RepoPath};
@@ -50,7 +51,7 @@ pub struct ProjectFile {
     pub pin: Option<bool>,
     /// Folders that live in the clone, and that every pin shares.
     #[serde(deserialize_with = "folders")]
-    pub outputs: Vec<RepoPath>,
+    pub(super) outputs: Option<Vec<RepoPath>>,
     /// `None` until the user has set it.
     pub(super) scripts: Option<Vec<ScriptPattern>>,
     /// For the targets that have none of their own.
@@ -60,11 +61,17 @@ pub struct ProjectFile {
     #[serde(deserialize_with = "variable_names")]
     pub(super) pass_env: BTreeSet<String>,
     /// The columns of a bare `ct show`.
-    pub metrics: Vec<Metric>,
-    pub metrics_from: Option<String>,
+    pub(super) metrics: Option<Vec<Metric>>,
+    pub(super) metrics_from: Option<String>,
     pub targets: BTreeMap<Host, Target>,
     /// No ledger is not an empty ledger: with an empty one, every file is new.
     pub ledger: Option<Ledger>,
+    /// For what this file does not set. The targets have their part of it already.
+    #[serde(skip)]
+    pub shared: SharedSettings,
+    /// Why `ct.toml` could not be read.
+    #[serde(skip)]
+    pub(super) shared_damage: Option<Error>,
 }
 
 impl ProjectFile {
@@ -89,7 +96,23 @@ impl ProjectFile {
     pub fn scripts(&self) -> Vec<ScriptPattern> {
         self.scripts
             .clone()
+            .or(self.shared.scripts.clone())
             .unwrap_or_else(|| vec![ScriptPattern::for_extension(SBATCH_EXTENSION)])
+    }
+
+    pub fn outputs(&self) -> &[RepoPath] {
+        let outputs = self.outputs.as_ref().or(self.shared.outputs.as_ref());
+        outputs.map_or(&[], Vec::as_slice)
+    }
+
+    pub fn metrics(&self) -> &[Metric] {
+        self.metrics.as_ref().unwrap_or(&self.shared.metrics)
+    }
+
+    pub fn metrics_from(&self) -> Option<&String> {
+        self.metrics_from
+            .as_ref()
+            .or(self.shared.metrics_from.as_ref())
     }
 
     pub fn add_scripts(&mut self, patterns: &[ScriptPattern]) {
@@ -177,7 +200,9 @@ impl ProjectFile {
 }
 
 /// People write `./results/` too.
-fn folders<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<RepoPath>, D::Error> {
+pub(super) fn folders<'de, D: Deserializer<'de>>(
+    from: D,
+) -> Result<Option<Vec<RepoPath>>, D::Error> {
     let mut folders = Vec::new();
     for text in Vec::<String>::deserialize(from)? {
         let folder: RepoPath = text
@@ -197,7 +222,7 @@ fn folders<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<RepoPath>, D::Error
         }
         folders.push(folder);
     }
-    Ok(folders)
+    Ok(Some(folders))
 }
 
 /// A file that a slip or a crash has emptied is as good as gone.

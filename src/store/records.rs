@@ -1,6 +1,6 @@
 //! All that ct keeps about a project, loaded together and saved in an order that survives a crash.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
@@ -11,8 +11,9 @@ use super::lock::Lock;
 use super::project::Project;
 use super::project_file::{self, NAME, ProjectFile};
 use super::runs::Runs;
+use super::shared_settings::SharedSettings;
 use super::toml_file::Document;
-use super::{Access, backing, file, format_1};
+use super::{Access, allowed_env, backing, file, format_1};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{FileKey, ObjectId, RepoPath};
 use crate::model::project::ledger::{Entry, FileStatus, Forgotten, Ledger, SbatchFile};
@@ -184,11 +185,23 @@ impl<'a> Records<'a> {
     }
 
     /// Only sending needs it: any other command goes on without.
-    pub fn require_whole_runs(&self) -> Result<()> {
-        match &self.runs.damage {
+    pub fn require_undamaged(&self) -> Result<()> {
+        match self
+            .runs
+            .damage
+            .as_ref()
+            .or(self.file.shared_damage.as_ref())
+        {
             Some(error) => Err(error.clone()),
             None => Ok(()),
         }
+    }
+
+    pub fn allow_variables(&mut self, names: &BTreeSet<String>) -> Result<()> {
+        for target in self.file.targets.values_mut() {
+            target.unconfirmed_env.retain(|name| !names.contains(name));
+        }
+        allowed_env::add(self.project, names)
     }
 
     pub fn next_send_number(&self) -> SendNumber {
@@ -377,5 +390,23 @@ fn load_project_file(project: &Project) -> Result<ProjectFile> {
         let folder_name = project.folder().file_name().unwrap_or_default();
         file.name = folder_name.to_string_lossy().into_owned();
     }
+    add_shared_settings(project, &mut file)?;
     Ok(file)
+}
+
+/// Someone else may have broken the file, which must not keep the user from watching jobs.
+fn add_shared_settings(project: &Project, file: &mut ProjectFile) -> Result<()> {
+    match SharedSettings::load(project.repo.top()) {
+        Ok(Some(loaded)) => file.shared = loaded.report_to(&*project.sink),
+        Ok(None) => return Ok(()),
+        Err(error) => {
+            project.sink.warn(&error);
+            file.shared_damage = Some(error);
+        }
+    }
+    let allowed = allowed_env::load(project)?;
+    for (host, target) in &mut file.targets {
+        file.shared.complete(host, target, &allowed);
+    }
+    Ok(())
 }

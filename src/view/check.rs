@@ -87,15 +87,10 @@ impl Row {
             message: None,
         };
         match checked.forecast {
-            Forecast::Accepted {
-                start,
-                nodes,
-                partition,
-                ..
-            } => Self {
-                expected_start_at: start,
-                nodes,
-                partition,
+            Forecast::Accepted(start) => Self {
+                expected_start_at: start.at,
+                nodes: start.nodes,
+                partition: start.partition,
                 ..blank
             },
             Forecast::Refused(words) => Self {

@@ -59,6 +59,17 @@ pub fn tell_of_others(ui: &Ui, plan: &Plan, commit: &ObjectId) {
     ));
 }
 
+/// For a command that sends only new points.
+pub fn tell_of_known(ui: &Ui, plan: &Plan) {
+    if plan.left_alone_since(Why::NotFailed).next().is_some() {
+        ui.note(&format!(
+            "left out {}, sent before; `ct rerun {}` sends any that failed",
+            points_of(plan, Why::NotFailed),
+            plan.run.id
+        ));
+    }
+}
+
 pub fn tell_of_not_asked(ui: &Ui, plan: &Plan) {
     if plan.left_alone_since(Why::NotAsked).next().is_some() {
         ui.note(&format!(

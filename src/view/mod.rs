@@ -26,6 +26,7 @@ pub mod runs;
 pub mod screen;
 pub mod sent;
 pub mod show;
+pub mod split;
 pub mod table;
 pub mod targets;
 pub mod text;

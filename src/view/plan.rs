@@ -157,15 +157,19 @@ pub fn status(plan: &Plan, job: &PlannedJob) -> String {
 }
 
 /// The stretches of jobs that differ only in their values.
-fn sweeps(plan: &Plan) -> impl Iterator<Item = Vec<&PlannedJob>> {
-    let are_alike = |one: &PlannedJob, other: &PlannedJob| {
+fn sweeps(plan: &Plan) -> Vec<Vec<&PlannedJob>> {
+    let are_alike = |one: &&PlannedJob, other: &&PlannedJob| {
         one.step.spec.file() == other.step.spec.file()
             && !one.step.spec.env.is_empty()
             && one.step.replaces.is_none()
             && other.step.replaces.is_none()
             && shared_details(one) == shared_details(other)
     };
-    plan.jobs.chunk_by(are_alike).map(Vec::from_iter)
+    let mut jobs = plan.jobs.iter().collect_vec();
+    if plan.is_spread {
+        jobs.sort_by_key(|job| &job.step.spec.host);
+    }
+    jobs.chunk_by(are_alike).map(<[_]>::to_vec).collect()
 }
 
 /// `LR=1,2 × SEED=1,2,3`

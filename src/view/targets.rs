@@ -10,10 +10,14 @@ use crate::model::error::{ErrorKind, Result};
 use crate::model::names::{Host, ObjectId};
 use crate::model::remote_path::RemotePath;
 use crate::model::words::count;
+use crate::store::setting_sources::Setting;
 
 #[derive(Serialize)]
 pub struct Targets<'a> {
     pub hosts: Vec<TargetRow<'a>>,
+    /// Where a project has two files of them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub settings: Option<Vec<Setting>>,
 }
 
 #[derive(Serialize)]
@@ -76,8 +80,25 @@ impl Report for Targets<'_> {
                 origin,
             ]);
         }
-        ui.table(&table)
+        ui.table(&table)?;
+        let Some(settings) = &self.settings else {
+            return Ok(());
+        };
+        ui.line("")?;
+        ui.table(&table_of(settings))
     }
+}
+
+fn table_of(settings: &[Setting]) -> Table {
+    let mut table = Table::new(&[
+        ("SETTING", Fit::Whole),
+        ("FROM", Fit::Whole),
+        ("VALUE", Fit::Wrap),
+    ]);
+    for setting in settings {
+        table.add(&[&setting.key, setting.file, &setting.value]);
+    }
+    table
 }
 
 fn describe_head(row: &TargetRow) -> String {

@@ -1,4 +1,4 @@
-"""What both halves of the benchmark share. They run in the laptop's project."""
+"""What the parts of the benchmark share. They run in the laptop's project."""
 
 import os
 import statistics

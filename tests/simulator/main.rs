@@ -34,6 +34,9 @@ const MOST_FAILURES: usize = 3;
 /// `--wrap` is only another way to name a script and its argument.
 const FLAGS_WITH_NO_BEARING: [&str; 6] = ["json", "follow", "yes", "project", "help", "wrap"];
 
+/// `tests/cli/growing.rs` and `spreading.rs` have them with the other flags.
+const FLAGS_NOT_DRAWN: [(&str, &str); 2] = [("run", "latest"), ("run", "spread")];
+
 fn setting(name: &str) -> Option<u64> {
     Some(env::var(name).ok()?.parse().unwrap())
 }
@@ -150,6 +153,7 @@ fn every_flag_is_drawn_or_has_no_bearing_on_what_is_sent() {
         let names = options.filter_map(|line| line.split_once("--")?.1.split([' ', '=']).next());
         let mut names: Vec<_> = names
             .filter(|name| !FLAGS_WITH_NO_BEARING.contains(name))
+            .filter(|name| !FLAGS_NOT_DRAWN.contains(&(verb, name)))
             .collect();
         let mut drawn = drawn_flags(verb);
         names.sort_unstable();

@@ -73,17 +73,18 @@ impl CloneMaker<'_> {
         Ok(clones)
     }
 
-    /// The configured path, or else the usual ones.
+    /// The configured path, or else that of `ct.toml` and the usual ones.
     fn places(&self, host: &Host) -> Result<Vec<RemotePath>> {
         if let Ok(path) = self.records.file.clone_on(host) {
             return Ok(vec![path.clone()]);
         }
         let name = &self.records.file.name;
         let folders = ["~", "~/work", "/scratch/$USER"];
-        folders
+        let of_project = self.records.file.shared.path_on(host).cloned();
+        let usual = folders
             .iter()
-            .map(|folder| format!("{folder}/{name}").parse())
-            .collect()
+            .map(|folder| format!("{folder}/{name}").parse());
+        of_project.map(Ok).into_iter().chain(usual).collect()
     }
 
     /// `None` if the user wants no clone there.

@@ -131,7 +131,8 @@ fn offer_other_extensions(
         .into_iter()
         .map(ScriptPattern::for_extension)
         .collect();
-    if patterns.is_empty() {
+    // A project that names its scripts has left the others out on purpose.
+    if patterns.is_empty() || records.file.shared.scripts.is_some() {
         return Ok(0);
     }
     ui.note(&format!(
@@ -161,7 +162,7 @@ fn offer_other_extensions(
     Ok(files.len())
 }
 
-/// The clusters that are named or have a folder in slurm/, and the targets from before.
+/// The clusters that are named, are in `ct.toml` or have a folder in slurm/, and the targets from before.
 fn hosts_of_project(
     ui: &Ui,
     records: &Records,
@@ -173,6 +174,7 @@ fn hosts_of_project(
     let mut hosts = Vec::new();
     for host in clusters {
         if named.contains(host)
+            || records.file.shared.has_target(host)
             || slurm_folder.join(host.as_str()).is_dir()
             || on_origin.iter().any(|file| file.key.host == *host)
         {

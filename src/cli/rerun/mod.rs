@@ -18,11 +18,14 @@ use crate::model::plan::select::{Moves, Policy, Resend, Wanted, select};
 use crate::model::run::Run;
 use crate::model::run::ids::CommandKey;
 use crate::model::run::invocation::Invocation;
+use crate::model::spread::load::Load;
+use crate::model::spread::placing::Destinations;
 use crate::model::track::describe::tally;
 use crate::model::track::selector::Selector;
 use crate::model::track::states::JobStates;
 use crate::model::words::texts;
 use crate::send::{self, Contact, Findings, Revision};
+use crate::sink::Sink;
 use crate::store::records::Records;
 use crate::view::{self, Ui};
 use crate::workspace::local_work::Edits;
@@ -38,7 +41,8 @@ Examples:
   ct rerun hpc1:4862              of an array, only the tasks that failed
   ct rerun @lr                    the points that failed or were never sent
   ct rerun hpc1:4821 --latest     with the fix that you have just pushed
-  ct rerun hpc1:4821 --on gpu1    with gpu1's script and defaults")]
+  ct rerun hpc1:4821 --on gpu1    with gpu1's script and defaults
+  ct rerun @lr --on any           wherever its points can start sooner")]
 pub struct Args {
     /// HOST:ID, HOST ID, a job number, last, or a run: @NAME, @last
     #[arg(required = true, value_name = "REF")]
@@ -57,7 +61,7 @@ pub struct Args {
     /// Take origin's present commit
     #[arg(long)]
     latest: bool,
-    /// Send it to another cluster; a job that still waits is moved
+    /// Send it to another cluster, or a run to `any`; a job that still waits is moved
     #[arg(long, value_name = "CLUSTER")]
     on: Option<String>,
 
@@ -108,6 +112,15 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     run.max = args.limits.max.or(run.max);
     let mut policy = policy(args, &records, &run, &command)?;
     findings.look_at_jobs(workspace, &records, &run, &policy)?;
+    if let Moves::ToEach(destinations) = &mut policy.moves {
+        if !run.is_spread() {
+            run.spread_over = records.file.select(&[])?;
+        }
+        let load = Load::of(&run, &findings.states, Resend::Failed);
+        let added = &args.overrides.for_sbatch()?;
+        *destinations =
+            sending::spread::place(ui, workspace, &records, &findings, &run, load, added)?;
+    }
 
     let hosts = hosts_to_survey(&run, &policy);
     let branch = branch_of_first_due(&run, &findings.states, &policy);
@@ -150,24 +163,25 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     if !is_of_a_run {
         view::left_alone::tell_of_others(ui, &plan, &surveyed.origin.commit);
     }
-    let has_work =
-        !plan.jobs.is_empty() || plan.run != request.run || surveyed.findings.has_caught_up;
+    let has_work = plan.is_spread
+        || !plan.jobs.is_empty()
+        || plan.run != request.run
+        || surveyed.findings.has_caught_up;
     if is_of_a_run && !has_work && plan.run.commands.is_empty() && errors.is_empty() {
         return Err(nothing_to_rerun(&plan, facts.states));
     }
-    if args.answers.dry_run {
-        return Ok(sending::show_only(
-            ui,
-            &plan,
-            &facts,
-            &args.afterwards,
-            errors,
-        ));
+    if plan.is_spread && plan.jobs.is_empty() {
+        ui.note("no point is known to start sooner on another cluster");
     }
-    if !sending::confirm(ui, workspace, &args.answers, &plan, &facts)? {
-        return Ok(sending::cancel(ui, &args.afterwards, errors));
-    }
-    sending::submit_plan(ui, workspace, records, surveyed, &plan, &args.afterwards)
+    sending::offer(
+        ui,
+        workspace,
+        &args.answers,
+        &args.afterwards,
+        records,
+        surveyed,
+        &plan,
+    )
 }
 
 fn policy(args: &Args, records: &Records, run: &Run, command: &Invocation) -> Result<Policy> {
@@ -192,19 +206,33 @@ fn policy(args: &Args, records: &Records, run: &Run, command: &Invocation) -> Re
             policy.go_on_with(earlier);
         }
     }
-    if let Some(name) = &args.on {
+    if args.on.as_deref() == Some("any") && records.file.target("any").is_err() {
+        if !command.jobs.is_empty() || !args.after.is_empty() {
+            return Err(Error::usage("--on any takes a whole run, and no --after")
+                .hint("write `ct rerun @NAME --on any`, or name the cluster"));
+        }
+        policy.moves = Moves::ToEach(Destinations::new());
+    } else if let Some(name) = &args.on {
         let host = records.file.target(name)?;
         if let Some(job) = command.jobs.iter().find(|job| job.reference.host == host) {
             return Err(Error::usage(format!("{job} is on {host} already")).hint("leave out --on"));
         }
         policy.moves = Moves::To(host);
+    } else if run.is_spread()
+        && args.afterwards.wait
+        && command.jobs.is_empty()
+        && args.after.is_empty()
+    {
+        policy.moves = Moves::ToEach(Destinations::new());
     }
     Ok(policy)
 }
 
 fn hosts_to_survey(run: &Run, policy: &Policy) -> Vec<Host> {
-    if let Some(host) = policy.destination() {
-        return vec![host.clone()];
+    match &policy.moves {
+        Moves::To(host) => return vec![host.clone()],
+        Moves::ToEach(destinations) => return destinations.values().unique().cloned().collect(),
+        Moves::Leave | Moves::Finish => {}
     }
     let points = run.points();
     let mut hosts = BTreeSet::new();
@@ -218,6 +246,8 @@ fn hosts_to_survey(run: &Run, policy: &Policy) -> Vec<Host> {
             hosts.insert(&job.reference.host);
         }
     }
+    // Their queues say which lanes are free.
+    hosts.extend(run.spread_over.iter().filter(|_| run.max.is_some()));
     hosts.into_iter().cloned().collect_vec()
 }
 
@@ -288,6 +318,7 @@ impl Args {
     }
 
     fn request(&self, run: Run, command: Invocation, policy: Policy) -> Result<Request> {
+        let is_spread = matches!(policy.moves, Moves::ToEach(_));
         Ok(Request {
             run,
             command: Some(command),
@@ -303,6 +334,7 @@ impl Args {
                 passed_env: self.passed_env.names()?,
                 allows_dirty: self.allow_dirty,
                 updates_clone: false,
+                is_spread,
             },
         })
     }

@@ -5,10 +5,10 @@ use super::choice::{Choice, Files};
 use super::files::FileFinder;
 use super::options::Options;
 use crate::cli::sending;
-use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::error::Result;
 use crate::model::names::Host;
 use crate::model::plan::facts::Origin;
-use crate::remote::check::Forecast;
+use crate::remote::check::{Forecast, NOW_SECONDS};
 use crate::send::check::Checked;
 use crate::send::{Contact, Revision};
 use crate::sink::Sink;
@@ -16,9 +16,6 @@ use crate::store::records::Records;
 use crate::view::Ui;
 use crate::view::check::Checks;
 use crate::workspace::Workspace;
-
-/// Estimates of "now" differ by this much, and then the first target wins.
-const NOW_SECONDS: i64 = 3;
 
 pub struct Chosen {
     pub host: Host,
@@ -59,12 +56,7 @@ pub fn choose(
     ui.report_table(&Checks::new(checked).table());
     // The job can go elsewhere, and an exit status of 1 would invite a second one.
     ui.warn_of_all(&errors);
-    let Some(host) = best else {
-        let hint =
-            "Slurm's test refuses some jobs that would only wait; naming a cluster sends it anyway";
-        let message = "no cluster would take it, so nothing was sent";
-        return Err(Error::new(ErrorKind::Sbatch, message).hint(hint));
-    };
+    let host = best.ok_or_else(sending::spread::no_cluster_error)?;
     ui.report(&format!(
         "{host} expects to start it first; this is Slurm's estimate, not a promise"
     ));
@@ -79,11 +71,11 @@ fn first_choice(options: &Options, choice: &Choice, records: &Records) -> Option
     Some(step.spec.host.clone())
 }
 
-/// Among the hosts that have all the files and take them.
+/// Among the hosts that have all the files and take them. Of those that say "now", the first.
 fn earliest(checked: &[Checked], finder: &FileFinder, files: &Files) -> Option<Host> {
     let mut waits = Vec::new();
     for host in finder.hosts {
-        if matches!(files, Files::Named(names) if finder.has_all(host, names)) {
+        if matches!(files, Files::Named(names) if finder.all_on(host, names).is_some()) {
             waits.extend(longest_wait(checked, host).map(|seconds| (seconds, host)));
         }
     }
@@ -94,15 +86,11 @@ fn earliest(checked: &[Checked], finder: &FileFinder, files: &Files) -> Option<H
 fn longest_wait(checked: &[Checked], host: &Host) -> Option<i64> {
     let mut longest = None;
     for checked in checked.iter().filter(|checked| checked.file.host == *host) {
-        let Forecast::Accepted {
-            seconds_until_start,
-            ..
-        } = checked.forecast
-        else {
+        let Forecast::Accepted(start) = &checked.forecast else {
             return None;
         };
         longest = longest.max(Some(
-            seconds_until_start.unwrap_or(i64::MAX).max(NOW_SECONDS),
+            start.seconds_from_now.unwrap_or(i64::MAX).max(NOW_SECONDS),
         ));
     }
     longest

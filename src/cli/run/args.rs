@@ -29,13 +29,15 @@ Examples:
   ct run hpc1 train --time 2h --qos=high -- --epochs 5
   ct run hpc1 train --each LR=1e-3,1e-4 --each SEED=1,2
   ct run hpc1 train --each LR=1,2 --as lr --max 4 -- --lr {LR}
+  ct run @lr --each LR=3            more points, made like those of @lr
   ct run hpc1 prepare train eval --chain --wait
   ct run hpc1 train --wip -f        your edits as they are, and their output
   ct run hpc1 --wrap 'python eval.py' --gpus=1
   ct run any train                  on the cluster that would start it first
+  ct run any train --each SEED=1,2,3 --as s --spread --wait
   ct run --check train              where would it start first?")]
 pub struct Args {
-    /// `all`, `any` or a cluster [default: the only one]
+    /// `all`, `any`, a cluster or a run [default: the only one]
     #[arg(value_name = "TARGET")]
     pub(super) target: Option<String>,
     /// By path or by name [default: a checklist]
@@ -63,6 +65,9 @@ pub struct Args {
     /// Run your files as they are, with no commit
     #[arg(long, conflicts_with_all = ["branch", "no_pin"])]
     pub(super) wip: bool,
+    /// For a run's new points: origin's present commit, and not the run's own
+    #[arg(long, conflicts_with = "wip", help_heading = CODE, hide_short_help = true)]
+    pub(super) latest: bool,
     /// The branch to run [default: the project's]
     #[arg(long, value_name = "B", help_heading = CODE, hide_short_help = true)]
     pub branch: Option<Branch>,
@@ -93,6 +98,9 @@ pub struct Args {
     /// One job for each row of a CSV file whose first row has the names
     #[arg(long, value_name = "FILE", help_heading = SWEEPS, hide_short_help = true)]
     pub(super) each_from: Option<PathBuf>,
+    /// With `any`: share the points among the clusters; with --wait, keep them balanced
+    #[arg(long, conflicts_with_all = ["after", "check", "follow"], help_heading = SWEEPS, hide_short_help = true)]
+    pub(super) spread: bool,
     /// Call the run @NAME; its points that are live or completed are not sent again
     #[arg(long = "as", value_name = "NAME", value_parser = run_name, help_heading = SWEEPS, hide_short_help = true)]
     pub(super) name: Option<RunName>,

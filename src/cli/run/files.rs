@@ -60,10 +60,10 @@ impl FileFinder<'_> {
             .collect()
     }
 
-    pub fn has_all(&self, host: &Host, names: &[String]) -> bool {
-        names
-            .iter()
-            .all(|name| matches!(self.find_on(host, name), Ok(Some(_))))
+    /// `None` unless the host has a file for each name.
+    pub fn all_on(&self, host: &Host, names: &[String]) -> Option<Vec<SbatchFile>> {
+        let files = names.iter().map(|name| self.find_on(host, name).ok()?);
+        files.collect()
     }
 
     fn nameable(&self, host: &Host) -> Result<Vec<RepoPath>> {

@@ -6,18 +6,21 @@ mod args;
 mod check;
 mod choice;
 mod files;
+mod grow;
 mod options;
 mod request;
+mod spread;
 
 pub use self::args::Args;
 use self::choice::{Choice, Files};
 use self::files::FileFinder;
 use self::options::Options;
 use self::request::Requester;
+use self::spread::FilesByHost;
 use super::{Done, large_files, sending, slurm_habits};
 use crate::git::Repo;
-use crate::model::error::Result;
-use crate::model::names::Host;
+use crate::model::error::{Error, Result};
+use crate::model::names::{Branch, Host};
 use crate::model::plan::facts::Origin;
 use crate::model::plan::points::SweepKind;
 use crate::model::project::ledger::SbatchFile;
@@ -36,6 +39,9 @@ const MOST_NEW_FILES: usize = 20;
 pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let options = &Options::of(args)?;
     ui.warn_of_all(args.overrides.export_warning().as_slice());
+    if let Some(name) = args.target.as_deref().filter(|word| word.starts_with('@')) {
+        return grow::run(ui, workspace, args, options, name);
+    }
     let project = workspace
         .project()
         .map_err(|error| slurm_habits::explain_p(workspace, error))?;
@@ -47,8 +53,13 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         workspace,
         &records,
     )?;
-    let mut revision = revision(ui, workspace, options, &records)?;
-    if choice.is_any && !args.check {
+    let branch = options.branch.unwrap_or(&records.file.branch);
+    let mut revision = revision(ui, workspace, options, &records, branch)?;
+    if args.spread && !choice.is_any {
+        return Err(Error::usage("--spread goes with `run any`")
+            .hint("write `ct run any FILE --each … --spread`"));
+    }
+    if choice.is_any && !args.check && !args.spread {
         let chosen = any::choose(ui, workspace, options, &mut records, &choice, &revision)?;
         choice.hosts = vec![chosen.host];
         revision = Revision::Known(chosen.origin);
@@ -77,7 +88,14 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     if args.check {
         return check::run(ui, workspace, options, &finder, &choice.files);
     }
-    let Some(files) = files_to_send(ui, workspace, options, &finder, &choice.files)? else {
+    let mut spread_files = None;
+    let files = if args.spread {
+        let by_host = FilesByHost::find(&finder, &args.file_names(), options.kind)?;
+        Some(spread_files.insert(by_host).first().to_vec())
+    } else {
+        files_to_send(ui, workspace, options, &finder, &choice.files)?
+    };
+    let Some(files) = files else {
         return Ok(sending::cancel(
             ui,
             options.afterwards,
@@ -100,6 +118,15 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         ));
     };
     let facts = surveyed.facts(&records, &on_origin);
+    if let Some(files) = &spread_files {
+        let finder = FileFinder {
+            records: &records,
+            facts: &facts,
+            hosts: &choice.hosts,
+        };
+        ui.warn_of_all(&surveyed.findings.errors);
+        spread::share_out(ui, workspace, options, &finder, files, &mut request)?;
+    }
     let Some(mut plan) = sending::plan(ui, workspace, options.answers, &mut request, &facts)?
     else {
         return Ok(sending::cancel(
@@ -128,7 +155,15 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     if !is_agreed {
         return Ok(sending::cancel(ui, options.afterwards, errors));
     }
-    sending::submit_plan(ui, workspace, records, surveyed, &plan, options.afterwards)
+    sending::submit_plan(
+        ui,
+        workspace,
+        options.answers,
+        options.afterwards,
+        records,
+        surveyed,
+        &plan,
+    )
 }
 
 fn revision(
@@ -136,8 +171,9 @@ fn revision(
     workspace: &Workspace,
     options: &Options,
     records: &Records,
+    branch: &Branch,
 ) -> Result<Revision> {
-    let branch = options.branch.unwrap_or(&records.file.branch).clone();
+    let branch = branch.clone();
     if !options.is_wip {
         return Ok(Revision::TipOf(branch));
     }

@@ -67,6 +67,7 @@ impl<'a> Options<'a> {
                 passed_env: args.passed_env.names()?,
                 allows_dirty: args.allow_dirty,
                 updates_clone: args.no_pin,
+                is_spread: args.spread,
             },
             pinning: pinning_of(args),
             branch: args.branch.as_ref(),
@@ -110,6 +111,15 @@ impl<'a> Options<'a> {
 }
 
 fn kind_of(args: &Args) -> Result<SweepKind> {
+    if args.latest
+        && !args
+            .target
+            .as_ref()
+            .is_some_and(|word| word.starts_with('@'))
+    {
+        return Err(Error::usage("--latest goes with `ct run @NAME`")
+            .hint("leave it out; a file always runs from origin's present commit"));
+    }
     if args.target.as_deref() != Some("all") {
         return Ok(if args.chain {
             SweepKind::Chain

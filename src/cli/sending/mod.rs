@@ -1,6 +1,7 @@
 //! What run, rerun and sync show and ask on their way through [`crate::send`].
 
 mod afterwards;
+pub mod spread;
 mod submit;
 
 pub use submit::submit_plan;
@@ -147,7 +148,11 @@ pub fn plan(
 
 /// Says what the planner left out, and why. The answer to a question may hang on a host that has failed.
 pub fn tell_of_omissions(ui: &Ui, plan: &Plan, errors: &[Error]) {
-    ui.errors_before_question(errors);
+    if plan.is_spread {
+        ui.warn_of_all(errors);
+    } else {
+        ui.errors_before_question(errors);
+    }
     ui.warn_of_all(&plan.warnings);
     view::left_alone::tell_of_interrupted(ui, plan);
     view::left_alone::tell_of_unknown(ui, plan);
@@ -178,6 +183,27 @@ pub fn confirm(
         &format!("{}?", view::plan::question(plan, "job")),
         Enter::Yes,
     )
+}
+
+/// The end of a command whose jobs are made from steps: shows the plan, asks, and sends it.
+pub fn offer(
+    ui: &Ui,
+    workspace: &Workspace,
+    answers: &Answers,
+    afterwards: &Afterwards,
+    records: Records,
+    surveyed: Surveyed,
+    plan: &Plan,
+) -> Result<Done> {
+    let facts = surveyed.facts(&records, &[]);
+    let errors = surveyed.errors_with(plan);
+    if answers.dry_run {
+        return Ok(show_only(ui, plan, &facts, afterwards, errors));
+    }
+    if !confirm(ui, workspace, answers, plan, &facts)? {
+        return Ok(cancel(ui, afterwards, errors));
+    }
+    submit_plan(ui, workspace, answers, afterwards, records, surveyed, plan)
 }
 
 /// The end of `-n`.

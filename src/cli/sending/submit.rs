@@ -1,8 +1,12 @@
 //! Sends a plan that the user has agreed to, and under `--wait` what a site had no room for.
 
+use std::cell::RefCell;
+
+use itertools::Itertools;
+
 use super::afterwards;
 use crate::cli::Done;
-use crate::cli::flags::Afterwards;
+use crate::cli::flags::{Afterwards, Answers};
 use crate::interrupt;
 use crate::model::delivery::judge::Accepted;
 use crate::model::error::{Error, ErrorKind, Result};
@@ -10,12 +14,15 @@ use crate::model::plan::decision::Plan;
 use crate::model::plan::facts::Origin;
 use crate::model::plan::select::Why;
 use crate::model::run::Run;
+use crate::model::run::point::Points;
 use crate::model::words::{count, some_of};
+use crate::send::balancer::Balancer;
 use crate::send::late::LateSender;
 use crate::send::{self, Outcome, Stopped, Surveyed};
 use crate::sink::Sink;
 use crate::ssh::fan_out::fan_out;
 use crate::store::records::Records;
+use crate::view::prompt::Enter;
 use crate::view::sent::SentJobs;
 use crate::view::{self, Report, Ui};
 use crate::workspace::Workspace;
@@ -24,11 +31,15 @@ use crate::workspace::Workspace;
 pub fn submit_plan(
     ui: &Ui,
     workspace: &Workspace,
+    answers: &Answers,
+    flags: &Afterwards,
     mut records: Records,
     surveyed: Surveyed,
     plan: &Plan,
-    flags: &Afterwards,
 ) -> Result<Done> {
+    if !confirm_shared_variables(ui, workspace, answers, &mut records, plan)? {
+        return Ok(super::cancel(ui, flags, surveyed.errors_with(plan)));
+    }
     let outcome = send::send(workspace, &mut records, &surveyed, plan)?;
     let mut errors = [surveyed.errors_with(plan), outcome.errors()].concat();
     if let Err(end) = workspace.runner.require_real_answers() {
@@ -56,7 +67,10 @@ pub fn submit_plan(
         errors,
     };
     let stopped = outcome.stopped(&surveyed);
-    if flags.wait && !stopped.is_empty() && !interrupt::requested() {
+    if plan.is_spread && !interrupt::requested() {
+        let balanced = submitter.balance(&surveyed.origin);
+        submitter.errors.extend(balanced.err());
+    } else if flags.wait && !stopped.is_empty() && !interrupt::requested() {
         let is_finished = submitter.send_late(&surveyed.origin, &stopped);
         let ended = submitter.end_late(
             &stopped,
@@ -64,7 +78,7 @@ pub fn submit_plan(
         );
         submitter.errors.extend(ended.err());
     }
-    if flags.wait {
+    if flags.wait && !plan.is_spread {
         submitter.add_jobs_left_alone();
     }
     let done = Done::with_errors(submitter.errors);
@@ -76,6 +90,39 @@ pub fn submit_plan(
         submitter.jobs,
         done,
     ))
+}
+
+/// `-y` does not answer this, and with no answer the send refuses them.
+fn confirm_shared_variables(
+    ui: &Ui,
+    workspace: &Workspace,
+    answers: &Answers,
+    records: &mut Records,
+    plan: &Plan,
+) -> Result<bool> {
+    let names = send::unconfirmed_variables(&records.file.targets, plan);
+    if names.is_empty() || answers.are_given(workspace) || !ui.can_ask() {
+        return Ok(true);
+    }
+    let question = format!(
+        "ct.toml asks for {} from this computer. Pass that to its jobs from now on?",
+        names.iter().join(", ")
+    );
+    if !ui.confirm(&question, Enter::No)? {
+        return Ok(false);
+    }
+    records.allow_variables(&names)?;
+    Ok(true)
+}
+
+/// A repeat that sbatch refuses leaves its point as it was, with a job.
+fn has_sent_all(plan: &Plan, run: &Run) -> bool {
+    let (before, now) = (plan.run.points(), run.points());
+    let tries = |points: &Points, id| points.get(id).map_or(0, |point| point.jobs().len());
+    let mut ids = plan.jobs.iter().map(|job| &job.step.point);
+    plan.errors.is_empty()
+        && plan.left_alone_since(Why::NotAsked).next().is_none()
+        && ids.all(|id| tries(&now, id) > tries(&before, id))
 }
 
 fn print_outcome(
@@ -137,6 +184,52 @@ impl Submitter<'_> {
             self.errors.extend(late.errors);
         }
         is_finished
+    }
+
+    /// What one cluster failed to take is no error once the others have it.
+    fn balance(&mut self, origin: &Origin) -> Result<()> {
+        let sent = RefCell::new(Vec::new());
+        let on_sent = |jobs: &[Accepted]| {
+            sent.borrow_mut().extend_from_slice(jobs);
+            self.print_late_jobs(jobs)
+        };
+        let mut balancer = Balancer::new(self.workspace, self.plan, origin, &self.errors, &on_sent);
+        let mut balanced = balancer.hand_on();
+        if self.flags.wait && !self.flags.follow {
+            balanced = balanced.and_then(|()| balancer.watch());
+        }
+        let run = balancer.stored_run()?;
+        self.jobs.extend(sent.into_inner());
+        if self.flags.wait {
+            self.take_newest_tries(&run);
+        }
+        balanced?;
+        if run.count_points_without_job() > 0 {
+            let points = count(run.count_points_without_job(), "point");
+            let error = Error::new(
+                ErrorKind::Sbatch,
+                format!("{} has {points} not sent", run.id),
+            );
+            return Err(error.hint(format!("`ct rerun {} --on any --wait` sends them", run.id)));
+        }
+        if !run.steps.is_empty() && run.hosts_in_doubt().is_empty() {
+            let has_all = has_sent_all(self.plan, &run);
+            self.errors.retain(|error| !has_all || error.host.is_none());
+            send::end(
+                &mut Records::lock(&self.workspace.project()?)?,
+                self.plan,
+                true,
+            )?;
+        }
+        Ok(())
+    }
+
+    fn take_newest_tries(&mut self, run: &Run) {
+        let points = run.points();
+        let tries = points.iter().flat_map(|point| point.tries());
+        self.jobs = tries
+            .filter_map(|tried| Accepted::of_existing(&tried.job, tried.step))
+            .collect();
     }
 
     fn print_late_jobs(&self, jobs: &[Accepted]) -> Result<()> {

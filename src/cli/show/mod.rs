@@ -86,8 +86,8 @@ fn metrics_of(workspace: &Workspace, args: &Args) -> Result<Metrics> {
     if let Some(found) = workspace.find_project()? {
         let settings = Records::settings_of(&found.project)?;
         if metrics.columns.is_empty() {
-            metrics.columns = settings.metrics;
-            metrics.from = metrics.from.or(settings.metrics_from);
+            metrics.columns = settings.metrics().to_vec();
+            metrics.from = metrics.from.or(settings.metrics_from().cloned());
         }
     }
     if metrics.columns.is_empty() && args.plot {

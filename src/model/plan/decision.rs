@@ -36,6 +36,8 @@ pub struct Plan {
     /// Offered and not chosen.
     pub skipped: Vec<SbatchFile>,
     pub allows_dirty: bool,
+    /// ct has chosen the jobs' clusters, and may choose anew.
+    pub is_spread: bool,
     /// `ct sync --setup`
     pub forces_setup: bool,
     /// `ct run all`, which leaves it to the ledger to remember what was not sent.
@@ -69,6 +71,7 @@ impl Plan {
             kept_clones: Vec::new(),
             skipped: Vec::new(),
             allows_dirty: false,
+            is_spread: false,
             forces_setup: false,
             is_of_new_files: false,
             is_partial: false,

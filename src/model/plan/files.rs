@@ -110,6 +110,7 @@ impl FilePlanner<'_> {
         };
         let step = Step {
             typed_args: self.work.args.clone(),
+            typed_options: Some(settings.options.clone()),
             is_for_new_file: self.work.kind == SweepKind::NewFiles && !origin.is_snapshot,
             ..Step::new(wanted.id.clone(), spec)
         };

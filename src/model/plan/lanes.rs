@@ -2,15 +2,19 @@
 //! before it. A cancelled job counts as ended at once, so the one before would not be enough, and
 //! all of them would be too many for the controller.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use itertools::Itertools;
 
-use super::facts::Survey;
+use super::facts::{Facts, Survey};
 use super::job::{Limit, PlannedJob};
 use crate::model::error::{Error, Result};
 use crate::model::names::Host;
 use crate::model::run::Run;
+use crate::model::run::step::Step;
 use crate::model::run::submission::SentJob;
 use crate::model::slurm::job_id::JobNumber;
+use crate::model::spread::load;
 
 /// How many jobs a job waits for, not counting those that Slurm may cancel by itself.
 const JOBS_WAITED_FOR: usize = 8;
@@ -21,10 +25,45 @@ pub const CANNOT_COMBINE: &str =
 /// The jobs of each lane that may still be live.
 pub type Lanes = Vec<Vec<JobNumber>>;
 
-/// Gives a lane to each of `jobs`, which are for one host, and returns what they go behind.
+/// In a spread run, a lane is on one cluster at a time. Each keeps those that have live jobs there,
+/// and a free one goes to the cluster with the most new jobs for each of its lanes.
+pub(super) fn share_out(
+    jobs: &[PlannedJob],
+    max: u32,
+    run: &Run,
+    facts: &Facts,
+) -> BTreeMap<Host, BTreeSet<usize>> {
+    if !run.is_spread() {
+        return BTreeMap::new();
+    }
+    let is_live = |step: &Step| match step.sent().zip(facts.surveys.get(&step.spec.host)) {
+        Some((sent, survey)) => may_be_live(sent, &step.spec.host, survey),
+        None => load::may_be_live(step, facts.states),
+    };
+    let taken = load::live_lanes(run, is_live);
+    let counts = jobs.iter().counts_by(|job| &job.step.spec.host);
+    let own_lanes = |host: &Host| taken.get(host).cloned().unwrap_or_default();
+    let mut shares: BTreeMap<_, _> = counts
+        .keys()
+        .map(|&host| (host.clone(), own_lanes(host)))
+        .collect();
+    for lane in (0..max as usize).filter(|lane| taken.values().all(|own| !own.contains(lane))) {
+        let neediest = shares
+            .iter_mut()
+            .max_by_key(|(host, own)| (own.is_empty(), counts[host] / own.len().max(1)));
+        if let Some((_, own)) = neediest {
+            own.insert(lane);
+        }
+    }
+    shares
+}
+
+/// Gives a lane to each of `jobs`, which are for one host, and returns what they go behind. With a
+/// `share`, only those lanes are the host's.
 pub(super) fn assign(
     jobs: &mut [&mut PlannedJob],
     max: u32,
+    share: Option<&BTreeSet<usize>>,
     run: &Run,
     host: &Host,
     survey: &Survey,
@@ -41,11 +80,10 @@ pub(super) fn assign(
     let mut added: Vec<Vec<usize>> = vec![Vec::new(); lanes.len()];
     for position in 0..jobs.len() {
         check(jobs[position])?;
-        let lengths = lanes
-            .iter()
-            .zip(&added)
-            .map(|(old, new)| old.len() + new.len());
-        let lane = lengths.position_min().unwrap_or(0);
+        let is_own = |lane: &usize| is_one_array || share.is_none_or(|own| own.contains(lane));
+        let own = (0..lanes.len()).filter(is_own);
+        let shortest = own.min_by_key(|&lane| lanes[lane].len() + added[lane].len());
+        let lane = shortest.ok_or_else(|| no_lane_error(run, host))?;
         let before = added[lane].iter().map(|&other| &*jobs[other]);
         let reach = reach_of(jobs[position], before);
         added[lane].push(position);
@@ -97,6 +135,17 @@ fn may_be_live(sent: &SentJob, host: &Host, survey: &Survey) -> bool {
     let key = sent.key(host);
     rows.iter()
         .any(|row| row.belongs_to(&key) && row.state.is_live() && sent.is_shown_by(row))
+}
+
+fn no_lane_error(run: &Run, host: &Host) -> Error {
+    let message = format!(
+        "--max leaves {} no job for {host}, since other clusters have them all",
+        run.id
+    );
+    Error::usage(message).hint(format!(
+        "raise --max, or let ct choose: `ct rerun {} --on any`",
+        run.id
+    ))
 }
 
 fn check(job: &PlannedJob) -> Result<()> {

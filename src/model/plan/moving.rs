@@ -35,6 +35,10 @@ pub(super) fn check(due: &Due, states: &JobStates) -> Result<()> {
     Ok(())
 }
 
+pub fn can_move(row: &Job, step: &Step) -> bool {
+    row.state.is_waiting() && !has_run(row, step) && !waits_for_unknown_job(row, step)
+}
+
 /// Where Slurm does not count restarts, a requeued job shows by its new submit time.
 fn has_run(row: &Job, step: &Step) -> bool {
     row.restart_count() > 0 || step.sent().is_some_and(|sent| sent.is_earlier_than(row))

@@ -62,6 +62,7 @@ impl Planner<'_> {
         let plan = &mut self.plan;
         plan.command = self.request.command.clone();
         plan.allows_dirty = self.request.settings.allows_dirty;
+        plan.is_spread = self.request.settings.is_spread;
         plan.errors = selection.errors.clone();
         plan.run.call_off(|step| selection.needless.contains(&step));
         plan.is_partial = !selection.unconfirmed.is_empty();
@@ -131,7 +132,7 @@ impl Planner<'_> {
 
     fn jobs_for(&self, reruns: &RerunPlanner, due: &Due) -> Result<Vec<PlannedJob>> {
         let states = self.facts.states;
-        let destination = self.request.policy.destination();
+        let destination = self.request.policy.destination(&due.step.point);
         if destination.is_some_and(|host| *host != due.step.spec.host) {
             moving::check(due, states)?;
         }
@@ -309,14 +310,20 @@ impl Planner<'_> {
             return Ok(());
         };
         let hosts = self.plan.jobs.iter().map(|job| &job.step.spec.host);
-        if matches!(self.request.work, Work::Files(_)) && hosts.unique().count() > 1 {
+        if matches!(self.request.work, Work::Files(_))
+            && !run.is_spread()
+            && hosts.unique().count() > 1
+        {
             let message = "--max works within one cluster, since Slurm keeps the limit";
-            return Err(Error::usage(message).hint("send to each cluster on its own"));
+            return Err(
+                Error::usage(message).hint("send to each cluster on its own, or add --spread")
+            );
         }
+        let shares = lanes::share_out(&self.plan.jobs, max, run, self.facts);
         for (host, survey) in self.facts.surveys {
             let jobs = self.plan.jobs.iter_mut();
             let mut jobs: Vec<_> = jobs.filter(|job| job.step.spec.host == *host).collect();
-            let lanes = lanes::assign(&mut jobs, max, run, host, survey)?;
+            let lanes = lanes::assign(&mut jobs, max, shares.get(host), run, host, survey)?;
             self.plan.lanes.insert(host.clone(), lanes);
         }
         Ok(())

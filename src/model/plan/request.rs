@@ -66,6 +66,8 @@ pub struct JobSettings {
     pub allows_dirty: bool,
     /// Even under live jobs.
     pub updates_clone: bool,
+    /// ct chooses their clusters, and may choose anew.
+    pub is_spread: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]

@@ -4,13 +4,13 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 
-use super::facts::Facts;
+use super::facts::{Commits, Facts};
 use super::job::{Place, PlannedJob};
 use super::request::{Request, RerunWork};
 use super::select::Due;
 use super::wrap;
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::names::{ObjectId, RepoPath};
+use crate::model::names::{Host, ObjectId, RepoPath};
 use crate::model::project::ledger::SbatchFile;
 use crate::model::run::spec::JobSpec;
 use crate::model::run::step::{Need, Step};
@@ -79,8 +79,11 @@ impl<'a> RerunPlanner<'a> {
 
     fn step_for(&self, due: &Due) -> Result<Step> {
         let old = due.step;
+        let added = &self.request.settings.options[..];
+        let with_added = |own: &[_]| SbatchOption::without_overridden([own, added].concat());
         let mut step = Step {
             typed_args: self.work.args.as_ref().unwrap_or(&old.typed_args).clone(),
+            typed_options: old.typed_options.as_deref().map(with_added),
             repeats: due.repeats.clone(),
             replaces: due.replaces.clone(),
             has_lost_old_job: old.is_unsent() && old.has_lost_old_job,
@@ -109,7 +112,7 @@ impl<'a> RerunPlanner<'a> {
         spec.pinned |= self.facts.pin_setting == Some(true) && !old.is_unsent();
         spec.passed_env.extend(settings.passed_env.iter().cloned());
         spec.continues = settings.continues.unwrap_or(spec.continues);
-        if let Some(host) = self.request.policy.destination() {
+        if let Some(host) = self.request.policy.destination(&old.point) {
             spec.host = host.clone();
         }
         if let Some(args) = &self.work.args {
@@ -149,7 +152,7 @@ impl<'a> RerunPlanner<'a> {
     }
 
     fn moves_the_clone(&self) -> bool {
-        self.work.takes_latest || self.request.policy.destination().is_some()
+        self.work.takes_latest || self.request.policy.may_move()
     }
 
     /// A clone never moves back, so a commit that it has left is pinned.
@@ -185,19 +188,16 @@ impl<'a> RerunPlanner<'a> {
     /// On another host, the script of the same name.
     fn script_for(&self, old: &JobSpec, new: &JobSpec) -> Result<SbatchFile> {
         let commits = self.facts.commits;
-        let find = |name: &str| commits.script_named(&new.commit, &new.host, name);
         if new.host == old.host {
-            let same = find(old.path.as_str())?.filter(|file| file.key.path == old.path);
+            let same = commits.script_named(&new.commit, &new.host, old.path.as_str())?;
+            let same = same.filter(|file| file.key.path == old.path);
             let message = format!("{} no longer has {}", self.facts.origin, old.path);
             let error = Error::new(ErrorKind::NoFile, message);
             return same.ok_or_else(|| error.hint("leave out --latest"));
         }
-        let name: RepoPath = old.path.within_slurm().parse()?;
-        let mut found = find(name.as_str())?;
-        if found.is_none() {
-            found = find(name.without_extension())?;
-        }
         let host = &new.host;
+        let found = same_script_on(commits, &new.commit, host, &old.path)?;
+        let name: RepoPath = old.path.within_slurm().parse()?;
         let message = format!(
             "commit {} has no script {} for {host}",
             new.commit.short(),
@@ -206,6 +206,20 @@ impl<'a> RerunPlanner<'a> {
         let hint =
             format!("add one to slurm/{host}/ or to slurm/, push it, and rerun with --latest");
         found.ok_or_else(|| Error::new(ErrorKind::NoFile, message).hint(hint))
+    }
+}
+
+/// The script that does on `host` what `path` does on its own cluster.
+pub fn same_script_on(
+    commits: &dyn Commits,
+    commit: &ObjectId,
+    host: &Host,
+    path: &RepoPath,
+) -> Result<Option<SbatchFile>> {
+    let name: RepoPath = path.within_slurm().parse()?;
+    match commits.script_named(commit, host, name.as_str())? {
+        Some(file) => Ok(Some(file)),
+        None => commits.script_named(commit, host, name.without_extension()),
     }
 }
 

@@ -13,6 +13,7 @@ use crate::model::run::point::{Point, Points, Try};
 use crate::model::run::step::Step;
 use crate::model::slurm::job::Job;
 use crate::model::slurm::job_id::JobId;
+use crate::model::spread::placing::Destinations;
 use crate::model::track::describe::tally;
 use crate::model::track::states::JobStates;
 
@@ -52,6 +53,8 @@ pub enum Moves {
     /// A move that has begun goes on.
     Finish,
     To(Host),
+    /// A point that is not among them stays where it is.
+    ToEach(Destinations),
 }
 
 #[derive(Default)]
@@ -118,9 +121,14 @@ impl Wanted {
 }
 
 impl Policy {
-    pub fn destination(&self) -> Option<&Host> {
+    pub fn may_move(&self) -> bool {
+        matches!(self.moves, Moves::To(_) | Moves::ToEach(_))
+    }
+
+    pub fn destination(&self, point: &PointId) -> Option<&Host> {
         match &self.moves {
             Moves::To(host) => Some(host),
+            Moves::ToEach(destinations) => destinations.get(point),
             Moves::Leave | Moves::Finish => None,
         }
     }
@@ -143,7 +151,7 @@ impl Policy {
     }
 
     fn moves_row(&self, row: &Job, step: &Step) -> bool {
-        let destination = self.destination();
+        let destination = self.destination(&step.point);
         row.state.is_waiting() && destination.is_some_and(|host| *host != step.spec.host)
     }
 
@@ -211,7 +219,7 @@ impl<'a> Selector<'a, '_> {
         if self.policy.moves == Moves::Leave {
             return None;
         }
-        let stays = self.policy.destination() == Some(&old.reference.host);
+        let stays = self.policy.destination(&step.point) == Some(&old.reference.host);
         rows.retain(|row| row.state.is_waiting() && row.restart_count() == 0 && !stays);
         due.tasks = &(&due.tasks - &old.reference.id.tasks()) | &tasks_of(&rows);
         due.replaces = part_with(old, &rows);
@@ -262,8 +270,7 @@ impl<'a> Selector<'a, '_> {
         let mut repeats = point.map(|point| point.steps.clone()).unwrap_or_default();
         repeats.retain(|later| later.repeats.as_ref() == Some(job));
         // A job that has moved is its newest try from then on.
-        let is_move =
-            self.policy.destination().is_some() && self.policy.resend != Resend::Everything;
+        let is_move = self.policy.may_move() && self.policy.resend != Resend::Everything;
         if (self.policy.interrupted.contains_key(&step.point) || is_move) && !repeats.is_empty() {
             let tasks: BTreeSet<_> = repeats.iter().flat_map(|later| later.indexes()).collect();
             return self.select_point(point, Some(&tasks).filter(|tasks| !tasks.is_empty()));

@@ -40,6 +40,9 @@ pub struct Target {
     /// With the project's own.
     #[serde(default, deserialize_with = "variable_names")]
     pub pass_env: BTreeSet<String>,
+    /// Those of them that only `ct.toml` names, and that the user has not agreed to.
+    #[serde(skip)]
+    pub unconfirmed_env: BTreeSet<String>,
     /// `None` tries origin first.
     pub fetch: Option<Fetch>,
     pub setup: Option<String>,
@@ -69,6 +72,7 @@ impl Target {
             sbatch: Vec::new(),
             env: Values::new(),
             pass_env: BTreeSet::new(),
+            unconfirmed_env: BTreeSet::new(),
             fetch: None,
             setup: None,
             setup_files: None,
@@ -85,6 +89,13 @@ impl Target {
             None => USUAL_SETUP_FILES.to_vec(),
         };
         Some(Setup { command, files })
+    }
+
+    /// Its own options win.
+    pub fn add_defaults(&mut self, mut options: Vec<SbatchOption>) {
+        let own = NamedOptions::of("", &self.sbatch);
+        options.retain(|option| !own.overrules(option));
+        self.sbatch.splice(..0, options);
     }
 
     /// sbatch lets the command line beat the script, so a default that either sets is left out.
@@ -118,7 +129,7 @@ pub fn variable_names<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeSet<Str
 }
 
 /// People write `THREADS = 4` with no quotes.
-fn variables<'de, D: Deserializer<'de>>(from: D) -> Result<Values, D::Error> {
+pub fn variables<'de, D: Deserializer<'de>>(from: D) -> Result<Values, D::Error> {
     #[derive(Deserialize)]
     #[serde(
         untagged,

@@ -35,6 +35,9 @@ pub struct Run {
     pub number: SendNumber,
     /// `--max`, which holds for later commands too.
     pub max: Option<u32>,
+    /// The clusters that its points may go to, if ct is to choose among them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub spread_over: Vec<Host>,
     /// Those that have not ended, the oldest first.
     pub commands: Vec<Invocation>,
     pub steps: Vec<Step>,
@@ -54,6 +57,7 @@ impl Run {
             id,
             number: SendNumber::default(),
             max: None,
+            spread_over: Vec::new(),
             commands: Vec::new(),
             steps: Vec::new(),
             old_jobs: OldJobs::default(),
@@ -62,6 +66,10 @@ impl Run {
 
     pub fn points(&self) -> Points<'_> {
         Points::of(&self.steps)
+    }
+
+    pub fn is_spread(&self) -> bool {
+        !self.spread_over.is_empty()
     }
 
     pub fn newest_tries(&self) -> Vec<NamedJob> {

@@ -10,6 +10,7 @@ use super::spec::JobSpec;
 use super::submission::{SentJob, Submission};
 use crate::model::reference::NamedJob;
 use crate::model::slurm::job_id::Tasks;
+use crate::model::slurm::sbatch_option::SbatchOption;
 
 /// It has all that is needed to send it, so it does not matter which command does, or when.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,6 +19,8 @@ pub struct Step {
     pub spec: JobSpec,
     /// As they were typed, with `{LR}` still in them.
     pub typed_args: Vec<String>,
+    /// The same for sbatch's options. `None` if an earlier release stored the step.
+    pub typed_options: Option<Vec<SbatchOption>>,
     /// For an array.
     pub tasks: Option<Tasks>,
     /// What must succeed before its job may start.
@@ -63,6 +66,7 @@ impl Step {
         Self {
             point,
             typed_args: spec.args.clone(),
+            typed_options: None,
             spec,
             tasks: None,
             needs: Vec::new(),

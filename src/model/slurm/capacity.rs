@@ -4,6 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 
 use crate::model::slurm::gres::UNTYPED;
 
+/// More than any run has.
+const MOST_JOBS: u64 = 100_000;
+
 /// One node in one partition. A node in two partitions has two of these.
 #[derive(Clone, Debug, Default)]
 pub struct Node {
@@ -116,6 +119,20 @@ impl Room {
             }
         }
         room
+    }
+
+    /// How many jobs of this size its free CPUs and GPUs would hold, if they were on one node.
+    pub fn jobs_that_fit(&self, cpus: u64, gpus: &BTreeMap<String, u64>) -> usize {
+        let mut jobs = self.cpus.free / cpus.max(1);
+        for (kind, &wanted) in gpus {
+            let of_kind = self
+                .gpus
+                .iter()
+                .filter(|(own, _)| kind == UNTYPED || *own == kind);
+            let free: u64 = of_kind.map(|(_, share)| share.free).sum();
+            jobs = jobs.min(free.checked_div(wanted).unwrap_or(jobs));
+        }
+        jobs.min(MOST_JOBS) as usize
     }
 }
 

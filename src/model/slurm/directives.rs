@@ -24,7 +24,11 @@ pub struct Directives {
     pub time: Option<String>,
     pub clusters: Option<String>,
     /// `--mem`, `--mem-per-cpu` or `--mem-per-gpu`, of which sbatch takes only one.
+    #[serde(rename = "memory_share")]
     pub memory: Option<SbatchOption>,
+    /// As a GRES, whichever option asks for them.
+    #[serde(skip)]
+    pub gpus: Option<String>,
     pub holds: bool,
     pub waits: bool,
     /// Set only for a job that continues, whose timer the login files may then displace.
@@ -119,6 +123,10 @@ impl Directives {
                 "clusters" => found.clusters = value(),
                 "mem" | "mem-per-cpu" | "mem-per-gpu" => {
                     found.memory = value().map(|size| SbatchOption::long(option, size))
+                }
+                "gres" => found.gpus = value().filter(|gres| gres.contains("gpu")).or(found.gpus),
+                "gpus" | "gpus-per-node" | "gpus-per-task" => {
+                    found.gpus = value().map(|count| format!("gpu:{count}"))
                 }
                 "hold" => found.holds = true,
                 "wait" => found.waits = true,

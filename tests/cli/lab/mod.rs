@@ -10,6 +10,7 @@ mod live;
 mod moves;
 mod results;
 mod sending;
+mod spreading;
 mod sweeps;
 mod truth;
 mod uploading;

@@ -4,6 +4,10 @@ use super::World;
 
 /// `~/room`, where it exists, says how many more jobs the site takes.
 const SBATCH: &str = r#"
+if [ "$1" = --test-only ] && read -r wait 2>/dev/null <~/wait; then
+    echo "sbatch: Job 1 to start at $(($(date +%s) + wait)) using 1 processors on nodes n in partition batch" >&2
+    exit
+fi
 case $* in *--parsable*) ;; *) real "$@"; exit ;; esac
 if read -r room 2>/dev/null <~/room; then
     [ "$room" -gt 0 ] || { echo 'sbatch: error: QOSMaxSubmitJobPerUserLimit' >&2; exit 1; }
@@ -56,6 +60,16 @@ impl World {
     /// The site's cap lets `host` take so many more jobs.
     pub fn leave_room(&self, host: &str, jobs: usize) -> &Self {
         self.write(&format!("{host}/room"), format!("{jobs}\n"))
+    }
+
+    /// With no `room`, Slurm expects a new job to start in a day.
+    pub fn can_start(&self, host: &str, room: usize) -> &Self {
+        let node = format!("n batch* up infinite mixed 0/{room}/0/64 9 0 (null) (null)");
+        self.wrap(host, "sinfo", &format!("echo '{node}'"));
+        self.write(
+            &format!("{host}/wait"),
+            if room > 0 { "0\n" } else { "86400\n" },
+        )
     }
 
     pub fn end_job(&self, reference: &str, state: &str) -> &Self {

@@ -1,0 +1,220 @@
+//! `ct run any --spread`, and `ct rerun --on any`.
+
+use itertools::Itertools;
+
+use crate::support::{World, column};
+
+const SPREAD: &str = "run any train --each N=1,2,3,4,5,6,7,8 --as s --spread -y";
+
+fn clusters(room_on_gpu1: usize, room_on_hpc1: usize) -> World {
+    let world = World::new().with_queues();
+    world
+        .can_start("gpu1", room_on_gpu1)
+        .can_start("hpc1", room_on_hpc1);
+    world
+}
+
+/// How many jobs wait on gpu1 and on hpc1.
+fn waiting(world: &World) -> [usize; 2] {
+    ["gpu1", "hpc1"].map(|host| world.states_in_queue(host).matches("PENDING").count())
+}
+
+fn assert_each_point_waits_once(world: &World, points: usize) {
+    let counts = &world.ct("show @s --json").json()["counts"];
+    assert_eq!(counts.to_string(), format!(r#"{{"PENDING":{points}}}"#));
+    assert_eq!(waiting(world).iter().sum::<usize>(), points);
+}
+
+#[test]
+fn the_split_follows_the_room_and_is_shown_before_the_question() {
+    let world = clusters(1, 3);
+    world
+        .ct(&format!("{SPREAD} -n"))
+        .ok()
+        .says("HOST  CAN START  GETS\ngpu1  1 now      2\nhpc1  3 now      6");
+    let mut terminal = world.terminal(SPREAD.trim_end_matches(" -y"));
+    terminal
+        .expect("3 now")
+        .answer("Submit 8 jobs to gpu1, hpc1?", "y")
+        .exits(0);
+    assert_eq!(waiting(&world), [2, 6]);
+    world.ct(SPREAD).ok().prints_only("");
+    world.ct("show @s").prints("gpu1:5002").prints("hpc1:5006");
+    world.ct("kill @s").ok();
+    assert_eq!(waiting(&world), [0, 0]);
+}
+
+#[test]
+fn t_narrows_it_and_a_cluster_without_the_script_gets_nothing() {
+    let world = clusters(4, 4);
+    world.ct(&format!("{SPREAD} -t gpu1")).ok();
+    world.job("hpc1/own", "").push();
+    world.ct("run any own --each N=1,2 --spread -y").ok();
+    assert_eq!(waiting(&world), [8, 2]);
+    world
+        .ct("rerun @s --on any -y")
+        .ok()
+        .says("no point is known to start sooner");
+}
+
+#[test]
+fn a_chain_stays_on_one_cluster_also_when_it_moves() {
+    let world = clusters(2, 2);
+    world.job("eval", "").push();
+    let chain = "run any train eval --chain --each N=1,2,3,4 --as s --spread -y";
+    world.ct(chain).ok();
+    let hosts_by_value = || {
+        let jobs = &world.ct("show @s --json").json()["jobs"];
+        column(jobs, "env host")
+            .split(", ")
+            .sorted()
+            .dedup()
+            .join(" ")
+    };
+    assert_eq!(
+        hosts_by_value(),
+        r#"{"N":"1"} gpu1 {"N":"2"} hpc1 {"N":"3"} gpu1 {"N":"4"} hpc1"#
+    );
+
+    world.end_job("gpu1:5001", "COMPLETED").can_start("gpu1", 0);
+    world
+        .sh("sed -i s/Priority/None/ ../../hpc1/replay/squeue-mine")
+        .ok();
+    world.ct("rerun @s --on any -y").ok();
+    assert_eq!(
+        hosts_by_value(),
+        r#"{"N":"1"} gpu1 {"N":"2"} hpc1 {"N":"3"} hpc1 {"N":"4"} hpc1"#
+    );
+    assert!(world.last_sbatch("hpc1").contains("afterok:5005 "));
+}
+
+#[test]
+fn a_cluster_that_is_down_refuses_or_is_capped_costs_only_its_share() {
+    let refusal =
+        "[ $1 = --test-only ] || { echo 'sbatch: error: Invalid account' >&2; exit 1; }\nif [";
+    for (trouble, expected) in [("down", [0, 8]), ("cap", [1, 7]), ("refusal", [0, 8])] {
+        let world = clusters(4, 4);
+        match trouble {
+            "down" => world.write("gpu1/.down", "Connection refused"),
+            "cap" => world.leave_room("gpu1", 1),
+            _ => world.wrap(
+                "gpu1",
+                "sbatch",
+                &world.read("gpu1/bin/sbatch").replacen("if [", refusal, 1),
+            ),
+        };
+        let outcome = world.ct(SPREAD).ok().says("warning: gpu1");
+        assert_eq!(outcome.lines().len(), 8);
+        assert_eq!(waiting(&world), expected);
+        assert_each_point_waits_once(&world, 8);
+        world.ct("st").lacks("not sent");
+    }
+}
+
+#[test]
+fn what_no_cluster_takes_is_kept_and_is_an_error() {
+    let world = clusters(4, 4);
+    world.leave_room("gpu1", 1).leave_room("hpc1", 2);
+    world.ct(SPREAD).exits(1).says("@s has 5 points not sent");
+    world.leave_room("hpc1", 9).ct("rerun @s --on any -y").ok();
+    assert_eq!(waiting(&world), [1, 7]);
+}
+
+#[test]
+fn a_send_whose_fate_is_unknown_goes_to_no_other_cluster() {
+    let world = clusters(4, 4);
+    world.killed_after_next_job("gpu1", SPREAD);
+    world.write("gpu1/.down", "Connection refused");
+    world.ct(SPREAD).exits(1);
+    assert_eq!(waiting(&world)[1], 4);
+    world.remove("gpu1/.down").ct(SPREAD).ok();
+    assert_each_point_waits_once(&world, 8);
+}
+
+#[test]
+fn rerun_moves_what_waits_sends_what_failed_and_leaves_the_rest() {
+    let world = clusters(8, 0);
+    world.ct(SPREAD).ok();
+    world.can_start("gpu1", 0).ct("rerun @s --on any -y").ok();
+    let moved_for_a_full_cluster = waiting(&world)[1];
+    assert_eq!(moved_for_a_full_cluster, 4);
+
+    let world = clusters(8, 0);
+    world.ct(SPREAD).ok();
+    world
+        .end_job("gpu1:5001", "RUNNING")
+        .end_job("gpu1:5002", "FAILED");
+    world
+        .on(
+            "gpu1",
+            "sed -i /^5003/s/Priority/JobHeldUser/ ../replay/squeue-mine",
+        )
+        .ok();
+    world.can_start("gpu1", 0).can_start("hpc1", 9);
+    world
+        .ct("rerun @s --on any -n")
+        .ok()
+        .prints("moves gpu1:5008");
+    world
+        .ct("rerun @s --on any --mem 2G -y")
+        .ok()
+        .says("was gpu1:5002");
+    assert!(
+        world
+            .states_in_queue("gpu1")
+            .starts_with("5001 RUNNING, 5002 FAILED, 5003 HELD, 5004 CANCELLED")
+    );
+    assert_eq!(waiting(&world), [0, 6]);
+}
+
+#[test]
+fn max_holds_for_the_whole_run() {
+    let world = clusters(4, 4);
+    world.ct(&format!("{SPREAD} --max 3")).ok();
+    world.ct("run @s --each N=9,10 -y").ok();
+    assert_each_point_waits_once(&world, 10);
+    let calls = world.read("gpu1/calls") + &world.read("hpc1/calls");
+    let free = calls
+        .lines()
+        .filter(|call| call.contains("--parsable") && !call.contains("afterany"));
+    assert_eq!(free.count(), 3);
+}
+
+#[test]
+fn what_cannot_go_with_it_is_refused_with_the_reason() {
+    let world = clusters(1, 1);
+    let job = world.submit("hpc1 train --as s");
+    for (args, reason) in [
+        ("run hpc1 train --spread", "goes with `run any`"),
+        ("run all --spread", "goes with `run any`"),
+        ("run any train --spread --after last", "--after"),
+        ("run any train --spread --check", "--check"),
+        ("run any train --spread -f", "--follow"),
+        ("run @s --each N=1 --spread", "does not go with"),
+        (&format!("rerun {job} --on any"), "takes a whole run"),
+        ("rerun @s --on any --after last", "no --after"),
+    ] {
+        world.ct(args).exits(2).says(reason);
+    }
+}
+
+#[test]
+fn it_goes_with_the_flags_that_say_what_to_run() {
+    let world = clusters(1, 1);
+    world
+        .set("KEY", "value")
+        .write("laptop/points.csv", "N\n1\n2\n");
+    for (flags, field, expected) in [
+        ("train --wip", "snapshot", "true"),
+        ("train --pin --branch main --allow-dirty", "pinned", "true"),
+        ("train --no-pin --again --continue 2", "continues", "2"),
+        ("train --env KEY --time 5", "passed_env", r#"["KEY"]"#),
+        ("--wrap 'echo {N}'", "path", ".ct/wrap"),
+    ] {
+        let args = format!("run any {flags} --each-from ../points.csv --spread -y");
+        let plan = world.ct(&format!("{args} -n --json")).ok().json();
+        let both = format!("gpu1 {expected}, hpc1 {expected}");
+        assert_eq!(column(&plan["planned"], &format!("host {field}")), both);
+        assert_eq!(world.ct(&args).ok().lines().len(), 2);
+    }
+}
