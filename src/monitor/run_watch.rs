@@ -1,7 +1,7 @@
 //! Looks at a run on all its clusters at once, for a caller that must compare them. It keeps the
 //! pace of `ct wait` on each.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use super::Tracking;
@@ -12,6 +12,7 @@ use crate::interrupt;
 use crate::model::error::{Error, Result};
 use crate::model::names::Host;
 use crate::model::run::Run;
+use crate::model::run::ids::PointId;
 use crate::model::track::describe::tally;
 use crate::model::track::states::JobStates;
 use crate::sink::Progress;
@@ -83,13 +84,21 @@ impl<'a> RunWatch<'a> {
     }
 
     /// Those on a cluster that may yet answer count.
-    pub fn has_live_jobs(&self, run: &Run, states: &JobStates) -> bool {
-        run.newest_tries()
-            .iter()
-            .any(|job| match states.rows_of(job) {
+    pub fn has_live_jobs(&self, run: &Run, points: &BTreeSet<PointId>, states: &JobStates) -> bool {
+        let all = run.points();
+        let own = points.iter().filter_map(|id| all.get(id));
+        own.flat_map(|point| point.tries())
+            .any(|tried| match states.rows_of(&tried.job) {
                 Some(rows) => rows.iter().any(|row| row.state.is_live()),
-                None => !self.is_lost(&job.reference.host),
+                None => !self.is_lost(&tried.job.reference.host),
             })
+    }
+
+    /// Of the user's, in any run.
+    pub fn has_any_live_job(&mut self, host: &Host) -> bool {
+        self.count(host, 1);
+        let rows = Tracking::new(self.workspace).and_then(|tracking| tracking.tracker(host).live());
+        rows.is_ok_and(|rows| rows.iter().any(|row| row.state.is_live()))
     }
 
     pub fn has_answered(&self, host: &Host) -> bool {
@@ -108,7 +117,10 @@ impl<'a> RunWatch<'a> {
     /// For as long as the cluster that was asked most needs.
     pub fn rest(&mut self) -> Result<()> {
         let mut longest = Duration::ZERO;
-        for watch in self.hosts.values_mut() {
+        for (host, watch) in &mut self.hosts {
+            if self.workspace.runner.skip_rest(host)? {
+                continue;
+            }
             let commands = std::mem::take(&mut watch.commands);
             watch.schedule.note_answer(commands, self.started.elapsed());
             longest = longest.max(watch.schedule.interval());

@@ -4,35 +4,23 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use itertools::Itertools;
 
+use super::due::DueSender;
 use super::findings::Findings;
 use super::outcome::Stopped;
-use super::survey::{Contact, Revision, survey};
-use super::{end, send};
 use crate::model::delivery::judge::Accepted;
 use crate::model::delivery::receipt::SubmitLimit;
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::plan::decision::Plan;
-use crate::model::plan::facts::Origin;
-use crate::model::plan::planner;
-use crate::model::plan::request::{JobSettings, Request, RerunWork, Work};
 use crate::model::plan::select::{Moves, Policy, Wanted, select};
 use crate::model::run::Run;
 use crate::model::words::count;
 use crate::monitor::listing::{Listing, Scope};
 use crate::monitor::states::{LastLines, look};
 use crate::monitor::{Event, HostStatus, Monitor, Pace, Tracking, Watched};
-use crate::store::records::Records;
-use crate::store::runs::Runs;
-use crate::workspace::Workspace;
 
 /// For one host.
 pub struct LateSender<'a> {
-    pub workspace: &'a Workspace,
-    /// As the first send had them.
-    pub plan: &'a Plan,
-    pub origin: &'a Origin,
+    pub sender: DueSender<'a>,
     pub stopped: Stopped,
-    pub on_sent: &'a (dyn Fn(&[Accepted]) -> Result<()> + Sync),
 }
 
 #[derive(Default)]
@@ -55,8 +43,8 @@ impl LateSender<'_> {
 
     fn watch_for_room(&mut self, late: &mut Late) -> Result<bool> {
         let host = self.stopped.host.clone();
-        let progress = self.workspace.sink.progress(&host, "");
-        let tracking = Tracking::new(self.workspace)?;
+        let progress = self.sender.workspace.sink.progress(&host, "");
+        let tracking = Tracking::new(self.sender.workspace)?;
         let watched = Watched::Listing(Listing::new(Scope::Live));
         Monitor::new(tracking.tracker(&host), watched, Pace::Waiting).watch(|event, status| {
             let jobs = count(self.stopped.steps.len(), "job");
@@ -70,18 +58,23 @@ impl LateSender<'_> {
     }
 
     fn send_if_room(&mut self, status: &HostStatus, late: &mut Late) -> Result<ControlFlow<bool>> {
-        let project = self.workspace.project()?;
         let live = status.jobs.iter().filter(|job| job.state.is_live());
         let live: usize = live.map(|job| job.id.count()).sum();
         let has_no_room =
             self.stopped.limit == SubmitLimit::OfUser && live >= self.stopped.live_jobs && live > 0;
-        if has_no_room && self.has_work_in(&self.load(&Runs::of(&project)?)?)? {
+        if has_no_room && self.has_work_in(&self.sender.stored_run()?)? {
             self.stopped.live_jobs = live;
             return Ok(Continue(()));
         }
-        let sent_before = late.jobs.len();
-        let round = self.send_once(&mut Records::lock(&project)?, late)?;
-        let is_stuck = live == 0 && late.jobs.len() == sent_before;
+        let hosts = [self.stopped.host.clone()];
+        let mut round = self
+            .sender
+            .send(&hosts, Findings::default(), |run| self.policy(run))?;
+        let is_stuck = live == 0 && round.jobs.is_empty();
+        late.jobs.append(&mut round.jobs);
+        if let Some(stopped) = round.stopped.pop() {
+            self.stopped = stopped;
+        }
         let mut must_go_on = false;
         let mut lasting = Vec::new();
         for error in round.errors {
@@ -95,7 +88,7 @@ impl LateSender<'_> {
             } else if error.kind == ErrorKind::SubmitLimit {
                 must_go_on = true;
             } else if error.may_pass() || error.needs_login() {
-                self.workspace.sink.warn(&error);
+                self.sender.workspace.sink.warn(&error);
                 must_go_on = true;
             } else {
                 lasting.push(error);
@@ -116,68 +109,10 @@ impl LateSender<'_> {
         let policy = self.policy(run);
         let unsent = run.steps.iter().filter(|step| step.is_unsent());
         let old_jobs: Vec<_> = unsent.filter_map(|step| step.replaces.clone()).collect();
-        let tracking = Tracking::for_runs(self.workspace, [run])?;
+        let tracking = Tracking::for_runs(self.sender.workspace, [run])?;
         let looked = look(&tracking, &old_jobs, LastLines::NotWanted)?;
         let selection = select(run, &looked.states, &policy);
         Ok(!selection.due.is_empty() || !looked.errors.is_empty())
-    }
-
-    /// Holds the lock only for this long.
-    fn send_once(&mut self, records: &mut Records, late: &mut Late) -> Result<Round> {
-        let workspace = self.workspace;
-        let mut findings = Findings::default();
-        findings.catch_up(
-            workspace,
-            records,
-            &self.load(&records.runs)?.hosts_in_doubt(),
-        )?;
-        // Another command may have given the steps a later commit, which it has fetched.
-        let origin = records.project.repo.origin(&self.origin.branch);
-        let revision = Revision::Known(origin.unwrap_or_else(|_| self.origin.clone()));
-        let hosts = [self.stopped.host.clone()];
-        let mut surveyed = survey(
-            workspace,
-            records,
-            &hosts,
-            &revision,
-            Contact::Survey,
-            findings,
-        )?;
-
-        let run = self.load(&records.runs)?;
-        let policy = self.policy(&run);
-        surveyed
-            .findings
-            .look_at_jobs(workspace, records, &run, &policy)?;
-        let request = Request {
-            run,
-            command: None,
-            policy,
-            work: Work::Steps(RerunWork::default()),
-            settings: JobSettings {
-                allows_dirty: self.plan.allows_dirty,
-                ..JobSettings::default()
-            },
-        };
-        let plan = planner::plan(&request, &surveyed.facts(records, &[]))?;
-        let outcome = send(workspace, records, &surveyed, &plan)?;
-
-        let mut errors = [surveyed.errors_with(&plan), outcome.errors()].concat();
-        let jobs = [&surveyed.findings.recovered[..], &outcome.jobs].concat();
-        errors.extend((self.on_sent)(&jobs).err());
-        late.jobs.extend(jobs);
-        errors.extend(end(records, &plan, false).err());
-        if let Some(stopped) = outcome.stopped(&surveyed).pop() {
-            self.stopped = stopped;
-        }
-        Ok(Round {
-            errors,
-            is_finished: outcome.is_finished_but_for(&[]),
-        })
-    }
-
-    fn load(&self, runs: &Runs) -> Result<Run> {
-        runs.load_or_new(self.plan.run.id.clone())
     }
 
     /// Not the points that another command has since given to another cluster.
@@ -196,10 +131,4 @@ impl LateSender<'_> {
             ..Policy::default()
         }
     }
-}
-
-/// What came of one try to send.
-struct Round {
-    errors: Vec<Error>,
-    is_finished: bool,
 }

@@ -7,6 +7,7 @@ mod addresses;
 pub mod balancer;
 pub mod check;
 mod deliver;
+pub mod due;
 mod findings;
 pub mod late;
 mod moves;

@@ -134,6 +134,10 @@ impl<'a> Outcome<'a> {
             .iter()
             .filter(|job| job.planned.step.repeats.is_some())
         {
+            // Another cluster may take it.
+            if self.plan.is_balanced && job.planned.step.replaces.is_none() {
+                continue;
+            }
             let is_refused = matches!(self.fates.get(job.token()), Some(Fate::Refused(_)));
             if is_refused || self.left_out.contains(job.token()) {
                 steps.push(&job.planned.step);

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::check::{Checked, check};
+use crate::model::delivery::receipt::SubmitLimit;
 use crate::model::error::{Error, ErrorKind, Result, Warning};
 use crate::model::names::{Host, ObjectId};
 use crate::model::plan::rerun::same_script_on;
 use crate::model::project::ledger::SbatchFile;
 use crate::model::run::Run;
-use crate::model::run::spec::JobSpec;
 use crate::model::slurm::capacity::Room;
 use crate::model::slurm::sbatch_option::SbatchOption;
 use crate::model::spread::load::Load;
@@ -38,6 +38,13 @@ pub struct Prospects {
     pub warnings: Vec<Warning>,
     limit_seconds: Option<u64>,
     scripts: usize,
+}
+
+/// How a run's next jobs are to differ from its newest.
+#[derive(Clone, Copy, Default)]
+pub struct Changes<'a> {
+    pub options: &'a [SbatchOption],
+    pub commit: Option<&'a ObjectId>,
 }
 
 impl Prospects {
@@ -72,28 +79,34 @@ impl Prospects {
         prospects
     }
 
-    /// For jobs like the run's own, with `added` options. A cluster that lacks a script is not asked.
+    /// For jobs like the run's own. A cluster that lacks a script is not asked.
     pub fn for_run(
         runner: &Runner,
         records: &Records,
         run: &Run,
         hosts: &[Host],
-        added: &[SbatchOption],
+        changes: Changes,
     ) -> Result<Self> {
         let Some(newest) = run.steps.last().map(|step| &step.spec) else {
             return Ok(Self::default());
         };
+        let commit = changes.commit.unwrap_or(&newest.commit);
         let mut files = Vec::new();
         for host in hosts {
-            files.extend(scripts_on(records, run, host, newest)?.unwrap_or_default());
+            files.extend(scripts_on(records, run, host, commit)?.unwrap_or_default());
         }
-        let options = SbatchOption::without_overridden([&newest.options, added].concat());
-        Ok(Self::ask(runner, records, &newest.commit, &files, &options))
+        let options = SbatchOption::without_overridden([&newest.options, changes.options].concat());
+        Ok(Self::ask(runner, records, commit, &files, &options))
     }
 
-    /// Of Slurm's, on each cluster: a test for each script, and up to three that look for room.
-    pub fn most_commands(&self) -> usize {
-        self.scripts.max(1) + 2 + usize::from(self.limit_seconds.is_some())
+    /// At most: a test for each script, the partitions' limits, and two that look for room.
+    pub fn commands_on(&self, host: &Host) -> usize {
+        let for_room = if self.by_host.contains_key(host) {
+            2
+        } else {
+            0
+        };
+        self.scripts + usize::from(self.limit_seconds.is_some()) + for_room
     }
 
     /// Lets those clusters take jobs.
@@ -116,13 +129,13 @@ fn scripts_on(
     records: &Records,
     run: &Run,
     host: &Host,
-    newest: &JobSpec,
+    commit: &ObjectId,
 ) -> Result<Option<Vec<SbatchFile>>> {
     let paths = run.steps.iter().rev().map(|step| &step.spec.path);
     let repo = &records.project.repo;
     paths
         .unique_by(|path| path.script_name())
-        .map(|path| same_script_on(repo, &newest.commit, host, path))
+        .map(|path| same_script_on(repo, commit, host, path))
         .collect()
 }
 
@@ -133,7 +146,11 @@ fn prospect_of(runner: &Runner, checked: &[Checked]) -> Result<Prospect> {
             Forecast::Accepted(start) => starts.push(start),
             Forecast::Refused(words) => {
                 let message = format!("sbatch would refuse {}", file.path);
-                return Err(Error::new(ErrorKind::Sbatch, message).quoting(words));
+                let kind = match SubmitLimit::in_refusal(words) {
+                    Some(_) => ErrorKind::SubmitLimit,
+                    None => ErrorKind::Sbatch,
+                };
+                return Err(Error::new(kind, message).quoting(words));
             }
         }
     }

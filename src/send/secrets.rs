@@ -28,6 +28,11 @@ pub fn unconfirmed_variables(targets: &BTreeMap<Host, Target>, plan: &Plan) -> B
             names.extend(&(&spec.secret_names() & &target.unconfirmed_env) - &spec.passed_env);
         }
     }
+    // Its jobs may yet go to any of these.
+    for host in plan.run.spread_over.iter().filter(|_| plan.is_balanced) {
+        let unconfirmed = targets.get(host).map(|target| &target.unconfirmed_env);
+        names.extend(unconfirmed.into_iter().flatten().cloned());
+    }
     names
 }
 

@@ -41,6 +41,9 @@ pub fn list(project: &Project) -> Result<Option<Vec<Setting>>> {
 fn applies(shared: &Setting, own: &[Setting]) -> bool {
     let has = |key: &str| own.iter().any(|setting| setting.key == key);
     let (table, name) = shared.key.rsplit_once('.').unwrap_or(("", &shared.key));
+    if !table.ends_with(".env") && !shared_settings::KEYS.contains(&name) {
+        return false;
+    }
     let target = table.trim_end_matches(".env");
     if !target.is_empty() && !has(&format!("{target}.path")) {
         return false;

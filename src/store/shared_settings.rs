@@ -18,7 +18,7 @@ use crate::model::run::values::Values;
 use crate::model::slurm::sbatch_option::SbatchOption;
 
 pub const NAME: &str = "ct.toml";
-const KEYS: [&str; 11] = [
+pub(super) const KEYS: [&str; 11] = [
     "scripts",
     "setup",
     "setup_files",

@@ -166,7 +166,7 @@ fn sweeps(plan: &Plan) -> Vec<Vec<&PlannedJob>> {
             && shared_details(one) == shared_details(other)
     };
     let mut jobs = plan.jobs.iter().collect_vec();
-    if plan.is_spread {
+    if plan.is_balanced {
         jobs.sort_by_key(|job| &job.step.spec.host);
     }
     jobs.chunk_by(are_alike).map(<[_]>::to_vec).collect()

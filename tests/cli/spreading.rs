@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::support::{World, column};
+use crate::support::{World, column, until};
 
 const SPREAD: &str = "run any train --each N=1,2,3,4,5,6,7,8 --as s --spread -y";
 
@@ -76,7 +76,10 @@ fn a_chain_stays_on_one_cluster_also_when_it_moves() {
         r#"{"N":"1"} gpu1 {"N":"2"} hpc1 {"N":"3"} gpu1 {"N":"4"} hpc1"#
     );
 
-    world.end_job("gpu1:5001", "COMPLETED").can_start("gpu1", 0);
+    world
+        .end_job("gpu1:5001", "COMPLETED")
+        .can_start("gpu1", 0)
+        .can_start("hpc1", 9);
     world
         .sh("sed -i s/Priority/None/ ../../hpc1/replay/squeue-mine")
         .ok();
@@ -136,11 +139,8 @@ fn rerun_moves_what_waits_sends_what_failed_and_leaves_the_rest() {
     let world = clusters(8, 0);
     world.ct(SPREAD).ok();
     world.can_start("gpu1", 0).ct("rerun @s --on any -y").ok();
-    let moved_for_a_full_cluster = waiting(&world)[1];
-    assert_eq!(moved_for_a_full_cluster, 4);
+    assert_eq!(waiting(&world), [8, 0]);
 
-    let world = clusters(8, 0);
-    world.ct(SPREAD).ok();
     world
         .end_job("gpu1:5001", "RUNNING")
         .end_job("gpu1:5002", "FAILED");
@@ -217,4 +217,56 @@ fn it_goes_with_the_flags_that_say_what_to_run() {
         assert_eq!(column(&plan["planned"], &format!("host {field}")), both);
         assert_eq!(world.ct(&args).ok().lines().len(), 2);
     }
+}
+
+#[test]
+fn a_command_stays_open_until_each_point_has_a_job() {
+    let world = clusters(4, 4);
+    let unnamed = SPREAD.replace(" --as s", "");
+    world.leave_room("gpu1", 1).leave_room("hpc1", 1);
+    world.ct(&unnamed).exits(1);
+    world
+        .write("gpu1/.down", "Connection refused")
+        .leave_room("hpc1", 99);
+    world.ct(&unnamed).exits(1);
+    world.remove("gpu1/.down").ct(&unnamed).ok();
+    assert_eq!(waiting(&world), [1, 7]);
+}
+
+#[test]
+fn a_failed_point_that_one_cluster_cannot_take_goes_to_the_other_with_its_new_options() {
+    let world = clusters(4, 4);
+    world
+        .ct("run any train --each N=1,2 --as s --spread -y")
+        .ok();
+    world
+        .end_job("gpu1:5001", "FAILED")
+        .end_job("hpc1:5001", "FAILED");
+    world.write("gpu1/demo/code.txt", "edited");
+    world
+        .ct("rerun @s --on any --mem 2G -y")
+        .ok()
+        .says("warning: gpu1");
+    assert_eq!(waiting(&world), [0, 2]);
+    assert!(world.last_sbatch("hpc1").contains("--mem=2G"));
+}
+
+#[test]
+fn growing_sends_only_the_new_points_and_a_cap_is_waited_out() {
+    let world = clusters(4, 4);
+    world.leave_room("gpu1", 0).leave_room("hpc1", 1);
+    world
+        .ct("run any train --each N=1,2 --as s --spread -y")
+        .exits(1);
+    world.leave_room("hpc1", 9);
+    assert_eq!(world.ct("run @s --each N=3 -y").ok().lines().len(), 1);
+
+    let lifting = world
+        .read("hpc1/bin/sbatch")
+        .replace("exit 1;", "echo 1 >~/room; exit 1;");
+    world.leave_room("hpc1", 0).wrap("hpc1", "sbatch", &lifting);
+    let mut waiter = world.spawn("run @s --each N=4 -y --wait");
+    until("the late job", || waiting(&world) == [0, 3]);
+    waiter.kill().unwrap();
+    waiter.wait().unwrap();
 }

@@ -330,6 +330,7 @@ fn type_and_fix(user: &mut User, mut line: Line) -> Output {
         fixed.set("again", "");
     }
     if output.says("cannot be used with") {
+        fixed.unset("spread");
         fixed.unset("no-pin");
         fixed.unset("branch");
     }

@@ -9,7 +9,7 @@ use crate::site::{Fault, FaultKind, HOSTS};
 use crate::slurm::Cap;
 
 /// The flags that each command may get, each with its chance in percent. Those that say which points
-/// a run has are drawn with the run: `as`, `each`, `each-from`, `chain` and `targets`.
+/// a run has are drawn with the run: `as`, `each`, `each-from`, `chain`, `targets` and `spread`.
 pub const RUN_FLAGS: [(&str, u8); 15] = [
     ("after", 25),
     ("max", 30),
@@ -41,7 +41,7 @@ pub const RERUN_FLAGS: [(&str, u8); 12] = [
     ("env", 8),
     ("dry-run", 4),
 ];
-pub const FLAGS_OF_POINTS: [&str; 5] = ["as", "each", "each-from", "chain", "targets"];
+pub const FLAGS_OF_POINTS: [&str; 6] = ["as", "each", "each-from", "chain", "targets", "spread"];
 pub const PASSED_VARIABLE: &str = "API_KEY";
 const STUDIES: usize = 3;
 
@@ -248,8 +248,11 @@ impl Generator {
 
     fn sweep(&mut self, host: usize) -> Line {
         let mut line = Line::parse(&format!("run {} --yes", HOSTS[host]));
-        if self.chance(25) {
+        if self.chance(35) {
             line.positionals[0] = "any".to_owned();
+            if self.chance(60) {
+                line.set("spread", "");
+            }
             self.narrow_targets(&mut line);
         }
         let mut scripts = SCRIPTS.map(String::from);
@@ -300,6 +303,7 @@ impl Generator {
         if line.has("as") && line.positionals[0] != "all" && self.chance(20) {
             line.positionals[0] = HOSTS[self.host()].to_owned();
             line.unset("targets");
+            line.unset("spread");
         }
         self.draw_flags(&mut line, &RUN_FLAGS, 25);
         self.runs[study] = line.clone();
@@ -340,8 +344,8 @@ impl Generator {
     /// A rerun has little to do unless jobs have failed, and goes smoothly unless a site is in its way.
     fn set_scene_for(&mut self, rerun: &Line) {
         let host = match rerun.value("on") {
+            Some("any") | None => self.host(),
             Some(name) => crate::site::position_of(name),
-            None => self.host(),
         };
         if !rerun.has("on") && self.chance(50) {
             self.actions
@@ -418,6 +422,7 @@ impl Generator {
 
     fn value_for(&mut self, flag: &str) -> String {
         match flag {
+            "on" if self.chance(30) => "any".to_owned(),
             "after" => self.parent(),
             "max" | "continue" => self.rng.usize(1..4).to_string(),
             "branch" => "dev".to_owned(),

@@ -20,7 +20,7 @@ const TIMEOUT_WORDS: &str =
     "sbatch: error: Batch job submission failed: Socket timed out on send/recv operation";
 
 /// Sections that do nothing of interest here, and succeed.
-const IDLE_SECTIONS: [&str; 8] = [
+const IDLE_SECTIONS: [&str; 9] = [
     "version",
     "own_file",
     "last_lines",
@@ -28,6 +28,7 @@ const IDLE_SECTIONS: [&str; 8] = [
     "pack",
     "timer",
     "reflog",
+    "reasons",
     "partitions",
 ];
 
@@ -154,6 +155,10 @@ impl Shell<'_> {
                 self.print(name, &clock.to_string());
             }
             "check" => self.test_only(),
+            "nodes" => self.print(
+                name,
+                "node1 batch* up infinite mixed 0/2/0/2 9 0 (null) (null)\n",
+            ),
             "accounting" | "lines" => self.sacct(name, &words_of(command.trim_end_matches('&'))),
             "waiters" => self.list_waiters(),
             "hold" | "split" | "bridge" => self.scontrol(name, &words_of(command)[2..]),

@@ -34,8 +34,8 @@ const MOST_FAILURES: usize = 3;
 /// `--wrap` is only another way to name a script and its argument.
 const FLAGS_WITH_NO_BEARING: [&str; 6] = ["json", "follow", "yes", "project", "help", "wrap"];
 
-/// `tests/cli/growing.rs` and `spreading.rs` have them with the other flags.
-const FLAGS_NOT_DRAWN: [(&str, &str); 2] = [("run", "latest"), ("run", "spread")];
+/// It is for `run @NAME`, which `tests/cli/growing.rs` has with the other flags.
+const FLAGS_NOT_DRAWN: [(&str, &str); 1] = [("run", "latest")];
 
 fn setting(name: &str) -> Option<u64> {
     Some(env::var(name).ok()?.parse().unwrap())

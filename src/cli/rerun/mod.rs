@@ -24,6 +24,7 @@ use crate::model::track::describe::tally;
 use crate::model::track::selector::Selector;
 use crate::model::track::states::JobStates;
 use crate::model::words::texts;
+use crate::send::prospects::Changes;
 use crate::send::{self, Contact, Findings, Revision};
 use crate::sink::Sink;
 use crate::store::records::Records;
@@ -117,9 +118,17 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
             run.spread_over = records.file.select(&[])?;
         }
         let load = Load::of(&run, &findings.states, Resend::Failed);
-        let added = &args.overrides.for_sbatch()?;
+        let latest = project
+            .repo
+            .origin(&records.file.branch)
+            .ok()
+            .filter(|_| args.latest);
+        let changes = Changes {
+            options: &args.overrides.for_sbatch()?,
+            commit: latest.as_ref().map(|origin| &origin.commit),
+        };
         *destinations =
-            sending::spread::place(ui, workspace, &records, &findings, &run, load, added)?;
+            sending::spread::place(ui, workspace, &records, &findings, &run, load, changes)?;
     }
 
     let hosts = hosts_to_survey(&run, &policy);
@@ -163,15 +172,22 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     if !is_of_a_run {
         view::left_alone::tell_of_others(ui, &plan, &surveyed.origin.commit);
     }
-    let has_work = plan.is_spread
+    let has_work = plan.is_balanced
         || !plan.jobs.is_empty()
         || plan.run != request.run
         || surveyed.findings.has_caught_up;
     if is_of_a_run && !has_work && plan.run.commands.is_empty() && errors.is_empty() {
         return Err(nothing_to_rerun(&plan, facts.states));
     }
-    if plan.is_spread && plan.jobs.is_empty() {
-        ui.note("no point is known to start sooner on another cluster");
+    if plan.is_balanced && plan.jobs.is_empty() {
+        let within = if plan.run.max.is_some() {
+            ", within --max"
+        } else {
+            ""
+        };
+        ui.note(&format!(
+            "no point is known to start sooner on another cluster{within}"
+        ));
     }
     sending::offer(
         ui,
@@ -318,7 +334,7 @@ impl Args {
     }
 
     fn request(&self, run: Run, command: Invocation, policy: Policy) -> Result<Request> {
-        let is_spread = matches!(policy.moves, Moves::ToEach(_));
+        let is_balanced = matches!(policy.moves, Moves::ToEach(_));
         Ok(Request {
             run,
             command: Some(command),
@@ -334,7 +350,7 @@ impl Args {
                 passed_env: self.passed_env.names()?,
                 allows_dirty: self.allow_dirty,
                 updates_clone: false,
-                is_spread,
+                is_balanced,
             },
         })
     }

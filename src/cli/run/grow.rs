@@ -16,6 +16,7 @@ use crate::model::run::Run;
 use crate::model::spread::load::Load;
 use crate::model::track::selector::not_a_job;
 use crate::model::words::texts;
+use crate::send::prospects::Changes;
 use crate::send::{self, Contact, Findings};
 use crate::sink::Sink;
 use crate::store::records::Records;
@@ -100,10 +101,11 @@ pub fn run(
         .findings
         .look_at_jobs(workspace, &records, &run, &policy)?;
     if run.is_spread() && command.after.is_empty() {
-        let mut load =
-            load_for_new_points(workspace, &records, &run, &policy, &mut surveyed.findings)?;
-        load.keep(|_| true);
-        let added = &options.settings.options;
+        let load = load_for_new_points(workspace, &records, &run, &policy, &mut surveyed.findings)?;
+        let changes = Changes {
+            options: &options.settings.options,
+            commit: Some(&code.commit),
+        };
         let destinations = sending::spread::place(
             ui,
             workspace,
@@ -111,7 +113,7 @@ pub fn run(
             &surveyed.findings,
             &run,
             load,
-            added,
+            changes,
         )?;
         policy.moves = Moves::ToEach(destinations);
     }
@@ -119,7 +121,7 @@ pub fn run(
         run,
         command: Some(command),
         settings: JobSettings {
-            is_spread: policy.may_move(),
+            is_balanced: policy.may_move(),
             ..options.settings.clone()
         },
         policy,
@@ -173,9 +175,8 @@ fn load_for_new_points(
         .iter()
         .filter_map(|wanted| wanted.point_in(run))
         .collect();
-    load.placing
-        .loose
-        .retain(|parcel| wanted.contains(&parcel.points[0]));
+    load.leave_out(|point| !wanted.contains(point));
+    load.forbid_moves();
     Ok(load)
 }
 

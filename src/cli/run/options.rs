@@ -67,7 +67,7 @@ impl<'a> Options<'a> {
                 passed_env: args.passed_env.names()?,
                 allows_dirty: args.allow_dirty,
                 updates_clone: args.no_pin,
-                is_spread: args.spread,
+                is_balanced: args.spread,
             },
             pinning: pinning_of(args),
             branch: args.branch.as_ref(),

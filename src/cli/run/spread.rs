@@ -9,8 +9,9 @@ use super::options::Options;
 use crate::cli::sending::spread::{no_cluster_error, tell_of_split};
 use crate::model::error::{Error, Result};
 use crate::model::names::Host;
+use crate::model::plan::facts::Facts;
 use crate::model::plan::points::{SweepKind, WantedPoint};
-use crate::model::plan::request::{Request, Work};
+use crate::model::plan::request::{Pinning, Request, Work};
 use crate::model::plan::select::{Resend, select};
 use crate::model::project::ledger::SbatchFile;
 use crate::model::run::ids::PointId;
@@ -73,7 +74,7 @@ pub fn share_out(
     request.run.spread_over = files.0.keys().cloned().collect();
     let due = points_to_send(request, facts.states);
     let mut load = Load::of(&request.run, facts.states, Resend::Nothing);
-    load.keep(|_| true);
+    load.forbid_moves();
     let Work::Files(work) = &mut request.work else {
         return Ok(());
     };
@@ -86,6 +87,9 @@ pub fn share_out(
 
     let mut asked = files.0.values().flatten().cloned().collect_vec();
     asked.retain(|file| facts.surveys.contains_key(&file.key.host));
+    let dirty = dirty_clones(options, facts);
+    asked.retain(|file| !dirty.iter().any(|error| error.is_about(&file.key.host)));
+    ui.warn_of_all(&dirty);
     let flags = values::fill_options(&options.settings.options, &options.rows[0]);
     let prospects = Prospects::ask(
         &workspace.runner,
@@ -119,6 +123,17 @@ pub fn share_out(
         point.file = files.counterpart(&point.file, host).ok_or_else(error)?;
     }
     Ok(())
+}
+
+/// Those in which the jobs could not run.
+fn dirty_clones(options: &Options, facts: &Facts) -> Vec<Error> {
+    if options.settings.allows_dirty || options.is_wip || options.pinning == Pinning::Always {
+        return Vec::new();
+    }
+    let surveys = facts.surveys.iter();
+    surveys
+        .filter_map(|(host, survey)| survey.position.dirty_error(host))
+        .collect()
 }
 
 fn points_to_send(request: &Request, states: &JobStates) -> HashSet<PointId> {

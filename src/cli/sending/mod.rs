@@ -148,7 +148,7 @@ pub fn plan(
 
 /// Says what the planner left out, and why. The answer to a question may hang on a host that has failed.
 pub fn tell_of_omissions(ui: &Ui, plan: &Plan, errors: &[Error]) {
-    if plan.is_spread {
+    if plan.is_balanced {
         ui.warn_of_all(errors);
     } else {
         ui.errors_before_question(errors);

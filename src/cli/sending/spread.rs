@@ -2,16 +2,15 @@
 
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::run::Run;
-use crate::model::slurm::sbatch_option::SbatchOption;
 use crate::model::spread::load::Load;
 use crate::model::spread::placing::Destinations;
 use crate::send::Findings;
-use crate::send::prospects::Prospects;
+use crate::send::prospects::{Changes, Prospects};
 use crate::store::records::Records;
 use crate::view::{self, Ui};
 use crate::workspace::Workspace;
 
-/// Where the points of `load` are to go, by what the run's clusters say of jobs with `added` options.
+/// Where the points of `load` are to go, by what the run's clusters say.
 pub fn place(
     ui: &Ui,
     workspace: &Workspace,
@@ -19,14 +18,14 @@ pub fn place(
     findings: &Findings,
     run: &Run,
     mut load: Load,
-    added: &[SbatchOption],
+    changes: Changes,
 ) -> Result<Destinations> {
     if !load.has_choice() {
         return Ok(Destinations::new());
     }
     let mut hosts = run.spread_over.clone();
     hosts.retain(|host| !findings.errors.iter().any(|error| error.is_about(host)));
-    let prospects = Prospects::for_run(&workspace.runner, records, run, &hosts, added)?;
+    let prospects = Prospects::for_run(&workspace.runner, records, run, &hosts, changes)?;
     ui.warn_of_all(&prospects.warnings);
     prospects.add_to(&mut load);
     let destinations = load.placing.destinations();

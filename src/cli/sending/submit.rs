@@ -1,6 +1,6 @@
 //! Sends a plan that the user has agreed to, and under `--wait` what a site had no room for.
 
-use std::cell::RefCell;
+use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
@@ -14,9 +14,10 @@ use crate::model::plan::decision::Plan;
 use crate::model::plan::facts::Origin;
 use crate::model::plan::select::Why;
 use crate::model::run::Run;
-use crate::model::run::point::Points;
+use crate::model::run::ids::PointId;
 use crate::model::words::{count, some_of};
 use crate::send::balancer::Balancer;
+use crate::send::due::{DueSender, OnSent};
 use crate::send::late::LateSender;
 use crate::send::{self, Outcome, Stopped, Surveyed};
 use crate::sink::Sink;
@@ -49,7 +50,7 @@ pub fn submit_plan(
     errors.extend(print_outcome(ui, &outcome, &surveyed, plan, flags).err());
     let has_finished =
         outcome.is_finished_but_for(&[]) || outcome.is_false_start() && !plan.is_repeat();
-    errors.extend(send::end(&mut records, plan, has_finished).err());
+    errors.extend(send::end(&mut records, plan, has_finished && !plan.is_balanced).err());
     if !errors
         .iter()
         .any(|error| error.kind == ErrorKind::Interrupted)
@@ -67,7 +68,7 @@ pub fn submit_plan(
         errors,
     };
     let stopped = outcome.stopped(&surveyed);
-    if plan.is_spread && !interrupt::requested() {
+    if plan.is_balanced && !interrupt::requested() {
         let balanced = submitter.balance(&surveyed.origin);
         submitter.errors.extend(balanced.err());
     } else if flags.wait && !stopped.is_empty() && !interrupt::requested() {
@@ -78,7 +79,7 @@ pub fn submit_plan(
         );
         submitter.errors.extend(ended.err());
     }
-    if flags.wait && !plan.is_spread {
+    if flags.wait && !plan.is_balanced {
         submitter.add_jobs_left_alone();
     }
     let done = Done::with_errors(submitter.errors);
@@ -113,16 +114,6 @@ fn confirm_shared_variables(
     }
     records.allow_variables(&names)?;
     Ok(true)
-}
-
-/// A repeat that sbatch refuses leaves its point as it was, with a job.
-fn has_sent_all(plan: &Plan, run: &Run) -> bool {
-    let (before, now) = (plan.run.points(), run.points());
-    let tries = |points: &Points, id| points.get(id).map_or(0, |point| point.jobs().len());
-    let mut ids = plan.jobs.iter().map(|job| &job.step.point);
-    plan.errors.is_empty()
-        && plan.left_alone_since(Why::NotAsked).next().is_none()
-        && ids.all(|id| tries(&now, id) > tries(&before, id))
 }
 
 fn print_outcome(
@@ -163,19 +154,14 @@ impl Submitter<'_> {
             .retain(|error| error.kind != ErrorKind::SubmitLimit);
         self.ui.warn_of_all(&self.errors);
         let on_sent = |jobs: &[Accepted]| self.print_late_jobs(jobs);
+        let sender = self.sender(origin, &on_sent);
         let results = fan_out(stopped, |stopped| {
             self.ui.note(&format!(
                 "{}: the site's limit on queued jobs is reached; ct sends the rest as room appears",
                 stopped.host
             ));
-            let sender = LateSender {
-                workspace: self.workspace,
-                plan: self.plan,
-                origin,
-                stopped: stopped.clone(),
-                on_sent: &on_sent,
-            };
-            sender.send_all()
+            let stopped = stopped.clone();
+            LateSender { sender, stopped }.send_all()
         });
         let mut is_finished = true;
         for late in results {
@@ -188,45 +174,69 @@ impl Submitter<'_> {
 
     /// What one cluster failed to take is no error once the others have it.
     fn balance(&mut self, origin: &Origin) -> Result<()> {
-        let sent = RefCell::new(Vec::new());
-        let on_sent = |jobs: &[Accepted]| {
-            sent.borrow_mut().extend_from_slice(jobs);
-            self.print_late_jobs(jobs)
-        };
-        let mut balancer = Balancer::new(self.workspace, self.plan, origin, &self.errors, &on_sent);
-        let mut balanced = balancer.hand_on();
-        if self.flags.wait && !self.flags.follow {
-            balanced = balanced.and_then(|()| balancer.watch());
+        let on_sent = |jobs: &[Accepted]| self.print_late_jobs(jobs);
+        let sender = self.sender(origin, &on_sent);
+        let mut balancer = Balancer::new(sender, &self.errors);
+        let mut has_all = balancer
+            .hand_on()
+            .and_then(|()| self.end_if_all_are_sent(&balancer));
+        if self.flags.wait && !self.flags.follow && has_all.is_ok() {
+            has_all = balancer
+                .watch()
+                .and_then(|()| self.end_if_all_are_sent(&balancer));
         }
-        let run = balancer.stored_run()?;
-        self.jobs.extend(sent.into_inner());
+        let run = sender.stored_run()?;
+        let without_job = balancer.count_points_without_job(&run);
+        let Balancer { jobs, points, .. } = balancer;
+        self.jobs.extend(jobs);
         if self.flags.wait {
-            self.take_newest_tries(&run);
+            self.take_newest_tries(&run, &points);
         }
-        balanced?;
-        if run.count_points_without_job() > 0 {
-            let points = count(run.count_points_without_job(), "point");
-            let error = Error::new(
-                ErrorKind::Sbatch,
-                format!("{} has {points} not sent", run.id),
-            );
-            return Err(error.hint(format!("`ct rerun {} --on any --wait` sends them", run.id)));
-        }
-        if !run.steps.is_empty() && run.hosts_in_doubt().is_empty() {
-            let has_all = has_sent_all(self.plan, &run);
-            self.errors.retain(|error| !has_all || error.host.is_none());
-            send::end(
-                &mut Records::lock(&self.workspace.project()?)?,
-                self.plan,
-                true,
-            )?;
+        if has_all? {
+            let is_of_a_job =
+                |error: &Error| error.kind != ErrorKind::Dirty && self.plan.errors.contains(error);
+            self.errors
+                .retain(|error| error.host.is_none() || is_of_a_job(error));
+        } else if without_job > 0 {
+            let message = format!("{} has {} not sent", run.id, count(without_job, "point"));
+            let hint = format!("`ct rerun {} --on any --wait` sends them", run.id);
+            return Err(Error::new(ErrorKind::Sbatch, message).hint(hint));
         }
         Ok(())
     }
 
-    fn take_newest_tries(&mut self, run: &Run) {
+    /// Returns whether they are. Until the command has ended, repeating it sends only the rest.
+    fn end_if_all_are_sent(&self, balancer: &Balancer) -> Result<bool> {
+        let project = self.workspace.project()?;
+        let mut records = Records::lock(&project)?;
+        let run = records.runs.load_or_new(self.plan.run.id.clone())?;
+        let was_in_doubt = self
+            .errors
+            .iter()
+            .any(|error| error.kind == ErrorKind::Unknown);
+        let has_doubt =
+            !run.hosts_in_doubt().is_empty() || was_in_doubt && !records.runs.outbox.is_confirmed();
+        let has_all = !has_doubt
+            && !(self.plan.jobs.is_empty() && self.plan.is_partial)
+            && self.plan.left_alone_since(Why::NotAsked).next().is_none()
+            && balancer.count_points_without_job(&run) == 0;
+        send::end(&mut records, self.plan, has_all)?;
+        Ok(has_all)
+    }
+
+    fn sender<'a>(&'a self, origin: &'a Origin, on_sent: OnSent<'a>) -> DueSender<'a> {
+        DueSender {
+            workspace: self.workspace,
+            plan: self.plan,
+            origin,
+            on_sent,
+        }
+    }
+
+    fn take_newest_tries(&mut self, run: &Run, own: &BTreeSet<PointId>) {
         let points = run.points();
-        let tries = points.iter().flat_map(|point| point.tries());
+        let own = points.iter().filter(|point| own.contains(point.id));
+        let tries = own.flat_map(|point| point.tries());
         self.jobs = tries
             .filter_map(|tried| Accepted::of_existing(&tried.job, tried.step))
             .collect();

@@ -12,7 +12,7 @@ use crate::model::names::{FileKey, Host};
 use crate::model::project::ledger::{FileStatus, SbatchFile};
 use crate::model::reference::NamedJob;
 use crate::model::run::Run;
-use crate::model::run::ids::{RunId, SendNumber};
+use crate::model::run::ids::{PointId, RunId, SendNumber};
 use crate::model::run::invocation::Invocation;
 use crate::model::run::step::Step;
 
@@ -23,7 +23,8 @@ pub struct Plan {
     pub command: Option<Invocation>,
     /// In the order in which they are sent, parents first.
     pub jobs: Vec<PlannedJob>,
-    /// New points that cannot go now. The run keeps them, so that they are not forgotten.
+    /// New points, and the retries of a balanced plan, that cannot go now.
+    /// The run keeps them, so that they are not forgotten.
     pub postponed: Vec<Step>,
     /// What the command would have sent, if these jobs were not there.
     pub left_alone: Vec<ExistingJob>,
@@ -37,7 +38,7 @@ pub struct Plan {
     pub skipped: Vec<SbatchFile>,
     pub allows_dirty: bool,
     /// ct has chosen the jobs' clusters, and may choose anew.
-    pub is_spread: bool,
+    pub is_balanced: bool,
     /// `ct sync --setup`
     pub forces_setup: bool,
     /// `ct run all`, which leaves it to the ledger to remember what was not sent.
@@ -71,7 +72,7 @@ impl Plan {
             kept_clones: Vec::new(),
             skipped: Vec::new(),
             allows_dirty: false,
-            is_spread: false,
+            is_balanced: false,
             forces_setup: false,
             is_of_new_files: false,
             is_partial: false,
@@ -87,6 +88,15 @@ impl Plan {
             advance: hosts,
             ..Self::empty(Run::new(RunId::unnamed()))
         }
+    }
+
+    /// Those that it sends, keeps for later or leaves alone.
+    pub fn points(&self) -> BTreeSet<PointId> {
+        let sent = self.jobs.iter().map(|job| &job.step);
+        let postponed = self.postponed.iter().filter(|_| !self.jobs.is_empty());
+        let left_alone = self.left_alone.iter().map(|left| &left.step);
+        let steps = sent.chain(postponed).chain(left_alone);
+        steps.map(|step| step.point.clone()).collect()
     }
 
     pub fn moves_clone_on(&self, host: &Host) -> bool {

@@ -142,10 +142,7 @@ fn no_lane_error(run: &Run, host: &Host) -> Error {
         "--max leaves {} no job for {host}, since other clusters have them all",
         run.id
     );
-    Error::usage(message).hint(format!(
-        "raise --max, or let ct choose: `ct rerun {} --on any`",
-        run.id
-    ))
+    Error::usage(message).hint("add a higher --max, which gives the run more of them")
 }
 
 fn check(job: &PlannedJob) -> Result<()> {

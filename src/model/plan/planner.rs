@@ -62,7 +62,7 @@ impl Planner<'_> {
         let plan = &mut self.plan;
         plan.command = self.request.command.clone();
         plan.allows_dirty = self.request.settings.allows_dirty;
-        plan.is_spread = self.request.settings.is_spread;
+        plan.is_balanced = self.request.settings.is_balanced;
         plan.errors = selection.errors.clone();
         plan.run.call_off(|step| selection.needless.contains(&step));
         plan.is_partial = !selection.unconfirmed.is_empty();
@@ -238,7 +238,8 @@ impl Planner<'_> {
     }
 
     fn postpone(&mut self, job: PlannedJob) {
-        if !self.plan.is_of_new_files && !self.request.run.has_point(&job.step.point) {
+        let is_new = !self.plan.is_of_new_files && !self.request.run.has_point(&job.step.point);
+        if is_new || self.plan.is_balanced && job.step.replaces.is_none() {
             self.plan.postponed.push(job.step);
         }
     }

@@ -67,7 +67,7 @@ pub struct JobSettings {
     /// Even under live jobs.
     pub updates_clone: bool,
     /// ct chooses their clusters, and may choose anew.
-    pub is_spread: bool,
+    pub is_balanced: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]

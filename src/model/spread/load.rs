@@ -10,6 +10,7 @@ use crate::model::names::Host;
 use crate::model::plan::moving;
 use crate::model::plan::select::Resend;
 use crate::model::run::Run;
+use crate::model::run::ids::PointId;
 use crate::model::run::point::{Point, Points};
 use crate::model::run::step::{Need, Step};
 use crate::model::slurm::job::Job;
@@ -79,49 +80,66 @@ impl Load {
         !self.placing.loose.is_empty() || waiting.any(|parcel| parcel.home.is_none())
     }
 
-    /// Keeps the waiting parcels that `stays` is true of where they are.
-    pub fn keep(&mut self, stays: impl Fn(&Parcel) -> bool) {
+    /// The run's own jobs say all that the cluster could, or `--max` allows it no more.
+    pub fn needs_no_prospect(&self, host: &Host) -> bool {
+        let Some(cluster) = self.placing.clusters.get(host) else {
+            return false;
+        };
+        let lanes: usize = self.placing.clusters.values().map(|own| own.lanes).sum();
+        let is_at_max = self.placing.max.is_some_and(|max| lanes >= max as usize);
+        let has_slots = !cluster.running.is_empty() || cluster.is_wait_of_own_job;
+        has_slots && (self.full.contains(host) || is_at_max) || is_at_max && cluster.lanes == 0
+    }
+
+    /// Such points still take up their clusters, but get no destination.
+    pub fn leave_out(&mut self, is_meant: impl Fn(&PointId) -> bool) {
+        for parcel in &mut self.placing.loose {
+            parcel.points.retain(|point| !is_meant(point));
+        }
+        self.placing
+            .loose
+            .retain(|parcel| !parcel.points.is_empty());
+        self.forbid_moves_of(is_meant);
+    }
+
+    pub fn forbid_moves(&mut self) {
+        self.forbid_moves_of(|_| true);
+    }
+
+    pub fn forbid_moves_of(&mut self, is_meant: impl Fn(&PointId) -> bool) {
         for (host, cluster) in &mut self.placing.clusters {
-            for parcel in cluster.waiting.iter_mut().filter(|parcel| stays(parcel)) {
-                parcel.home = Some(host.clone());
+            for parcel in &mut cluster.waiting {
+                if parcel.points.iter().any(&is_meant) {
+                    parcel.home = Some(host.clone());
+                }
             }
         }
     }
 
     fn add_chain(&mut self, chain: &[&Point], seen: &[Seen], resend: Resend) {
-        let has_failed = seen.iter().any(|seen| seen.row.state.has_failed());
-        let is_over = has_failed && resend == Resend::Nothing;
-        let holder = seen.iter().find(|seen| is_over || !is_free_to_go(seen));
-        let mut home = holder.map(|seen| seen.step.spec.host.clone());
-        if chain
-            .iter()
-            .any(|point| waits_for_another_run(point.newest))
-        {
-            home = Some(chain[0].spec().host.clone());
-        }
-        let mut waiting = Vec::new();
         for seen in seen {
             self.add_row(&seen.step.spec.host, &seen.row);
-            waiting.extend(seen.row.state.is_waiting().then_some(seen));
         }
-        let mut due = chain.to_vec();
-        due.retain(|point| {
+        let has_failed = |point: &Point| {
             let mut own = seen.iter().filter(|seen| seen.step.point == *point.id);
-            !is_over && (point.lacks_a_job() || own.any(|seen| seen.row.state.has_failed()))
-        });
-        // What has no job goes to the jobs that it belongs with. A later look may move them all.
-        if let Some(first) = waiting.first() {
-            let host = &first.step.spec.host;
-            if !due.is_empty() {
-                home = Some(host.clone());
-            }
-            self.cluster(host).waiting.push(Parcel {
+            own.any(|seen| seen.row.state.has_failed())
+        };
+        let stays_failed =
+            |point: &&Point| resend == Resend::Nothing && has_failed(point) && !point.lacks_a_job();
+        let is_broken = chain.iter().any(stays_failed);
+        let mut due = chain.to_vec();
+        due.retain(|point| !is_broken && (point.lacks_a_job() || has_failed(point)));
+        let home = home_of(chain, seen, is_broken || !due.is_empty());
+
+        let waiting = seen.iter().filter(|seen| seen.row.state.is_waiting());
+        if let Some(first) = waiting.clone().next() {
+            self.cluster(&first.step.spec.host).waiting.push(Parcel {
                 points: waiting
-                    .iter()
+                    .clone()
                     .map(|seen| seen.step.point.clone())
                     .unique()
                     .collect(),
-                jobs: waiting.iter().map(|seen| seen.row.id.count()).sum(),
+                jobs: waiting.map(|seen| seen.row.id.count()).sum(),
                 home: home.clone(),
             });
         }
@@ -153,7 +171,9 @@ impl Load {
         let expected = row
             .expected_start()
             .map(|start| seconds_until(start).unsigned_abs());
-        let wait = &mut self.cluster(host).prospect.wait_seconds;
+        let cluster = self.cluster(host);
+        cluster.is_wait_of_own_job |= expected.is_some();
+        let wait = &mut cluster.prospect.wait_seconds;
         *wait = wait.iter().copied().chain(expected).min();
     }
 }
@@ -219,9 +239,23 @@ fn rows_of<'a>(chain: &[&Point<'a>], states: &JobStates) -> Option<Vec<Seen<'a>>
     Some(seen)
 }
 
+/// Where a chain must stay. One that `has_gaps` is made whole where it waits, and may move later.
+fn home_of(chain: &[&Point], seen: &[Seen], has_gaps: bool) -> Option<Host> {
+    if chain
+        .iter()
+        .any(|point| waits_for_another_run(point.newest))
+    {
+        return Some(chain[0].spec().host.clone());
+    }
+    let mut not_failed = seen.iter().filter(|seen| !seen.row.state.has_failed());
+    let holder = not_failed.find(|seen| has_gaps || !is_free_to_go(seen))?;
+    Some(holder.step.spec.host.clone())
+}
+
+/// A job has no reason until the scheduler has seen it, and may well start then.
 fn is_free_to_go(Seen { step, row }: &Seen) -> bool {
-    let waits_for_its_time = row.reason.as_deref() == Some("BeginTime");
-    row.state.has_failed() || moving::can_move(row, step) && !row.is_held() && !waits_for_its_time
+    let reason = row.reason.as_deref().unwrap_or("None");
+    moving::can_move(row, step) && !row.is_held() && !matches!(reason, "None" | "BeginTime")
 }
 
 fn waits_for_another_run(step: &Step) -> bool {

@@ -39,6 +39,8 @@ pub struct Prospect {
 #[derive(Clone, Debug, Default)]
 pub struct Cluster {
     pub prospect: Prospect,
+    /// Otherwise the estimate is for a new job, and those that wait may start long before it.
+    pub is_wait_of_own_job: bool,
     /// For how many seconds each of the run's running jobs has run.
     pub running: Vec<u64>,
     /// In the order in which they were sent.
@@ -68,6 +70,8 @@ struct Timeline<'a> {
     movable: Vec<(&'a Parcel, u64)>,
     takes_jobs: bool,
     jobs: usize,
+    /// Its starts are only the latest that can be, so nothing but free room is sure to beat them.
+    is_vague: bool,
 }
 
 impl Placing {
@@ -98,10 +102,11 @@ impl Placing {
             .position_max_by_key(|own| own.movable.last().map(|(_, start)| *start))?;
         let (parcel, old_start) = timelines[from].movable.pop()?;
         timelines[from].takes_jobs = false;
+        let is_vague = timelines[from].is_vague;
         let open = timelines.iter_mut().filter(|own| own.takes_jobs);
         let to = open.min_by_key(|own| own.rank())?;
         let gain = old_start.checked_sub(to.next_start()?)?;
-        if gain < LEAST_GAIN_SECONDS.max(self.job_seconds() / 4) {
+        if is_vague && gain < old_start || gain < LEAST_GAIN_SECONDS.max(self.job_seconds() / 4) {
             return None;
         }
         to.movable.clear();
@@ -122,6 +127,7 @@ impl Placing {
                 slots: slots.into_iter().map(Reverse).collect(),
                 movable: Vec::new(),
                 jobs: 0,
+                is_vague: cluster.running.is_empty() && !cluster.is_wait_of_own_job,
             };
             for parcel in &cluster.waiting {
                 let start = timeline.next_start().filter(|_| parcel.home.is_none());
@@ -237,6 +243,7 @@ mod tests {
                 waiting: parcels(name, waiting),
                 lanes: running,
                 takes_jobs: true,
+                is_wait_of_own_job: true,
             };
             clusters.insert(name.parse().unwrap(), cluster);
         }
@@ -279,6 +286,15 @@ mod tests {
         ] {
             assert_eq!(shares(&placing(rows, 0)), [0, moved], "{rows:?}");
         }
+    }
+
+    #[test]
+    fn the_estimate_for_a_new_job_moves_points_only_into_free_room() {
+        let mut placing = placing([(0, Some(86400), 0, 9), (2, Some(0), 0, 0)], 0);
+        for cluster in placing.clusters.values_mut() {
+            cluster.is_wait_of_own_job = false;
+        }
+        assert_eq!(shares(&placing), [0, 2]);
     }
 
     #[test]

@@ -29,6 +29,10 @@ pub struct Command {
 pub type Allowed = BTreeMap<Unit, Vec<Wish>>;
 
 impl Command {
+    pub fn spreads(&self) -> bool {
+        self.line.has("spread") || self.line.value("on") == Some("any")
+    }
+
     /// With the units of the point before each in its chain.
     pub fn wanted_units(&self) -> Vec<(Unit, Vec<Unit>)> {
         let line = &self.line;
@@ -109,6 +113,28 @@ impl Checker {
                 .into_iter()
                 .flat_map(|earlier| run_wishes(command, earlier, &before));
             self.allowed.insert(unit, wishes.collect());
+        }
+    }
+
+    /// A spread run hands on its unsent points, and under `--wait` moves its waiting ones, as they are.
+    pub(super) fn allow_balancing(&mut self, command: &Command) {
+        let waits = command.line.has("wait");
+        let tags: BTreeSet<_> = self.allowed.keys().map(|unit| unit.study).collect();
+        for tag in tags {
+            let study = self.studies.entry(tag).or_default();
+            study.may_be_spread |= command.spreads();
+            if !(command.spreads()
+                || study.may_be_spread && waits && command.studies.contains(&tag))
+            {
+                continue;
+            }
+            for (unit, record) in self.units.iter().filter(|(unit, _)| unit.study == tag) {
+                let wishes = record.possible_wishes().into_iter().flatten();
+                self.allowed.entry(unit.clone()).or_default().extend(wishes);
+                let tries = record.tries.iter().filter(|_| waits);
+                self.may_move.extend(tries.map(|tried| tried.place));
+            }
+            self.moves_own_jobs = waits;
         }
     }
 

@@ -33,6 +33,8 @@ pub struct Checker {
     /// What the present command has shown that it has stored, and has not sent yet.
     planned_now: Allowed,
     may_move: HashSet<Place>,
+    /// The present command may move the jobs that it has sent.
+    moves_own_jobs: bool,
 }
 
 /// A promise, and how it was broken.
@@ -55,7 +57,7 @@ impl Checker {
     }
 
     pub fn is_moving(&self) -> bool {
-        self.command.line.has("on")
+        self.command.line.has("on") || self.moves_own_jobs
     }
 
     pub fn has_allowed_a_move(&self) -> bool {
@@ -71,12 +73,14 @@ impl Checker {
         self.allowed.clear();
         self.planned_now.clear();
         self.sent_now = 0;
+        self.moves_own_jobs = false;
         match command.line.verb.as_str() {
             _ if command.line.sends_nothing() => {}
             "run" => self.allow_run(&command),
             "rerun" => self.allow_rerun(&command, hosts),
             _ => {}
         }
+        self.allow_balancing(&command);
         for wishes in self.allowed.values_mut() {
             *wishes = wishes.drain(..).unique().collect();
         }
@@ -257,6 +261,7 @@ impl Checker {
             return self.fail("a job waits for its parents", how);
         }
         self.check_not_doubled(&unit, place, &wishes, hosts);
+        self.may_move.extend(self.moves_own_jobs.then_some(place));
         self.add_try(unit, place, wishes);
     }
 
@@ -342,6 +347,9 @@ impl Checker {
             .value("max")
             .map(|max| max.parse().unwrap());
         self.planned_now.remove(&unit);
+        let study = self.studies.get_mut(&unit.study).unwrap();
+        study.is_spread |= self.command.spreads();
+        let is_spread = study.is_spread;
         let record = self.units.get_mut(&unit).unwrap();
         if !has_many_runs {
             record.wishes.clear();
@@ -356,6 +364,7 @@ impl Checker {
             place,
             wishes,
             is_superseded: false,
+            is_spread,
             limit: typed.or(earlier).filter(|_| !has_many_runs),
         });
     }
@@ -373,12 +382,14 @@ impl Checker {
         let Some(study) = started.unit(hosts).map(|unit| unit.study) else {
             return;
         };
+        let own = self.try_at(started, hosts);
+        let is_spread = own.is_some_and(|(record, position)| record.tries[position].is_spread);
         let mut limits = Vec::new();
         for (_, record) in self.units.iter().filter(|(unit, _)| unit.study == study) {
             for tried in record
                 .tries
                 .iter()
-                .filter(|tried| tried.place.host == started.host)
+                .filter(|tried| tried.place.host == started.host || tried.is_spread && is_spread)
             {
                 if tried.place.task(hosts).state == State::Running {
                     limits.push(tried.limit.unwrap_or(usize::MAX));

@@ -50,6 +50,8 @@ pub struct Try {
     pub is_superseded: bool,
     /// The `--max` that it was sent under.
     pub limit: Option<usize>,
+    /// That limit was for all clusters together.
+    pub is_spread: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -84,6 +86,10 @@ pub struct Study {
     pub has_been_run: bool,
     /// It has more than one run, and any command about it may send anything again.
     pub is_forked: bool,
+    /// A command has asked to spread it.
+    pub may_be_spread: bool,
+    /// Such a command has sent a job, so ct has stored that.
+    pub is_spread: bool,
     /// What its `--max` may be.
     pub limits: Vec<Option<usize>>,
 }
