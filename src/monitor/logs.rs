@@ -295,8 +295,12 @@ impl<'a> Logs<'a> {
             LogKind::Stdout => job.paths.stdout.as_deref(),
             LogKind::Stderr => job.paths.stderr.as_deref(),
         };
-        let is_its_own =
-            job.may_have_written() || log_pattern::is_unique(pattern, job.id.is_array());
+        let is_array = job.id.is_array();
+        let has_its_number =
+            pattern.is_some_and(|path| log_pattern::is_named_after(path, job.id.number));
+        let is_its_own = job.may_have_written()
+            || log_pattern::is_unique(pattern, is_array)
+            || has_its_number && !is_array;
         if !is_its_own || pattern == Some("/dev/null") {
             return;
         }

@@ -165,10 +165,7 @@ impl JobToRead<'_> {
     }
 
     fn is_named_in(&self, path: &[Piece]) -> bool {
-        let number = self.result.job.id.number.to_string();
-        let path = log_pattern::display(path);
-        path.split(|letter: char| !letter.is_ascii_digit())
-            .any(|digits| digits == number)
+        log_pattern::is_named_after(&log_pattern::display(path), self.result.job.id.number)
     }
 
     /// `found` has stdout first. The first file that has a label speaks for it.

@@ -8,6 +8,7 @@ use itertools::Itertools;
 use super::due::DueSender;
 use super::findings::Findings;
 use super::prospects::{Changes, Prospects};
+use crate::interrupt;
 use crate::model::delivery::judge::Accepted;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::Host;
@@ -46,7 +47,7 @@ enum Failure {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Stage {
-    /// Right after the first send, when no failure has had time to pass.
+    /// Right after a send, when no failure has had time to pass.
     HandingOn,
     Watching,
 }
@@ -96,9 +97,13 @@ impl<'a> Balancer<'a> {
             let destinations = self.decide(&run, load, Stage::Watching)?;
             let mut goes_on = self.watch.has_live_jobs(&run, &self.points, &states);
             if !destinations.is_empty() || goes_on && !run.hosts_in_doubt().is_empty() {
-                goes_on |= self.send(destinations, states)?;
+                let sent_before = self.jobs.len();
+                self.send(destinations, states)?;
+                self.hand_on()?;
+                goes_on |= self.jobs.len() > sent_before;
             }
-            if !goes_on && !(has_loose_points && self.may_get_room()) {
+            goes_on = goes_on || has_loose_points && self.may_get_room();
+            if !goes_on {
                 return Ok(());
             }
             self.watch.rest()?;
@@ -179,8 +184,7 @@ impl<'a> Balancer<'a> {
         }
     }
 
-    /// Returns whether any job was sent.
-    fn send(&mut self, destinations: Destinations, states: JobStates) -> Result<bool> {
+    fn send(&mut self, destinations: Destinations, states: JobStates) -> Result<()> {
         let hosts = destinations.values().unique().cloned().collect_vec();
         for host in &self.sender.plan.run.spread_over {
             self.watch.count(host, COMMANDS_OF_A_SEND);
@@ -189,10 +193,10 @@ impl<'a> Balancer<'a> {
         findings.states = states;
         let sender = self.sender;
         let round = sender.send(&hosts, findings, |run| self.policy(run, destinations))?;
-        self.note_failures(&round.errors);
-        let has_sent = !round.jobs.is_empty();
         self.jobs.extend(round.jobs);
-        Ok(has_sent)
+        interrupt::check()?;
+        self.note_failures(&round.errors);
+        Ok(())
     }
 
     /// Counts each move as it is tried, so that one which fails is not tried for ever.

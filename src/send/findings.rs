@@ -264,6 +264,9 @@ fn unknown_errors(outbox: &Outbox, hosts: &BTreeSet<Host>, fates: &Fates) -> Vec
 fn jobs_that_matter(run: &Run, policy: &Policy) -> Vec<NamedJob> {
     let points = run.points();
     let mut jobs = Vec::new();
+    if run.has_shared_max() {
+        jobs.extend(run.jobs());
+    }
     let mut needs = Vec::new();
     for wanted in &policy.wanted {
         if let Some(point) = wanted.point_in(run).and_then(|id| points.get(id)) {

@@ -38,7 +38,7 @@ pub struct HostReport<'a> {
     pub sent: usize,
     /// The labels of the jobs that sbatch never got, or had no room for.
     pub unsent: Vec<String>,
-    /// Each job had its turn.
+    /// Each job had its turn, or goes on to another cluster.
     pub is_finished: bool,
     /// The lines that sbatch printed besides the ids.
     pub site_messages: Vec<&'a str>,
@@ -227,7 +227,8 @@ impl<'a> Outcome<'a> {
             has_advanced: delivery.has_advanced,
             sent: 0,
             unsent: Vec::new(),
-            is_finished: delivery.is_finished && self.loose_ends.is_empty(),
+            is_finished: (delivery.is_finished || self.plan.is_balanced)
+                && self.loose_ends.is_empty(),
             site_messages: Vec::new(),
             warnings: delivery.warnings.clone(),
             errors: Vec::new(),

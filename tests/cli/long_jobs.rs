@@ -151,3 +151,14 @@ fn a_snapshot_that_is_slow_to_pack_is_waited_for_and_a_large_one_is_asked_about(
     let mut terminal = world.terminal("run hpc1 train --wip");
     terminal.answer("This would send 6 files", "n\r").exits(1);
 }
+
+#[test]
+fn a_job_s_first_line_is_shown_before_the_queue_says_that_it_runs() {
+    let world = World::new().with_queues();
+    world.submit("hpc1 train");
+    world.write("hpc1/demo/slurm-5001.out", "first\n");
+    let mut follower = world.spawn("log -f");
+    until("its line", || world.read("laptop/out") == "first\n");
+    follower.kill().unwrap();
+    follower.wait().unwrap();
+}

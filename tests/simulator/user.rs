@@ -469,7 +469,11 @@ fn is_surely_stopped(line: &Line, output: &Output, struck: Option<Fault>) -> boo
         FaultKind::LostConnection | FaultKind::HostGoesDown => !line.has("wait"),
         FaultKind::SbatchTimesOut | FaultKind::JobsStart => false,
     };
-    let is_capped = output.says("error: ") && output.says("limit on queued jobs stopped");
+    let mut errors = output
+        .stderr
+        .lines()
+        .filter(|line| line.starts_with("error: "));
+    let is_capped = errors.any(|line| line.contains("limit on queued jobs stopped"));
     output.status != Some(0) && (is_capped || struck.is_some_and(is_cut))
 }
 

@@ -262,8 +262,6 @@ fn hosts_to_survey(run: &Run, policy: &Policy) -> Vec<Host> {
             hosts.insert(&job.reference.host);
         }
     }
-    // Their queues say which lanes are free.
-    hosts.extend(run.spread_over.iter().filter(|_| run.max.is_some()));
     hosts.into_iter().cloned().collect_vec()
 }
 

@@ -65,7 +65,9 @@ impl Requester<'_> {
         let mut policy = self.policy(&run, &command, &surveyed.origin);
         let twins = points.iter().filter_map(|point| point.twin.clone());
         policy.wanted = wanted(&points).chain(twins.map(Wanted::Point)).collect();
-        let needs_states = policy.resend != Resend::Everything || !policy.interrupted.is_empty();
+        let needs_states = policy.resend != Resend::Everything
+            || !policy.interrupted.is_empty()
+            || run.has_shared_max();
         if needs_states && !options.answers.dry_run {
             surveyed
                 .findings

@@ -216,9 +216,11 @@ impl Submitter<'_> {
             .any(|error| error.kind == ErrorKind::Unknown);
         let has_doubt =
             !run.hosts_in_doubt().is_empty() || was_in_doubt && !records.runs.outbox.is_confirmed();
+        let has_not_begun = self.plan.jobs.is_empty() && self.plan.is_partial;
+        let has_asked_all = self.plan.left_alone_since(Why::NotAsked).next().is_none();
         let has_all = !has_doubt
-            && !(self.plan.jobs.is_empty() && self.plan.is_partial)
-            && self.plan.left_alone_since(Why::NotAsked).next().is_none()
+            && !has_not_begun
+            && has_asked_all
             && balancer.count_points_without_job(&run) == 0;
         send::end(&mut records, self.plan, has_all)?;
         Ok(has_all)

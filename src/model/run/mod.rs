@@ -72,6 +72,11 @@ impl Run {
         !self.spread_over.is_empty()
     }
 
+    /// Then each cluster's jobs count against what another may get.
+    pub fn has_shared_max(&self) -> bool {
+        self.is_spread() && self.max.is_some()
+    }
+
     pub fn newest_tries(&self) -> Vec<NamedJob> {
         let points = self.points();
         let tries = points.iter().flat_map(|point| point.tries());

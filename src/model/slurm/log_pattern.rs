@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::model::remote_path::RemotePath;
 use crate::model::slurm::job::Job;
-use crate::model::slurm::job_id::{Part, Tasks};
+use crate::model::slurm::job_id::{JobNumber, Part, Tasks};
 
 /// What `%a` becomes outside an array.
 const NO_TASK: u64 = 4_294_967_294;
@@ -140,6 +140,13 @@ pub fn is_unique(pattern: Option<&str>, is_array: bool) -> bool {
         expand(pattern, mark).contains(&Piece::Anything)
     };
     has("jJS") || has("A") && (!is_array || has("a"))
+}
+
+/// Whether the file's name has this number, as it does once Slurm has replaced a `%j` there.
+pub fn is_named_after(path: &str, number: JobNumber) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let mut numbers = name.split(|letter: char| !letter.is_ascii_digit());
+    numbers.any(|digits| digits.parse() == Ok(number.0))
 }
 
 /// The folders that `pattern` needs, as far as they can be named before the job starts.

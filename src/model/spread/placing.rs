@@ -140,25 +140,32 @@ impl Placing {
     }
 
     /// Under `--max`, a cluster keeps the lanes that it has, and the free ones go to the earliest slots.
+    /// But first each cluster gets one that a chain is bound to.
     fn all_slots(&self) -> Vec<Vec<u64>> {
         let clusters = self.clusters.values();
-        let mut all = clusters
-            .clone()
-            .map(|cluster| self.slots_of(cluster))
-            .collect_vec();
+        let mut all = clusters.map(|cluster| self.slots_of(cluster)).collect_vec();
         let Some(max) = self.max else {
             return all;
         };
         let mut free_lanes = max as usize;
         let mut spare = Vec::new();
-        for (position, cluster) in clusters.enumerate() {
+        for (position, (host, cluster)) in self.clusters.iter().enumerate() {
             free_lanes = free_lanes.saturating_sub(cluster.lanes);
             let kept = cluster.lanes.min(all[position].len());
+            let is_a_home = self
+                .loose
+                .iter()
+                .any(|parcel| parcel.home.as_ref() == Some(host));
             for (turn, start) in all[position].split_off(kept).into_iter().enumerate() {
-                spare.extend(cluster.takes_jobs.then_some((start, turn, position)));
+                let can_do_without = !is_a_home || kept + turn > 0;
+                spare.extend(
+                    cluster
+                        .takes_jobs
+                        .then_some((can_do_without, start, turn, position)),
+                );
             }
         }
-        for (start, _, position) in spare.into_iter().sorted().take(free_lanes) {
+        for (_, start, _, position) in spare.into_iter().sorted().take(free_lanes) {
             all[position].push(start);
         }
         all
