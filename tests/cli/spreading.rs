@@ -270,3 +270,19 @@ fn growing_sends_only_the_new_points_and_a_cap_is_waited_out() {
     waiter.kill().unwrap();
     waiter.wait().unwrap();
 }
+
+#[test]
+fn a_cluster_that_max_leaves_nothing_costs_only_its_own_points() {
+    let world = clusters(4, 4);
+    world
+        .ct("run any train --each N=1,2 --as s --spread -y")
+        .ok();
+    world
+        .end_job("gpu1:5001", "FAILED")
+        .end_job("hpc1:5001", "FAILED");
+    world
+        .ct("rerun @s --max 1 -y")
+        .exits(1)
+        .says("gpu1: its jobs were not sent");
+    assert_eq!(waiting(&world), [0, 1]);
+}

@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::facts::{Facts, Survey};
 use super::job::{Limit, PlannedJob};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::Host;
 use crate::model::run::Run;
 use crate::model::run::step::Step;
@@ -83,7 +83,7 @@ pub(super) fn assign(
         let is_own = |lane: &usize| is_one_array || share.is_none_or(|own| own.contains(lane));
         let own = (0..lanes.len()).filter(is_own);
         let shortest = own.min_by_key(|&lane| lanes[lane].len() + added[lane].len());
-        let lane = shortest.ok_or_else(|| no_lane_error(run, host))?;
+        let lane = shortest.unwrap_or(0);
         let before = added[lane].iter().map(|&other| &*jobs[other]);
         let reach = reach_of(jobs[position], before);
         added[lane].push(position);
@@ -137,12 +137,15 @@ fn may_be_live(sent: &SentJob, host: &Host, survey: &Survey) -> bool {
         .any(|row| row.belongs_to(&key) && row.state.is_live() && sent.is_shown_by(row))
 }
 
-fn no_lane_error(run: &Run, host: &Host) -> Error {
+pub(super) fn no_lane_error(run: &Run, host: &Host) -> Error {
     let message = format!(
-        "--max leaves {} no job for {host}, since other clusters have them all",
+        "its jobs were not sent, since other clusters have all that --max allows {}",
         run.id
     );
-    Error::usage(message).hint("add a higher --max, which gives the run more of them")
+    let hint = "repeat this once those jobs have ended, or add a higher --max";
+    Error::new(ErrorKind::Dependency, message)
+        .hint(hint)
+        .on(host)
 }
 
 fn check(job: &PlannedJob) -> Result<()> {

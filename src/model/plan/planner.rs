@@ -321,6 +321,10 @@ impl Planner<'_> {
             );
         }
         let shares = lanes::share_out(&self.plan.jobs, max, run, self.facts);
+        for (host, _) in shares.iter().filter(|(_, own)| own.is_empty()) {
+            self.plan.errors.push(lanes::no_lane_error(run, host));
+            self.postpone_on(|other| other == host);
+        }
         for (host, survey) in self.facts.surveys {
             let jobs = self.plan.jobs.iter_mut();
             let mut jobs: Vec<_> = jobs.filter(|job| job.step.spec.host == *host).collect();
