@@ -156,9 +156,10 @@ def large_run() -> None:
     report("ct st, a run of 1,000 points", "st")
     report("ct show @large", "show @large")
     for job in on_cluster("hpc1", "squeue -h -o %i").split():
-        (PERSON / f"hpc1/demo/slurm-{job}.out").write_text(f"val_loss={job} acc=0.9\n" * 100)
+        (PERSON / f"hpc1/demo/logs/train-{job}.out").write_text(f"val_loss={job} acc=0.9\n" * 100)
     with squeue_as('"$@" | sed s/PENDING/RUNNING/'):
-        assert sh("ct show @large --metric acc").count(" 0.9") == 1000
+        table = sh("ct show @large --metric acc")
+        assert table.count(" 0.9") == 1000, table[:1000]
         report("ct show @large, two metrics", "show @large --min val_loss --metric acc")
     report("ct kill @large, once", "kill @large", runs=1)
 

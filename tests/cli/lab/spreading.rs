@@ -27,6 +27,9 @@ fn a_waiting_run_leaves_a_cluster_that_has_filled_and_each_point_runs_once() {
             .queue("gpu1", "%j %T")
             .contains(&"wrap RUNNING".to_owned())
     });
+    until("the end of hpc1's share", || {
+        world.queue("hpc1", "%T") == ["COMPLETED"; 3]
+    });
     world.ct("rerun @s -y --wait").ok().says("moves gpu1:");
     let mut ran: Vec<_> = world.read("ran").lines().map(String::from).collect();
     ran.sort();
