@@ -101,6 +101,8 @@ fn a_rerun_of_a_run_keeps_each_chain_s_order() {
 #[ignore = "needs real Slurm: run tests/run"]
 fn a_point_of_unknown_result_is_named_and_not_sent_again() {
     let world = World::lab("gpu1");
+    // So that it leaves no record of its end.
+    world.job("gpu1/train", "exec true").push();
     let job = world.submit("gpu1 train --as lr");
     world.wrap(
         "gpu1",
