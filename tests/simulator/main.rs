@@ -92,7 +92,8 @@ fn start(worker: u64, home: &Path) -> Child {
     fs::create_dir(home).unwrap();
     let is_passed_on = |name: &str| ["PATH", "CT_SEED", "CT_SEQUENCES"].contains(&name);
     Command::new(env::current_exe().unwrap())
-        .args(["--exact", TEST, "--nocapture"])
+        // With more threads, the harness prints a line after a minute, into what is caught of ct's.
+        .args(["--exact", TEST, "--nocapture", "--test-threads=1"])
         .env_clear()
         .envs(env::vars().filter(|(name, _)| is_passed_on(name)))
         .env("CT_WORKER", worker.to_string())
