@@ -208,11 +208,7 @@ fn policy(args: &Args, records: &Records, run: &Run, command: &Invocation) -> Re
         ..Policy::default()
     };
     if command.jobs.is_empty() {
-        let points = run.points();
-        policy.wanted = points
-            .iter()
-            .map(|point| Wanted::Point(point.id.clone()))
-            .collect();
+        policy.wanted = Wanted::each_point_of(run);
     } else if command.is_again {
         policy.resend = Resend::Everything;
     }

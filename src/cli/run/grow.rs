@@ -97,9 +97,6 @@ pub fn run(
         wanted: wanted.into_iter().map(Wanted::Point).collect(),
         ..Policy::default()
     };
-    surveyed
-        .findings
-        .look_at_jobs(workspace, &records, &run, &policy)?;
     if run.is_spread() && command.after.is_empty() {
         let load = load_for_new_points(workspace, &records, &run, &policy, &mut surveyed.findings)?;
         let changes = Changes {
@@ -116,6 +113,10 @@ pub fn run(
             changes,
         )?;
         policy.moves = Moves::ToEach(destinations);
+    } else {
+        surveyed
+            .findings
+            .look_at_jobs(workspace, &records, &run, &policy)?;
     }
     let mut request = Request {
         run,
@@ -161,11 +162,7 @@ fn load_for_new_points(
     findings: &mut Findings,
 ) -> Result<Load> {
     let whole_run = Policy {
-        wanted: run
-            .points()
-            .iter()
-            .map(|point| Wanted::Point(point.id.clone()))
-            .collect(),
+        wanted: Wanted::each_point_of(run),
         ..Policy::default()
     };
     findings.look_at_jobs(workspace, records, run, &whole_run)?;

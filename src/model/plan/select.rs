@@ -112,6 +112,14 @@ pub fn select<'a>(run: &'a Run, states: &JobStates, policy: &Policy) -> Selectio
 }
 
 impl Wanted {
+    pub fn each_point_of(run: &Run) -> Vec<Self> {
+        let points = run.points();
+        points
+            .iter()
+            .map(|point| Self::Point(point.id.clone()))
+            .collect()
+    }
+
     pub fn point_in<'a>(&'a self, run: &'a Run) -> Option<&'a PointId> {
         match self {
             Self::Point(id) => Some(id),
