@@ -9,6 +9,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use crate::model::delivery::receipt::Receipt;
+use crate::model::journal::line::Line;
 use crate::model::names::{Branch, Host};
 use crate::model::plan::job::Place;
 use crate::model::project::target::Target;
@@ -30,6 +31,7 @@ use crate::remote::commit_upload::Supplied;
 use crate::remote::doctor::{CheckHealth, ExpectedClone};
 use crate::remote::files::{Base, ListFiles};
 use crate::remote::interactive::NodeAddress;
+use crate::remote::journal::JournalQuery;
 use crate::remote::log_paths::LogPaths;
 use crate::remote::logs::LogParser;
 use crate::remote::nodes::{Detail, NodesQuery};
@@ -123,10 +125,12 @@ fn text_stays_text_under(shell: &str) {
     let cases = (prop::collection::vec(AWKWARD, 40), any::<bool>());
     check_all(6, cases, |(values, logs_in)| {
         let script = printing(&values, if logs_in { Needs::Login } else { Needs::Shell });
+        let streamed = printing(&values, Needs::Login).on_stdin();
         let routes = [
             script.packed(TIMEOUT),
             as_second_of_a_session(&script),
             script.on_stdin().packed(TIMEOUT),
+            streamed.keeping_session().packed(TIMEOUT),
         ];
         for packed in routes {
             assert_eq!(through(shell, packed), values);
@@ -334,6 +338,7 @@ fn parse_as_every_format(text: &str) {
     });
     let _ = text.parse::<Selector>();
     Receipt::parse(text).verdict();
+    Line::parse(text.as_bytes());
     hostlist::expand(text);
     gres::gpus(text);
     Directives::read(text, &[]);
@@ -349,6 +354,10 @@ fn jobs_in(reply: &Reply, host: &Host) -> Vec<Job> {
         at_rest: None,
         may_write: true,
         lists_commits: true,
+        journals: JournalQuery {
+            bookmark: None,
+            claim: None,
+        },
     }
     .parse(reply, host);
     let cancel = Cancel {
@@ -363,7 +372,9 @@ fn jobs_in(reply: &Reply, host: &Host) -> Vec<Job> {
         sent: &[],
     }
     .parse(reply, host);
-    let remembered = survey.and_then(|survey| survey.queue).unwrap_or_default();
+    let remembered = survey
+        .and_then(|answer| answer.survey.queue)
+        .unwrap_or_default();
     reconcile(
         &cancel.unwrap_or_default().queue,
         &accounting.unwrap(),

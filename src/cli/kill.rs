@@ -70,6 +70,9 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         })
     };
     interrupt::check()?;
+    if !selection.runs.is_empty() && tracking.other_machines.were_just_found() {
+        return run(ui, workspace, args);
+    }
     let chosen = successes(found, &mut errors);
     errors.extend(chosen.iter().flat_map(|on_host| on_host.errors.clone()));
 

@@ -24,6 +24,7 @@ pub struct Args {
 
 pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let project = workspace.project()?;
+    workspace.learn_from_other_machines()?;
     let mut records = Records::read(&project)?;
     records.require_ledger()?;
     let branch = &args.branch.as_ref().unwrap_or(&records.file.branch).clone();

@@ -28,6 +28,7 @@ pub struct Args {
 
 pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let project = workspace.project()?;
+    workspace.learn_from_other_machines()?;
     let mut errors = Vec::new();
     let mut runs = Runs::of(&project)?.all(&mut errors);
     let older = runs.len().saturating_sub(MOST_RUNS);
@@ -49,6 +50,9 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         &mut results,
         LastLines::NotWanted,
     )?);
+    if tracking.other_machines.were_just_found() {
+        return run(ui, workspace, args);
+    }
     let mut list = RunList { runs: Vec::new() };
     for ((run, results), file) in runs.iter().zip(&results).zip(&files) {
         file.save(results);

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::Done;
 use super::flags::{Answers, Format};
 use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::journal::line::Line;
 use crate::model::names::{FileKey, SlurmCluster, ambiguous_name};
 use crate::model::reference::JobRef;
 use crate::model::run::attempt::OpenAttempt;
@@ -18,7 +19,7 @@ use crate::sink::Sink;
 use crate::store::records::Records;
 use crate::view::Ui;
 use crate::view::files::{SeenFiles, warn_of_unknown};
-use crate::workspace::{Workspace, select};
+use crate::workspace::{Workspace, journals, select};
 
 /// Show or change the record of sbatch files
 #[derive(clap::Args)]
@@ -91,6 +92,8 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let mut findings = Findings::default();
     findings.catch_up(workspace, &mut records, &hosts)?;
     ui.warn_of_all(&findings.errors);
+    let targets = records.file.targets.keys().cloned().collect_vec();
+    journals::upload(workspace, &records, &targets);
     for change in changes {
         if workspace.is_read_only() {
             ui.note(&format!("would be done: {change}"));
@@ -146,6 +149,8 @@ fn confirm_sent(workspace: &Workspace, records: &mut Records, known: &KnownJob) 
     let open = unknown_send(records, known)?;
     let submission = open.submission(job.id.number, cluster_of(workspace, open, job)?);
     let label = open.spec.label();
+    let outcome = Line::of_outcome(open.token(), Some(&submission));
+    records.add_to_journal(&job.host, vec![outcome])?;
     records.record(&[submission])?;
     Ok(format!("recorded {label} as {job}"))
 }

@@ -114,6 +114,9 @@ fn wait_for_newest_tries(
             &references,
             timeout.map(|timeout| timeout.saturating_sub(started.elapsed())),
         );
+        if !selection.runs.is_empty() && waited.errors.is_empty() {
+            tracking.workspace.learn_from_other_machines()?;
+        }
         for run in &mut selection.runs {
             if let Some(now) = Runs::of(&tracking.workspace.project()?)?.load(&run.id)? {
                 *run = now;

@@ -123,6 +123,10 @@ impl Repo {
         Some(self.objects.commit(revision)?.id)
     }
 
+    pub fn is_shallow(&self) -> bool {
+        self.common_dir.join("shallow").exists()
+    }
+
     pub fn tags(&self) -> BTreeSet<String> {
         self.objects.tags()
     }

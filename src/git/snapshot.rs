@@ -46,6 +46,16 @@ impl Git {
         Ok(commit)
     }
 
+    /// Keeps a snapshot that has come from a cluster, if `pack` has all of it that is not here.
+    pub fn take_snapshot(&self, commit: &ObjectId, pack: Vec<u8>) -> Result<()> {
+        let id = commit.as_str();
+        let call = self.call().input(pack);
+        call.text(&["index-pack", "--stdin", "--fix-thin"])?;
+        self.bytes(&["rev-list", "--quiet", "--objects", id, "--not", "--all"])?;
+        self.bytes(&["update-ref", &snapshot_ref(commit), id])?;
+        Ok(())
+    }
+
     pub fn files_added_by(&self, commit: &ObjectId) -> Result<Vec<String>> {
         let args = [
             "diff-tree",

@@ -45,6 +45,8 @@ pub enum ErrorKind {
     #[serde(rename = "sbatch")]
     SubmitLimit,
     Dependency,
+    /// Another machine has begun to send the same.
+    Overtaken,
     Unknown,
     Ended,
     Interrupted,
@@ -128,10 +130,10 @@ impl Error {
 
     /// Whether asking again later may work with no help from the user.
     pub fn may_pass(&self) -> bool {
-        use ErrorKind::{Connection, Name, NoFreeSession, Refused, Slurm, Timeout};
+        use ErrorKind::{Connection, Name, NoFreeSession, Overtaken, Refused, Slurm, Timeout};
         matches!(
             self.kind,
-            Name | Refused | Timeout | Connection | NoFreeSession | Slurm
+            Name | Refused | Timeout | Connection | NoFreeSession | Slurm | Overtaken
         )
     }
 

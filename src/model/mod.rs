@@ -2,6 +2,7 @@
 
 pub mod delivery;
 pub mod error;
+pub mod journal;
 pub mod names;
 pub mod plan;
 pub mod project;

@@ -10,6 +10,7 @@ mod labeller;
 pub mod listing;
 pub mod logs;
 mod notify;
+mod other_machines;
 mod pace;
 mod poll;
 mod question;
@@ -31,6 +32,7 @@ pub use tracker::Tracker;
 use std::collections::HashMap;
 
 use self::notify::Notifier;
+use self::other_machines::OtherMachines;
 
 use crate::model::error::Result;
 use crate::model::names::{Host, Token};
@@ -53,6 +55,7 @@ pub struct Tracking<'a> {
     pub history: History,
     config: &'a Config,
     pub notifier: Notifier,
+    pub other_machines: OtherMachines<'a>,
     /// The state in which a job is taken to be when no host is asked.
     pub assumed_state: State,
     pub patience: Patience,
@@ -74,6 +77,7 @@ impl<'a> Tracking<'a> {
             history: workspace.all_history()?,
             config,
             notifier: Notifier::new(config.notify.clone(), workspace.sink.clone()),
+            other_machines: OtherMachines::new(workspace),
             assumed_state: State::new("RUNNING"),
             patience: Patience::Usual,
             known: HashMap::new(),

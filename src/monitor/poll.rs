@@ -142,7 +142,9 @@ impl<'a> Monitor<'a> {
 
     fn rest(&self) -> Result<()> {
         let runner = &self.tracker.tracking.workspace.runner;
-        if self.last_look.is_some() && runner.skip_rest(&self.status.host)? {
+        if self.last_look.is_some()
+            && runner.skip_rest(&self.status.host, self.schedule.interval())?
+        {
             return Ok(());
         }
         while Instant::now() < self.next_look() {

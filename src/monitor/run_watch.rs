@@ -2,7 +2,7 @@
 //! pace of `ct wait` on each.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::Tracking;
 use super::pace::{Pace, Schedule};
@@ -20,7 +20,8 @@ use crate::workspace::Workspace;
 
 pub struct RunWatch<'a> {
     workspace: &'a Workspace,
-    started: Instant,
+    /// Nearly all of the time that it has watched.
+    rested: Duration,
     hosts: BTreeMap<Host, HostWatch>,
 }
 
@@ -36,7 +37,7 @@ impl<'a> RunWatch<'a> {
     pub fn new(workspace: &'a Workspace) -> Self {
         Self {
             workspace,
-            started: Instant::now(),
+            rested: Duration::ZERO,
             hosts: BTreeMap::new(),
         }
     }
@@ -117,13 +118,18 @@ impl<'a> RunWatch<'a> {
     /// For as long as the cluster that was asked most needs.
     pub fn rest(&mut self) -> Result<()> {
         let mut longest = Duration::ZERO;
-        for (host, watch) in &mut self.hosts {
-            if self.workspace.runner.skip_rest(host)? {
-                continue;
-            }
+        for watch in self.hosts.values_mut() {
             let commands = std::mem::take(&mut watch.commands);
-            watch.schedule.note_answer(commands, self.started.elapsed());
+            watch.schedule.note_answer(commands, self.rested);
             longest = longest.max(watch.schedule.interval());
+        }
+        self.rested += longest;
+        let mut is_skipped = false;
+        for host in self.hosts.keys() {
+            is_skipped = self.workspace.runner.skip_rest(host, longest)?;
+        }
+        if is_skipped {
+            return Ok(());
         }
         interrupt::sleep(longest)
     }

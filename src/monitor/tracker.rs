@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::Tracking;
 use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::journal::bookmark::Bookmark;
 use crate::model::names::{Host, SlurmCluster};
 use crate::model::reference::JobKey;
 use crate::model::run::submission::SentJob;
@@ -90,6 +91,7 @@ impl<'a> Tracker<'a> {
             accounting: None,
             logs: &[],
             clone: None,
+            bookmark: None,
             assumed_state: &self.tracking.assumed_state,
         };
         Ok(self.ask(&query)?.queue.jobs)
@@ -230,7 +232,12 @@ impl<'a> Tracker<'a> {
 
     fn look(&mut self, question: &Question) -> Result<Vec<Job>> {
         let stored = self.sightings.load();
-        let answer = self.ask_queue(question, &stored)?;
+        let others = &self.tracking.other_machines;
+        let bookmark = others.bookmark(&self.host);
+        let answer = self.ask_queue(question, &stored, bookmark.as_ref())?;
+        if let Some((bookmark, reading)) = bookmark.zip(answer.journals) {
+            others.learn(&self.host, &bookmark, &reading);
+        }
         self.commands += answer.commands;
         self.lists_all_states = Some(answer.lists_all_states);
         self.silent = answer.queue.silent;
@@ -289,8 +296,13 @@ impl<'a> Tracker<'a> {
     }
 
     /// A site may have put its own squeue in place since the last look.
-    fn ask_queue(&self, question: &Question, stored: &Sightings) -> Result<QueueAnswer> {
-        let mut query = self.queue_query(question, stored)?;
+    fn ask_queue(
+        &self,
+        question: &Question,
+        stored: &Sightings,
+        bookmark: Option<&Bookmark>,
+    ) -> Result<QueueAnswer> {
+        let mut query = self.queue_query(question, stored, bookmark)?;
         let answer = self.ask(&query);
         let is_refused = answer
             .as_ref()
@@ -328,6 +340,7 @@ impl<'a> Tracker<'a> {
         &'q self,
         question: &'q Question,
         stored: &Sightings,
+        bookmark: Option<&'q Bookmark>,
     ) -> Result<QueueQuery<'q>> {
         let mut clusters: BTreeSet<_> = question
             .wanted
@@ -358,6 +371,7 @@ impl<'a> Tracker<'a> {
             accounting,
             logs: &self.logs_to_read,
             clone: self.clone_to_read.as_deref(),
+            bookmark,
             assumed_state: &self.tracking.assumed_state,
         })
     }

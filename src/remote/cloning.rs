@@ -20,6 +20,8 @@ pub struct Upstream {
 pub struct FindClone<'a> {
     pub upstream: &'a Upstream,
     pub candidates: &'a [RemotePath],
+    /// Failing those, any clone that has a journal for a project of this name.
+    pub project: Option<&'a str>,
 }
 
 pub struct FoundClone {
@@ -42,6 +44,10 @@ impl Operation for FindClone<'_> {
                 shell::folder(path, Style::ByHand)
             ));
         }
+        if let Some(name) = self.project {
+            let field = Word::text(format!(r#""project":{}"#, serde_json::json!(name)));
+            script.line(format!("section in_journals clones_in_journals {field}"));
+        }
         script
     }
 
@@ -58,7 +64,9 @@ impl Operation for FindClone<'_> {
                 }));
             }
         }
-        Ok(None)
+        let mut paths = reply.output("in_journals").unwrap_or("").lines();
+        let path = paths.find_map(|path| path.parse().ok());
+        Ok(path.map(|path| FoundClone { path, flaw: None }))
     }
 
     fn assumed_answer(&self) -> Option<FoundClone> {

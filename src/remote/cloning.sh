@@ -8,6 +8,16 @@ is_our_clone() (
         run_git cat-file -e "$commit^{commit}"
 )
 
+# The clones that ct has sent jobs from for a project of this name, wherever they are.
+clones_in_journals() {
+    local file
+    find ~/.ct/journals -name '*.jsonl' 2>/dev/null | while IFS= read -r file; do
+        head -n 2 "$file" | grep -qF -e "$1" || continue
+        file=${file#~/.ct/journals}
+        ! is_our_clone "${file%/*}" 2>/dev/null || printf '%s\n' "${file%/*}"
+    done
+}
+
 is_usable() (cd "$1" && run_git rev-parse --git-dir >/dev/null)
 
 # A clone that is being made has no folder to keep a turn in.

@@ -6,9 +6,11 @@ use crate::model::slurm::queue::Queue;
 use std::collections::BTreeSet;
 
 use super::accounting::AccountingQuery;
+use super::journal::{self, JournalQuery};
 use super::queue_rows::{self, Detail};
 use super::reflog::{ReadReflog, Reflog};
 use crate::model::error::Result;
+use crate::model::journal::bookmark::{Bookmark, Reading};
 use crate::model::names::{Host, SlurmCluster};
 use crate::model::reference::JobKey;
 use crate::model::slurm::job::{Job, State};
@@ -72,6 +74,8 @@ pub struct QueueQuery<'a> {
     pub logs: &'a [Vec<Piece>],
     /// And so is the reflog of the clone at this path.
     pub clone: Option<&'a str>,
+    /// And so are the other machines' journals, from here on.
+    pub bookmark: Option<&'a Bookmark>,
     pub assumed_state: &'a State,
 }
 
@@ -85,6 +89,7 @@ pub struct QueueAnswer {
     pub accounting: Option<Accounting>,
     pub last_lines: Vec<Option<String>>,
     pub reflog: Reflog,
+    pub journals: Option<Reading>,
 }
 
 impl Operation for QueueQuery<'_> {
@@ -112,6 +117,11 @@ impl Operation for QueueQuery<'_> {
         if let Some(clone) = self.clone {
             ReadReflog(clone).add_to(&mut script);
         }
+        let journals = JournalQuery {
+            bookmark: self.bookmark,
+            claim: None,
+        };
+        journals.add_by_bookmark(&mut script);
         script
     }
 
@@ -132,6 +142,7 @@ impl Operation for QueueQuery<'_> {
             accounting: accounting.transpose()?,
             last_lines: last_lines::parse(reply),
             reflog: Reflog::parse(reply),
+            journals: journal::parse(reply),
         })
     }
 
@@ -157,6 +168,7 @@ impl Operation for QueueQuery<'_> {
             takes_usual_options: false,
             last_lines: Vec::new(),
             reflog: Reflog::default(),
+            journals: None,
             accounting: self.accounting.as_ref().map(Operation::assumed_answer),
         }
     }

@@ -32,6 +32,6 @@ recover() {
 }
 
 prune_receipts() {
-    [ ! -d "$receipts" ] || find "$receipts" -mindepth 1 -maxdepth 1 -mtime +30 -exec rm -f {} +
+    find "$receipts" "$journals/claims" -mindepth 1 -maxdepth 1 -mtime +30 -exec rm -f {} +
     [ ! -d ~/.ct/ends ] || find ~/.ct/ends -type f -mtime +365 -exec rm -f {} +
 }

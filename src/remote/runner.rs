@@ -1,7 +1,7 @@
 //! The one place that decides whether an operation is run or shown.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::Operation;
 use super::doctor::Probe;
@@ -128,11 +128,11 @@ impl Runner {
     }
 
     /// Returns whether a simulation has taken the place of the rest between two polls.
-    pub fn skip_rest(&self, host: &Host) -> Result<bool> {
+    pub fn skip_rest(&self, host: &Host, rest: Duration) -> Result<bool> {
         let Mode::Simulated(simulation) = &self.mode else {
             return Ok(false);
         };
-        simulation.pass_time(host.as_str()).as_result()?;
+        simulation.pass_time(host.as_str(), rest).as_result()?;
         Ok(true)
     }
 

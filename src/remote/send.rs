@@ -1,6 +1,6 @@
 //! The second call of a run: brings the code to one commit, then submits.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use itertools::Itertools;
 
@@ -8,15 +8,18 @@ use super::queue::{self, Filter};
 use super::sbatch::{ASSUMED_JOB, Sbatch};
 use super::send_answer::SendAnswer;
 use super::shell::{self, Style};
-use super::{Operation, clone, recovery, slurm};
+use super::{Operation, clone, journal, recovery, slurm};
 use crate::model::delivery::judge::Evidence;
 use crate::model::delivery::receipt::{Receipt, stop_words};
 use crate::model::error::{Error, Result};
+use crate::model::journal::claim::Claim;
+use crate::model::journal::line::Line;
 use crate::model::names::{Branch, Host, ObjectId, RepoPath, Token};
 use crate::model::plan::job::Place;
 use crate::model::plan::lanes::Lanes;
 use crate::model::plan::wrap;
 use crate::model::project::target::Target;
+use crate::model::run::Run;
 use crate::model::run::attempt::{OpenAttempt, named_clusters};
 use crate::model::run::pin::Pin;
 use crate::model::run::spec::WRAP_SCRIPT;
@@ -82,6 +85,14 @@ pub struct Tidying {
     pub may_prune_receipts: bool,
 }
 
+/// What a call writes into the journal, and may send by.
+pub struct Journaling<'a> {
+    /// The name of this machine's.
+    pub journal: &'a Token,
+    pub run: &'a Run,
+    pub claim: &'a Claim,
+}
+
 pub struct SendJobs<'a> {
     script: Script,
     /// The jobs that fitted.
@@ -105,8 +116,19 @@ impl<'a> SendJobs<'a> {
     }
 
     /// Takes as many of `jobs` as fit in one script, which may be none.
-    pub fn new(code: &Code, jobs: &[Sbatch<'a>], lanes: &Lanes, tidying: &Tidying) -> Self {
+    pub fn new(
+        code: &Code,
+        jobs: &[Sbatch<'a>],
+        lanes: &Lanes,
+        tidying: &Tidying,
+        journaling: &Journaling,
+    ) -> Result<Self> {
         let mut script = put_code_in_place(code, jobs, tidying);
+        journal::use_journals(
+            &mut script,
+            Some(journaling.journal),
+            Some(journaling.claim),
+        );
         prepare_to_submit(&mut script, code, jobs);
         if !lanes.is_empty() {
             let lanes = lanes.iter().map(|lane| lane.iter().join(" "));
@@ -114,7 +136,7 @@ impl<'a> SendJobs<'a> {
         }
         // A function, so that `return` ends the batch and the lines after it still run.
         script.line("batch() {");
-        let batch = add_jobs(&mut script, jobs);
+        let batch = add_jobs(&mut script, jobs, journaling.run)?;
         script.line("}");
         script.line("batch");
         if code.place != Place::Pin {
@@ -125,7 +147,7 @@ impl<'a> SendJobs<'a> {
         if tidying.may_prune_receipts {
             script.line("after_reply() { prune_receipts >/dev/null 2>&1; }");
         }
-        Self { script, batch }
+        Ok(Self { script, batch })
     }
 }
 
@@ -314,7 +336,11 @@ fn prepare_hook(script: &mut Script, jobs: &[Sbatch]) {
     }
 }
 
-fn add_jobs<'a>(script: &mut Script, jobs: &[Sbatch<'a>]) -> Vec<OpenAttempt<'a>> {
+fn add_jobs<'a>(
+    script: &mut Script,
+    jobs: &[Sbatch<'a>],
+    run: &Run,
+) -> Result<Vec<OpenAttempt<'a>>> {
     let mut made_folders = BTreeSet::new();
     let mut batch = Vec::new();
     for job in jobs {
@@ -328,6 +354,8 @@ fn add_jobs<'a>(script: &mut Script, jobs: &[Sbatch<'a>]) -> Vec<OpenAttempt<'a>
         if !early.is_empty() || batch.is_empty() {
             lines.make_folders_before(&early);
         }
+        let entry = Line::of_step(Some(run), job.outgoing.step()).text()?;
+        lines.code.push(format!("entry={}", Word::text(entry)));
         lines.submit(job, &late);
         if !lines.add_to(script) {
             break;
@@ -335,7 +363,7 @@ fn add_jobs<'a>(script: &mut Script, jobs: &[Sbatch<'a>]) -> Vec<OpenAttempt<'a>
         made_folders.extend(early);
         batch.push(job.outgoing.open());
     }
-    batch
+    Ok(batch)
 }
 
 /// One job's part of the script, which is added whole or not at all.
@@ -457,6 +485,7 @@ impl Operation for SendJobs<'_> {
                 receipts,
                 jobs: Ok(Vec::new()),
             },
+            in_journal: HashSet::new(),
             warnings: Vec::new(),
             error: None,
             cut: None,

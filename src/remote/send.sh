@@ -3,7 +3,8 @@
 # end the script in between.
 
 can_keep_receipts() {
-    { [ -d "$receipts" ] || (umask 077 && mkdir -p "$receipts"); } && echo writable >|"$receipts/probe"
+    { [ -d "$receipts" ] || (umask 077 && mkdir -p "$receipts"); } && echo writable >|"$receipts/probe" &&
+        has_put_claims
 }
 
 # write_own_file FOLDER/.ct/NAME TEXT: whole or not at all, since a job may be reading it.
@@ -24,15 +25,24 @@ take() {
     return "$taken"
 }
 
-# submit TOKEN SECONDS exec|end_timely COMMAND...
+# withdraw STATUS [STDERR]: gives up a token that is taken, as if recovery had shut the sender out.
+withdraw() {
+    ln -sf void "$receipt" 2>/dev/null
+    close_section "$@"
+}
+
+# submit TOKEN SECONDS exec|end_timely COMMAND..., with the job's line for the journal in $entry.
 submit() {
-    receipt=$receipts/$1 job_id='' job_cluster=''
+    token=$1 receipt=$receipts/$1 job_id='' job_cluster=''
     open_section "job $1" "$2"
     shift 2
     if ! take "$receipt"; then
         if [ -f "$receipt" ]; then close_section 2; else close_section 1 "cannot make $receipt"; fi
         return
     fi
+    # In this order: a machine whose claim comes after the check finds the entry.
+    add_to_journal "$entry" 2>/dev/null || withdraw 1 "cannot write $journal" || return
+    has_latest_claims || withdraw 4 || return
     call_sbatch "$@"
     if may_have_rejected_parsable; then
         lacks_parsable=yes
@@ -40,6 +50,15 @@ submit() {
     fi
     printf '%s\nexit %s\n' "$reply" "$sbatch_status" 2>/dev/null >>"$receipt"
     is_kept=$?
+    add_job_to_journal 2>/dev/null
+    is_in_journal=$?
+}
+
+# Any other outcome is for ct to judge, which then adds it.
+add_job_to_journal() {
+    local cluster=${job_cluster:+,\"cluster\":\"$job_cluster\"}
+    [[ $sbatch_status == 0 && -n $job_id && $job_cluster != *[![:alnum:]._-]* ]] &&
+        printf '{"job":{"token":"%s","id":"%s"%s}}\n' "$token" "$job_id" "$cluster" >>"$journal"
 }
 
 # Through a pipe, so that the id reaches ct even when the disk is full.
@@ -99,11 +118,12 @@ release() {
 # Fails, which ends the batch, unless the job was plainly taken or plainly refused.
 report() {
     printf '%s\nexit %s\n' "$reply" "$sbatch_status"
+    local status=$((is_in_journal == 0 ? 0 : 3))
     if [ "$is_kept" -ne 0 ]; then
-        close_section 0 "cannot write $receipt"
+        close_section "$status" "cannot write $receipt"
         return 1
     fi
-    close_section 0
+    close_section "$status"
     is_plain_answer
 }
 

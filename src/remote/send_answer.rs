@@ -1,6 +1,6 @@
 //! Reads the reply of a send: what became of each job, and what stopped the batch.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{clone, queue, slurm};
 use crate::model::delivery::judge::Evidence;
@@ -10,16 +10,22 @@ use crate::model::names::{Host, Token};
 use crate::model::words::{first_of, pasteable};
 use crate::ssh::reply::{Reply, Section};
 
-/// The status of a job's section if sbatch was called, and if its token could not be written.
-const SBATCH_CALLED: i32 = 0;
+// The statuses of a job's section.
+/// sbatch has made a job, and the journal says so.
+const IN_JOURNAL: i32 = 0;
 const TOKEN_UNWRITABLE: i32 = 1;
-/// The same if another sender has its token.
+/// By another sender.
 const TOKEN_TAKEN: i32 = 2;
+const SBATCH_CALLED: i32 = 3;
+/// Another machine has a later claim.
+const OVERTAKEN: i32 = 4;
 
 pub struct SendAnswer {
     /// The code was in place and checked.
     pub was_ready: bool,
     pub evidence: Evidence,
+    /// The attempts whose jobs the sender has written into the journal.
+    pub in_journal: HashSet<Token>,
     pub warnings: Vec<Warning>,
     /// What stopped the batch on the cluster, other than sbatch.
     pub error: Option<Error>,
@@ -43,6 +49,7 @@ impl SendAnswer {
                 receipts: receipts(reply),
                 jobs,
             },
+            in_journal: in_journal(reply),
             warnings: warnings(reply, host),
             error: check(reply, host).err().map(|error| error.on(host)),
             cut: None,
@@ -55,8 +62,8 @@ fn receipts(reply: &Reply) -> HashMap<Token, Receipt> {
     let mut receipts = HashMap::new();
     for section in reply.all("job") {
         let receipt = match section.status {
-            SBATCH_CALLED => Receipt::parse(&section.output),
-            TOKEN_UNWRITABLE => Receipt::Void,
+            IN_JOURNAL | SBATCH_CALLED => Receipt::parse(&section.output),
+            TOKEN_UNWRITABLE | OVERTAKEN => Receipt::Void,
             _ => Receipt::Open {
                 why: "another sender holds its token".to_owned(),
             },
@@ -66,6 +73,13 @@ fn receipts(reply: &Reply) -> HashMap<Token, Receipt> {
         }
     }
     receipts
+}
+
+fn in_journal(reply: &Reply) -> HashSet<Token> {
+    let sections = reply.all("job").filter(|job| job.status == IN_JOURNAL);
+    sections
+        .filter_map(|section| section.detail().parse().ok())
+        .collect()
 }
 
 fn warnings(reply: &Reply, host: &Host) -> Vec<Warning> {
@@ -125,6 +139,11 @@ fn check(reply: &Reply, host: &Host) -> Result<()> {
     clone::check_all(reply, host)?;
     if let Some(section) = reply.find("sbatch") {
         slurm::output(section, "sbatch")?;
+    }
+    if reply.all("job").any(|job| job.status == OVERTAKEN) {
+        let message = "another machine has begun to send the same, so this one has stopped";
+        let hint = "the same command again sends whatever is then still missing";
+        return Err(Error::new(ErrorKind::Overtaken, message).hint(hint));
     }
     if let Some(section) = reply
         .sections

@@ -1,5 +1,7 @@
 //! Lets a test stand in for all that is slow or far away: the hosts, origin and the wait between polls.
 
+use std::time::Duration;
+
 use crate::interrupt;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::Host;
@@ -11,7 +13,7 @@ pub trait Simulation: Send + Sync {
     fn call(&self, host: &str, script: &str) -> SimulatedReply;
 
     /// In place of the rest between two polls of `host`.
-    fn pass_time(&self, host: &str) -> Ending;
+    fn pass_time(&self, host: &str, rest: Duration) -> Ending;
 }
 
 pub struct SimulatedReply {
@@ -38,7 +40,7 @@ pub(super) fn call(
     }
     let reply = simulation.call(host.as_str(), script);
     Decoder::default().feed(&reply.stdout, listener)?;
-    reply.ending.as_result()
+    reply.ending.as_result().map_err(|error| error.on(host))
 }
 
 impl Ending {

@@ -5,9 +5,11 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 
 use super::commit_upload::parse_known_commits;
+use super::journal::{self, JournalQuery};
 use super::queue::{self, Filter};
 use super::{Operation, clone, slurm};
 use crate::model::error::Result;
+use crate::model::journal::bookmark::Reading;
 use crate::model::names::{Host, SlurmCluster, Token};
 use crate::model::plan::facts::{KnownCommits, Origin, Position, Survey};
 use crate::model::remote_path::RemotePath;
@@ -37,10 +39,17 @@ pub struct SurveyClone<'a> {
     pub at_rest: Option<&'a Origin>,
     /// A dry run leaves no mark.
     pub may_write: bool,
+    pub journals: JournalQuery<'a>,
+}
+
+pub struct SurveyAnswer {
+    pub survey: Survey,
+    /// `None` if the answer is only assumed.
+    pub journals: Option<Reading>,
 }
 
 impl Operation for SurveyClone<'_> {
-    type Answer = Survey;
+    type Answer = SurveyAnswer;
 
     fn script(&self) -> Script {
         let libraries = [
@@ -70,6 +79,8 @@ impl Operation for SurveyClone<'_> {
         script.line("}");
         // Beside the queue, since either can be slow.
         script.line("exec 5< <(look_at_clone)");
+        // Before the queue, which then has each job that the journals do.
+        self.journals.add_to(&mut script);
         match self.at_rest {
             Some(origin) => {
                 clone::aim(&mut script, &origin.branch, &origin.commit);
@@ -86,11 +97,11 @@ impl Operation for SurveyClone<'_> {
         script
     }
 
-    fn parse(&self, reply: &Reply, host: &Host) -> Result<Survey> {
+    fn parse(&self, reply: &Reply, host: &Host) -> Result<SurveyAnswer> {
         let position = clone::parse_position(reply, host)?;
         let clock = reply.output("clock").and_then(slurm::time);
         let pins = reply.output("pins").unwrap_or("");
-        Ok(Survey {
+        let survey = Survey {
             folder: reply.section("folder")?.output.clone(),
             position,
             has_submodules: reply.find("submodules").is_some(),
@@ -100,12 +111,16 @@ impl Operation for SurveyClone<'_> {
             queue: queue::parse(reply),
             known_commits: reply.output("known_commits").map(parse_known_commits),
             idle_pins: pins.lines().filter_map(parse_pin).collect(),
+        };
+        Ok(SurveyAnswer {
+            survey,
+            journals: journal::parse(reply),
         })
     }
 
     /// A clean clone that is behind, with no jobs.
-    fn assumed_answer(&self) -> Survey {
-        Survey {
+    fn assumed_answer(&self) -> SurveyAnswer {
+        let survey = Survey {
             folder: self.path.to_string(),
             position: Position::default(),
             has_submodules: false,
@@ -115,6 +130,10 @@ impl Operation for SurveyClone<'_> {
             queue: Ok(Vec::new()),
             known_commits: self.lists_commits.then(KnownCommits::default),
             idle_pins: Vec::new(),
+        };
+        SurveyAnswer {
+            survey,
+            journals: None,
         }
     }
 }

@@ -19,12 +19,11 @@ use crate::model::plan::facts::KnownCommits;
 use crate::model::plan::job::{Limit, Parent, Place, PlannedJob};
 use crate::model::plan::lanes::Lanes;
 use crate::model::plan::parents::way_past;
-use crate::model::run::Run;
 use crate::model::run::attempt::OpenAttempt;
 use crate::model::slurm::job::Job;
 use crate::monitor::Tracking;
 use crate::remote::sbatch::Sbatch;
-use crate::remote::send::{Code, SendJobs, SetupRun, Tidying, is_job_section};
+use crate::remote::send::{Code, Journaling, SendJobs, SetupRun, Tidying, is_job_section};
 use crate::remote::split::SplitTasks;
 use crate::sink::Progress;
 use crate::ssh::frame::garbled;
@@ -34,7 +33,7 @@ use crate::workspace::Workspace;
 /// What one host is to get.
 pub struct HostBatch<'a> {
     pub host: &'a Host,
-    pub run: &'a Run,
+    pub journaling: Journaling<'a>,
     pub uploader: Uploader<'a>,
     /// What the clone has, if it is known that commits must be uploaded to it.
     pub known_commits: Option<KnownCommits>,
@@ -61,6 +60,8 @@ pub struct Delivery {
     pub fates: Fates,
     /// The jobs that were not sent because of their parents.
     pub left_out: Vec<Token>,
+    /// The attempts that the journal may have with no outcome.
+    pub open_in_journal: Vec<Token>,
     pub errors: Vec<Error>,
     pub warnings: Vec<Warning>,
     /// The clone was brought to origin's commit.
@@ -145,7 +146,7 @@ impl<'a> Sender<'a> {
         if jobs.is_empty() {
             return Ok(());
         }
-        let tracking = Tracking::for_runs(self.workspace, [self.batch.run])?;
+        let tracking = Tracking::for_runs(self.workspace, [self.batch.journaling.run])?;
         for group in tracking.groups(&jobs.into_iter().unique().collect_vec())? {
             let lookups = tracking.tracker_for(&group).find_at_once(&group.ids())?;
             let of_tasks = lookups.iter().filter(|lookup| lookup.id.is_array());
@@ -233,7 +234,7 @@ impl<'a> Sender<'a> {
             if let (Parent::Job(named), Some(Readiness::Never(_))) =
                 (parent, self.parents.get(parent))
             {
-                error = error.hint(way_past(named, self.batch.run));
+                error = error.hint(way_past(named, self.batch.journaling.run));
             }
         }
         self.delivery.errors.push(error.on(self.batch.host));
@@ -248,7 +249,13 @@ impl<'a> Sender<'a> {
         };
         let code = &self.code_of(first.outgoing.planned);
         let tidying = std::mem::take(&mut self.batch.tidying);
-        let operation = SendJobs::new(code, ready, &self.batch.lanes, &tidying);
+        let operation = SendJobs::new(
+            code,
+            ready,
+            &self.batch.lanes,
+            &tidying,
+            &self.batch.journaling,
+        )?;
         if operation.batch.is_empty() {
             let message = format!(
                 "the arguments of {} are too long to send",
@@ -289,6 +296,12 @@ impl<'a> Sender<'a> {
         self.delivery.has_advanced |= code.place == Place::MovedClone && answer.was_ready;
         self.delivery.warnings.extend(answer.warnings);
 
+        for token in operation.batch.iter().map(OpenAttempt::token) {
+            let had_turn = answer.cut.is_some() || answer.evidence.receipts.contains_key(token);
+            if had_turn && !answer.in_journal.contains(token) {
+                self.delivery.open_in_journal.push(token.clone());
+            }
+        }
         self.record_fates(&operation.batch, &answer.evidence, answer.cut.is_some());
         if let Some(error) = answer.error.or(answer.cut) {
             return Err(error);

@@ -2,10 +2,11 @@
 
 use super::findings::Findings;
 use super::outcome::Stopped;
-use super::survey::{Contact, Revision, survey};
+use super::survey::{Contact, Inquiry, Revision, survey};
 use super::{end, send};
 use crate::model::delivery::judge::Accepted;
 use crate::model::error::{Error, Result};
+use crate::model::journal::claim::Claim;
 use crate::model::names::Host;
 use crate::model::plan::decision::Plan;
 use crate::model::plan::facts::Origin;
@@ -57,14 +58,16 @@ impl DueSender<'_> {
         // Another command may have given the steps a later commit, which it has fetched.
         let origin = project.repo.origin(&self.origin.branch);
         let revision = Revision::Known(origin.unwrap_or_else(|_| self.origin.clone()));
-        let mut surveyed = survey(
-            workspace,
-            records,
+        let inquiry = Inquiry {
             hosts,
-            &revision,
-            Contact::Survey,
-            findings,
-        )?;
+            revision: &revision,
+            contact: Contact::Survey,
+            claim: Claim {
+                is_of_new_files: self.plan.is_of_new_files,
+                ..Claim::of_run(&self.plan.run.id)
+            },
+        };
+        let mut surveyed = survey(workspace, records, inquiry, findings)?;
 
         let run = self.load(&records.runs)?;
         let policy = policy_for(&run);

@@ -9,7 +9,7 @@ use super::moves;
 use super::recover::{confirm, judge_for, recover};
 use crate::interrupt;
 use crate::model::delivery::judge::{Accepted, Fate, Fates};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Host, SlurmCluster};
 use crate::model::plan::select::{Moves, Policy};
 use crate::model::reference::{JobKey, JobRef, NamedJob};
@@ -27,6 +27,7 @@ use crate::ssh::fan_out::fan_out;
 use crate::store::history::History;
 use crate::store::records::Records;
 use crate::workspace::Workspace;
+use crate::workspace::journals::exchange_with;
 
 #[derive(Default)]
 pub struct Findings {
@@ -38,6 +39,8 @@ pub struct Findings {
     pub errors: Vec<Error>,
     /// Each has an error, and is not asked again.
     pub(super) silent_hosts: BTreeSet<Host>,
+    /// Of the hosts that were asked only for their journals. The command can do without them.
+    pub(super) unread_journals: Vec<Error>,
     checked_hosts: BTreeSet<Host>,
 }
 
@@ -66,11 +69,12 @@ impl Findings {
             return Ok(());
         }
         self.has_caught_up = true;
+        self.learn_of_other_moves(workspace, records, &hosts)?;
         let fates = self.recover_on(workspace, records, &hosts);
         // What recovery learnt can be learnt again, so stopping here loses nothing.
         interrupt::check()?;
         self.note_recovered(workspace, &records.runs.outbox, &fates);
-        confirm(records, &fates)?;
+        confirm(records, &fates, |_| true)?;
         self.errors
             .extend(unknown_errors(&records.runs.outbox, &hosts, &fates));
         for run in &mut records.runs.outbox.runs {
@@ -81,6 +85,42 @@ impl Findings {
             ));
         }
         records.save_runs()
+    }
+
+    /// A held job must not be released if another machine has since sent one in its place.
+    fn learn_of_other_moves(
+        &mut self,
+        workspace: &Workspace,
+        records: &mut Records,
+        hosts: &BTreeSet<Host>,
+    ) -> Result<()> {
+        let runs = records.runs.outbox.runs.iter();
+        let mut old_jobs = runs.flat_map(|run| run.old_jobs.all());
+        if !old_jobs.any(|job| hosts.contains(&job.reference.host)) {
+            return Ok(());
+        }
+        drop(old_jobs);
+        if !records.bookmarks.has_other_machines() {
+            exchange_with(workspace, records, &hosts.iter().cloned().collect_vec())?;
+        }
+        if records.bookmarks.has_other_machines() {
+            let targets = records.file.targets.keys().cloned().collect_vec();
+            exchange_with(workspace, records, &targets)?;
+        }
+        Ok(())
+    }
+
+    /// For hosts on which new doubts have come up.
+    pub(super) fn check_again(&mut self, hosts: &BTreeSet<Host>) {
+        self.checked_hosts.retain(|host| !hosts.contains(host));
+    }
+
+    /// `None` unless a call to `host` has failed.
+    pub(super) fn why_unasked(&self, host: &Host) -> Option<&Error> {
+        let is_silent = self.silent_hosts.contains(host);
+        let of_surveys = self.errors.iter().filter(|_| is_silent);
+        let mut errors = self.unread_journals.iter().chain(of_surveys);
+        errors.find(|error| error.is_about(host) && error.kind != ErrorKind::Unknown)
     }
 
     fn recover_on(
@@ -102,6 +142,11 @@ impl Findings {
         for open in outbox.unconfirmed() {
             if let Some(accepted) = fates.get(open.token()).and_then(Fate::accepted) {
                 let (label, job) = (open.spec.label(), accepted.named());
+                if open.attempt.details.is_of_other_machine {
+                    let note = format!("another machine has sent {label} as {job}");
+                    workspace.sink.note(&note);
+                    continue;
+                }
                 workspace
                     .sink
                     .note(&format!("an interrupted command had sent {label} as {job}"));

@@ -11,6 +11,7 @@ pub mod due;
 mod findings;
 pub mod late;
 mod moves;
+mod other_machines;
 mod outcome;
 pub mod prospects;
 mod recover;
@@ -27,9 +28,10 @@ use jiff::Timestamp;
 
 pub use addresses::clean_addresses;
 pub use findings::Findings;
+pub use other_machines::fetch_commits_of;
 pub use outcome::{HostReport, Outcome, Stopped};
 pub use secrets::unconfirmed_variables;
-pub use survey::{Contact, Revision, Surveyed, survey};
+pub use survey::{Contact, Inquiry, Revision, Surveyed, survey};
 pub use uploader::Uploader;
 
 use self::deliver::HostBatch;
@@ -37,14 +39,15 @@ use self::secrets::Secrets;
 use crate::interrupt;
 use crate::model::delivery::outgoing::{Departure, OutgoingJob};
 use crate::model::error::Result;
+use crate::model::names::{Host, Token};
 use crate::model::plan::decision::Plan;
 use crate::model::plan::facts::Survey;
 use crate::model::run::ids::SendNumber;
 use crate::model::run::moves::Hold;
-use crate::remote::send::{SetupRun, Tidying};
+use crate::remote::send::{Journaling, SetupRun, Tidying};
 use crate::ssh::fan_out::fan_out;
 use crate::store::records::Records;
-use crate::workspace::Workspace;
+use crate::workspace::{Workspace, journals};
 
 /// More would keep the user waiting, and have their turn in a later send.
 const MOST_PINS_TIDIED: usize = 20;
@@ -79,8 +82,13 @@ pub fn send<'a>(
     outcome.add(deliveries);
 
     // The jobs exist, so they are reported even if they cannot be recorded. Their tokens then stay for the next run.
-    let recorded = recover::confirm(records, &outcome.fates);
+    let recorded = recover::confirm(records, &outcome.fates, |token| {
+        outcome.open_in_journal.contains(token)
+    });
     outcome.loose_ends.extend(recorded.err());
+    if !interrupt::requested() {
+        journals::upload(workspace, records, &outcome.hosts_in_reach());
+    }
     if let Some(run) = records.runs.outbox.run_mut(&plan.run.id) {
         let failed = outcome.tries_to_call_off();
         run.call_off(|step| failed.iter().any(|own| own.overlaps(step)) && !step.has_lost_old_job);
@@ -172,7 +180,11 @@ fn batches<'a>(
             clone_head,
             unedited_until: stays_as_seen.then_some(surveyed.taken_at + FRESH_SURVEY),
             host,
-            run: &plan.run,
+            journaling: Journaling {
+                journal: own_journal(records, host),
+                run: &plan.run,
+                claim: &surveyed.claim,
+            },
             uploader: Uploader::new(&workspace.runner, records, host, target, &surveyed.origin),
             known_commits: survey.known_commits.clone(),
             lanes: plan.lanes.get(host).cloned().unwrap_or_default(),
@@ -191,6 +203,12 @@ fn batches<'a>(
         });
     }
     Ok(batches)
+}
+
+/// A host whose survey was only assumed has none, and gets no job either.
+fn own_journal<'a>(records: &'a Records, host: &Host) -> &'a Token {
+    let bookmark = records.bookmarks.hosts.get(host);
+    bookmark.map_or(&records.runs.outbox.laptop, |bookmark| &bookmark.own)
 }
 
 fn tidying_for(survey: &Survey, jobs: &[&OutgoingJob]) -> Tidying {

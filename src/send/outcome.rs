@@ -25,6 +25,8 @@ pub struct Outcome<'a> {
     pub(super) fates: Fates,
     /// What could not be recorded, held, cancelled or released.
     pub(super) loose_ends: Vec<Error>,
+    /// The attempts that the journals may have with no outcome.
+    pub(super) open_in_journal: HashSet<Token>,
     /// One for each host that had something to do.
     deliveries: BTreeMap<Host, Delivery>,
     /// The jobs that had their turn, and were not given to sbatch.
@@ -81,6 +83,7 @@ impl<'a> Outcome<'a> {
             outgoing,
             fates: Fates::new(),
             loose_ends: Vec::new(),
+            open_in_journal: HashSet::new(),
             deliveries: BTreeMap::new(),
             left_out: HashSet::new(),
             hold_errors: Vec::new(),
@@ -102,6 +105,8 @@ impl<'a> Outcome<'a> {
         for (host, mut delivery) in deliveries {
             self.fates.extend(delivery.fates.drain());
             self.left_out.extend(delivery.left_out.drain(..));
+            self.open_in_journal
+                .extend(delivery.open_in_journal.drain(..));
             self.deliveries.insert(host, delivery);
         }
         for job in &self.outgoing {
@@ -114,6 +119,14 @@ impl<'a> Outcome<'a> {
         self.outgoing
             .iter()
             .filter(move |job| job.spec().host == *host)
+    }
+
+    /// Those that it has called, and that are worth another call.
+    pub(super) fn hosts_in_reach(&self) -> Vec<Host> {
+        let is_lost = |error: &Error| error.may_pass() && error.kind != ErrorKind::Overtaken;
+        let deliveries = self.deliveries.iter();
+        let in_reach = deliveries.filter(|(_, delivery)| !delivery.errors.iter().any(is_lost));
+        in_reach.map(|(host, _)| host.clone()).collect()
     }
 
     /// Those that jobs move from.

@@ -1,8 +1,11 @@
 //! Finds out what became of attempts whose replies never came.
 
+use std::collections::BTreeMap;
+
 use crate::model::delivery::judge::{Fate, Fates, Judge};
 use crate::model::error::Result;
-use crate::model::names::Host;
+use crate::model::journal::line::Line;
+use crate::model::names::{Host, Token};
 use crate::model::run::attempt::OpenAttempt;
 use crate::remote::Runner;
 use crate::remote::recovery::{Recover, TOKENS_A_CALL};
@@ -55,13 +58,28 @@ pub fn recover(
 }
 
 /// Records the jobs, and lets go of every token whose fate is known.
-pub fn confirm(records: &mut Records, fates: &Fates) -> Result<()> {
-    let outbox = &mut records.runs.outbox;
+pub fn confirm(
+    records: &mut Records,
+    fates: &Fates,
+    is_open_in_journal: impl Fn(&Token) -> bool,
+) -> Result<()> {
     let mut submissions = Vec::new();
-    for open in outbox.unconfirmed() {
-        let accepted = fates.get(open.token()).and_then(Fate::accepted);
-        submissions.extend(accepted.map(|accepted| accepted.submission.clone()));
+    let mut outcomes: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for open in records.runs.outbox.unconfirmed() {
+        let Some(fate) = fates.get(open.token()) else {
+            continue;
+        };
+        let made = fate.accepted().map(|accepted| &accepted.submission);
+        submissions.extend(made.cloned());
+        if is_open_in_journal(open.token()) && (made.is_some() || fate.made_no_job()) {
+            let lines = outcomes.entry(open.host().clone()).or_default();
+            lines.push(Line::of_outcome(open.token(), made));
+        }
     }
+    for (host, lines) in outcomes {
+        records.add_to_journal(&host, lines)?;
+    }
+    let outbox = &mut records.runs.outbox;
     // A run keeps its steps by point, and the history is to have them as they were sent.
     submissions.sort_by_key(|sent| (sent.job.send, sent.spec.host.clone(), sent.job.id.number));
     outbox.mark_unsent(|open| fates.get(open.token()).is_some_and(Fate::made_no_job));

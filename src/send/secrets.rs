@@ -13,7 +13,7 @@ use crate::model::plan::decision::Plan;
 use crate::model::project::target::Target;
 use crate::model::run::attempt::OpenAttempt;
 use crate::model::run::spec::JobSpec;
-use crate::model::words::some_of;
+use crate::model::words::{pasteable, some_of};
 use crate::ssh::cannot_send;
 
 pub struct Secrets<'a> {
@@ -56,6 +56,7 @@ impl<'a> Secrets<'a> {
             for name in spec.secret_names() {
                 self.value(&name, spec)?;
             }
+            require_named_here(spec)?;
         }
         Ok(())
     }
@@ -90,4 +91,24 @@ impl<'a> Secrets<'a> {
                 Error::new(ErrorKind::Config, message).hint(format!("export {name} in this shell"))
             })
     }
+}
+
+/// A job that had a secret on another machine needs it here too, and gets it only on the user's word.
+fn require_named_here(spec: &JobSpec) -> Result<()> {
+    let mut names = &spec.env_of_other_machine - &spec.secret_names();
+    names.retain(|name| !spec.env.contains_key(name));
+    if names.is_empty() {
+        return Ok(());
+    }
+    let message = format!(
+        "{} got {} from another machine, so nothing was sent",
+        spec.label(),
+        some_of(&names)
+    );
+    let flags = names
+        .iter()
+        .map(|name| format!("--env {}", pasteable(name)));
+    let flags = flags.collect::<Vec<_>>().join(" ");
+    let hint = format!("add {flags} to pass that from this computer");
+    Err(Error::new(ErrorKind::Config, message).hint(hint))
 }

@@ -31,6 +31,10 @@ impl Section {
         self.name.split_once(' ').map_or("", |(_, detail)| detail)
     }
 
+    pub fn data(&self) -> &[u8] {
+        self.bytes.as_deref().unwrap_or(self.output.as_bytes())
+    }
+
     pub fn succeeded(&self) -> bool {
         self.status == 0
     }

@@ -10,6 +10,9 @@ use super::word::Word;
 /// A script is one argument or environment variable on its way, and Linux allows 128 KiB for each.
 const LARGEST_SCRIPT: usize = 100 << 10;
 
+/// One that `kept.sh` reads has no such limit, but must get through a slow link within a timeout.
+const LARGEST_STREAMED_SCRIPT: usize = 300 << 10;
+
 const SOCKET_BUFFER: usize = 8 << 10;
 
 /// The remote command of a script that travels on stdin.
@@ -32,12 +35,11 @@ pub enum Needs {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Channel {
-    /// As ssh's argument, if it fits.
-    Argument,
-    Stdin,
-    /// As an argument, since stdin has data for it.
+    /// Stdin has nothing for it.
+    Plain,
+    /// Stdin has data for it.
     WithInput,
-    /// As an argument and with no frames, since stdin and stdout belong to the user or a socket.
+    /// It has no frames, since stdin and stdout belong to the user or a socket.
     Attached,
 }
 
@@ -45,6 +47,8 @@ enum Channel {
 pub struct Script {
     needs: Needs,
     channel: Channel,
+    /// Otherwise it is ssh's argument, if it fits.
+    travels_on_stdin: bool,
     keeps_session: bool,
     body: String,
     /// The commands that a person would type to do the same.
@@ -69,7 +73,8 @@ impl Script {
     pub fn new(needs: Needs, libraries: &[&str]) -> Self {
         let mut script = Self {
             needs,
-            channel: Channel::Argument,
+            channel: Channel::Plain,
+            travels_on_stdin: false,
             keeps_session: false,
             body: String::new(),
             by_hand: Vec::new(),
@@ -80,10 +85,11 @@ impl Script {
         script
     }
 
-    /// Costs a round trip more than an argument, and does not show in `ps`.
+    /// Costs a round trip more than an argument, and does not show in `ps`. A script that has input
+    /// must keep its session too.
     pub fn on_stdin(self) -> Self {
         Self {
-            channel: Channel::Stdin,
+            travels_on_stdin: true,
             ..self
         }
     }
@@ -98,7 +104,7 @@ impl Script {
     }
 
     /// For a script in the login environment that another is likely to follow. Any input must show
-    /// its own end. A script that travels on stdin only passes on a session that is kept already.
+    /// its own end.
     pub fn keeping_session(self) -> Self {
         Self {
             keeps_session: true,
@@ -142,12 +148,13 @@ impl Script {
 
     /// For `code`, and so many `more_bytes`.
     pub fn has_room_for(&self, code: &str, more_bytes: usize) -> bool {
-        let mut size = self.body.len() + code.len();
-        // It has no other way to go than as an argument, which is longer.
-        if self.channel == Channel::WithInput {
-            size = as_argument(&self.launcher(format!("{}{code}", self.body))).len();
-        }
-        size + more_bytes <= LARGEST_SCRIPT
+        let is_streamed = self.travels_on_stdin && self.keeps_session;
+        let largest = if is_streamed {
+            LARGEST_STREAMED_SCRIPT
+        } else {
+            LARGEST_SCRIPT
+        };
+        self.body.len() + code.len() + more_bytes <= largest
     }
 
     /// The script as the cluster's shell reads it.
@@ -174,7 +181,7 @@ impl Script {
         let (command, stdin) = match self.channel {
             Channel::Attached => (as_argument(&launcher), String::new()),
             Channel::WithInput => (as_argument(&launcher), self.start_of_input()),
-            Channel::Argument | Channel::Stdin => {
+            Channel::Plain => {
                 // The braces keep a script that the connection cut short from half running.
                 let whole = format!("{{\n{launcher}exit\n}} </dev/null\n");
                 match self.as_argument_if_it_fits(&whole) {
@@ -206,12 +213,16 @@ impl Script {
         if !self.keeps_session {
             return None;
         }
+        let reader = without_comments(include_str!("kept.sh"));
+        let reader = format!("tag={}\n{reader}", frame::tag());
+        if self.travels_on_stdin {
+            let mut stdin = self.for_kept_session(timeout);
+            stdin.bytes.splice(..0, PADDING.bytes());
+            let command = as_argument(&self.launcher(reader));
+            return Some(Packed { command, stdin });
+        }
         let first = self.text_on_open_stdin(timeout);
-        let others = without_comments(include_str!("kept.sh"));
-        let launcher = self.launcher(format!(
-            "(\n{first}) || exit\ntag={}\n{others}",
-            frame::tag()
-        ));
+        let launcher = self.launcher(format!("(\n{first}) || exit\n{reader}"));
         let stdin = Stdin {
             bytes: format!("{PADDING}{}", self.start_of_input()).into_bytes(),
             stays_open: true,
@@ -236,7 +247,7 @@ impl Script {
     }
 
     fn as_argument_if_it_fits(&self, launcher: &str) -> Option<String> {
-        if self.channel == Channel::Stdin {
+        if self.travels_on_stdin {
             return None;
         }
         Some(as_argument(launcher)).filter(|command| command.len() <= LARGEST_SCRIPT)

@@ -51,6 +51,8 @@ pub struct Summary {
     sha256: Option<Sha256>,
     #[serde(default)]
     snapshot: bool,
+    #[serde(default)]
+    is_of_other_machine: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -114,19 +116,29 @@ impl History {
         self.each_line(|line| parse(line).into_iter().for_each(&mut visit))
     }
 
-    /// The last job of the newest send. No clock has a say, and a job that was recovered late keeps
-    /// its send's place.
+    /// The last job of this machine's newest send. No clock has a say, and a job that was recovered
+    /// late keeps its send's place. On a machine that has sent none, it is the newest of any other.
     pub fn last(&self) -> Result<Option<Summary>> {
         let mut last = None;
+        let mut last_of_others: Option<Summary> = None;
         let mut newest_send = SendNumber::default();
         self.each_summary(|sent| {
+            if sent.is_of_other_machine {
+                if last_of_others
+                    .as_ref()
+                    .is_none_or(|last| last.at <= sent.at)
+                {
+                    last_of_others = Some(sent);
+                }
+                return;
+            }
             let send = sent.send.unwrap_or(newest_send);
             if send >= newest_send {
                 newest_send = send;
                 last = Some(sent);
             }
         })?;
-        Ok(last)
+        Ok(last.or(last_of_others))
     }
 
     pub(super) fn last_submission(&self) -> Result<Option<Submission>> {
@@ -263,8 +275,12 @@ impl History {
 
     pub(super) fn all(&self) -> Result<Vec<Submission>> {
         let mut all = Vec::new();
-        self.each_line(|line| all.extend(submission_in(line)))?;
+        self.each_submission(|sent| all.push(sent))?;
         Ok(all)
+    }
+
+    pub(super) fn each_submission(&self, mut visit: impl FnMut(Submission)) -> Result<()> {
+        self.each_line(|line| submission_in(line).into_iter().for_each(&mut visit))
     }
 
     pub(super) fn replay(&self) -> Result<Replay> {

@@ -24,6 +24,15 @@ impl Lock {
         matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))
     }
 
+    pub fn take_if_free(folder: &Path) -> Option<Self> {
+        let file = create(folder).ok()?;
+        file.try_lock().ok()?;
+        Some(Self {
+            _file: file,
+            has_waited: false,
+        })
+    }
+
     pub fn take(folder: &Path, sink: &dyn Sink) -> Result<Self> {
         let path = folder.join(FILE);
         let file = create(folder).map_err(|error| cannot("make", &path, error))?;

@@ -9,6 +9,8 @@ mod format_2;
 pub mod history;
 pub mod ignore;
 mod import;
+pub mod journals;
+mod learning;
 mod lines;
 mod lock;
 pub mod project;

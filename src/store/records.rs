@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::history::History;
 use super::import::Import;
+use super::journals::{Bookmarks, Journals};
 use super::lock::Lock;
 use super::project::Project;
 use super::project_file::{self, NAME, ProjectFile};
@@ -15,6 +16,7 @@ use super::shared_settings::SharedSettings;
 use super::toml_file::Document;
 use super::{Access, allowed_env, backing, file, format_1};
 use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::journal::line::Line;
 use crate::model::names::{FileKey, ObjectId, RepoPath};
 use crate::model::project::ledger::{Entry, FileStatus, Forgotten, Ledger, SbatchFile};
 use crate::model::reference::NamedJob;
@@ -28,6 +30,7 @@ pub struct Records<'a> {
     pub file: ProjectFile,
     pub history: History,
     pub runs: Runs,
+    pub bookmarks: Bookmarks,
     newest_send: SendNumber,
     /// The file with the ledger, as ct last read or wrote it.
     shared_file_bytes: Option<Vec<u8>>,
@@ -69,6 +72,21 @@ impl<'a> Records<'a> {
             Access::ReadWrite => Some(Lock::take(&project.state_folder(), &*project.sink)?),
             Access::ReadOnly => None,
         };
+        Self::load_to_change(project, lock)
+    }
+
+    /// `None` if another command holds the lock, or if this one is to change nothing.
+    pub fn lock_if_free(project: &'a Project) -> Result<Option<Self>> {
+        if project.access == Access::ReadOnly {
+            return Ok(None);
+        }
+        match Lock::take_if_free(&project.state_folder()) {
+            Some(lock) => Self::load_to_change(project, Some(lock)).map(Some),
+            None => Ok(None),
+        }
+    }
+
+    fn load_to_change(project: &'a Project, lock: Option<Lock>) -> Result<Self> {
         let mut records = Self::load(project, lock)?;
         if records.is_writable() {
             records.runs.upgrade()?;
@@ -95,6 +113,7 @@ impl<'a> Records<'a> {
             file,
             history,
             runs,
+            bookmarks: Journals::of(project).bookmarks()?,
             newest_send: SendNumber::default(),
             shared_file_bytes,
             lock,
@@ -235,6 +254,10 @@ impl<'a> Records<'a> {
 
     /// Makes `file` new again.
     pub fn forget(&mut self, file: &FileKey) -> Result<()> {
+        let unknown = self.runs.outbox.unconfirmed();
+        let unknown = unknown.filter(|open| open.spec.file() == *file);
+        let lines = unknown.map(|open| Line::NoJob(open.token().clone()));
+        self.add_to_journal(&file.host, lines.collect())?;
         self.runs
             .outbox
             .mark_unsent(|open| open.spec.file() == *file);

@@ -167,7 +167,7 @@ impl Runs {
         }
     }
 
-    /// `@last`. Before ct kept runs, that is the last job.
+    /// `@last`. Before this machine has kept a run, that is the last job's run, or else that job.
     pub fn newest(&self) -> Result<Option<Run>> {
         if let Some(newest) = self.newest_of_all() {
             return self.load(&newest.id);
@@ -176,6 +176,11 @@ impl Runs {
         let Some(last) = history.last_submission()? else {
             return Ok(None);
         };
+        if let Some(id) = &last.job.details.run
+            && let Some(run) = self.load(id)?
+        {
+            return Ok(Some(run));
+        }
         let mut run = Run::new(RunId::unnamed());
         run.adopt(history.past_job(last)?);
         Ok(Some(run))
@@ -184,6 +189,9 @@ impl Runs {
     fn newest_of_all(&self) -> Option<Newest> {
         let mut newest = self.newest_finished.clone();
         for run in &self.outbox.runs {
+            if run.is_of_other_machine() {
+                continue;
+            }
             if newest
                 .as_ref()
                 .is_none_or(|other| run.number > other.number)
@@ -253,6 +261,8 @@ impl Runs {
         let newest = self.newest_of_all();
         let now = Timestamp::now();
         self.outbox.runs.retain(|run| run.is_unfinished(now));
+        let outbox = &self.outbox;
+        self.saved_runs.retain(|id, _| outbox.run(id).is_some());
         if newest
             .as_ref()
             .is_some_and(|newest| self.outbox.run(&newest.id).is_none())

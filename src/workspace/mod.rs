@@ -1,6 +1,7 @@
 //! What a command works with: the environment, the config and the project, each loaded when asked for.
 
 mod hosts;
+pub mod journals;
 pub mod local_work;
 mod projects;
 pub mod select;

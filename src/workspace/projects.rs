@@ -123,7 +123,8 @@ impl Workspace {
         Err(Error::new(ErrorKind::Config, "this folder is not in a ct project").hint(hint))
     }
 
-    fn chosen_project(&self) -> Result<Option<Project>> {
+    /// By `-p`, or around the current folder.
+    pub fn chosen_project(&self) -> Result<Option<Project>> {
         if let Some(folder) = self.named_folder()? {
             return self.open(folder).map(Some);
         }

@@ -15,7 +15,7 @@ use crate::store::records::Records;
 use crate::store::runs::Runs;
 
 /// What some words of the command line name.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Selection {
     /// Those that were named one by one.
     pub jobs: Vec<NamedJob>,
@@ -88,6 +88,20 @@ pub fn only(jobs: Vec<NamedJob>) -> Result<NamedJob> {
 }
 
 pub fn resolve(workspace: &Workspace, selectors: &[Selector]) -> Result<Selection> {
+    if selectors.iter().any(Selector::is_run) {
+        workspace.learn_from_other_machines()?;
+    }
+    match resolve_as_known(workspace, selectors) {
+        // It may be the first that this machine hears of another.
+        Err(error) if error.kind == ErrorKind::NoJob => {
+            workspace.learn_from_all_targets()?;
+            resolve_as_known(workspace, selectors)
+        }
+        resolved => resolved,
+    }
+}
+
+fn resolve_as_known(workspace: &Workspace, selectors: &[Selector]) -> Result<Selection> {
     let mut history = History::default();
     if selectors.iter().any(Selector::needs_history) {
         history = project_history(workspace)?;

@@ -30,6 +30,7 @@ mod sites;
 mod spreading;
 mod stored;
 mod support;
+mod two_machines;
 mod upgrades;
 mod watching;
 mod whose_file;

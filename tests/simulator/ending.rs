@@ -21,10 +21,11 @@ pub fn finish_all(user: &mut User) {
     let mut idle_rounds = 0;
     for _ in 0..MOST_ROUNDS {
         let jobs_before = job_count(&user.site.lock());
-        user.hints.clear();
-        answer_unknown_sends(user);
-        user.type_line(Line::parse("st"), None);
-        follow_hints(user);
+        finish_what_is_open(user);
+        if user.site.lock().checker.has_two_machines {
+            user.switch_machines();
+            finish_what_is_open(user);
+        }
         let_jobs_run(user);
         let missing = missing_units(&user.site.lock());
         if user.broken().is_some() || missing.is_empty() && held_jobs(&user.site.lock()).is_empty()
@@ -53,6 +54,13 @@ pub fn finish_all(user: &mut User) {
         site.checker
             .fail("every point runs", format!("{missing:?}"));
     }
+}
+
+fn finish_what_is_open(user: &mut User) {
+    user.hints.clear();
+    answer_unknown_sends(user);
+    user.type_line(Line::parse("st"), None);
+    follow_hints(user);
 }
 
 fn job_count(site: &Site) -> usize {

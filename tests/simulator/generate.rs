@@ -4,7 +4,7 @@ use fastrand::Rng;
 use itertools::Itertools;
 
 use crate::laptop::{LARGEST_GRID, SCRIPTS};
-use crate::line::{Line, argument};
+use crate::line::{GROW, Line, argument};
 use crate::site::{Fault, FaultKind, HOSTS};
 use crate::slurm::Cap;
 
@@ -41,6 +41,17 @@ pub const RERUN_FLAGS: [(&str, u8); 12] = [
     ("env", 8),
     ("dry-run", 4),
 ];
+pub const GROW_FLAGS: [(&str, u8); 9] = [
+    ("latest", 20),
+    ("wip", 10),
+    ("max", 15),
+    ("wait", 20),
+    ("allow-dirty", 10),
+    ("time", 15),
+    ("continue", 10),
+    ("env", 10),
+    ("dry-run", 8),
+];
 pub const FLAGS_OF_POINTS: [&str; 6] = ["as", "each", "each-from", "chain", "targets", "spread"];
 pub const PASSED_VARIABLE: &str = "API_KEY";
 const STUDIES: usize = 3;
@@ -50,6 +61,7 @@ pub struct Sequence {
     pub seed: u64,
     pub hosts: usize,
     pub pins_by_default: bool,
+    pub has_two_machines: bool,
     pub actions: Vec<Action>,
 }
 
@@ -62,6 +74,7 @@ pub enum Action {
     Push,
     PushNewScript(usize),
     Edit,
+    SwitchMachines,
     OnCluster(usize, ClusterEvent),
 }
 
@@ -102,13 +115,18 @@ pub fn sequence(seed: u64) -> Sequence {
         actions: Vec::new(),
     };
     let length = rng.usize(6..24);
+    let has_two_machines = generator.chance(35);
     while generator.actions.len() < length {
         generator.add_action();
+        if has_two_machines && generator.chance(40) {
+            generator.actions.push(Action::SwitchMachines);
+        }
     }
     Sequence {
         seed,
         hosts: generator.hosts,
         pins_by_default: rng.u8(..10) == 0,
+        has_two_machines,
         actions: generator.actions,
     }
 }
@@ -149,6 +167,10 @@ impl Generator {
             58..63 => Action::Type(self.look(), None),
             63..67 => Action::Push,
             67..69 => Action::Edit,
+            69..75 => match self.grown_run() {
+                Some(line) => Action::Type(line, fault),
+                None => return,
+            },
             _ => Action::OnCluster(self.host(), self.event()),
         };
         self.actions.push(action);
@@ -308,6 +330,17 @@ impl Generator {
         self.draw_flags(&mut line, &RUN_FLAGS, 25);
         self.runs[study] = line.clone();
         line
+    }
+
+    /// `None` unless the study is a named sweep.
+    fn grown_run(&mut self) -> Option<Line> {
+        let study = self.study();
+        let run = &self.runs[study];
+        let (name, size) = (run.value("as")?, grid_size(run)?);
+        let values = format!("{},{}", size + self.rng.usize(..2), size + 2);
+        let mut line = Line::parse(&format!("{GROW} @{name} --yes --each=N={values}"));
+        self.draw_flags(&mut line, &GROW_FLAGS, 100);
+        Some(line)
     }
 
     fn change_epochs(&mut self, line: &mut Line) {

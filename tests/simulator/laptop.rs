@@ -6,13 +6,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use cluster_tool::Simulation;
 use git2::{IndexAddOption, Repository, Signature, Time};
 use itertools::Itertools;
 use rustix::stdio::{dup2_stderr, dup2_stdout};
 use serde_json::Value;
 
 use crate::login::{ARRAY_SCRIPT, ARRAY_TASKS};
-use crate::site::{HOSTS, Killed, SharedSite};
+use crate::site::{HOSTS, Killed};
 
 /// Each cluster has its own script of each of these names.
 pub const SCRIPTS: [&str; 3] = ["a", "b", ARRAY_SCRIPT];
@@ -23,6 +24,8 @@ pub struct Laptop {
     pub project: PathBuf,
     repository: Repository,
     versions: usize,
+    /// ct's files are those of the user's other machine. The two share the code.
+    pub is_desktop: bool,
 }
 
 #[derive(Clone, Default)]
@@ -57,7 +60,7 @@ impl Laptop {
     /// Starts anew in the process's home folder, which is its own.
     pub fn new(hosts: usize) -> Self {
         let home = PathBuf::from(std::env::var_os("HOME").unwrap());
-        for folder in ["demo", ".local"] {
+        for folder in ["demo", ".local", "away"] {
             let _ = fs::remove_dir_all(home.join(folder));
         }
         let project = home.join("demo");
@@ -72,6 +75,7 @@ impl Laptop {
             project,
             repository,
             versions: 0,
+            is_desktop: false,
         };
         laptop.set_up(&HOSTS[..hosts]);
         laptop.push("dev");
@@ -93,6 +97,25 @@ impl Laptop {
             "../.config/ct/config.toml",
             &format!("clusters = {hosts:?}\n"),
         );
+    }
+
+    /// Exchanges ct's files for those of the other machine. At first, that has only the settings.
+    pub fn switch_machines(&mut self) {
+        let away = self.project.with_file_name("away");
+        if fs::create_dir(&away).is_ok() {
+            fs::copy(self.project.join(".ct.toml"), away.join(".ct.toml")).unwrap();
+        }
+        for path in [".ct.toml", ".git/ct", "../.local"] {
+            let here = self.project.join(path);
+            let there = away.join(here.file_name().unwrap());
+            let aside = away.join("aside");
+            for (from, to) in [(&here, &aside), (&there, &here), (&aside, &there)] {
+                if from.exists() {
+                    fs::rename(from, to).unwrap();
+                }
+            }
+        }
+        self.is_desktop = !self.is_desktop;
     }
 
     pub fn write(&self, path: &str, text: &str) {
@@ -152,9 +175,8 @@ impl Laptop {
         fs::read_to_string(self.project.join("code.txt")).unwrap()
     }
 
-    pub fn ct(&self, words: &[String], site: &SharedSite) -> Output {
+    pub fn ct(&self, words: &[String], simulation: Arc<dyn Simulation>) -> Output {
         let catcher = Catcher::start(&self.project);
-        let simulation = Arc::new(site.clone());
         let ended = catch_unwind(AssertUnwindSafe(|| {
             cluster_tool::run_simulated(words, simulation)
         }));

@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+/// The verb of `ct run @NAME`, which has little in common with any other `ct run`.
+pub const GROW: &str = "grow";
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Line {
     pub verb: String,
@@ -36,7 +39,7 @@ impl Line {
     }
 
     pub fn words(&self) -> Vec<String> {
-        let mut words = vec![self.verb.clone()];
+        let mut words = vec![self.verb.replace(GROW, "run")];
         words.extend(self.positionals.clone());
         for (name, value) in &self.flags {
             let equals = if value.is_empty() { "" } else { "=" };

@@ -89,6 +89,15 @@ fn rows_of(job: &Job, sharing: Sharing) -> Vec<Row<'_>> {
     rows
 }
 
+fn as_clock(seconds: u64) -> String {
+    format!(
+        "{}:{:02}:{:02}",
+        seconds / 3600,
+        seconds / 60 % 60,
+        seconds % 60
+    )
+}
+
 impl Row<'_> {
     pub fn is_live(&self) -> bool {
         self.task.state.is_live()
@@ -114,6 +123,15 @@ impl Row<'_> {
             "workdir" => request.workdir.clone(),
             "command" => request.script.clone(),
             "submitline" => format!("sbatch {} {}", request.script, request.args.join(" ")),
+            "timeused" | "elapsed" => task.seconds_run.map(as_clock).unwrap_or_default(),
+            "timelimit" => {
+                let minutes = request
+                    .option("time")
+                    .and_then(|time| time.parse::<u64>().ok());
+                minutes
+                    .map(|minutes| as_clock(minutes * 60))
+                    .unwrap_or_default()
+            }
             "restartcnt" => task.restarts.to_string(),
             "stdout" | "stderr" => format!("{}/slurm-%j.out", request.workdir),
             _ => String::new(),

@@ -91,10 +91,16 @@ fn words_of(line: &str) -> Vec<String> {
 impl Shell<'_> {
     fn run(&mut self, script: &str) {
         // The lines inside ct's shell functions are indented.
-        let lines: Vec<_> = script
+        let mut lines: Vec<_> = script
             .lines()
             .filter(|line| !line.starts_with(' '))
             .collect();
+        // This value has several lines.
+        if let Some((before, _)) = script.split_once("\nsection journal_lines") {
+            let start = before.find("\nentry=").unwrap() + 1;
+            lines.retain(|line| !line.contains("entry=") && !line.starts_with("{\""));
+            self.set_variables(&before[start..]);
+        }
         for line in &lines {
             self.take_variables(line);
         }
@@ -113,15 +119,27 @@ impl Shell<'_> {
     }
 
     fn take_variables(&mut self, line: &str) {
-        let names = ["tag=", "long_format=", "branch=", "commit="];
+        let names = [
+            "tag=",
+            "long_format=",
+            "branch=",
+            "commit=",
+            "own_journal=",
+            "subjects=",
+            "stamp=",
+        ];
         if let Some(names) = line.strip_prefix("pass_on ") {
             self.variables.insert("passed".to_owned(), names.to_owned());
         }
         if names.iter().any(|name| line.starts_with(name)) {
-            for word in words_of(line) {
-                let (name, value) = word.split_once('=').unwrap();
-                self.variables.insert(name.to_owned(), value.to_owned());
-            }
+            self.set_variables(line);
+        }
+    }
+
+    fn set_variables(&mut self, line: &str) {
+        for word in words_of(line) {
+            let (name, value) = word.split_once('=').unwrap();
+            self.variables.insert(name.to_owned(), value.to_owned());
         }
     }
 
@@ -138,6 +156,9 @@ impl Shell<'_> {
             "recover" => self.recover(without_seconds(rest)),
             "find_earlier" => self.find_earlier(&words_of(rest)),
             "submit" if !self.is_batch_over => self.submit(line),
+            "put_claims" => self.put_claims(),
+            "read_journals" => self.read_journals(&words_of(rest)),
+            _ if line.starts_with("entry=") => self.set_variables(line),
             _ => self.keep_lanes(line),
         }
     }
@@ -155,15 +176,21 @@ impl Shell<'_> {
                 self.print(name, &clock.to_string());
             }
             "check" => self.test_only(),
-            "nodes" => self.print(
-                name,
-                "node1 batch* up infinite mixed 0/2/0/2 9 0 (null) (null)\n",
-            ),
+            "nodes" => {
+                let room = self.host().outlook.map_or(2, |outlook| outlook.room);
+                let node =
+                    format!("node1 batch* up infinite mixed 0/{room}/0/64 9 0 (null) (null)\n");
+                self.print(name, &node);
+            }
             "accounting" | "lines" => self.sacct(name, &words_of(command.trim_end_matches('&'))),
             "waiters" => self.list_waiters(),
             "hold" | "split" | "bridge" => self.scontrol(name, &words_of(command)[2..]),
             "cancel" => self.scancel(&words_of(command)[3..]),
             "clues" => self.find_no_logs(name),
+            "journal_lines" => {
+                self.add_to_journal(&self.variables["entry"].clone());
+                self.print(name, "");
+            }
             "head" | "\"edits" => {}
             _ if IDLE_SECTIONS.contains(&name) => self.print(name, ""),
             _ => panic!("the simulator does not know the section {line}"),
@@ -324,9 +351,12 @@ impl Shell<'_> {
 
     /// The longer the queue, the later the start.
     fn test_only(&mut self) {
-        let cluster = &self.host().cluster;
-        let live = cluster.jobs.iter().filter(|job| job.is_live()).count() as i64;
-        let start = cluster.clock + 60 * live;
+        let Host {
+            cluster, outlook, ..
+        } = &*self.host();
+        let live = cluster.jobs.iter().filter(|job| job.is_live()).count() as u64;
+        let wait = outlook.map_or(60 * live, |outlook| outlook.wait_seconds);
+        let start = cluster.clock + wait as i64;
         let words = format!("sbatch: Job 1 to start at {start} on nodes node1 in partition batch");
         self.answer("check", "", 0, &words);
     }
@@ -389,6 +419,40 @@ impl Shell<'_> {
                 "",
             );
         }
+    }
+
+    fn subjects(&self) -> Vec<String> {
+        words_of(&self.variables["subjects"])
+    }
+
+    fn put_claims(&mut self) {
+        let stamp = self.variables["stamp"].clone();
+        for subject in self.subjects() {
+            let latest = self.host().journals.claim(&subject, &stamp);
+            self.print("claim", &latest);
+        }
+    }
+
+    fn has_latest_claims(&self) -> bool {
+        let journals = &self.site.hosts[self.position].journals;
+        let is_latest = |subject: &String| journals.is_latest(subject, &self.variables["stamp"]);
+        self.subjects().iter().all(is_latest)
+    }
+
+    fn read_journals(&mut self, words: &[String]) {
+        let journals = &self.host().journals;
+        let sizes = journals.sizes();
+        let chunks = journals.chunks(words[0].parse().unwrap(), &words[1]);
+        self.print("journal_clone", CLONE);
+        self.print("journals", &sizes);
+        for (name, text) in chunks {
+            self.print(&name, &text);
+        }
+    }
+
+    fn add_to_journal(&mut self, lines: &str) {
+        let own = self.variables["own_journal"].clone();
+        self.host().journals.add(&own, lines);
     }
 
     fn keep_lanes(&mut self, line: &str) {
@@ -476,6 +540,12 @@ impl Shell<'_> {
             self.is_batch_over = true;
             return self.answer(&section, "", 2, "");
         }
+        self.add_to_journal(&self.variables["entry"].clone());
+        if !self.has_latest_claims() {
+            self.is_batch_over = true;
+            self.host().receipts.insert(token, None);
+            return self.answer(&section, "", 4, "");
+        }
         let mut reply = Err(TIMEOUT_WORDS.to_owned());
         if !times_out_before {
             reply = self.host().cluster.sbatch(request);
@@ -484,8 +554,12 @@ impl Shell<'_> {
         if self.step() && reply.is_ok() {
             reply = Err(TIMEOUT_WORDS.to_owned());
         }
+        let status = if reply.is_ok() { 0 } else { 3 };
         let receipt = match reply {
             Ok(number) => {
+                self.add_to_journal(&format!(
+                    r#"{{"job":{{"token":"{token}","id":"{number}"}}}}"#
+                ));
                 self.variables
                     .insert("job_id".to_owned(), number.to_string());
                 format!("{number}\nexit 0\n")
@@ -495,7 +569,7 @@ impl Shell<'_> {
                 format!("{words}\nexit 1\n")
             }
         };
-        self.print(&section, &receipt);
+        self.answer(&section, &receipt, status, "");
         self.host().receipts.insert(token, Some(receipt));
     }
 }

@@ -3,14 +3,17 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use std::time::Duration;
+
 use cluster_tool::{Ending, SimulatedReply, Simulation};
 use fastrand::Rng;
 
 use crate::checker::Checker;
+use crate::journals::Journals;
 use crate::login;
 use crate::slurm::{Cap, Cluster, State};
 
-pub const HOSTS: [&str; 3] = ["hpc1", "gpu1", "big1"];
+pub const HOSTS: [&str; 5] = ["hpc1", "gpu1", "big1", "lab1", "old1"];
 /// A user who has watched so many polls presses Ctrl-C.
 const MOST_POLLS: usize = 60;
 
@@ -31,10 +34,19 @@ pub struct Host {
     pub has_edits: bool,
     /// sbatch's reply for each token, or `None` once recovery has shut the sender out.
     pub receipts: HashMap<String, Option<String>>,
+    pub journals: Journals,
+    /// What it says of one more job, where time matters.
+    pub outlook: Option<Outlook>,
     /// How far the present command has come here.
     pub steps: usize,
     polls: usize,
     rng: Rng,
+}
+
+#[derive(Clone, Copy)]
+pub struct Outlook {
+    pub room: usize,
+    pub wait_seconds: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -64,9 +76,19 @@ pub enum FaultKind {
 pub struct Killed;
 
 #[derive(Clone)]
-pub struct SharedSite(pub Arc<Mutex<Site>>);
+pub struct SharedSite(Arc<Mutex<Site>>);
 
 impl SharedSite {
+    pub fn new(hosts: Vec<Host>, checker: Checker) -> Self {
+        Self(Arc::new(Mutex::new(Site {
+            hosts,
+            checker,
+            fault: None,
+            struck: None,
+            failure_percent: 25,
+        })))
+    }
+
     pub fn lock(&self) -> MutexGuard<'_, Site> {
         // A panic is reported with the story that led to it.
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
@@ -82,6 +104,8 @@ impl Host {
             head: (commit.to_owned(), "main".to_owned()),
             has_edits: false,
             receipts: HashMap::new(),
+            journals: Journals::default(),
+            outlook: None,
             steps: 0,
             polls: 0,
             rng: Rng::with_seed(seed + position as u64),
@@ -147,7 +171,7 @@ impl Simulation for SharedSite {
         reply.unwrap_or_else(|killed| std::panic::resume_unwind(Box::new(killed)))
     }
 
-    fn pass_time(&self, host: &str) -> Ending {
+    fn pass_time(&self, host: &str, _: Duration) -> Ending {
         let mut site = self.lock();
         let position = position_of(host);
         site.hosts[position].polls += 1;

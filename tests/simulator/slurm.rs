@@ -52,6 +52,8 @@ pub struct Task {
     pub state: State,
     pub is_held: bool,
     pub has_started: bool,
+    /// Only where time matters.
+    pub seconds_run: Option<u64>,
     pub restarts: u32,
     pub submitted_at: i64,
     /// A task of an array gets a number and a record of its own only once it needs them.
@@ -190,7 +192,7 @@ impl Cluster {
         &self.jobs[id.job].tasks[id.task]
     }
 
-    fn task_mut(&mut self, id: TaskId) -> &mut Task {
+    pub fn task_mut(&mut self, id: TaskId) -> &mut Task {
         &mut self.jobs[id.job].tasks[id.task]
     }
 
@@ -238,6 +240,7 @@ impl Cluster {
             state: State::Pending,
             is_held: request.option("hold").is_some(),
             has_started: false,
+            seconds_run: None,
             restarts: 0,
             submitted_at: self.clock,
             own_number: index.is_none().then_some(number),

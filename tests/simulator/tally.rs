@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::generate::{FLAGS_OF_POINTS, RERUN_FLAGS, RUN_FLAGS};
-use crate::line::Line;
+use crate::generate::{FLAGS_OF_POINTS, GROW_FLAGS, RERUN_FLAGS, RUN_FLAGS};
+use crate::line::{GROW, Line};
 use crate::site::Fault;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Tally {
     pub sequences: usize,
+    pub with_two_machines: usize,
     commands: usize,
     jobs: usize,
     faults: BTreeMap<String, usize>,
@@ -31,6 +32,7 @@ pub fn drawn_flags(verb: &str) -> Vec<&'static str> {
             .chain(FLAGS_OF_POINTS)
             .collect(),
         "rerun" => RERUN_FLAGS.iter().map(|(name, _)| *name).collect(),
+        GROW => GROW_FLAGS.iter().map(|(name, _)| *name).collect(),
         _ => Vec::new(),
     }
 }
@@ -60,6 +62,7 @@ impl Tally {
 
     pub fn add(&mut self, other: Self) {
         self.sequences += other.sequences;
+        self.with_two_machines += other.with_two_machines;
         self.commands += other.commands;
         self.jobs += other.jobs;
         for (kind, count) in other.faults {
@@ -78,7 +81,7 @@ impl Tally {
     }
 
     pub fn summary(&self) -> String {
-        let all = ["run", "rerun"]
+        let all = ["run", "rerun", GROW]
             .map(|verb| pairs_of(verb, drawn_flags(verb)))
             .concat();
         let unmet = all
@@ -86,9 +89,10 @@ impl Tally {
             .filter(|pair| !self.pairs.contains(*pair))
             .join(", ");
         format!(
-            "{} sequences, {} commands, {} jobs\nfaults that struck: {:?}\n\
+            "{} sequences, {} with two machines, {} commands, {} jobs\nfaults that struck: {:?}\n\
              pairs of flags: {} of {} met, {} in a command that sent jobs\nnot met: {unmet}",
             self.sequences,
+            self.with_two_machines,
             self.commands,
             self.jobs,
             self.faults,

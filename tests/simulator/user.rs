@@ -1,7 +1,7 @@
 //! Plays a sequence: types its commands, tells the checker what they mean, and writes down the story.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use itertools::Itertools;
 
@@ -10,7 +10,7 @@ use crate::checker::model::{NEW_FILES, Parent, Place};
 use crate::checker::{Broken, Checker};
 use crate::generate::{Action, Sequence};
 use crate::laptop::{Laptop, Output, version_at};
-use crate::line::{Line, argument};
+use crate::line::{GROW, Line, argument};
 use crate::site::{Fault, FaultKind, HOSTS, Host, SharedSite, Site, position_of};
 use crate::slurm::indexes_in;
 use crate::tally::Tally;
@@ -58,18 +58,11 @@ impl<'a> User<'a> {
     fn new(sequence: &Sequence, tally: &'a mut Tally) -> Self {
         let laptop = Laptop::new(sequence.hosts);
         let commit = laptop.tip_of("main");
-        let site = Site {
-            hosts: (0..sequence.hosts)
-                .map(|host| Host::new(host, &commit, sequence.seed))
-                .collect(),
-            checker: Checker::new(laptop.project.clone()),
-            fault: None,
-            struck: None,
-            failure_percent: 25,
-        };
+        let hosts = (0..sequence.hosts).map(|host| Host::new(host, &commit, sequence.seed));
+        let site = SharedSite::new(hosts.collect(), Checker::new(laptop.project.clone()));
         let mut user = Self {
             laptop,
-            site: SharedSite(Arc::new(Mutex::new(site))),
+            site,
             story: Vec::new(),
             runs: BTreeMap::new(),
             hints: Vec::new(),
@@ -86,7 +79,24 @@ impl<'a> User<'a> {
             user.story.push("# .ct.toml has pin = true".to_owned());
         }
         user.ask("seen --reset");
+        // As `ct init` would, each begins its journals.
+        if sequence.has_two_machines {
+            user.tally.with_two_machines += 1;
+            user.site.lock().checker.has_two_machines = true;
+            for _ in 0..2 {
+                user.laptop.switch_machines();
+                user.ask("sync --yes");
+            }
+        }
         user
+    }
+
+    pub fn switch_machines(&mut self) {
+        self.laptop.switch_machines();
+        let name = ["laptop", "desktop"][usize::from(self.laptop.is_desktop)];
+        self.story.push(format!("# on the {name}"));
+        self.stopped = None;
+        self.site.lock().checker.note_other_machine();
     }
 
     pub fn broken(&self) -> Option<Broken> {
@@ -108,6 +118,7 @@ impl<'a> User<'a> {
                 self.story.push("echo more >>code.txt".to_owned());
                 return self.laptop.edit();
             }
+            Action::SwitchMachines => return self.switch_machines(),
             Action::Push => return self.push(),
             Action::PushNewScript(host) => {
                 let name = format!("new{}", self.new_files.len());
@@ -206,7 +217,8 @@ impl<'a> User<'a> {
     /// For a look that is no part of the story.
     pub fn ask(&self, text: &str) -> Output {
         self.site.lock().begin_command(None);
-        self.laptop.ct(&Line::parse(text).words(), &self.site)
+        self.laptop
+            .ct(&Line::parse(text).words(), Arc::new(self.site.clone()))
     }
 
     pub fn type_line(&mut self, line: Line, fault: Option<Fault>) -> Output {
@@ -220,7 +232,7 @@ impl<'a> User<'a> {
         checker.begin(command.clone(), hosts);
         drop(site);
 
-        let output = self.laptop.ct(&line.words(), &self.site);
+        let output = self.laptop.ct(&line.words(), Arc::new(self.site.clone()));
 
         let mut site = self.site.lock();
         let struck = fault.filter(|_| site.struck.is_some());
@@ -274,7 +286,7 @@ impl<'a> User<'a> {
             self.runs
                 .retain(|study, _| !command.studies.contains(study));
         }
-        if !matches!(line.verb.as_str(), "run" | "rerun") {
+        if !matches!(line.verb.as_str(), "run" | "rerun" | GROW) {
             return;
         }
         if line.verb == "run" && !line.sends_nothing() {
@@ -340,7 +352,7 @@ impl<'a> User<'a> {
             ..Command::default()
         };
         command.version = match line.verb.as_str() {
-            "run" if line.has("wip") => self.laptop.version_here(),
+            "run" | GROW if line.has("wip") => self.laptop.version_here(),
             "run" => version_of(line.value("branch").unwrap_or("main")),
             _ => format!("{}|{}", version_of("main"), version_of("dev")),
         };

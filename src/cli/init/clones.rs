@@ -41,6 +41,7 @@ impl CloneMaker<'_> {
             upstream,
             ..
         } = *self;
+        let file = &self.records.file;
         let searches = fan_out(hosts.iter().zip(&places), |(host, candidates)| {
             let _progress = workspace.sink.progress(host, "looking for a clone");
             workspace.runner.run(
@@ -48,6 +49,7 @@ impl CloneMaker<'_> {
                 &FindClone {
                     upstream,
                     candidates,
+                    project: (!file.targets.contains_key(host)).then_some(&file.name),
                 },
             )
         });

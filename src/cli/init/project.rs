@@ -26,6 +26,7 @@ use crate::store::{config, ignore};
 use crate::view::Ui;
 use crate::view::prompt::Enter;
 use crate::workspace::Workspace;
+use crate::workspace::journals::exchange_with;
 
 pub fn set_up(
     ui: &Ui,
@@ -78,6 +79,9 @@ pub fn set_up(
         return Ok(Done::with_errors(errors));
     }
     records.file.branch = upstream.branch;
+    if !answers.dry_run {
+        errors.extend(exchange_with(workspace, &mut records, &with_clone)?.errors);
+    }
     let mut skipped = start_ledger(&mut records, &on_origin, &added)?;
     skipped += offer_other_extensions(ui, workspace, answers, &mut records, &origin.commit)?;
 

@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use super::flags::{Afresh, Afterwards, Answers, Limits, Overrides, PassedEnv};
 use super::{Done, sending};
 use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::journal::claim::Claim;
 use crate::model::names::{Branch, Host};
 use crate::model::plan::decision::Plan;
 use crate::model::plan::request::{JobSettings, Request, RerunWork, Work};
@@ -25,7 +26,7 @@ use crate::model::track::selector::Selector;
 use crate::model::track::states::JobStates;
 use crate::model::words::texts;
 use crate::send::prospects::Changes;
-use crate::send::{self, Contact, Findings, Revision};
+use crate::send::{self, Contact, Findings, Inquiry, Revision, Surveyed};
 use crate::sink::Sink;
 use crate::store::records::Records;
 use crate::view::{self, Ui};
@@ -84,64 +85,32 @@ pub struct Args {
     pub afterwards: Afterwards,
 }
 
+/// The run, what is wanted of it, and all that is known about its clusters.
+struct Prepared {
+    run: Run,
+    command: Invocation,
+    policy: Policy,
+    surveyed: Surveyed,
+}
+
 pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let selection = Selection::of(workspace, &args.references);
     let after = workspace::select::jobs(workspace, &args.after);
     let project = workspace.project()?;
     let mut records = Records::lock(&project)?;
-    let mut command = args.invocation();
-    let earlier = records.runs.outbox.repeated_by(&command);
-    command.after =
-        sending::meant_jobs(ui, earlier.map(|earlier| &earlier.command.after[..]), after)?;
-
-    let mut findings = Findings::default();
-    let mut run = if args.is_of_a_run()? {
-        which_run::whole_run(
-            ui,
-            workspace,
-            &mut records,
-            &command,
-            selection,
-            &mut findings,
-        )?
-    } else {
-        let named = selection.map(|selection| selection.jobs);
-        command.jobs =
-            sending::meant_jobs(ui, earlier.map(|earlier| &earlier.command.jobs[..]), named)?;
-        which_run::run_of_jobs(workspace, &mut records, &mut command, &mut findings)?
-    };
-    run.max = args.limits.max.or(run.max);
-    let mut policy = policy(args, &records, &run, &command)?;
-    findings.look_at_jobs(workspace, &records, &run, &policy)?;
-    if let Moves::ToEach(destinations) = &mut policy.moves {
-        if !run.is_spread() {
-            run.spread_over = records.file.select(&[])?;
+    let mut typed = args.invocation();
+    sending::give_after_its_meaning(ui, &records, &mut typed, after)?;
+    let Prepared {
+        run,
+        mut command,
+        mut policy,
+        mut surveyed,
+    } = loop {
+        let prepared = prepare(ui, workspace, args, &mut records, &typed, &selection)?;
+        if !prepared.surveyed.has_run_changed {
+            break prepared;
         }
-        let load = Load::of(&run, &findings.states, Resend::Failed);
-        let latest = project
-            .repo
-            .origin(&records.file.branch)
-            .ok()
-            .filter(|_| args.latest);
-        let changes = Changes {
-            options: &args.overrides.for_sbatch()?,
-            commit: latest.as_ref().map(|origin| &origin.commit),
-        };
-        *destinations =
-            sending::spread::place(ui, workspace, &records, &findings, &run, load, changes)?;
-    }
-
-    let hosts = hosts_to_survey(&run, &policy);
-    let branch = branch_of_first_due(&run, &findings.states, &policy);
-    let revision = Revision::TipOf(branch.unwrap_or(records.file.branch.clone()));
-    let mut surveyed = send::survey(
-        workspace,
-        &mut records,
-        &hosts,
-        &revision,
-        Contact::Survey,
-        findings,
-    )?;
+    };
     if args.latest {
         let origin = &mut surveyed.origin;
         let edits = &Edits::of(&project.repo.git);
@@ -198,6 +167,70 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         surveyed,
         &plan,
     )
+}
+
+fn prepare(
+    ui: &Ui,
+    workspace: &Workspace,
+    args: &Args,
+    records: &mut Records,
+    typed: &Invocation,
+    selection: &Result<Selection>,
+) -> Result<Prepared> {
+    let mut command = typed.clone();
+    let selection = selection.clone();
+    let mut findings = Findings::default();
+    let mut run = if args.is_of_a_run()? {
+        which_run::whole_run(ui, workspace, records, &command, selection, &mut findings)?
+    } else {
+        let earlier = records.runs.outbox.repeated_by(&command);
+        let earlier = earlier.map(|earlier| &earlier.command.jobs[..]);
+        command.jobs = sending::meant_jobs(ui, earlier, selection.map(|named| named.jobs))?;
+        which_run::run_of_jobs(workspace, records, &mut command, &mut findings)?
+    };
+    run.max = args.limits.max.or(run.max);
+    if !args.latest {
+        send::fetch_commits_of(workspace, records, &run);
+    }
+    let mut policy = policy(args, records, &run, &command)?;
+    findings.look_at_jobs(workspace, records, &run, &policy)?;
+    if let Moves::ToEach(destinations) = &mut policy.moves {
+        if !run.is_spread() {
+            run.spread_over = records.file.select(&[])?;
+        }
+        *destinations = place(ui, workspace, args, records, &findings, &run)?;
+    }
+    let branch = branch_of_first_due(&run, &findings.states, &policy);
+    let inquiry = Inquiry {
+        hosts: &hosts_to_survey(&run, &policy),
+        revision: &Revision::TipOf(branch.unwrap_or(records.file.branch.clone())),
+        contact: Contact::Survey,
+        claim: Claim::of_run(&run.id),
+    };
+    Ok(Prepared {
+        surveyed: send::survey(workspace, records, inquiry, findings)?,
+        run,
+        command,
+        policy,
+    })
+}
+
+fn place(
+    ui: &Ui,
+    workspace: &Workspace,
+    args: &Args,
+    records: &Records,
+    findings: &Findings,
+    run: &Run,
+) -> Result<Destinations> {
+    let load = Load::of(run, &findings.states, Resend::Failed);
+    let origin = records.project.repo.origin(&records.file.branch).ok();
+    let latest = origin.filter(|_| args.latest);
+    let changes = Changes {
+        options: &args.overrides.for_sbatch()?,
+        commit: latest.as_ref().map(|origin| &origin.commit),
+    };
+    sending::spread::place(ui, workspace, records, findings, run, load, changes)
 }
 
 fn policy(args: &Args, records: &Records, run: &Run, command: &Invocation) -> Result<Policy> {
@@ -337,6 +370,7 @@ impl Args {
                 takes_latest: self.latest,
                 args: self.new_args(),
                 is_wrapped: self.wrap.is_some(),
+                ..RerunWork::default()
             }),
             settings: JobSettings {
                 options: self.overrides.for_sbatch()?,

@@ -15,6 +15,7 @@ use crate::sink::Sink;
 use crate::store::records::Records;
 use crate::view::Ui;
 use crate::workspace::Workspace;
+use crate::workspace::journals::exchange_with;
 use crate::workspace::select::Selection;
 
 /// `rerun @lr`. To a command that was interrupted, `@last` means what it meant then.
@@ -46,6 +47,7 @@ pub fn run_of_jobs(
     command: &mut Invocation,
     findings: &mut Findings,
 ) -> Result<Run> {
+    learn_of_unknown(workspace, records, &command.jobs)?;
     let submissions = find_all(records, &mut command.jobs)?;
     let all = records.runs.outbox.interrupted(command.typed_at);
     let earlier = all
@@ -64,6 +66,17 @@ pub fn run_of_jobs(
         }
     }
     Ok(run)
+}
+
+/// Another machine may have sent them.
+fn learn_of_unknown(workspace: &Workspace, records: &mut Records, jobs: &[NamedJob]) -> Result<()> {
+    let found = records.history.find_each(jobs)?;
+    let unknown = jobs.iter().zip(found).filter(|(_, sent)| sent.is_none());
+    let hosts = unknown.map(|(job, _)| job.reference.host.clone());
+    let mut hosts = hosts.unique().collect_vec();
+    hosts.retain(|host| records.file.targets.contains_key(host));
+    let exchanged = exchange_with(workspace, records, &hosts)?;
+    exchanged.errors.into_iter().next().map_or(Ok(()), Err)
 }
 
 /// Sorts `jobs` host by host, parents before their children.

@@ -1,6 +1,6 @@
 //! `ct run @NAME --each NAME=A,B`
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use itertools::Itertools;
 
@@ -8,6 +8,7 @@ use super::args::Args;
 use super::options::Options;
 use crate::cli::{Done, sending};
 use crate::model::error::{Error, Result};
+use crate::model::journal::claim::Claim;
 use crate::model::plan::facts::Origin;
 use crate::model::plan::growing::{Code, grow};
 use crate::model::plan::request::{JobSettings, Pinning, Request, RerunWork, Work};
@@ -17,13 +18,20 @@ use crate::model::spread::load::Load;
 use crate::model::track::selector::not_a_job;
 use crate::model::words::texts;
 use crate::send::prospects::Changes;
-use crate::send::{self, Contact, Findings};
+use crate::send::{self, Contact, Findings, Inquiry, Surveyed};
 use crate::sink::Sink;
 use crate::store::records::Records;
 use crate::view::{self, Ui};
 use crate::workspace::Workspace;
 use crate::workspace::local_work::Edits;
 use crate::workspace::select::{self, Selection};
+
+/// The run, and all that is known about its clusters.
+struct Prepared {
+    run: Run,
+    own_code: Code,
+    surveyed: Surveyed,
+}
 
 pub fn run(
     ui: &Ui,
@@ -39,29 +47,17 @@ pub fn run(
     let project = workspace.project()?;
     let mut records = Records::lock(&project)?;
     let mut command = options.invocation(texts([&selected.id]));
-    let earlier = records.runs.outbox.repeated_by(&command);
-    command.after =
-        sending::meant_jobs(ui, earlier.map(|earlier| &earlier.command.after[..]), after)?;
-
-    let mut findings = Findings::default();
-    let stored = sending::load_run(workspace, &mut records, &selected.id, &mut findings)?;
-    let mut run = stored.unwrap_or(selected);
-    run.max = options.max.or(run.max);
-    check_names(&run, options)?;
-    let own_code = Code::of(&run).ok_or_else(|| not_a_job(name))?;
-    let branch = own_code.branch.as_ref().unwrap_or(&records.file.branch);
-    let revision = super::revision(ui, workspace, options, &records, branch)?;
-    let points = run.points();
-    let hosts = points.iter().map(|point| point.newest.spec.host.clone());
-    let hosts = hosts.chain(run.spread_over.clone()).unique().collect_vec();
-    let mut surveyed = send::survey(
-        workspace,
-        &mut records,
-        &hosts,
-        &revision,
-        Contact::Survey,
-        findings,
-    )?;
+    sending::give_after_its_meaning(ui, &records, &mut command, after)?;
+    let Prepared {
+        mut run,
+        own_code,
+        mut surveyed,
+    } = loop {
+        let prepared = prepare(ui, workspace, options, &mut records, &selected)?;
+        if !prepared.surveyed.has_run_changed {
+            break prepared;
+        }
+    };
     if args.wip {
         super::list_new_files(ui, options, &project.repo, &surveyed.origin)?;
     } else if args.latest {
@@ -86,12 +82,13 @@ pub fn run(
     };
     let old_steps = run.steps.len();
     let wanted = grow(&mut run, &options.rows, &code, &project.repo)?;
-    for step in run.steps[old_steps..]
-        .iter_mut()
-        .filter(|_| options.pinning == Pinning::Always)
-    {
-        step.spec.pinned = true;
-        step.spec.pin_is_automatic = false;
+    let mut new_points = BTreeSet::new();
+    for step in &mut run.steps[old_steps..] {
+        new_points.insert(step.point.clone());
+        if options.pinning == Pinning::Always {
+            step.spec.pinned = true;
+            step.spec.pin_is_automatic = false;
+        }
     }
     let mut policy = Policy {
         wanted: wanted.into_iter().map(Wanted::Point).collect(),
@@ -130,6 +127,7 @@ pub fn run(
             takes_latest: args.latest,
             args: Some(options.script_args.to_vec()).filter(|args| !args.is_empty()),
             is_wrapped: args.wrap.is_some(),
+            new_points,
         }),
     };
     let facts = surveyed.facts(&records, &[]);
@@ -151,6 +149,36 @@ pub fn run(
         surveyed,
         &plan,
     )
+}
+
+fn prepare(
+    ui: &Ui,
+    workspace: &Workspace,
+    options: &Options,
+    records: &mut Records,
+    selected: &Run,
+) -> Result<Prepared> {
+    let mut findings = Findings::default();
+    let stored = sending::load_run(workspace, records, &selected.id, &mut findings)?;
+    let mut run = stored.unwrap_or_else(|| selected.clone());
+    run.max = options.max.or(run.max);
+    check_names(&run, options)?;
+    send::fetch_commits_of(workspace, records, &run);
+    let own_code = Code::of(&run).ok_or_else(|| not_a_job(&run.id.to_string()))?;
+    let branch = own_code.branch.as_ref().unwrap_or(&records.file.branch);
+    let points = run.points();
+    let hosts = points.iter().map(|point| point.newest.spec.host.clone());
+    let inquiry = Inquiry {
+        hosts: &hosts.chain(run.spread_over.clone()).unique().collect_vec(),
+        revision: &super::revision(ui, workspace, options, records, branch)?,
+        contact: Contact::Survey,
+        claim: Claim::of_run(&run.id),
+    };
+    Ok(Prepared {
+        surveyed: send::survey(workspace, records, inquiry, findings)?,
+        run,
+        own_code,
+    })
 }
 
 /// All of the run's jobs count, and only the points of `policy` are to be placed.

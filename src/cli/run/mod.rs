@@ -25,7 +25,7 @@ use crate::model::plan::facts::Origin;
 use crate::model::plan::points::SweepKind;
 use crate::model::project::ledger::SbatchFile;
 use crate::model::words::first_of;
-use crate::send::{self, Contact, Findings, Revision, Surveyed};
+use crate::send::{self, Contact, Findings, Inquiry, Revision, Surveyed};
 use crate::sink::Sink;
 use crate::ssh::fan_out::side_by_side;
 use crate::store::records::Records;
@@ -194,18 +194,15 @@ fn survey(
 ) -> Result<Surveyed> {
     let repo = &records.project.repo;
     let git = &repo.git;
+    let inquiry = Inquiry {
+        hosts,
+        revision,
+        contact,
+        claim: options.claim(),
+    };
     let is_of_origin = matches!(revision, Revision::TipOf(_));
     let (surveyed, edits) = side_by_side(
-        || {
-            send::survey(
-                workspace,
-                records,
-                hosts,
-                revision,
-                contact,
-                Findings::default(),
-            )
-        },
+        || send::survey(workspace, records, inquiry, Findings::default()),
         || is_of_origin.then(|| Edits::of(git)),
     );
     let mut surveyed = surveyed?;

@@ -8,11 +8,12 @@ use jiff::Timestamp;
 use super::args::Args;
 use crate::cli::flags::{Afterwards, Answers};
 use crate::model::error::{Error, Result};
+use crate::model::journal::claim::Claim;
 use crate::model::names::{Branch, RunName};
 use crate::model::plan::points::SweepKind;
 use crate::model::plan::request::{JobSettings, Pinning};
 use crate::model::plan::{grid, points_file, wrap};
-use crate::model::run::ids::CommandKey;
+use crate::model::run::ids::{CommandKey, RunId};
 use crate::model::run::invocation::Invocation;
 use crate::model::run::values::Values;
 use crate::model::words::texts;
@@ -92,6 +93,15 @@ impl<'a> Options<'a> {
     /// Whether the ledger says what is to be sent.
     pub fn is_of_new_files(&self) -> bool {
         self.kind == SweepKind::NewFiles && !self.is_wip
+    }
+
+    /// A run with no name is new to every other machine.
+    pub fn claim(&self) -> Claim {
+        Claim {
+            run: self.name.cloned().map(RunId::Named),
+            is_of_new_files: self.is_of_new_files(),
+            ..Claim::default()
+        }
     }
 
     /// With no meaning for `--after` yet. `files` are the words that stand for its files in its key.

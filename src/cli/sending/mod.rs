@@ -17,6 +17,7 @@ use crate::model::plan::{planner, review};
 use crate::model::reference::NamedJob;
 use crate::model::run::Run;
 use crate::model::run::ids::RunId;
+use crate::model::run::invocation::Invocation;
 use crate::model::words::some_of;
 use crate::send::{Findings, Surveyed};
 use crate::sink::Sink;
@@ -54,6 +55,18 @@ pub fn meant_jobs(
         note_first_meaning(ui, &some_of(earlier));
     }
     Ok(earlier.to_vec())
+}
+
+/// `after` is what `--after` means now.
+pub fn give_after_its_meaning(
+    ui: &Ui,
+    records: &Records,
+    command: &mut Invocation,
+    after: Result<Vec<NamedJob>>,
+) -> Result<()> {
+    let earlier = records.runs.outbox.repeated_by(command);
+    command.after = meant_jobs(ui, earlier.map(|earlier| &earlier.command.after[..]), after)?;
+    Ok(())
 }
 
 pub fn note_first_meaning(ui: &Ui, meaning: &str) {

@@ -28,6 +28,9 @@ pub fn show(
 ) -> Result<Done> {
     let mut errors = Vec::new();
     let results = results_of(tracking, run, metrics, &mut errors)?;
+    if tracking.other_machines.were_just_found() {
+        return super::run(ui, tracking.workspace, args);
+    }
     let points = &Row::all_of(run, &results);
     let mut rows = points.clone();
     if !metrics.columns.is_empty() {

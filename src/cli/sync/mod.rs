@@ -8,11 +8,12 @@ use super::Done;
 use super::flags::{Answers, Format};
 use crate::git::Repo;
 use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::journal::claim::Claim;
 use crate::model::names::{Branch, Host};
 use crate::model::plan::code_change::CodeChange;
 use crate::model::plan::decision::Plan;
 use crate::remote::send::SetupRun;
-use crate::send::{self, Contact, Findings, Revision, Surveyed};
+use crate::send::{self, Contact, Findings, Inquiry, Revision, Surveyed};
 use crate::sink::Sink;
 use crate::store::records::Records;
 use crate::view::Ui;
@@ -82,18 +83,17 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
         );
     }
     let revision = Revision::TipOf(args.branch.as_ref().unwrap_or(&records.file.branch).clone());
-    let mut surveyed = send::survey(
-        workspace,
-        &mut records,
-        &hosts,
-        &revision,
-        if args.reset {
+    let inquiry = Inquiry {
+        hosts: &hosts,
+        revision: &revision,
+        contact: if args.reset {
             Contact::Survey
         } else {
             Contact::Glance
         },
-        Findings::default(),
-    )?;
+        claim: Claim::default(),
+    };
+    let mut surveyed = send::survey(workspace, &mut records, inquiry, Findings::default())?;
 
     if let Some(warning) = local_work::other_branch(&project.repo, &surveyed.origin) {
         ui.warn(&warning);

@@ -100,6 +100,7 @@ impl FilePlanner<'_> {
             pinned: is_pinned,
             pin_is_automatic: false,
             passed_env: settings.passed_env.clone(),
+            env_of_other_machine: BTreeSet::new(),
             options: values::fill_options(&settings.options, &wanted.values),
             args: wanted.args.clone(),
             run_name: self.request.run.id.name().cloned(),

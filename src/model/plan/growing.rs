@@ -28,7 +28,7 @@ impl Code {
     pub fn of(run: &Run) -> Option<Self> {
         let steps = run.steps.iter();
         let spec = &steps
-            .max_by_key(|step| step.sent().map(|job| job.send))?
+            .max_by_key(|step| step.sent().map(|job| (job.at, job.send)))?
             .spec;
         Some(Self {
             commit: spec.commit.clone(),

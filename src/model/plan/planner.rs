@@ -117,6 +117,9 @@ impl Planner<'_> {
 
     /// A job that cannot be sent again costs only itself, unless the command is written wrongly.
     fn add_steps(&mut self, work: &RerunWork, due: &[Due]) -> Result<()> {
+        self.plan
+            .run
+            .call_off(|step| work.new_points.contains(&step.point));
         let reruns = RerunPlanner::new(self.request, work, self.facts, due);
         // The newest try of a point wins, if the user has named several.
         for due in due.iter().rev() {
@@ -238,7 +241,7 @@ impl Planner<'_> {
     }
 
     fn postpone(&mut self, job: PlannedJob) {
-        let is_new = !self.plan.is_of_new_files && !self.request.run.has_point(&job.step.point);
+        let is_new = !self.plan.is_of_new_files && self.request.is_new(&job.step.point);
         if is_new || self.plan.is_balanced && job.step.replaces.is_none() {
             self.plan.postponed.push(job.step);
         }

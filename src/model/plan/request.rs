@@ -7,6 +7,7 @@ use super::select::Policy;
 use crate::model::names::Host;
 use crate::model::reference::NamedJob;
 use crate::model::run::Run;
+use crate::model::run::ids::PointId;
 use crate::model::run::invocation::Invocation;
 use crate::model::slurm::sbatch_option::SbatchOption;
 
@@ -24,6 +25,14 @@ impl Request {
     /// The jobs of `--after`.
     pub fn after(&self) -> &[NamedJob] {
         self.command.as_ref().map_or(&[], |command| &command.after)
+    }
+
+    /// Whether the stored run lacks it.
+    pub fn is_new(&self, point: &PointId) -> bool {
+        match &self.work {
+            Work::Files(_) => !self.run.has_point(point),
+            Work::Steps(work) => work.new_points.contains(point),
+        }
     }
 }
 
@@ -52,6 +61,8 @@ pub struct RerunWork {
     pub args: Option<Vec<String>>,
     /// Those are the command of `--wrap`.
     pub is_wrapped: bool,
+    /// `ct run @NAME` has added their steps, which are stored only as the plan has them.
+    pub new_points: BTreeSet<PointId>,
 }
 
 /// What `run` and `rerun` both give each of their jobs.

@@ -4,6 +4,7 @@
 pub mod attempt;
 pub mod ids;
 pub mod invocation;
+mod merging;
 pub mod moves;
 pub mod outbox;
 pub mod pin;
@@ -234,22 +235,28 @@ impl Run {
         for sent in submissions {
             by_token.insert(sent.job.token.as_ref(), &sent.job);
         }
+        let mut of_others = Vec::new();
         for step in &mut self.steps {
             if let Some(open) = step.unconfirmed()
                 && let Some(&job) = by_token.get(&Some(open.token()))
             {
                 step.state = StepState::Sent(Box::new(job.clone()));
+                of_others.extend(step.is_of_other_machine().then(|| step.clone()));
             }
         }
+        self.make_way_for(&of_others);
         self.old_jobs.update(&mut self.steps);
     }
 
     /// Confirms the attempts that are known to have made no job.
     pub fn mark_unsent(&mut self, made_no_job: impl Fn(OpenAttempt) -> bool) {
-        for step in &mut self.steps {
-            if step.unconfirmed().is_some_and(&made_no_job) {
-                step.state = StepState::Unsent;
+        self.steps.retain_mut(|step| {
+            if !step.unconfirmed().is_some_and(&made_no_job) {
+                return true;
             }
-        }
+            let is_due_here = !step.is_of_other_machine() && !step.is_sent_by_other_machine;
+            step.state = StepState::Unsent;
+            is_due_here
+        });
     }
 }

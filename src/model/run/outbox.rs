@@ -47,6 +47,14 @@ impl Outbox {
         self.runs.push(run);
     }
 
+    /// The same for a run that no command here has worked on just now.
+    pub fn put_in_place(&mut self, run: Run) {
+        match self.run_mut(&run.id) {
+            Some(old) => *old = run,
+            None => self.runs.insert(0, run),
+        }
+    }
+
     pub fn unconfirmed(&self) -> impl Iterator<Item = OpenAttempt<'_>> {
         self.runs.iter().flat_map(Run::unconfirmed)
     }

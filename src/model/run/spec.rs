@@ -48,6 +48,9 @@ pub struct JobSpec {
     /// `--env`: the names alone, since the values are read anew for each send.
     #[serde(default)]
     pub passed_env: BTreeSet<String>,
+    /// The same on the machine that sent it. The word of a cluster's journal passes nothing from here.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub env_of_other_machine: BTreeSet<String>,
 }
 
 /// Those of a target's defaults that apply to one job.

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::attempt::{Attempt, OpenAttempt};
 use super::ids::PointId;
 use super::spec::JobSpec;
 use super::submission::{SentJob, Submission};
+use crate::model::names::Token;
 use crate::model::reference::NamedJob;
 use crate::model::slurm::job_id::Tasks;
 use crate::model::slurm::sbatch_option::SbatchOption;
@@ -39,6 +41,9 @@ pub struct Step {
     pub is_for_new_file: bool,
     /// The folder of the try before, relative to the clone. Another pin gets copies of its files.
     pub inherits: Option<String>,
+    /// While ct did not know what came of it. So it is not due again if it has made no job.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_sent_by_other_machine: bool,
     pub state: StepState,
 }
 
@@ -77,6 +82,7 @@ impl Step {
             has_lost_old_job: false,
             is_for_new_file: false,
             inherits: None,
+            is_sent_by_other_machine: false,
             state: StepState::Unsent,
         }
     }
@@ -113,6 +119,43 @@ impl Step {
             StepState::Sent(job) => Some(job),
             _ => None,
         }
+    }
+
+    pub fn token(&self) -> Option<&Token> {
+        match &self.state {
+            StepState::Unsent => None,
+            StepState::Sending(attempt) => Some(&attempt.token),
+            StepState::Sent(job) => job.token.as_ref(),
+        }
+    }
+
+    pub fn sent_at(&self) -> Option<Timestamp> {
+        match &self.state {
+            StepState::Unsent => None,
+            StepState::Sending(attempt) => Some(attempt.at),
+            StepState::Sent(job) => Some(job.at),
+        }
+    }
+
+    pub fn is_of_other_machine(&self) -> bool {
+        match &self.state {
+            StepState::Unsent => false,
+            StepState::Sending(attempt) => attempt.details.is_of_other_machine,
+            StepState::Sent(job) => job.details.is_of_other_machine,
+        }
+    }
+
+    /// For a step from a journal. Each machine counts its own sends, and names its own secrets.
+    pub fn mark_as_of_other_machine(&mut self) {
+        let (send, details) = match &mut self.state {
+            StepState::Unsent => return,
+            StepState::Sending(attempt) => (&mut attempt.send, &mut attempt.details),
+            StepState::Sent(job) => (&mut job.send, &mut job.details),
+        };
+        *send = None;
+        details.is_of_other_machine = true;
+        let spec = &mut self.spec;
+        spec.env_of_other_machine.append(&mut spec.passed_env);
     }
 
     pub fn job(&self) -> Option<NamedJob> {

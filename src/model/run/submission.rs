@@ -60,6 +60,9 @@ pub struct JobDetails {
     pub memory: Option<SbatchOption>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub records_end: bool,
+    /// ct has it from that machine's journal.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_of_other_machine: bool,
     /// Accounting may not say.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpus: Option<u64>,

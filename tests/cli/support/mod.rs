@@ -1,3 +1,4 @@
+mod desktop;
 mod outcome;
 mod queue;
 mod terminal;

@@ -426,6 +426,9 @@ impl Drop for World {
                 self.on(host, &own);
             }
             self.ct("login --close");
+            if self.path("desktop/demo").exists() {
+                self.desktop("login --close");
+            }
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
+
 use super::Checker;
 use super::model::{NEW_FILES, Parent, Place, Unit, Wish};
 use crate::generate::grid_size;
@@ -97,6 +99,9 @@ impl Checker {
         if tag != NEW_FILES && !line.has("as") && study.has_been_run && !goes_on {
             study.is_forked = true;
         }
+        // The other machine may have points with the old arguments that are yet to be sent.
+        study.is_forked |= self.has_two_machines && study.has_been_run && study.args != line.args;
+        study.args.clone_from(&line.args);
         study.has_been_run = true;
         let is_forked = study.is_forked;
         let is_asking = line.has("again") && !is_repeated && tag != NEW_FILES
@@ -113,6 +118,49 @@ impl Checker {
                 .into_iter()
                 .flat_map(|earlier| run_wishes(command, earlier, &before));
             self.allowed.insert(unit, wishes.collect());
+        }
+    }
+
+    /// A new point is like any other of its script, and has the code of any job of the run.
+    pub(super) fn allow_growing(&mut self, command: &Command) {
+        let line = &command.line;
+        let mut models: BTreeMap<Unit, Vec<Wish>> = BTreeMap::new();
+        let mut versions = BTreeSet::new();
+        for (unit, record) in &self.units {
+            if command.studies.contains(&unit.study) {
+                let of_tries = record.tries.iter().flat_map(|tried| tried.wishes.clone());
+                let wishes = record.wishes.iter().flatten().cloned().chain(of_tries);
+                let model = Unit {
+                    value: None,
+                    ..unit.clone()
+                };
+                let own = models.entry(model).or_default();
+                own.extend(wishes);
+                versions.extend(own.iter().map(|wish| wish.version.clone()));
+            }
+        }
+        let is_new_code = line.has("latest") || line.has("wip");
+        let new_code = command.version.split('|').map(String::from);
+        let new_code: BTreeSet<_> = new_code.filter(|_| is_new_code).collect();
+        let (_, values) = line.value("each").unwrap().split_once('=').unwrap();
+        for ((model, wishes), value) in models.iter().cartesian_product(values.split(',')) {
+            let unit = Unit {
+                value: Some(value.to_owned()),
+                ..model.clone()
+            };
+            let record = self.units.entry(unit.clone()).or_default();
+            let own = record.possible_wishes().into_iter().flatten();
+            let mut allowed = own
+                .flat_map(|wish| rerun_wishes(command, wish, true))
+                .collect_vec();
+            let versions = if is_new_code { &new_code } else { &versions };
+            for (wish, version) in wishes.iter().unique().cartesian_product(versions) {
+                let mut wish = wish.for_value(value);
+                wish.version.clone_from(version);
+                wish.take_flags(line);
+                allowed.push(wish);
+            }
+            self.allowed.insert(unit, allowed);
         }
     }
 

@@ -13,7 +13,7 @@ use itertools::Itertools;
 use self::command::{Allowed, Command};
 use self::model::{NEW_FILES, Parent, Place, Study, Try, Unit, UnitRecord, Wish};
 use crate::laptop::{Output, version_at};
-use crate::line::argument;
+use crate::line::{GROW, argument};
 use crate::login::CLONE;
 use crate::site::Host;
 use crate::slurm::{Dependency, Event, Request, State, TaskId};
@@ -26,6 +26,7 @@ pub struct Checker {
     pub held_by_user: HashSet<Place>,
     /// How many jobs the present command has sent.
     pub sent_now: usize,
+    pub has_two_machines: bool,
     project: PathBuf,
     versions: HashMap<String, String>,
     command: Command,
@@ -78,6 +79,7 @@ impl Checker {
             _ if command.line.sends_nothing() => {}
             "run" => self.allow_run(&command),
             "rerun" => self.allow_rerun(&command, hosts),
+            GROW => self.allow_growing(&command),
             _ => {}
         }
         self.allow_balancing(&command);
@@ -89,6 +91,7 @@ impl Checker {
 
     /// `is_stopped` if a cap or a fault has surely kept the command from ending.
     pub fn end(&mut self, output: &Output, is_stopped: bool, hosts: &[Host]) {
+        self.excuse_what_was_warned_of(output);
         self.check_exit_status(output, hosts);
         let line = self.command.line.clone();
         let may_have_dropped =
@@ -125,6 +128,35 @@ impl Checker {
             self.note_kill();
         }
         self.command = Command::default();
+    }
+
+    /// What is not sent yet, and which command was stopped, each machine knows only of itself.
+    pub fn note_other_machine(&mut self) {
+        for record in self.units.values_mut() {
+            record.planned = None;
+        }
+        for study in self.studies.values_mut() {
+            study.stopped = None;
+            study.stopped_run = None;
+        }
+    }
+
+    /// A machine that has said that it cannot know all of a run may send any of it again.
+    fn excuse_what_was_warned_of(&mut self, output: &Output) {
+        if !self.has_two_machines || !output.says("another machine may have sent points") {
+            return;
+        }
+        let needs_whole_run = [
+            "no point runs twice",
+            "--max holds",
+            "a job waits for its parents",
+            "a job has its own commit and options",
+        ];
+        self.broken
+            .retain(|broken| !needs_whole_run.contains(&broken.promise));
+        for unit in self.allowed.keys() {
+            self.studies.entry(unit.study).or_default().is_forked = true;
+        }
     }
 
     fn note_kill(&mut self) {

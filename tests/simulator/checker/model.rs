@@ -84,6 +84,8 @@ pub struct Study {
     /// The `run` that a cap or a fault has stopped, and that no command has finished since.
     pub stopped_run: Option<Line>,
     pub has_been_run: bool,
+    /// Of its last `run`.
+    pub args: Option<Vec<String>>,
     /// It has more than one run, and any command about it may send anything again.
     pub is_forked: bool,
     /// A command has asked to spread it.
@@ -214,6 +216,18 @@ impl Wish {
             && self.comment.as_deref() == request.option("comment")
             && self.continues.as_ref() == request.env.get("CT_CONTINUES")
             && self.epochs.as_deref() == argument(&request.args, "--epochs")
+    }
+
+    /// For a point of the same script, whose chain is its own.
+    pub fn for_value(&self, value: &str) -> Self {
+        let mut wish = self.clone();
+        let links = wish.parents.iter_mut();
+        for link in links.filter(|parent| parent.is_link_of_chain) {
+            for unit in &mut link.units {
+                unit.value = Some(value.to_owned());
+            }
+        }
+        wish
     }
 
     pub fn out_of_its_chain(&self) -> Self {

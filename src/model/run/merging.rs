@@ -1,0 +1,80 @@
+//! Takes the steps that another machine has sent into a run.
+
+use std::collections::HashSet;
+
+use itertools::Itertools;
+use jiff::Timestamp;
+
+use super::Run;
+use super::ids::SendNumber;
+use super::step::Step;
+
+impl Run {
+    /// Passes over those that it has.
+    pub fn merge(&mut self, mut steps: Vec<Step>) {
+        let known: HashSet<_> = self.jobs().collect();
+        steps.retain(|step| step.job().is_none_or(|job| !known.contains(&job)));
+        self.make_way_for(&steps);
+        self.steps.extend(steps);
+        self.sort_tries();
+        self.old_jobs.update(&mut self.steps);
+    }
+
+    /// Whether this machine has done nothing about it.
+    pub fn is_of_other_machine(&self) -> bool {
+        self.number == SendNumber::default() && self.steps.iter().all(Step::is_of_other_machine)
+    }
+
+    /// What was planned here is needless as far as `others` have made jobs for it.
+    pub(super) fn make_way_for(&mut self, others: &[Step]) {
+        self.steps.retain_mut(|own| {
+            if own.sent().is_some() {
+                return true;
+            }
+            for other in others {
+                if other.sent().is_none() || !other.overlaps(own) {
+                    continue;
+                }
+                if !own.is_unsent() {
+                    own.is_sent_by_other_machine = true;
+                    continue;
+                }
+                own.tasks = own.tasks_without(other);
+                if own.tasks.is_none() {
+                    return false;
+                }
+            }
+            true
+        });
+    }
+
+    /// Journals are read cluster by cluster, so a point's tries can come in any order.
+    fn sort_tries(&mut self) {
+        let positions = 0..self.steps.len();
+        let by_point = positions.into_group_map_by(|&at| self.steps[at].point.clone());
+        for positions in by_point.into_values().filter(|own| own.len() > 1) {
+            let steps = positions.iter().map(|&at| self.steps[at].clone());
+            let steps = steps.collect_vec();
+            if !steps.iter().any(Step::is_of_other_machine) {
+                continue;
+            }
+            let sorted = steps.iter().sorted_by_key(|step| age_rank(step, &steps));
+            for (at, step) in positions.into_iter().zip(sorted) {
+                self.steps[at] = step.clone();
+            }
+        }
+    }
+}
+
+/// The machines' clocks differ, so a try comes after the one that it repeats, whatever its time.
+fn age_rank(step: &Step, of_point: &[Step]) -> (Timestamp, usize) {
+    let repeated_by = |step: &&Step| {
+        let job = step.repeats.as_ref()?;
+        of_point.iter().find(|other| other.has_made(job))
+    };
+    let line = std::iter::successors(Some(step), repeated_by).take(of_point.len());
+    let times = line.map(|step| step.sent_at().unwrap_or(Timestamp::MAX));
+    let times = times.collect_vec();
+    let latest = times.iter().max().copied().unwrap_or_default();
+    (latest, times.len())
+}
