@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
-use super::moves;
 use super::recover::{confirm, judge_for, recover};
+use super::{moves, other_machines};
 use crate::interrupt;
 use crate::model::delivery::judge::{Accepted, Fate, Fates};
 use crate::model::error::{Error, ErrorKind, Result};
@@ -27,7 +27,6 @@ use crate::ssh::fan_out::fan_out;
 use crate::store::history::History;
 use crate::store::records::Records;
 use crate::workspace::Workspace;
-use crate::workspace::journals::exchange_with;
 
 #[derive(Default)]
 pub struct Findings {
@@ -69,7 +68,7 @@ impl Findings {
             return Ok(());
         }
         self.has_caught_up = true;
-        self.learn_of_other_moves(workspace, records, &hosts)?;
+        other_machines::claim_runs_with_holds(workspace, records, &hosts)?;
         let fates = self.recover_on(workspace, records, &hosts);
         // What recovery learnt can be learnt again, so stopping here loses nothing.
         interrupt::check()?;
@@ -85,29 +84,6 @@ impl Findings {
             ));
         }
         records.save_runs()
-    }
-
-    /// A held job must not be released if another machine has since sent one in its place.
-    fn learn_of_other_moves(
-        &mut self,
-        workspace: &Workspace,
-        records: &mut Records,
-        hosts: &BTreeSet<Host>,
-    ) -> Result<()> {
-        let runs = records.runs.outbox.runs.iter();
-        let mut old_jobs = runs.flat_map(|run| run.old_jobs.all());
-        if !old_jobs.any(|job| hosts.contains(&job.reference.host)) {
-            return Ok(());
-        }
-        drop(old_jobs);
-        if !records.bookmarks.has_other_machines() {
-            exchange_with(workspace, records, &hosts.iter().cloned().collect_vec())?;
-        }
-        if records.bookmarks.has_other_machines() {
-            let targets = records.file.targets.keys().cloned().collect_vec();
-            exchange_with(workspace, records, &targets)?;
-        }
-        Ok(())
     }
 
     /// For hosts on which new doubts have come up.

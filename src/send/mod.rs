@@ -92,10 +92,12 @@ pub fn send<'a>(
     if let Some(run) = records.runs.outbox.run_mut(&plan.run.id) {
         let failed = outcome.tries_to_call_off();
         run.call_off(|step| failed.iter().any(|own| own.overlaps(step)) && !step.has_lost_old_job);
-        let hosts = outcome.old_hosts();
-        outcome
-            .loose_ends
-            .extend(moves::finish(workspace, run, &hosts));
+        let errors = if outcome.is_overtaken() {
+            moves::leave_unfinished(run)
+        } else {
+            moves::finish(workspace, run, &outcome.old_hosts())
+        };
+        outcome.loose_ends.extend(errors);
     }
     Ok(outcome)
 }

@@ -128,6 +128,20 @@ pub fn finish(workspace: &Workspace, run: &mut Run, hosts: &BTreeSet<Host>) -> V
     finisher.errors
 }
 
+/// Another machine may be sending jobs in the place of the held ones, so none is released now.
+pub fn leave_unfinished(run: &Run) -> Vec<Error> {
+    let by_host = run
+        .old_jobs
+        .all()
+        .into_group_map_by(|job| &job.reference.host);
+    let mut errors = Vec::new();
+    for (host, jobs) in by_host.into_iter().sorted() {
+        let jobs = jobs.into_iter().cloned().collect_vec();
+        errors.push(left_held(&jobs, run).on(host));
+    }
+    errors
+}
+
 struct Finisher<'a> {
     tracking: Tracking<'a>,
     hosts: &'a BTreeSet<Host>,
@@ -160,7 +174,10 @@ impl<'a> Finisher<'a> {
         for group in groups {
             match action(&self.tracking, &group) {
                 Ok(()) => group.jobs.iter().for_each(|job| run.old_jobs.remove(job)),
-                Err(error) => self.errors.push(left_held(&group, run, &error)),
+                Err(error) => {
+                    let held = left_held(&group.jobs, run).quoting(&error.message);
+                    self.errors.push(held.on(&group.host));
+                }
             }
         }
     }
@@ -226,14 +243,11 @@ fn release(tracking: &Tracking, group: &JobGroup) -> Result<()> {
     Ok(())
 }
 
-fn left_held(group: &JobGroup, run: &Run, cause: &Error) -> Error {
-    let message = format!("{} may stay held", some_of(&group.jobs));
+fn left_held(jobs: &[NamedJob], run: &Run) -> Error {
+    let message = format!("{} may stay held", some_of(jobs));
     let hint = format!(
         "`ct rerun {}` finishes the move, as does the same command again",
         run.id
     );
-    Error::new(ErrorKind::Unknown, message)
-        .quoting(&cause.message)
-        .hint(hint)
-        .on(&group.host)
+    Error::new(ErrorKind::Unknown, message).hint(hint)
 }

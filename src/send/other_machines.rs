@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::findings::Findings;
 use crate::model::error::{Error, Result};
 use crate::model::journal::bookmark::Bookmark;
-use crate::model::journal::claim::Claim;
+use crate::model::journal::claim::{Claim, Stamp};
 use crate::model::names::Host;
 use crate::model::run::Run;
 use crate::model::run::ids::RunId;
@@ -15,6 +15,7 @@ use crate::model::run::spec::JobSpec;
 use crate::remote::snapshot_download::DownloadSnapshot;
 use crate::store::records::Records;
 use crate::workspace::Workspace;
+use crate::workspace::journals::exchange_with;
 
 /// The targets on which another machine may have sent part of the claimed run.
 pub(super) fn hosts_of_claim(records: &Records, claim: &Claim) -> Vec<Host> {
@@ -27,6 +28,31 @@ pub(super) fn hosts_of_claim(records: &Records, claim: &Claim) -> Vec<Host> {
         hosts.retain(|host| !bookmarks.hosts.contains_key(host));
     }
     hosts
+}
+
+/// A job that ct has held on one of `hosts` must not be released if another machine has sent one in
+/// its place, or is about to.
+pub(super) fn claim_runs_with_holds(
+    workspace: &Workspace,
+    records: &mut Records,
+    hosts: &BTreeSet<Host>,
+) -> Result<()> {
+    let runs = records.runs.outbox.runs.iter();
+    let jobs = runs.flat_map(|run| run.old_jobs.all().map(move |job| (run, job)));
+    let held = jobs.map(|(run, job)| (run.id.clone(), job.reference.host.clone()));
+    let mut held = held.unique().collect_vec();
+    held.retain(|(_, host)| hosts.contains(host));
+    for (id, host) in held {
+        let mut claim = Claim::of_run(&id);
+        claim.stamp = Stamp::after(Stamp::default());
+        let exchanged = exchange_with(workspace, records, &[host], Some(&claim))?;
+        if records.bookmarks.has_other_machines() {
+            claim.stamp = Stamp::after(exchanged.latest_claim);
+            let targets = hosts_of_claim(records, &claim);
+            exchange_with(workspace, records, &targets, Some(&claim))?;
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn warn_of_unasked(

@@ -129,6 +129,12 @@ impl<'a> Outcome<'a> {
         in_reach.map(|(host, _)| host.clone()).collect()
     }
 
+    pub(super) fn is_overtaken(&self) -> bool {
+        let deliveries = self.deliveries.values();
+        let mut errors = deliveries.flat_map(|delivery| &delivery.errors);
+        errors.any(|error| error.kind == ErrorKind::Overtaken)
+    }
+
     /// Those that jobs move from.
     pub(super) fn old_hosts(&self) -> BTreeSet<Host> {
         let old = self

@@ -76,9 +76,14 @@ pub fn exchange_with(
     workspace: &Workspace,
     records: &mut Records,
     hosts: &[Host],
+    claim: Option<&Claim>,
 ) -> Result<Exchanged> {
     let mut errors = Vec::new();
-    let readings = JournalReader::new(workspace, records).read(hosts, &mut errors);
+    let reader = JournalReader {
+        claim,
+        ..JournalReader::new(workspace, records)
+    };
+    let readings = reader.read(hosts, &mut errors);
     let mut exchanged = exchange(workspace, records, readings)?;
     exchanged.errors.extend(errors);
     Ok(exchanged)

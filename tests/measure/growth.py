@@ -140,6 +140,33 @@ def history() -> None:
     path.write_text(kept)
 
 
+def journal() -> None:
+    """Another machine's, with 100 runs of 1,000 jobs. It is read once, into a project of its own."""
+    job = sh("ct run hpc1 train --as model -y 2>/dev/null").strip()
+    sh(f"ct kill {job}; cp -R . ../second")
+    own = max((PERSON / "hpc1/.ct/journals").rglob("*.jsonl"), key=os.path.getmtime)
+    lines = own.read_text().split("\n")
+    header, entry = lines[1], json.loads(lines[-3])
+    other = own.with_name("other.jsonl")
+    with other.open("w") as file:
+        print(header, file=file)
+        for number in range(100_000):
+            step, name = entry["entry"]["step"], f"r{number // 1000}"
+            attempt = step["state"]["sending"]
+            entry["entry"]["run"]["id"] = attempt["details"]["experiment"] = {"named": name}
+            step["point"], step["spec"]["run_name"], attempt["token"] = str(number), name, f"t{number}"
+            print(json.dumps(entry, separators=(",", ":")), file=file)
+            print(json.dumps({"job": {"token": f"t{number}", "id": str(10**6 + number)}}), file=file)
+    os.chdir("../second")
+    report(f"ct sync, first with a journal of {other.stat().st_size / 1e6:.0f} MB", "sync hpc1", runs=1)
+    assert len(list(Path(".git/ct/runs").glob("named.r[0-9]*"))) == 100
+    for args in ("st", "sync", "run hpc1 train -y", "show @model"):
+        report(f"ct {args}, 100,000 jobs in a journal", args)
+    os.chdir("../demo")
+    other.unlink()
+    sh("rm -rf ../second")
+
+
 def array_logs() -> None:
     job = on_cluster("hpc1", f"cd {PERSON}; sbatch --parsable -H -a 1-10000 -o tasks/%a.out --wrap true").strip()
     (PERSON / "tasks").mkdir()
@@ -179,7 +206,7 @@ def main() -> None:
     print(f"\n{'Work':<52}{'wall s':>8}{'CPU s':>8}{'MB':>8}")
     on_cluster("hpc1", "for _ in $(seq 20); do sbatch -H -o /dev/null --wrap true; done")
     report("ct st, 20 jobs", "st")
-    run_cases([keys, queue, logs, array_logs, large_run, history, many_hosts, ledger, watch])
+    run_cases([keys, queue, logs, array_logs, large_run, history, many_hosts, watch, journal, ledger])
 
 
 main()

@@ -80,7 +80,7 @@ pub fn set_up(
     }
     records.file.branch = upstream.branch;
     if !answers.dry_run {
-        errors.extend(exchange_with(workspace, &mut records, &with_clone)?.errors);
+        errors.extend(exchange_with(workspace, &mut records, &with_clone, None)?.errors);
     }
     let mut skipped = start_ledger(&mut records, &on_origin, &added)?;
     skipped += offer_other_extensions(ui, workspace, answers, &mut records, &origin.commit)?;

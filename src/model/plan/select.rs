@@ -227,7 +227,10 @@ impl<'a> Selector<'a, '_> {
         if self.policy.moves == Moves::Leave {
             return None;
         }
-        let stays = self.policy.destination(&step.point) == Some(&old.reference.host);
+        let stays = match self.policy.destination(&step.point) {
+            Some(host) => *host == old.reference.host,
+            None => self.policy.may_move(),
+        };
         rows.retain(|row| row.state.is_waiting() && row.restart_count() == 0 && !stays);
         due.tasks = &(&due.tasks - &old.reference.id.tasks()) | &tasks_of(&rows);
         due.replaces = part_with(old, &rows);

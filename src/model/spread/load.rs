@@ -178,23 +178,31 @@ impl Load {
     }
 }
 
-/// The lanes of `--max` in which each cluster may have live jobs. A job with no lane takes them all.
+/// The lanes of `--max` in which each cluster may have live jobs. Each is on one cluster, even if
+/// jobs from before the limit, which hold up all lanes, are on several.
 pub fn live_lanes(run: &Run, is_live: impl Fn(&Step) -> bool) -> BTreeMap<&Host, BTreeSet<usize>> {
-    let mut lanes: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
     let Some(count) = run.max.map(|max| max as usize) else {
-        return lanes;
+        return BTreeMap::new();
     };
+    let mut holders = BTreeMap::new();
+    let mut without_lane = BTreeSet::new();
     for step in &run.steps {
         let details = match (step.sent(), step.unconfirmed()) {
             (Some(sent), _) if is_live(step) => &sent.details,
             (_, Some(open)) => &open.attempt.details,
             _ => continue,
         };
-        let own = lanes.entry(&step.spec.host).or_default();
         match details.lane {
-            Some(lane) => own.extend([lane % count]),
-            None => own.extend(0..count),
+            Some(lane) => drop(holders.insert(lane % count, &step.spec.host)),
+            None => drop(without_lane.insert(&step.spec.host)),
         }
+    }
+    for (lane, &host) in (0..count).zip(without_lane.iter().cycle()) {
+        holders.entry(lane).or_insert(host);
+    }
+    let mut lanes: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for (lane, host) in holders {
+        lanes.entry(host).or_default().insert(lane);
     }
     lanes
 }

@@ -13,6 +13,7 @@ mod sending;
 mod spreading;
 mod sweeps;
 mod truth;
+mod two_machines;
 mod uploading;
 mod watching;
 

@@ -2,6 +2,7 @@
 //!
 //! - `hold` names a call, as in `hpc1 sbatch 2 before`, which notes `held` and waits while it does.
 //! - `deaf` hides ct's death from the cluster.
+//! - `crowded` makes the jobs that wait for their time on gpu1 look as if they waited for room.
 //! - `timeout` and `full` name a call of sbatch, which notes `failed`.
 
 use std::fs;
@@ -24,8 +25,9 @@ pause() {
 const SSH: &str = r#"
 if [ -e "$hooks/deaf" ]; then real "$@" | { cat; cat >/dev/null; } 2>/dev/null; else real "$@"; fi"#;
 
-/// Both failures come once Slurm has the job. The script that writes the receipt is two processes up.
+/// A forecast is for a job that could start now. Both failures come once Slurm has the job. The script that writes the receipt is two processes up.
 const SBATCH: &str = r#"
+[ "$1" != --test-only ] || set -- "$@" --begin=now
 if ! reply=$(real "$@"); then
     false
 elif names timeout; then
@@ -41,6 +43,9 @@ else
     echo "$reply"
 fi"#;
 
+const SQUEUE: &str = r#"
+if [ "$host" = gpu1 ] && [ -e "$hooks/crowded" ]; then real "$@" | sed s/BeginTime/Resources/; else real "$@"; fi"#;
+
 const PLAIN: &str = r#"real "$@""#;
 
 pub fn install(world: &World) {
@@ -48,7 +53,8 @@ pub fn install(world: &World) {
     wrap(world, "laptop", "ssh", SSH);
     for host in HOSTS {
         wrap(world, host, "sbatch", SBATCH);
-        for program in ["git", "squeue", "scontrol", "scancel"] {
+        wrap(world, host, "squeue", SQUEUE);
+        for program in ["git", "scontrol", "scancel"] {
             wrap(world, host, program, PLAIN);
         }
     }

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 
 use self::sends::{Kind, Send};
-use self::strikes::{Strike, Trial};
+use self::strikes::{Machine, Strike, Trial};
 use crate::support::{World, until};
 
 const HOSTS: [&str; 2] = ["hpc1", "gpu1"];
@@ -31,7 +31,7 @@ fn setting(name: &str, default: u64) -> u64 {
 #[ignore = "needs real Slurm: run tests/run"]
 fn after_any_fault_each_job_is_queued_once() {
     let seed = setting("CT_FAULT_SEED", 1);
-    let faults_each = setting("CT_FAULTS", 44).div_ceil(LAPTOPS) as usize;
+    let faults_each = setting("CT_FAULTS", 52).div_ceil(LAPTOPS) as usize;
     let mut landed = Vec::new();
     std::thread::scope(|threads| {
         let mut workers = Vec::new();
@@ -107,7 +107,14 @@ impl Laptop {
     fn play_round(&mut self, world: &World) {
         self.rounds += 1;
         let strike = Strike::ALL[self.landed.len() % Strike::ALL.len()];
-        let kind = self.rng.choice(Kind::ALL).unwrap();
+        let mut kinds = &Kind::ALL[..];
+        if strike.needs_desktop() {
+            kinds = &Kind::SAFE_TO_REPEAT;
+            if !world.path("desktop").exists() {
+                world.set_up_desktop();
+            }
+        }
+        let kind = *self.rng.choice(kinds).unwrap();
         let is_capped = kind.can_be_capped() && self.rng.u8(..5) < 2;
         let cap = is_capped.then(|| format!("capped{}", self.number));
         let mut send = kind.prepare(world, &format!("r{}", self.rounds), cap.as_deref());
@@ -119,13 +126,16 @@ impl Laptop {
         );
         hooks::wait_until_idle(world);
         send.model.check_moves(world, &story);
-        let strikes_wait = is_capped && self.rng.bool();
+        let strikes_wait = is_capped && !strike.needs_desktop() && self.rng.bool();
         if strikes_wait {
             story += &strikes::stop_a_late_send(world, &send, &mut self.rng);
             send.model.check_moves(world, &story);
         }
+        if strike.needs_desktop() {
+            repeat(world, World::desktop, &send, &mut story);
+        }
         if struck.leaves_work {
-            repeat(world, &send, &mut story);
+            repeat(world, World::ct, &send, &mut story);
         } else if !struck.has_succeeded {
             // The jobs were printed, but a full disk may have kept them from the history.
             story += &world.ct("sync -y").stderr;
@@ -144,15 +154,15 @@ impl Laptop {
     }
 }
 
-/// Types the same command until it succeeds.
-fn repeat(world: &World, send: &Send, story: &mut String) {
+/// Types the same command until it succeeds, or finds that the other machine has done all.
+fn repeat(world: &World, machine: Machine, send: &Send, story: &mut String) {
     for _ in 0..MOST_REPEATS {
         if send.is_capped {
             model::make_room(world);
         }
-        let again = world.ct(&send.args);
+        let again = machine(world, &send.args);
         *story += &format!("-- again, status {}\n{}", again.status, again.stderr);
-        if again.status == 0 {
+        if again.status == 0 || again.stderr.contains("is known to have failed") {
             return;
         }
     }

@@ -12,6 +12,8 @@ use crate::support::World;
 pub struct Model {
     /// Each waits exactly once, and nothing else does.
     pub queued: BTreeSet<String>,
+    /// They are named as `any NAME`, since ct chooses.
+    pub has_any_host: bool,
     /// Each of these waits for the one before it.
     pub chain: Vec<String>,
     /// The jobs that are being moved. Each must be held once its twin is queued.
@@ -31,9 +33,15 @@ struct Row {
 impl Model {
     pub fn check(&self, world: &World, story: &str) {
         let rows = waiting_rows(world);
-        let mut queued: Vec<_> = rows.iter().map(|row| &row.job).collect();
+        let mut queued: Vec<_> = rows.iter().map(|row| self.name_of(row)).collect();
         queued.sort();
-        assert_eq!(queued, Vec::from_iter(&self.queued), "the queue\n{story}");
+        assert_eq!(
+            queued,
+            Vec::from_iter(self.queued.clone()),
+            "the queue\n{story}"
+        );
+        let held = rows.iter().filter(|row| row.reason.starts_with("JobHeld"));
+        assert_eq!(held.count(), 0, "held jobs\n{story}");
 
         let recorded = recorded_references(world);
         for row in &rows {
@@ -54,6 +62,15 @@ impl Model {
         }
 
         assert_eq!(offered_files(world), self.new_files, "new files\n{story}");
+    }
+
+    fn name_of(&self, row: &Row) -> String {
+        match row.job.split_once(' ') {
+            Some((_, name)) if self.has_any_host && !self.queued.contains(&row.job) => {
+                format!("any {name}")
+            }
+            _ => row.job.clone(),
+        }
     }
 
     /// Holds at every moment, and so also just after a strike.

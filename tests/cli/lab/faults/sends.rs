@@ -20,6 +20,8 @@ pub enum Kind {
     RerunOfRun,
     Move,
     RerunOfArray,
+    Spread,
+    Rebalance,
 }
 
 pub struct Send {
@@ -35,7 +37,7 @@ pub struct Send {
 }
 
 impl Kind {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 13] = [
         Self::RunAll,
         Self::NamedFiles,
         Self::Sweep,
@@ -47,15 +49,27 @@ impl Kind {
         Self::RerunOfJobs,
         Self::RerunOfArray,
         Self::RerunOfRun,
+        Self::Spread,
+        Self::Rebalance,
     ];
 
-    /// The others send one job.
+    /// Typed once more, on any machine, these send only what is missing.
+    pub const SAFE_TO_REPEAT: [Self; 6] = [
+        Self::RunAll,
+        Self::Sweep,
+        Self::MoveOfRun,
+        Self::RerunOfRun,
+        Self::Spread,
+        Self::Rebalance,
+    ];
+
+    /// The others send one job, or can go to gpu1.
     pub fn can_be_capped(self) -> bool {
         self < Self::Move
     }
 
     pub fn is_move(self) -> bool {
-        matches!(self, Self::Move | Self::MoveOfRun)
+        matches!(self, Self::Move | Self::MoveOfRun | Self::Rebalance)
     }
 
     /// `cap` is a QOS on hpc1 that queues two jobs.
@@ -178,6 +192,19 @@ impl Send {
                 self.expect_jobs("hpc1", &["d"]);
                 format!("rerun @{round}")
             }
+            Kind::Spread => {
+                self.expect_sweep_anywhere(world);
+                format!("run {} --spread", sweep.replace("hpc1", "any"))
+            }
+            Kind::Rebalance => {
+                let on_gpu1 = sweep.replace("hpc1", "gpu1");
+                let old = world.ct(&format!("run -y {on_gpu1}")).ok().lines();
+                world.ct(&format!("kill {}", old[0])).ok();
+                self.model.moving = ["b", "c"].map(|name| self.job("gpu1", name)).into();
+                self.expect_sweep_anywhere(world);
+                self.hosts = &["hpc1"];
+                format!("rerun @{round} --on any")
+            }
         }
     }
 
@@ -189,6 +216,15 @@ impl Send {
     fn expect_sweep(&mut self) {
         self.expect_files("hpc1", &["a"]);
         self.expect_jobs("hpc1", &["b", "c"]);
+    }
+
+    /// Which files it sends depends on the clusters' room, so none is left new.
+    fn expect_sweep_anywhere(&mut self, world: &World) {
+        world.ct("seen --reset").ok();
+        self.hosts = &HOSTS;
+        self.model.new_files.clear();
+        self.model.has_any_host = true;
+        self.expect_jobs("any", &["a", "b", "c"]);
     }
 
     fn expect_files(&mut self, host: &str, files: &[&str]) {

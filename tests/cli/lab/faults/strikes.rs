@@ -28,10 +28,14 @@ pub enum Strike {
     EditorSaves,
     /// ct dies, and the laptop's clock is then up to five days earlier or later.
     ClockJumps,
+    /// The desktop is given the same command meanwhile.
+    SecondMachine,
+    /// The same, and ct dies on the laptop as it does for `SenderLives`.
+    SecondMachineTakesOver,
 }
 
 impl Strike {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 13] = [
         Self::SenderLives,
         Self::Kill,
         Self::KillAnyTime,
@@ -43,8 +47,17 @@ impl Strike {
         Self::LaptopDiskFull,
         Self::EditorSaves,
         Self::ClockJumps,
+        Self::SecondMachine,
+        Self::SecondMachineTakesOver,
     ];
+
+    pub fn needs_desktop(self) -> bool {
+        matches!(self, Self::SecondMachine | Self::SecondMachineTakesOver)
+    }
 }
+
+/// Runs `ct ARGS` there.
+pub type Machine = fn(&World, &str) -> Outcome;
 
 pub struct Struck {
     pub has_landed: bool,
@@ -117,6 +130,9 @@ impl<'a> Trial<'a> {
         let old_settings = world.read(PROJECT_FILE);
         hooks::wait_until_idle(world);
         hooks::reset(world);
+        if self.send.kind == Kind::Rebalance {
+            hooks::turn_on(world, "crowded", "");
+        }
         self.set_trap(strike);
         let step = world.read("hooks/hold");
         let mut ct = self.start();
@@ -167,7 +183,12 @@ impl<'a> Trial<'a> {
         Struck {
             has_landed,
             has_succeeded: first.status == 0,
-            leaves_work: !is_done || self.send.kind == Kind::RunAll,
+            leaves_work: !is_done
+                || strike.needs_desktop()
+                || matches!(
+                    self.send.kind,
+                    Kind::RunAll | Kind::Spread | Kind::Rebalance
+                ),
             step,
             words,
         }
@@ -177,7 +198,7 @@ impl<'a> Trial<'a> {
         let world = self.world;
         let step = match strike {
             Strike::KillAnyTime => return,
-            Strike::SenderLives => {
+            Strike::SenderLives | Strike::SecondMachineTakesOver => {
                 hooks::turn_on(world, "deaf", "");
                 self.step_on_cluster()
             }
@@ -213,7 +234,14 @@ impl<'a> Trial<'a> {
             Strike::SenderLives => {
                 ct.kill().unwrap();
                 let waits_for_second = self.rng.bool();
-                self.run_beside(&self.send.args.clone(), waits_for_second);
+                self.run_beside(World::ct, &self.send.args.clone(), waits_for_second);
+            }
+            Strike::SecondMachine | Strike::SecondMachineTakesOver => {
+                if strike == Strike::SecondMachineTakesOver {
+                    ct.kill().unwrap();
+                }
+                let waits_for_second = self.rng.bool();
+                self.run_beside(World::desktop, &self.send.args.clone(), waits_for_second);
             }
             Strike::CtrlC => {
                 world.sh(&format!("kill -INT {}", ct.id()));
@@ -223,7 +251,7 @@ impl<'a> Trial<'a> {
             Strike::LostConnection => drop(world.ct("login --close")),
             Strike::SecondRun => {
                 let second = self.send.second_command();
-                self.run_beside(&second, false);
+                self.run_beside(World::ct, &second, false);
             }
             // Without ct, the reply is lost as well.
             Strike::SbatchTimesOut | Strike::ClusterDiskFull => {
@@ -244,10 +272,10 @@ impl<'a> Trial<'a> {
     }
 
     /// Lets the held step go on after the command, or at some moment during it.
-    fn run_beside(&mut self, args: &str, waits_for_it: bool) {
+    fn run_beside(&mut self, machine: Machine, args: &str, waits_for_it: bool) {
         let world = self.world;
         std::thread::scope(|threads| {
-            let second = threads.spawn(|| world.ct(args));
+            let second = threads.spawn(|| machine(world, args));
             if !waits_for_it {
                 self.pause();
                 hooks::turn_off(world, "hold");
