@@ -7,6 +7,7 @@ use crate::model::error::{Error, Result};
 use crate::model::run::values;
 use crate::model::slurm::sbatch_option::SbatchOption;
 use crate::model::units::clock;
+use crate::model::words::is_variable;
 use crate::view::prompt::Enter;
 use crate::view::{Report, Ui};
 use crate::workspace::Workspace;
@@ -60,7 +61,7 @@ impl Format {
 
 #[derive(clap::Args)]
 pub struct Afresh {
-    /// Send every job, also those that an interrupted command has sent
+    /// Send every job, also those that its run or an interrupted command has
     #[arg(long, hide_short_help = true)]
     pub again: bool,
 }
@@ -136,7 +137,7 @@ impl Overrides {
         let mut names = export.as_str().split_once('=')?.1.split(',');
         let name = names.find(|name| {
             !["PATH", "HOME", "USER"].contains(name)
-                && values::is_variable(name)
+                && is_variable(name)
                 && std::env::var_os(name).is_some()
         })?;
         let warning = Error::warning(format!(

@@ -50,6 +50,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     };
     let mut selection = Selection::default();
     if !is_all {
+        refuse_bare_cluster(workspace, words)?;
         selection = Selection::of(workspace, words)?;
     }
     let mut errors = Vec::new();
@@ -98,6 +99,16 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     }
     let printed = report(ui, args, &JobList::new(&jobs, &values), &errors);
     Ok(Done::with_errors(errors).after(printed))
+}
+
+fn refuse_bare_cluster(workspace: &Workspace, words: &[String]) -> Result<()> {
+    match words {
+        [word] if word != "last" && workspace.cluster(word).is_ok() => {
+            let hint = format!("name one as {word}:ID, or write `ct kill --all {word}`");
+            Err(Error::usage(format!("{word} is a cluster, and not a job")).hint(hint))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Leaves nothing of `run` to be sent. This takes the lock, so a command that waits for room has

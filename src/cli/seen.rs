@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::Done;
 use super::flags::{Answers, Format};
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::journal::line::Line;
+use crate::model::journal::line::JournalLine;
 use crate::model::names::{FileKey, SlurmCluster, ambiguous_name};
 use crate::model::reference::JobRef;
 use crate::model::run::attempt::OpenAttempt;
@@ -149,7 +149,7 @@ fn confirm_sent(workspace: &Workspace, records: &mut Records, known: &KnownJob) 
     let open = unknown_send(records, known)?;
     let submission = open.submission(job.id.number, cluster_of(workspace, open, job)?);
     let label = open.spec.label();
-    let outcome = Line::of_outcome(open.token(), Some(&submission));
+    let outcome = JournalLine::of_outcome(open.token(), Some(&submission));
     records.add_to_journal(&job.host, vec![outcome])?;
     records.record(&[submission])?;
     Ok(format!("recorded {label} as {job}"))

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use super::error::Error;
 use super::stored_as_text;
-use crate::model::run::values::is_variable;
+use super::words::is_variable;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RemotePath(String);

@@ -87,7 +87,7 @@ pub fn spec(name: &str) -> JobSpec {
         pinned: false,
         pin_is_automatic: false,
         passed_env: Default::default(),
-        env_of_other_machine: Default::default(),
+        of_other_machine: Default::default(),
         options: Vec::new(),
         args: Vec::new(),
         env: Default::default(),

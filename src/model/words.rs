@@ -40,3 +40,9 @@ pub fn arguments(args: &[String]) -> String {
 pub fn texts(items: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
     items.into_iter().map(|item| item.to_string()).collect()
 }
+
+/// Whether a shell takes it as the name of a variable.
+pub fn is_variable(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}

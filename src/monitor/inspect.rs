@@ -13,7 +13,7 @@ use crate::model::names::{Host, ObjectId};
 use crate::model::reference::{JobRef, NamedJob};
 use crate::model::results::kept::{JobResult, RunResults};
 use crate::model::results::metric::Metrics;
-use crate::model::run::ids::RunId;
+use crate::model::run::Run;
 use crate::model::run::submission::Submission;
 use crate::model::slurm::job::Job;
 use crate::remote::Runner;
@@ -22,6 +22,7 @@ use crate::remote::health::{GpuSample, PlaceInQueue, QueuePlace, SampleGpus};
 use crate::remote::reflog::ReadReflog;
 use crate::ssh::fan_out::side_by_side;
 use crate::store::results::ResultsFile;
+use crate::store::runs::Runs;
 
 const LAST_LINES: u32 = 10;
 /// One line of a progress bar can be megabytes.
@@ -36,6 +37,8 @@ pub struct Inspection {
     /// `None` for a job that ct did not send.
     pub sent: Option<Submission>,
     pub parents: Vec<JobRef>,
+    /// The run that sent it, if that is of the project at hand.
+    pub run: Option<Run>,
     /// Of that job.
     pub extras: Extras,
     /// Why some of the extras are missing.
@@ -96,7 +99,8 @@ pub fn inspect(
     };
 
     let runner = &tracking.workspace.runner;
-    let mut result = kept_result(tracking, job, sent.as_ref(), &focus)?;
+    let (run, kept) = run_of(tracking, sent.as_ref())?;
+    let mut result = kept_result(kept, job, sent.as_ref(), &focus);
     let mut errors = Vec::new();
     let to_read = JobToRead {
         result: &mut result,
@@ -114,33 +118,49 @@ pub fn inspect(
         metrics: metrics.clone(),
         sent,
         parents: parents.into_iter().map(|job| job.reference).collect(),
+        run,
         extras,
         errors,
     })
 }
 
-/// With what its run's table has kept, since its log may have gone.
+impl Inspection {
+    /// The job that has since done the work of `row`.
+    pub fn newer_try(&self, row: &Job) -> Option<JobRef> {
+        let own = self.sent.as_ref()?.named().part(row.id.clone());
+        let tries = self.run.as_ref()?.tries_in_place_of(&own)?;
+        let newer = tries.into_iter().rfind(|tried| !tried.overlaps(&own))?;
+        Some(newer.reference)
+    }
+}
+
+/// With what its table has kept. A run that cannot be read must not keep its job from being shown.
+fn run_of(tracking: &Tracking, sent: Option<&Submission>) -> Result<(Option<Run>, RunResults)> {
+    if let Some(id) = sent.and_then(|sent| sent.job.details.run.as_ref())
+        && let Some(found) = tracking.workspace.find_project()?
+    {
+        let run = Runs::of(&found.project)?.load(id).ok().flatten();
+        return Ok((run, ResultsFile::of(&found.project, id).load()?));
+    }
+    Ok(Default::default())
+}
+
+/// With what is `kept` of it, since its log may have gone.
 fn kept_result(
-    tracking: &Tracking,
+    mut kept: RunResults,
     job: &NamedJob,
     sent: Option<&Submission>,
     row: &Job,
-) -> Result<JobResult> {
-    let mut kept = RunResults::default();
-    if let Some(name) = sent.and_then(|sent| sent.spec.run_name.clone())
-        && let Some(found) = tracking.workspace.find_project()?
-    {
-        kept = ResultsFile::of(&found.project, &RunId::Named(name)).load()?;
-    }
+) -> JobResult {
     let job = sent.map_or(job.whole(), |sent| sent.named().whole());
     kept.update(&job, vec![row.clone()]);
     let result = kept
         .of_job(&job)
         .iter()
         .find(|result| result.job.id == row.id);
-    Ok(result
+    result
         .cloned()
-        .unwrap_or_else(|| JobResult::new(row.clone())))
+        .unwrap_or_else(|| JobResult::new(row.clone()))
 }
 
 fn read_logs(tracking: &Tracking, host: &Host, metrics: &Metrics, job: JobToRead) -> Result<()> {

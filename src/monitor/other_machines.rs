@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use crate::model::journal::bookmark::{Bookmark, Reading};
+use crate::model::journal::bookmark::{Bookmark, JournalAnswer};
 use crate::model::names::Host;
 use crate::store::journals::Journals;
 use crate::workspace::Workspace;
@@ -40,7 +40,7 @@ impl<'a> OtherMachines<'a> {
     }
 
     /// The queue is worth showing even if this fails.
-    pub(super) fn learn(&self, host: &Host, bookmark: &Bookmark, reading: &Reading) {
+    pub(super) fn learn(&self, host: &Host, bookmark: &Bookmark, reading: &JournalAnswer) {
         if !bookmark.is_behind(reading) {
             return;
         }

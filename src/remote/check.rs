@@ -11,6 +11,7 @@ use crate::model::names::{FileKey, Host};
 use crate::model::remote_path::RemotePath;
 use crate::model::slurm::directives::{Directives, header};
 use crate::model::slurm::gres;
+use crate::model::slurm::options;
 use crate::model::slurm::sbatch_option::SbatchOption;
 use crate::model::units::{brief, parse_clock, parse_time_limit};
 use crate::ssh::reply::{Reply, Section};
@@ -41,6 +42,14 @@ impl Candidate {
     pub fn time_limit(&self) -> Option<u64> {
         parse_time_limit(&Directives::read(&self.text, &self.options).time?)
     }
+
+    /// A QOS may lift the partition's limit, and under `--time-min` Slurm lowers the job's.
+    fn time_that_must_fit(&self) -> Option<u64> {
+        let words = options::words(&self.text, &self.options);
+        let mut options = words.iter().filter_map(|word| options::recognise(word));
+        let may_bend = options.any(|option| matches!(option.name, "qos" | "time-min"));
+        self.time_limit().filter(|_| !may_bend)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -64,7 +73,7 @@ pub struct Check {
     script: Script,
     /// How many of the candidates fitted.
     pub count: usize,
-    /// The seconds that each asks for.
+    /// The seconds that each needs of its partition.
     time_limits: Vec<Option<u64>>,
 }
 
@@ -74,7 +83,10 @@ impl Check {
         script.line(r#"check() { printf %s "$1" | SLURM_TIME_FORMAT=%s timely "${@:2}"; }"#);
         clone::enter(&mut script, clone);
         script.line("section clock date +%s");
-        let time_limits: Vec<_> = candidates.iter().map(Candidate::time_limit).collect();
+        let time_limits: Vec<_> = candidates
+            .iter()
+            .map(Candidate::time_that_must_fit)
+            .collect();
         if time_limits.iter().any(Option::is_some) {
             script.line("section partitions timely sinfo -a -h -o '%R %l'");
         }

@@ -20,7 +20,7 @@ pub struct Upstream {
 pub struct FindClone<'a> {
     pub upstream: &'a Upstream,
     pub candidates: &'a [RemotePath],
-    /// Failing those, any clone that has a journal for a project of this name.
+    /// A clone that has a journal for a project of this name comes before them.
     pub project: Option<&'a str>,
 }
 
@@ -36,17 +36,17 @@ impl Operation for FindClone<'_> {
     fn script(&self) -> Script {
         let mut script = start(self.upstream);
         script.line("[ ! -L ~/.ct/cloning ] || take_cloning_turn");
+        if let Some(name) = self.project {
+            let field = Word::text(format!(r#""project":{}"#, serde_json::json!(name)));
+            script.line(format!("section in_journals clones_in_journals {field}"));
+        }
         for path in self.candidates {
             let folder = shell::folder(path, Style::Script);
-            script.line(format!("section candidate is_our_clone {folder} && {{ section usable is_usable {folder}; finish; }}"));
+            script.line(format!("section candidate place_of_clone {folder} && {{ section usable is_usable {folder}; finish; }}"));
             script.by_hand(format!(
                 "git -C {} config remote.origin.url",
                 shell::folder(path, Style::ByHand)
             ));
-        }
-        if let Some(name) = self.project {
-            let field = Word::text(format!(r#""project":{}"#, serde_json::json!(name)));
-            script.line(format!("section in_journals clones_in_journals {field}"));
         }
         script
     }
@@ -55,8 +55,11 @@ impl Operation for FindClone<'_> {
         if let Some(turn) = reply.find("turn") {
             clone::check(turn, host)?;
         }
+        let in_journals = Vec::from_iter(reply.output("in_journals").unwrap_or("").lines());
         for (section, path) in reply.all("candidate").zip(self.candidates) {
-            if section.succeeded() {
+            let is_in_use =
+                in_journals.is_empty() || in_journals.contains(&section.output.trim_end());
+            if section.succeeded() && is_in_use {
                 let flaw = clone::check(reply.section("usable")?, host).err();
                 return Ok(Some(FoundClone {
                     path: path.clone(),
@@ -64,8 +67,7 @@ impl Operation for FindClone<'_> {
                 }));
             }
         }
-        let mut paths = reply.output("in_journals").unwrap_or("").lines();
-        let path = paths.find_map(|path| path.parse().ok());
+        let path = in_journals.iter().find_map(|path| path.parse().ok());
         Ok(path.map(|path| FoundClone { path, flaw: None }))
     }
 

@@ -8,6 +8,8 @@ is_our_clone() (
         run_git cat-file -e "$commit^{commit}"
 )
 
+place_of_clone() { is_our_clone "$1" && cd -- "$1" && pwd -P; }
+
 # The clones that ct has sent jobs from for a project of this name, wherever they are.
 clones_in_journals() {
     local file

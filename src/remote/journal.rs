@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::{Operation, clone};
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::journal::bookmark::{Bookmark, CHUNK_BYTES, Chunk, Reading};
-use crate::model::journal::claim::{Claim, Stamp};
+use crate::model::journal::bookmark::{Bookmark, CHUNK_BYTES, Chunk, JournalAnswer};
+use crate::model::journal::claim::{Claim, ClaimStamp};
 use crate::model::names::{Host, Token};
 use crate::model::remote_path::RemotePath;
 use crate::model::slurm::job_id::digits;
@@ -66,14 +66,14 @@ fn cursors(bookmark: &Bookmark) -> String {
 }
 
 /// `None` if the script had no [`JournalQuery`].
-pub(super) fn parse(reply: &Reply) -> Option<Reading> {
+pub(super) fn parse(reply: &Reply) -> Option<JournalAnswer> {
     let stamps = reply.all("claim").filter_map(|claim| digits(&claim.output));
-    let mut reading = Reading {
+    let mut reading = JournalAnswer {
         clone: reply.find("journal_clone")?.output.clone(),
         journals: BTreeSet::new(),
         chunks: reply.all("journal").filter_map(parse_chunk).collect(),
         troubles: Vec::new(),
-        latest_claim: Stamp(stamps.max().unwrap_or(0)),
+        latest_claim: ClaimStamp(stamps.max().unwrap_or(0)),
     };
     for line in reply.output("journals")?.lines() {
         match line.trim_start().split_once(' ') {
@@ -105,7 +105,7 @@ pub struct ReadJournals<'a> {
 }
 
 impl Operation for ReadJournals<'_> {
-    type Answer = Option<Reading>;
+    type Answer = Option<JournalAnswer>;
 
     fn script(&self) -> Script {
         if self.query.bookmark.is_some() {
@@ -119,12 +119,12 @@ impl Operation for ReadJournals<'_> {
         script
     }
 
-    fn parse(&self, reply: &Reply, host: &Host) -> Result<Option<Reading>> {
+    fn parse(&self, reply: &Reply, host: &Host) -> Result<Option<JournalAnswer>> {
         clone::check_all(reply, host)?;
         Ok(parse(reply))
     }
 
-    fn assumed_answer(&self) -> Option<Reading> {
+    fn assumed_answer(&self) -> Option<JournalAnswer> {
         None
     }
 }

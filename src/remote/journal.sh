@@ -6,10 +6,11 @@ journal=$journals/$own_journal.jsonl
 
 make_journal_folder() { [ -d "$journals/claims" ] || (umask 077 && mkdir -p "$journals/claims"); }
 
-# The first newline keeps a torn line from spoiling this one.
+# The first newline keeps a torn line from spoiling this one. Over NFS a full quota shows only when
+# the file is closed, which cat checks and the shell does not.
 add_to_journal() {
     [ -f "$journal" ] || { make_journal_folder && (umask 077 && : >>"$journal"); } || return
-    printf '\n%s\n' "$1" >>"$journal"
+    printf '\n%s\n' "$1" | cat >>"$journal"
 }
 
 # Sets $latest_stamp.

@@ -5,6 +5,7 @@ pub mod accounting;
 pub mod address;
 pub mod cancel;
 pub mod check;
+pub mod checkout;
 pub mod clone;
 mod clone_failure;
 pub mod cloning;

@@ -10,7 +10,7 @@ use super::journal::{self, JournalQuery};
 use super::queue_rows::{self, Detail};
 use super::reflog::{ReadReflog, Reflog};
 use crate::model::error::Result;
-use crate::model::journal::bookmark::{Bookmark, Reading};
+use crate::model::journal::bookmark::{Bookmark, JournalAnswer};
 use crate::model::names::{Host, SlurmCluster};
 use crate::model::reference::JobKey;
 use crate::model::slurm::job::{Job, State};
@@ -89,7 +89,7 @@ pub struct QueueAnswer {
     pub accounting: Option<Accounting>,
     pub last_lines: Vec<Option<String>>,
     pub reflog: Reflog,
-    pub journals: Option<Reading>,
+    pub journals: Option<JournalAnswer>,
 }
 
 impl Operation for QueueQuery<'_> {

@@ -9,7 +9,7 @@ use super::journal::{self, JournalQuery};
 use super::queue::{self, Filter};
 use super::{Operation, clone, slurm};
 use crate::model::error::Result;
-use crate::model::journal::bookmark::Reading;
+use crate::model::journal::bookmark::JournalAnswer;
 use crate::model::names::{Host, SlurmCluster, Token};
 use crate::model::plan::facts::{KnownCommits, Origin, Position, Survey};
 use crate::model::remote_path::RemotePath;
@@ -45,7 +45,7 @@ pub struct SurveyClone<'a> {
 pub struct SurveyAnswer {
     pub survey: Survey,
     /// `None` if the answer is only assumed.
-    pub journals: Option<Reading>,
+    pub journals: Option<JournalAnswer>,
 }
 
 impl Operation for SurveyClone<'_> {

@@ -12,7 +12,7 @@ pub struct WaitingReasons<'a> {
 }
 
 impl Operation for WaitingReasons<'_> {
-    /// Slurm's own words, each once.
+    /// Slurm's own words, each once. There are none if the site hides other users' jobs.
     type Answer = Vec<String>;
 
     fn script(&self) -> Script {
@@ -21,7 +21,10 @@ impl Operation for WaitingReasons<'_> {
             Word::text(self.partition)
         );
         let mut script = Script::new(Needs::Slurm, &[slurm::LIBRARY]);
-        script.line(format!("reasons() {{ (ask {squeue}) | sort -u; }}"));
+        let is_hidden = "(ask scontrol show config) | grep -q '^PrivateData.*jobs'";
+        script.line(format!(
+            "reasons() {{ {is_hidden} || (ask {squeue}) | sort -u; }}"
+        ));
         script.line("section reasons reasons");
         script.by_hand(squeue);
         script

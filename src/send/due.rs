@@ -1,8 +1,9 @@
 //! Sends steps that are due, for a command that has sent its plan and goes on looking after its run.
 
 use super::findings::Findings;
+use super::inquiry::{Contact, Inquiry, Revision};
 use super::outcome::Stopped;
-use super::survey::{Contact, Inquiry, Revision, survey};
+use super::survey::survey;
 use super::{end, send};
 use crate::model::delivery::judge::Accepted;
 use crate::model::error::{Error, Result};

@@ -1,7 +1,7 @@
 //! What a command learns about earlier jobs before it plans: it confirms what was left in doubt, and
 //! asks for the states of those that the plan depends on.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use itertools::Itertools;
 
@@ -15,6 +15,7 @@ use crate::model::plan::select::{Moves, Policy};
 use crate::model::reference::{JobKey, JobRef, NamedJob};
 use crate::model::run::Run;
 use crate::model::run::attempt::unknown_error;
+use crate::model::run::ids::RunId;
 use crate::model::run::outbox::Outbox;
 use crate::model::run::step::Need;
 use crate::model::slurm::job::State;
@@ -27,6 +28,7 @@ use crate::ssh::fan_out::fan_out;
 use crate::store::history::History;
 use crate::store::records::Records;
 use crate::workspace::Workspace;
+use crate::workspace::journals::exchange_with;
 
 #[derive(Default)]
 pub struct Findings {
@@ -40,6 +42,8 @@ pub struct Findings {
     pub(super) silent_hosts: BTreeSet<Host>,
     /// Of the hosts that were asked only for their journals. The command can do without them.
     pub(super) unread_journals: Vec<Error>,
+    /// By the command's survey.
+    pub(super) claimed_runs: Vec<RunId>,
     checked_hosts: BTreeSet<Host>,
 }
 
@@ -68,8 +72,11 @@ impl Findings {
             return Ok(());
         }
         self.has_caught_up = true;
-        other_machines::claim_runs_with_holds(workspace, records, &hosts)?;
-        let fates = self.recover_on(workspace, records, &hosts);
+        // Or else a job of another machine's could pass for one that is being looked for.
+        let exchanged = exchange_with(workspace, records, &Vec::from_iter(hosts.clone()), None)?;
+        self.note_silence(exchanged.errors);
+        let unchecked = self.claim_runs_with_holds(workspace, records, &hosts);
+        let fates = self.recover_on(workspace, records, &(&hosts - &self.silent_hosts));
         // What recovery learnt can be learnt again, so stopping here loses nothing.
         interrupt::check()?;
         self.note_recovered(workspace, &records.runs.outbox, &fates);
@@ -77,6 +84,13 @@ impl Findings {
         self.errors
             .extend(unknown_errors(&records.runs.outbox, &hosts, &fates));
         for run in &mut records.runs.outbox.runs {
+            if let Some(cause) = unchecked.get(&run.id)
+                && !run.holds_to_release().is_empty()
+            {
+                self.errors.push(cause.clone());
+                self.errors.extend(moves::leave_unfinished(run));
+                continue;
+            }
             self.errors.extend(moves::finish(
                 workspace,
                 run,
@@ -91,12 +105,42 @@ impl Findings {
         self.checked_hosts.retain(|host| !hosts.contains(host));
     }
 
-    /// `None` unless a call to `host` has failed.
-    pub(super) fn why_unasked(&self, host: &Host) -> Option<&Error> {
-        let is_silent = self.silent_hosts.contains(host);
-        let of_surveys = self.errors.iter().filter(|_| is_silent);
-        let mut errors = self.unread_journals.iter().chain(of_surveys);
-        errors.find(|error| error.is_about(host) && error.kind != ErrorKind::Unknown)
+    /// Why each host that could not be asked could not.
+    pub(super) fn failed_calls(&self) -> Vec<&Error> {
+        let is_of_silence = |error: &&Error| {
+            let mut silent = self.silent_hosts.iter();
+            error.kind != ErrorKind::Unknown && silent.any(|host| error.is_about(host))
+        };
+        let of_surveys = self.errors.iter().filter(is_of_silence);
+        self.unread_journals.iter().chain(of_surveys).collect()
+    }
+
+    /// Returns the runs whose held jobs on `hosts` must stay so, since another machine may have moved them.
+    fn claim_runs_with_holds(
+        &self,
+        workspace: &Workspace,
+        records: &mut Records,
+        hosts: &BTreeSet<Host>,
+    ) -> HashMap<RunId, Error> {
+        let mut unchecked = HashMap::new();
+        if !records.bookmarks.has_other_machines() {
+            return unchecked;
+        }
+        let has_holds = |run: &&Run| {
+            let mut old_jobs = run.old_jobs.all();
+            old_jobs.any(|job| hosts.contains(&job.reference.host))
+        };
+        let runs = records.runs.outbox.runs.iter().filter(has_holds);
+        for id in runs.map(|run| run.id.clone()).collect_vec() {
+            // A second claim would stop the command's own sender.
+            let failure = if self.claimed_runs.contains(&id) {
+                self.failed_calls().pop().cloned()
+            } else {
+                other_machines::claim_run(workspace, records, &id).err()
+            };
+            unchecked.extend(failure.map(|error| (id, error)));
+        }
+        unchecked
     }
 
     fn recover_on(

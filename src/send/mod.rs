@@ -9,6 +9,8 @@ pub mod check;
 mod deliver;
 pub mod due;
 mod findings;
+mod holding;
+mod inquiry;
 pub mod late;
 mod moves;
 mod other_machines;
@@ -18,6 +20,7 @@ mod recover;
 mod secrets;
 mod setup_output;
 mod survey;
+mod surveyor;
 mod tags;
 mod uploader;
 
@@ -28,10 +31,11 @@ use jiff::Timestamp;
 
 pub use addresses::clean_addresses;
 pub use findings::Findings;
+pub use inquiry::{Contact, Inquiry, Revision};
 pub use other_machines::fetch_commits_of;
 pub use outcome::{HostReport, Outcome, Stopped};
 pub use secrets::unconfirmed_variables;
-pub use survey::{Contact, Inquiry, Revision, Surveyed, survey};
+pub use survey::{Surveyed, survey};
 pub use uploader::Uploader;
 
 use self::deliver::HostBatch;
@@ -44,7 +48,8 @@ use crate::model::plan::decision::Plan;
 use crate::model::plan::facts::Survey;
 use crate::model::run::ids::SendNumber;
 use crate::model::run::moves::Hold;
-use crate::remote::send::{Journaling, SetupRun, Tidying};
+use crate::remote::checkout::{SetupRun, Tidying};
+use crate::remote::send::Journaling;
 use crate::ssh::fan_out::fan_out;
 use crate::store::records::Records;
 use crate::workspace::{Workspace, journals};
@@ -76,7 +81,7 @@ pub fn send<'a>(
     save_before_sending(records, plan, &jobs, number, now)?;
 
     let mut outcome = Outcome::new(plan, surveyed, jobs);
-    moves::hold(workspace, &mut outcome);
+    holding::hold(workspace, &mut outcome);
     let batches = batches(workspace, records, surveyed, &outcome, may_tidy)?;
     let deliveries = fan_out(batches, |batch| deliver::deliver(workspace, batch));
     outcome.add(deliveries);

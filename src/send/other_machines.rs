@@ -4,69 +4,51 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::findings::Findings;
 use crate::model::error::{Error, Result};
 use crate::model::journal::bookmark::Bookmark;
-use crate::model::journal::claim::{Claim, Stamp};
+use crate::model::journal::claim::{Claim, ClaimStamp};
 use crate::model::names::Host;
 use crate::model::run::Run;
 use crate::model::run::ids::RunId;
 use crate::model::run::spec::JobSpec;
+use crate::model::words::some_of;
 use crate::remote::snapshot_download::DownloadSnapshot;
 use crate::store::records::Records;
 use crate::workspace::Workspace;
 use crate::workspace::journals::exchange_with;
 
-/// The targets on which another machine may have sent part of the claimed run.
+/// The targets on which another machine may have sent part of a claimed run.
 pub(super) fn hosts_of_claim(records: &Records, claim: &Claim) -> Vec<Host> {
-    if claim.run.is_none() {
+    if claim.runs.is_empty() || !records.bookmarks.has_other_machines() {
         return Vec::new();
     }
-    let bookmarks = &records.bookmarks;
-    let mut hosts = records.file.targets.keys().cloned().collect_vec();
-    if !bookmarks.has_other_machines() {
-        hosts.retain(|host| !bookmarks.hosts.contains_key(host));
-    }
-    hosts
+    records.file.targets.keys().cloned().collect()
 }
 
-/// A job that ct has held on one of `hosts` must not be released if another machine has sent one in
-/// its place, or is about to.
-pub(super) fn claim_runs_with_holds(
-    workspace: &Workspace,
-    records: &mut Records,
-    hosts: &BTreeSet<Host>,
-) -> Result<()> {
-    let runs = records.runs.outbox.runs.iter();
-    let jobs = runs.flat_map(|run| run.old_jobs.all().map(move |job| (run, job)));
-    let held = jobs.map(|(run, job)| (run.id.clone(), job.reference.host.clone()));
-    let mut held = held.unique().collect_vec();
-    held.retain(|(_, host)| hosts.contains(host));
-    for (id, host) in held {
-        let mut claim = Claim::of_run(&id);
-        claim.stamp = Stamp::after(Stamp::default());
-        let exchanged = exchange_with(workspace, records, &[host], Some(&claim))?;
-        if records.bookmarks.has_other_machines() {
-            claim.stamp = Stamp::after(exchanged.latest_claim);
-            let targets = hosts_of_claim(records, &claim);
-            exchange_with(workspace, records, &targets, Some(&claim))?;
-        }
+/// Outside of a survey. Fails unless all that other machines have sent for the run is then known.
+pub(super) fn claim_run(workspace: &Workspace, records: &mut Records, run: &RunId) -> Result<()> {
+    let mut claim = Claim::of_run(run);
+    let hosts = hosts_of_claim(records, &claim);
+    claim.stamp = ClaimStamp::after(ClaimStamp::default());
+    let mut exchanged = exchange_with(workspace, records, &hosts, Some(&claim))?;
+    if exchanged.latest_claim > claim.stamp {
+        claim.stamp = ClaimStamp::after(exchanged.latest_claim);
+        exchanged = exchange_with(workspace, records, &hosts, Some(&claim))?;
     }
-    Ok(())
+    exchanged.errors.into_iter().next().map_or(Ok(()), Err)
 }
 
+/// `failures` are those of the hosts that could not be asked.
 pub(super) fn warn_of_unasked(
     workspace: &Workspace,
     records: &Records,
     claim: &Claim,
-    findings: &Findings,
+    failures: &[&Error],
 ) {
-    let Some(run) = &claim.run else {
-        return;
-    };
+    let runs = &some_of(&claim.runs);
     for host in hosts_of_claim(records, claim) {
-        if let Some(cause) = findings.why_unasked(&host) {
-            let mut warning = unasked_warning(run, &host, "it cannot be asked");
+        if let Some(cause) = failures.iter().find(|error| error.is_about(&host)) {
+            let mut warning = unasked_warning(runs, &host, "it cannot be asked");
             warning.hint.clone_from(&cause.hint);
             workspace.sink.warn(&warning.quoting(&cause.message));
         }
@@ -74,16 +56,16 @@ pub(super) fn warn_of_unasked(
     let bookmarks = records.bookmarks.hosts.values();
     let of_others: BTreeSet<_> = bookmarks.flat_map(Bookmark::targets_of_others).collect();
     for host in of_others {
-        if !records.file.targets.contains_key(host) {
-            let warning = unasked_warning(run, host, "it is no target here");
+        if !claim.runs.is_empty() && !records.file.targets.contains_key(host) {
+            let warning = unasked_warning(runs, host, "it is no target here");
             let hint = format!("`ct init . -t {host}` makes it one");
             workspace.sink.warn(&warning.hint(hint));
         }
     }
 }
 
-fn unasked_warning(run: &RunId, host: &Host, why: &str) -> Error {
-    let message = format!("another machine may have sent points of {run} there, and {why}");
+fn unasked_warning(runs: &str, host: &Host, why: &str) -> Error {
+    let message = format!("another machine may have sent points of {runs} there, and {why}");
     Error::warning(message).on(host)
 }
 

@@ -99,10 +99,10 @@ impl Prospects {
         Ok(Self::ask(runner, records, commit, &files, &options))
     }
 
-    /// At most: a test for each script, the partitions' limits, and two that look for room.
+    /// At most: a test for each script, the partitions' limits, and three that look for room.
     pub fn commands_on(&self, host: &Host) -> usize {
         let for_room = if self.by_host.contains_key(host) {
-            2
+            3
         } else {
             0
         };

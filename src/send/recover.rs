@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::model::delivery::judge::{Fate, Fates, Judge};
 use crate::model::error::Result;
-use crate::model::journal::line::Line;
+use crate::model::journal::line::JournalLine;
 use crate::model::names::{Host, Token};
 use crate::model::run::attempt::OpenAttempt;
 use crate::remote::Runner;
@@ -73,7 +73,7 @@ pub fn confirm(
         submissions.extend(made.cloned());
         if is_open_in_journal(open.token()) && (made.is_some() || fate.made_no_job()) {
             let lines = outcomes.entry(open.host().clone()).or_default();
-            lines.push(Line::of_outcome(open.token(), made));
+            lines.push(JournalLine::of_outcome(open.token(), made));
         }
     }
     for (host, lines) in outcomes {

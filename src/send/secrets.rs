@@ -95,13 +95,13 @@ impl<'a> Secrets<'a> {
 
 /// A job that had a secret on another machine needs it here too, and gets it only on the user's word.
 fn require_named_here(spec: &JobSpec) -> Result<()> {
-    let mut names = &spec.env_of_other_machine - &spec.secret_names();
-    names.retain(|name| !spec.env.contains_key(name));
+    let mut names = &spec.of_other_machine.secrets - &spec.secret_names();
+    names.retain(|name| !spec.env.contains_key(name) && !spec.defaults.env.contains_key(name));
     if names.is_empty() {
         return Ok(());
     }
     let message = format!(
-        "{} got {} from another machine, so nothing was sent",
+        "{} had the secret {} on another machine, so nothing was sent",
         spec.label(),
         some_of(&names)
     );

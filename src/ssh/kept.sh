@@ -2,6 +2,9 @@
 # Runs the scripts that follow on stdin, each in a subshell. One starts after a line with the tag and
 # its size in bytes, so that a script which the connection cut short does not half run.
 
+# A script is too long to be exported.
+set +a
+
 read_script() {
     local word size count=-N LC_ALL=C
     # -n takes a system call for each byte, but older versions have nothing better.

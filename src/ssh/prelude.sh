@@ -3,6 +3,8 @@
 
 # With it, `cd lib` may enter another folder of that name.
 unset CDPATH
+# The login files may have set these options for the user's own shell.
+set +aCefu
 
 # A failed write means that ct has gone, and the script stops with it.
 mark() { printf '\036%s %s\n' "$tag" "$*" || exit; }

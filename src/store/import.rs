@@ -211,7 +211,7 @@ fn submission(line: JobLine, project: &Project, file: &ProjectFile) -> Option<Su
         pinned: false,
         pin_is_automatic: false,
         passed_env: Default::default(),
-        env_of_other_machine: Default::default(),
+        of_other_machine: Default::default(),
         options: Vec::new(),
         args: Vec::new(),
         env: Values::new(),

@@ -14,7 +14,7 @@ use super::run_files::{Stored, read_stored};
 use super::{file, to_json};
 use crate::model::error::Result;
 use crate::model::journal::bookmark::Bookmark;
-use crate::model::journal::line::Line;
+use crate::model::journal::line::JournalLine;
 use crate::model::names::Host;
 
 const BOOKMARKS: &str = "journals.json";
@@ -34,7 +34,7 @@ pub struct Bookmarks {
 }
 
 /// Some lines for a cluster's journal.
-pub struct Piece(PathBuf);
+pub struct QueuedLines(PathBuf);
 
 impl Bookmarks {
     pub fn has_other_machines(&self) -> bool {
@@ -66,7 +66,11 @@ impl Journals {
         file::replace(&self.folder.join(BOOKMARKS), &to_json(bookmarks)?)
     }
 
-    pub(super) fn enqueue(&self, host: &Host, lines: impl Iterator<Item = Line>) -> Result<()> {
+    pub(super) fn enqueue(
+        &self,
+        host: &Host,
+        lines: impl Iterator<Item = JournalLine>,
+    ) -> Result<()> {
         let last = self.queue(host).pop();
         let mut number = last.and_then(|piece| number_of(&piece.0)).unwrap_or(0);
         let mut lines = lines.peekable();
@@ -84,16 +88,18 @@ impl Journals {
     }
 
     /// The oldest first.
-    pub fn queue(&self, host: &Host) -> Vec<Piece> {
+    pub fn queue(&self, host: &Host) -> Vec<QueuedLines> {
         let entries = fs::read_dir(self.queue_folder(host)).into_iter().flatten();
         let paths = entries.flatten().map(|entry| entry.path());
         let numbered = paths.filter(|path| number_of(path).is_some());
         let sorted = numbered.sorted_by_key(|path| number_of(path));
-        sorted.map(Piece).collect()
+        sorted.map(QueuedLines).collect()
     }
 
     pub(super) fn clear_queue(&self, host: &Host) -> Result<()> {
-        self.queue(host).into_iter().try_for_each(Piece::remove)
+        self.queue(host)
+            .into_iter()
+            .try_for_each(QueuedLines::remove)
     }
 
     fn queue_folder(&self, host: &Host) -> PathBuf {
@@ -101,7 +107,7 @@ impl Journals {
     }
 }
 
-impl Piece {
+impl QueuedLines {
     pub fn lines(&self) -> Result<String> {
         file::read_text(&self.0)
     }

@@ -1,19 +1,17 @@
-//! Between a project's records and the clusters' journals: what it learns from the other machines',
-//! and what it has to add to its own.
+//! Takes what other machines have sent from their journals into the runs and the history.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use itertools::Itertools;
 
 use super::VERSION;
-use super::journals::Journals;
 use super::records::Records;
 use crate::model::error::Result;
-use crate::model::journal::bookmark::{Author, Bookmark, Reading};
-use crate::model::journal::line::{Entry, Header, Line};
-use crate::model::journal::news::News;
-use crate::model::names::{Host, Sha256, Token};
-use crate::model::run::ids::{PointId, RunId};
+use crate::model::journal::bookmark::{Author, Bookmark, JournalAnswer};
+use crate::model::journal::line::{Header, JournalEntry};
+use crate::model::journal::news::JournalNews;
+use crate::model::names::{Host, Token};
+use crate::model::run::ids::RunId;
 use crate::model::run::step::Step;
 use crate::model::run::submission::Submission;
 
@@ -21,8 +19,6 @@ use crate::model::run::submission::Submission;
 #[derive(Default)]
 pub struct Learnt {
     pub jobs: usize,
-    /// Those that it has changed.
-    pub runs: BTreeSet<RunId>,
     /// Another machine may be inside sbatch.
     pub has_open_attempts: bool,
     /// Another call will bring more.
@@ -31,7 +27,7 @@ pub struct Learnt {
 
 impl Records<'_> {
     /// The bookmark moves last, since reading a line twice does no harm.
-    pub fn learn(&mut self, host: &Host, reading: &Reading) -> Result<Learnt> {
+    pub fn learn(&mut self, host: &Host, reading: &JournalAnswer) -> Result<Learnt> {
         let old = self.bookmarks.hosts.get(host).cloned();
         let mut bookmark = match &old {
             Some(old) if old.clone == reading.clone => old.clone(),
@@ -40,12 +36,12 @@ impl Records<'_> {
         let mut learnt = Learnt::default();
         // With no runs to save them in, the lines must stay unread.
         if self.runs.damage.is_none() {
-            let progress = bookmark.advance(host, reading, |header| self.author_of(header, host));
-            for warning in &progress.warnings {
+            let new = bookmark.advance(host, reading, |header| self.author_of(header, host));
+            for warning in &new.warnings {
                 self.project.sink.warn(warning);
             }
-            learnt = self.take_in(News::of(progress.lines, &self.runs.outbox))?;
-            learnt.has_more = progress.has_more;
+            learnt = self.take_in(JournalNews::of(new.lines, &self.runs.outbox))?;
+            learnt.has_more = new.has_more;
         }
         let is_begun = old.as_ref().is_some_and(|old| old.own == bookmark.own);
         if !is_begun || !reading.journals.contains(&bookmark.own) {
@@ -62,16 +58,11 @@ impl Records<'_> {
         Ok(learnt)
     }
 
-    /// For the outcomes that the sender on the cluster has not written itself.
-    pub fn add_to_journal(&self, host: &Host, lines: Vec<Line>) -> Result<()> {
-        if !self.is_writable() || !self.bookmarks.hosts.contains_key(host) {
-            return Ok(());
+    /// For `ct init`, after which a journal that was left out may fit.
+    pub fn reconsider_journals(&mut self) {
+        for bookmark in self.bookmarks.hosts.values_mut() {
+            bookmark.others.retain(|_, cursor| !cursor.is_ignored);
         }
-        self.journals().enqueue(host, lines.into_iter())
-    }
-
-    pub fn journals(&self) -> Journals {
-        Journals::of(self.project)
     }
 
     /// As with a clone, the same remote or the same first commit shows that it is this project.
@@ -82,7 +73,7 @@ impl Records<'_> {
             || repo.is_shallow()
             || header.origin.is_some() && header.origin == self.origin_digest();
         let why = if header.version > VERSION {
-            "a newer ct wrote it; upgrade ct".to_owned()
+            return Author::NewerCt;
         } else if !is_of_project {
             format!("it is of another repository, called {}", header.project)
         } else if header.host == *host {
@@ -98,16 +89,11 @@ impl Records<'_> {
         Author::Stranger(why)
     }
 
-    fn origin_digest(&self) -> Option<Sha256> {
-        let repo = &self.project.repo;
-        let remote = repo.remote_for(&self.file.branch).ok()?;
-        Some(Sha256::of(repo.git.url_of(&remote).ok()?.as_bytes()))
-    }
-
     /// The runs are saved before the history, which says what is known.
-    fn take_in(&mut self, mut news: News) -> Result<Learnt> {
+    fn take_in(&mut self, mut news: JournalNews) -> Result<Learnt> {
         self.leave_out_what_is_known(&mut news.entries)?;
         let mut learnt = Learnt::default();
+        let mut has_outcomes = false;
         for run in &self.runs.outbox.runs {
             let is_confirmed = |token| {
                 let mut jobs = news.confirmed.iter();
@@ -115,10 +101,11 @@ impl Records<'_> {
             };
             let mut tokens = run.unconfirmed().map(|open| open.token());
             if tokens.any(|token| is_confirmed(token) || news.without_job.contains(token)) {
-                learnt.runs.insert(run.id.clone());
+                has_outcomes = true;
+                self.runs_learnt_of.insert(run.id.clone());
             }
         }
-        if news.entries.is_empty() && learnt.runs.is_empty() {
+        if news.entries.is_empty() && !has_outcomes {
             return Ok(learnt);
         }
         let steps = news.entries.iter().map(|entry| &entry.step);
@@ -127,22 +114,27 @@ impl Records<'_> {
         jobs.extend(steps.filter_map(Step::submission));
         learnt.jobs = jobs.len();
 
-        let id_of = |entry: &Entry| entry.run.as_ref().map(|run| run.id.clone());
+        let id_of = |entry: &JournalEntry| entry.run.as_ref().map(|run| run.id.clone());
         for (id, entries) in news.entries.into_iter().into_group_map_by(id_of) {
             if let Some(id) = id {
                 self.merge_into_run(&id, entries);
-                learnt.runs.insert(id);
+                self.runs_learnt_of.insert(id);
             }
         }
         let outbox = &mut self.runs.outbox;
         outbox.mark_unsent(|open| news.without_job.contains(open.token()));
         self.save_runs()?;
         self.record(&jobs)?;
+        if let Some(ledger) = &self.file.ledger {
+            for run in &mut self.runs.outbox.runs {
+                run.call_off(|step| step.is_sent_by(ledger));
+            }
+        }
         self.save_runs()?;
         Ok(learnt)
     }
 
-    fn leave_out_what_is_known(&self, entries: &mut Vec<Entry>) -> Result<()> {
+    fn leave_out_what_is_known(&self, entries: &mut Vec<JournalEntry>) -> Result<()> {
         let steps = entries.iter().map(|entry| &entry.step);
         let tokens = steps.clone().filter_map(Step::token).collect_vec();
         let mut known = self.history.made_by(&tokens)?;
@@ -156,7 +148,7 @@ impl Records<'_> {
         let tokens = known.iter().filter_map(|sent| sent.job.token.as_ref());
         let tokens: HashSet<_> = tokens.collect();
         let jobs: HashSet<_> = known.iter().map(Submission::named).collect();
-        entries.retain(|Entry { step, .. }| match step.token() {
+        entries.retain(|JournalEntry { step, .. }| match step.token() {
             Some(token) => !tokens.contains(token),
             None => step.job().is_some_and(|job| !jobs.contains(&job)),
         });
@@ -164,14 +156,14 @@ impl Records<'_> {
     }
 
     /// A run whose file is damaged costs only itself: the history still gets its jobs.
-    fn merge_into_run(&mut self, id: &RunId, entries: Vec<Entry>) {
+    fn merge_into_run(&mut self, id: &RunId, entries: Vec<JournalEntry>) {
         let mut run = match self.runs.load_or_new(id.clone()) {
             Ok(run) => run,
             Err(error) => return self.project.sink.warn(&error),
         };
         let last_sent_at = run.last_sent_at();
         let mut steps = Vec::new();
-        for Entry { run: theirs, step } in entries {
+        for JournalEntry { run: theirs, step } in entries {
             if let Some(theirs) = theirs {
                 let is_newer = step.sent_at() >= last_sent_at;
                 if is_newer || run.max.is_none() {
@@ -187,53 +179,5 @@ impl Records<'_> {
             .retain(|host| self.file.targets.contains_key(host));
         run.merge(steps);
         self.runs.outbox.put_in_place(run);
-    }
-
-    /// It starts with all that this machine has sent to `host` so far.
-    fn begin_journal(&self, host: &Host) -> Result<()> {
-        if !self.is_writable() {
-            return Ok(());
-        }
-        let repo = &self.project.repo;
-        let head = repo.commit("HEAD");
-        let header = Header {
-            version: VERSION,
-            project: self.file.name.clone(),
-            origin: self.origin_digest(),
-            first_commit: head.and_then(|head| repo.git.first_commit(&head).ok()),
-            host: host.clone(),
-            targets: self.file.targets.keys().cloned().collect(),
-        };
-        let mut lines = vec![Line::Header(header)];
-        lines.extend(self.own_steps_on(host)?);
-        self.journals().clear_queue(host)?;
-        self.journals().enqueue(host, lines.into_iter())
-    }
-
-    fn own_steps_on(&self, host: &Host) -> Result<Vec<Line>> {
-        let is_own = |step: &Step| {
-            step.spec.host == *host && !step.is_unsent() && !step.is_of_other_machine()
-        };
-        let mut lines = Vec::new();
-        let mut in_runs = HashSet::new();
-        // The history has the jobs of a run that cannot be read.
-        for run in self.runs.all(&mut Vec::new()).into_iter().rev() {
-            for step in run.steps.iter().filter(|step| is_own(step)) {
-                in_runs.extend(step.job());
-                lines.push(Line::of_step(Some(&run), step.clone()));
-            }
-        }
-        self.history.each_submission(|sent| {
-            if in_runs.contains(&sent.named()) {
-                return;
-            }
-            let spec = &sent.spec;
-            let point = PointId::first_free(&spec.path, &spec.args, &spec.env, |_| false);
-            let step = Step::of_submission(point, sent);
-            if is_own(&step) {
-                lines.push(Line::of_step(None, step));
-            }
-        })?;
-        Ok(lines)
     }
 }

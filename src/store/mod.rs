@@ -13,6 +13,7 @@ pub mod journals;
 mod learning;
 mod lines;
 mod lock;
+mod own_journal;
 pub mod project;
 pub mod project_file;
 pub mod records;

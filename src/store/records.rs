@@ -16,12 +16,12 @@ use super::shared_settings::SharedSettings;
 use super::toml_file::Document;
 use super::{Access, allowed_env, backing, file, format_1};
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::journal::line::Line;
+use crate::model::journal::line::JournalLine;
 use crate::model::names::{FileKey, ObjectId, RepoPath};
 use crate::model::project::ledger::{Entry, FileStatus, Forgotten, Ledger, SbatchFile};
 use crate::model::reference::NamedJob;
 use crate::model::run::PastJob;
-use crate::model::run::ids::SendNumber;
+use crate::model::run::ids::{RunId, SendNumber};
 use crate::model::run::submission::Submission;
 
 pub struct Records<'a> {
@@ -31,6 +31,8 @@ pub struct Records<'a> {
     pub history: History,
     pub runs: Runs,
     pub bookmarks: Bookmarks,
+    /// Those that the journals have changed.
+    pub runs_learnt_of: BTreeSet<RunId>,
     newest_send: SendNumber,
     /// The file with the ledger, as ct last read or wrote it.
     shared_file_bytes: Option<Vec<u8>>,
@@ -114,6 +116,7 @@ impl<'a> Records<'a> {
             history,
             runs,
             bookmarks: Journals::of(project).bookmarks()?,
+            runs_learnt_of: BTreeSet::new(),
             newest_send: SendNumber::default(),
             shared_file_bytes,
             lock,
@@ -256,7 +259,7 @@ impl<'a> Records<'a> {
     pub fn forget(&mut self, file: &FileKey) -> Result<()> {
         let unknown = self.runs.outbox.unconfirmed();
         let unknown = unknown.filter(|open| open.spec.file() == *file);
-        let lines = unknown.map(|open| Line::NoJob(open.token().clone()));
+        let lines = unknown.map(|open| JournalLine::NoJob(open.token().clone()));
         self.add_to_journal(&file.host, lines.collect())?;
         self.runs
             .outbox

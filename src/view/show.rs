@@ -20,7 +20,7 @@ use crate::model::run::values;
 use crate::model::slurm::job::Job;
 use crate::model::slurm::sbatch_option::SbatchOption;
 use crate::model::track::describe::tally;
-use crate::model::track::diagnosis::Diagnosis;
+use crate::model::track::diagnosis::{Advice, Diagnosis};
 use crate::model::track::label::Label;
 use crate::model::units::{brief, from_now};
 use crate::model::words::arguments;
@@ -69,7 +69,10 @@ impl<'a> Details<'a> {
             details: sent.map(|sent| &sent.job.details),
             parents: &inspection.parents,
         };
-        let advice = diagnosis.advice();
+        let advice = match inspection.newer_try(job) {
+            Some(newer) if job.state.has_failed() => Advice::for_newer_try(&newer),
+            _ => diagnosis.advice(),
+        };
         let metrics = &inspection.metrics;
         let numbers = metrics
             .columns

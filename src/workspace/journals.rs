@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Workspace;
 use crate::interrupt;
 use crate::model::error::{Error, Result, successes};
-use crate::model::journal::bookmark::Reading;
-use crate::model::journal::claim::{Claim, Stamp};
+use crate::model::journal::bookmark::JournalAnswer;
+use crate::model::journal::claim::{Claim, ClaimStamp};
 use crate::model::names::Host;
-use crate::model::run::ids::RunId;
 use crate::model::words::count;
 use crate::remote::Runner;
 use crate::remote::journal::{AddToJournal, JournalQuery, ReadJournals};
@@ -17,16 +16,14 @@ use crate::store::journals::{Bookmarks, Journals};
 use crate::store::project_file::ProjectFile;
 use crate::store::records::Records;
 
-pub type Readings = Vec<(Host, Reading)>;
+pub type JournalAnswers = Vec<(Host, JournalAnswer)>;
 
 /// What came of reading some clusters' journals to their ends.
 #[derive(Default)]
 pub struct Exchanged {
-    /// Those that another machine has changed.
-    pub runs: BTreeSet<RunId>,
     /// Where another machine may be inside sbatch.
     pub hosts_in_doubt: BTreeSet<Host>,
-    pub latest_claim: Stamp,
+    pub latest_claim: ClaimStamp,
     /// Of the hosts whose journals could not be read to their ends.
     pub errors: Vec<Error>,
 }
@@ -57,7 +54,7 @@ impl<'a> JournalReader<'a> {
     }
 
     /// In a call of its own to each. A host that fails adds to `errors`.
-    pub fn read(&self, hosts: &[Host], errors: &mut Vec<Error>) -> Readings {
+    pub fn read(&self, hosts: &[Host], errors: &mut Vec<Error>) -> JournalAnswers {
         let answers = fan_out(hosts, |host| {
             let operation = ReadJournals {
                 path: self.file.clone_on(host)?,
@@ -93,7 +90,7 @@ pub fn exchange_with(
 pub fn exchange(
     workspace: &Workspace,
     records: &mut Records,
-    mut readings: Readings,
+    mut readings: JournalAnswers,
 ) -> Result<Exchanged> {
     let hosts: Vec<_> = readings.iter().map(|(host, _)| host.clone()).collect();
     let mut exchanged = Exchanged::default();
@@ -103,7 +100,6 @@ pub fn exchange(
         for (host, reading) in readings {
             let learnt = records.learn(&host, &reading)?;
             *jobs.entry(host.clone()).or_default() += learnt.jobs;
-            exchanged.runs.extend(learnt.runs);
             exchanged.latest_claim = exchanged.latest_claim.max(reading.latest_claim);
             if learnt.has_open_attempts {
                 exchanged.hosts_in_doubt.insert(host.clone());
@@ -164,7 +160,7 @@ fn tell_of_jobs(workspace: &Workspace, host: &Host, jobs: usize) {
     }
 }
 
-/// For commands that only look. They leave the learning to any ct that holds the lock.
+/// For commands that do not hold the lock. They take it only if there is something to learn.
 impl Workspace {
     /// Costs a project that has one machine no call.
     pub fn learn_from_other_machines(&self) -> Result<()> {
@@ -194,9 +190,8 @@ impl Workspace {
             let bookmark = reader.bookmarks.hosts.get(host);
             bookmark.is_none_or(|bookmark| bookmark.is_behind(reading))
         });
-        if !readings.is_empty()
-            && let Some(mut records) = Records::lock_if_free(&project)?
-        {
+        if !readings.is_empty() {
+            let mut records = Records::lock(&project)?;
             errors.extend(exchange(self, &mut records, readings)?.errors);
         }
         for error in errors {
@@ -206,8 +201,8 @@ impl Workspace {
         Ok(())
     }
 
-    /// Takes in what came with the answer to another question, and makes no call.
-    pub fn learn_in_passing(&self, host: &Host, reading: &Reading) -> Result<()> {
+    /// Takes in what came with the answer to another question, with no call and no waiting.
+    pub fn learn_in_passing(&self, host: &Host, reading: &JournalAnswer) -> Result<()> {
         let project = self.project()?;
         if let Some(mut records) = Records::lock_if_free(&project)? {
             tell_of_jobs(self, host, records.learn(host, reading)?.jobs);

@@ -125,3 +125,26 @@ fn what_cannot_go_with_it_is_refused_with_the_reason() {
     world.ct("run @lr --each LR=3 --latest --wip").exits(2);
     world.ct("show @lr").prints("4 points");
 }
+
+#[test]
+fn new_points_that_cannot_be_sent_are_not_kept_without_their_options() {
+    let world = sweep();
+    world.write(
+        "hpc1/.down",
+        "ssh: connect to host hpc1: Connection refused",
+    );
+    world.ct("run @lr --each LR=3 --time 9 -y").exits(1);
+    world.remove("hpc1/.down");
+    world.ct("show @lr").ok().prints("4 points");
+}
+
+#[test]
+fn a_job_that_has_been_rerun_points_to_its_newer_try() {
+    let world = sweep();
+    world.end_job("hpc1:5001", "FAILED");
+    world.ct("show hpc1:5001").prints("ct rerun hpc1:5001");
+    world.ct("rerun @lr -y").ok();
+    world.ct("show hpc1:5001").prints("ct show hpc1:5005");
+    world.ct("show 5002 5004").prints("LR").lacks("arguments");
+    world.ct("kill hpc1").exits(2).says("ct kill --all hpc1");
+}

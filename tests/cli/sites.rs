@@ -183,3 +183,31 @@ fn a_result_that_another_ct_has_seen_is_not_lost() {
     world.sh(&format!("kill -CONT {}", waiter.id())).ok();
     assert!(waiter.wait().unwrap().success());
 }
+
+#[test]
+fn shell_options_of_the_login_files_do_not_reach_a_send() {
+    let world = World::new();
+    world.append("hpc1/.profile", "set -aCfu; export SHELLOPTS\n");
+    let sweep = "run hpc1 --wrap true --each N=$(seq -s, 150) --as n -y";
+    assert_eq!(world.ct(sweep).ok().lines().len(), 150);
+}
+
+#[test]
+fn the_row_that_slurm_keeps_of_a_refused_job_is_not_taken_for_it() {
+    let world = World::new().with_queues();
+    let sbatch = world.read("hpc1/bin/sbatch").replace(
+        "\necho \"$id\"",
+        "\nsed -i 's/PENDING/FAILED/; s/(null)/'\"$(echo \"$script\" | sed 's|/|\\\\/|g')/\" ~/replay/squeue-mine
+         echo 'sbatch: error: Requested node configuration is not available' >&2; exit 1",
+    );
+    world.write("hpc1/bin/sbatch", sbatch);
+    world
+        .ct("run hpc1 train -y")
+        .exits(1)
+        .says("sbatch refused");
+    assert!(
+        world
+            .read("hpc1/replay/squeue-mine")
+            .contains("train.sbatch")
+    );
+}

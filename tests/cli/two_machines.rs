@@ -134,6 +134,7 @@ fn of_two_machines_at_once_the_later_sends_and_the_earlier_stops() {
             .expect("another machine has begun to send the same")
             .exits(1);
         assert_eq!(sent.lines().len(), 2, "{second}");
+        world.ct("st").ok().lacks("not sent");
         world.ct(&format!("{first} -y")).prints_only("");
     }
 }
@@ -160,6 +161,45 @@ fn a_job_whose_sender_was_killed_is_found_by_the_other_machine() {
     world.ct(&wider).ok();
     world.ct("rerun @lr -y").exits(1).says("5 pending");
     assert_eq!(world.states_in_queue("hpc1").split(", ").count(), 5);
+}
+
+#[test]
+fn an_interrupted_run_with_no_name_knows_what_the_other_machine_has_moved() {
+    let world = sweep();
+    let unnamed = "run hpc1 train --each N=1,2 -y";
+    world.leave_room("hpc1", 1).ct(unnamed).exits(1);
+    world.desktop("rerun hpc1:5004 --on gpu1 -y").ok();
+    world.leave_room("hpc1", 9).ct(unnamed).ok();
+    assert_eq!(world.states_in_queue("hpc1").split(", ").count(), 5);
+}
+
+#[test]
+fn a_held_job_stays_so_while_another_machine_may_have_moved_it() {
+    let world = sweep();
+    let killer = r#"real "$@"; sed -i "/^5001</s/Priority/JobHeldUser/" ~/replay/squeue-mine
+        kill -9 "$(cat ~/../pid)"; sleep 1"#;
+    let scontrol = world.read("hpc1/bin/scontrol");
+    world.wrap("hpc1", "scontrol", killer);
+    world
+        .sh("echo $$ >../../pid; exec ct rerun hpc1:5001 --on gpu1 -y")
+        .exits(-1);
+    world.write("hpc1/bin/scontrol", scontrol);
+    world.ct("sync gpu1").ok();
+    world.write(
+        "gpu1/.down",
+        "ssh: connect to host gpu1: Connection refused",
+    );
+    world
+        .ct("sync hpc1")
+        .exits(1)
+        .says("hpc1:5001 may stay held");
+    assert!(world.states_in_queue("hpc1").starts_with("5001 HELD"));
+
+    // Its claim for that release must not stop the command's own sender.
+    world.remove("gpu1/.down");
+    let sent = world.ct("run gpu1 train --each LR=9 --as lr -y -- --lr {LR}");
+    sent.ok().prints_only("gpu1:5001\n");
+    assert!(world.states_in_queue("hpc1").starts_with("5001 PENDING"));
 }
 
 #[test]
@@ -211,7 +251,7 @@ fn one_machine_makes_no_call_for_the_journals() {
 #[test]
 fn a_journal_is_private_and_neither_has_a_secret_nor_gets_one_passed() {
     let world = World::new().with_queues();
-    world.target_setting("hpc1", "env = { HF = 'hunter2' }");
+    world.target_setting("hpc1", "env = { DATA = '/sets', HF_TOKEN = 'hunter4' }");
     world.set("API_KEY", "hunter3");
     world.ct("run hpc1 train --env API_KEY --as lr -y").ok();
     let journal = journal_of(&world, "laptop");
@@ -226,9 +266,28 @@ fn a_journal_is_private_and_neither_has_a_secret_nor_gets_one_passed() {
     world
         .desktop("rerun @lr -y")
         .exits(1)
-        .says("add --env API_KEY");
-    world.desktop("rerun @lr -y --env API_KEY").ok();
+        .says("add --env API_KEY --env HF_TOKEN");
+    world.set("HF_TOKEN", "other");
+    world
+        .desktop("rerun @lr -y --env API_KEY --env HF_TOKEN")
+        .ok();
     assert!(world.read("hpc1/5002/environment").contains("hunter3"));
+}
+
+#[test]
+fn a_rerun_keeps_the_other_machine_s_defaults_on_their_cluster() {
+    let world = World::new().with_queues();
+    world.target_setting("hpc1", "env = { DATA = '/sets' }\nsbatch = ['--account=a']");
+    world.submit("hpc1 train --as lr");
+    world.set_up_desktop();
+    for job in ["hpc1:5001", "hpc1:5002"] {
+        world.end_job(job, "FAILED");
+        world.desktop("rerun @lr -y").ok();
+        assert!(world.last_sbatch("hpc1").contains("--account=a"));
+    }
+    assert!(world.read("hpc1/5003/environment").contains("/sets"));
+    world.desktop("rerun @lr --on gpu1 -y").ok();
+    assert!(!world.last_sbatch("gpu1").contains("--account"));
 }
 
 #[test]
@@ -267,6 +326,7 @@ fn a_copy_of_the_project_s_folder_is_another_machine() {
 fn init_finds_a_clone_in_an_unusual_place_by_its_journal() {
     let world = World::new().with_queues();
     world.sh("mv ../../hpc1/demo ../../hpc1/elsewhere").ok();
+    world.sh("cp -R ../../hpc1/elsewhere ../../hpc1/demo").ok();
     world
         .sh("sed -i '/hpc1/,/path/s|~/demo|~/elsewhere|' .ct.toml")
         .ok();
@@ -286,6 +346,7 @@ fn a_torn_line_is_reported_once_and_costs_only_itself() {
     world.desktop("st").ok().says("2 lines of ~/.ct/journals/");
     world.desktop("st").ok().lacks("journal");
     world.ct("run @lr --each LR=4 -y").ok();
+    world.desktop("st").ok().lacks("journal");
     assert!(points_on_desktop(&world).ends_with("hpc1:5004"));
 
     // The others read a journal that has become shorter from its start.
@@ -305,11 +366,6 @@ fn a_foreign_journal_is_reported_once_and_left_out() {
     let of_other_repository = as_of_another_repository(&text);
     for (name, text, why) in [
         ("a", of_other_repository, "it is of another repository"),
-        (
-            "b",
-            text.replace("\"version\":3", "\"version\":4"),
-            "a newer ct",
-        ),
         ("c", text.replace("\"hpc1\"", "\"old1\""), "went to old1"),
         ("d", "x".repeat(2 << 20), "ct cannot have written"),
     ] {
@@ -317,6 +373,18 @@ fn a_foreign_journal_is_reported_once_and_left_out() {
         world.write(path.to_str().unwrap(), text);
         world.desktop("runs").ok().says(why).lacks("@theirs");
         world.desktop("runs").ok().lacks("journal").prints("@lr");
+    }
+    world.desktop("init . -y").ok().says("went to old1");
+
+    let newer = PathBuf::from(&own).with_file_name("b.jsonl");
+    let text = text.replace("\"version\":3", "\"version\":4");
+    world.write(newer.to_str().unwrap(), text);
+    for _ in 0..2 {
+        world
+            .desktop("runs")
+            .ok()
+            .says("a newer ct")
+            .lacks("@theirs");
     }
 }
 

@@ -80,6 +80,7 @@ pub fn set_up(
     }
     records.file.branch = upstream.branch;
     if !answers.dry_run {
+        records.reconsider_journals();
         errors.extend(exchange_with(workspace, &mut records, &with_clone, None)?.errors);
     }
     let mut skipped = start_ledger(&mut records, &on_origin, &added)?;

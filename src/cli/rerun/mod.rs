@@ -86,7 +86,7 @@ pub struct Args {
 }
 
 /// The run, what is wanted of it, and all that is known about its clusters.
-struct Prepared {
+struct Rerun {
     run: Run,
     command: Invocation,
     policy: Policy,
@@ -100,7 +100,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let mut records = Records::lock(&project)?;
     let mut typed = args.invocation();
     sending::give_after_its_meaning(ui, &records, &mut typed, after)?;
-    let Prepared {
+    let Rerun {
         run,
         mut command,
         mut policy,
@@ -176,7 +176,7 @@ fn prepare(
     records: &mut Records,
     typed: &Invocation,
     selection: &Result<Selection>,
-) -> Result<Prepared> {
+) -> Result<Rerun> {
     let mut command = typed.clone();
     let selection = selection.clone();
     let mut findings = Findings::default();
@@ -207,7 +207,7 @@ fn prepare(
         contact: Contact::Survey,
         claim: Claim::of_run(&run.id),
     };
-    Ok(Prepared {
+    Ok(Rerun {
         surveyed: send::survey(workspace, records, inquiry, findings)?,
         run,
         command,

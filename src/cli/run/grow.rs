@@ -10,7 +10,7 @@ use crate::cli::{Done, sending};
 use crate::model::error::{Error, Result};
 use crate::model::journal::claim::Claim;
 use crate::model::plan::facts::Origin;
-use crate::model::plan::growing::{Code, grow};
+use crate::model::plan::growing::{CodeOfPoints, grow};
 use crate::model::plan::request::{JobSettings, Pinning, Request, RerunWork, Work};
 use crate::model::plan::select::{Moves, Policy, Resend, Wanted};
 use crate::model::run::Run;
@@ -27,9 +27,9 @@ use crate::workspace::local_work::Edits;
 use crate::workspace::select::{self, Selection};
 
 /// The run, and all that is known about its clusters.
-struct Prepared {
+struct Growth {
     run: Run,
-    own_code: Code,
+    own_code: CodeOfPoints,
     surveyed: Surveyed,
 }
 
@@ -48,7 +48,7 @@ pub fn run(
     let mut records = Records::lock(&project)?;
     let mut command = options.invocation(texts([&selected.id]));
     sending::give_after_its_meaning(ui, &records, &mut command, after)?;
-    let Prepared {
+    let Growth {
         mut run,
         own_code,
         mut surveyed,
@@ -157,14 +157,14 @@ fn prepare(
     options: &Options,
     records: &mut Records,
     selected: &Run,
-) -> Result<Prepared> {
+) -> Result<Growth> {
     let mut findings = Findings::default();
     let stored = sending::load_run(workspace, records, &selected.id, &mut findings)?;
     let mut run = stored.unwrap_or_else(|| selected.clone());
     run.max = options.max.or(run.max);
     check_names(&run, options)?;
     send::fetch_commits_of(workspace, records, &run);
-    let own_code = Code::of(&run).ok_or_else(|| not_a_job(&run.id.to_string()))?;
+    let own_code = CodeOfPoints::of(&run).ok_or_else(|| not_a_job(&run.id.to_string()))?;
     let branch = own_code.branch.as_ref().unwrap_or(&records.file.branch);
     let points = run.points();
     let hosts = points.iter().map(|point| point.newest.spec.host.clone());
@@ -174,7 +174,7 @@ fn prepare(
         contact: Contact::Survey,
         claim: Claim::of_run(&run.id),
     };
-    Ok(Prepared {
+    Ok(Growth {
         surveyed: send::survey(workspace, records, inquiry, findings)?,
         run,
         own_code,
@@ -248,15 +248,15 @@ fn check_names(run: &Run, options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn code_of(origin: &Origin) -> Code {
-    Code {
+fn code_of(origin: &Origin) -> CodeOfPoints {
+    CodeOfPoints {
         commit: origin.commit.clone(),
         branch: Some(origin.branch.clone()),
         is_snapshot: origin.is_snapshot,
     }
 }
 
-fn note_if_code_has_moved(ui: &Ui, run: &Run, code: &Code, origin: &Origin) {
+fn note_if_code_has_moved(ui: &Ui, run: &Run, code: &CodeOfPoints, origin: &Origin) {
     if code.commit != origin.commit {
         ui.note(&format!(
             "new points run {}, as {} did; --latest takes {origin}, which is now {}",

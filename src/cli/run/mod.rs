@@ -198,7 +198,7 @@ fn survey(
         hosts,
         revision,
         contact,
-        claim: options.claim(),
+        claim: options.claim(&records.runs.outbox),
     };
     let is_of_origin = matches!(revision, Revision::TipOf(_));
     let (surveyed, edits) = side_by_side(

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::args::Args;
@@ -15,6 +16,7 @@ use crate::model::plan::request::{JobSettings, Pinning};
 use crate::model::plan::{grid, points_file, wrap};
 use crate::model::run::ids::{CommandKey, RunId};
 use crate::model::run::invocation::Invocation;
+use crate::model::run::outbox::Outbox;
 use crate::model::run::values::Values;
 use crate::model::words::texts;
 
@@ -95,10 +97,16 @@ impl<'a> Options<'a> {
         self.kind == SweepKind::NewFiles && !self.is_wip
     }
 
-    /// A run with no name is new to every other machine.
-    pub fn claim(&self) -> Claim {
+    /// With no name, the command starts a new run or goes on with one that was interrupted.
+    pub fn claim(&self, outbox: &Outbox) -> Claim {
+        let mut runs = Vec::from_iter(self.name.cloned().map(RunId::Named));
+        if self.name.is_none() && !self.is_of_new_files() {
+            let interrupted = outbox.interrupted(Timestamp::now()).into_iter();
+            let ids = interrupted.map(|earlier| earlier.run.id.clone());
+            runs.extend(ids.filter(|id| id.name().is_none()).unique());
+        }
         Claim {
-            run: self.name.cloned().map(RunId::Named),
+            runs,
             is_of_new_files: self.is_of_new_files(),
             ..Claim::default()
         }

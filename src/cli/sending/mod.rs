@@ -1,6 +1,7 @@
 //! What run, rerun and sync show and ask on their way through [`crate::send`].
 
 mod afterwards;
+mod later;
 pub mod spread;
 mod submit;
 

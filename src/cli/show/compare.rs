@@ -66,6 +66,10 @@ fn step_of(inspection: &Inspection) -> Result<Step> {
         );
         return Err(Error::new(ErrorKind::NoJob, message));
     };
+    let run = inspection.run.as_ref();
+    if let Some(step) = run.and_then(|run| run.step_of(&sent.named())) {
+        return Ok(step.clone());
+    }
     let spec = &sent.spec;
     let point = PointId::first_free(&spec.path, &spec.args, &spec.env, |_| false);
     Ok(Step::of_submission(point, sent))

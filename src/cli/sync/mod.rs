@@ -12,7 +12,7 @@ use crate::model::journal::claim::Claim;
 use crate::model::names::{Branch, Host};
 use crate::model::plan::code_change::CodeChange;
 use crate::model::plan::decision::Plan;
-use crate::remote::send::SetupRun;
+use crate::remote::checkout::SetupRun;
 use crate::send::{self, Contact, Findings, Inquiry, Revision, Surveyed};
 use crate::sink::Sink;
 use crate::store::records::Records;

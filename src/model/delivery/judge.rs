@@ -84,11 +84,11 @@ impl Judge {
                     Fate::submitted(open.submission(number, cluster), row, site_message)
                 }
                 Verdict::Unknown(why) => self
-                    .search(open, &why, evidence)
+                    .search(open, &why, evidence.listed_jobs().iter())
                     .unwrap_or_else(|| evidence.unknown(&why)),
                 // A site's wrapper may submit and then fail, so a refusal is looked up too.
                 Verdict::Refused(words) => self
-                    .search(open, &words, evidence)
+                    .search(open, &words, evidence.jobs_that_were_taken())
                     .unwrap_or_else(|| evidence.refused(words)),
             };
             if let Fate::Submitted(accepted) = &fate {
@@ -100,11 +100,13 @@ impl Judge {
     }
 
     /// Looks for the one job that only this attempt can have made. `None` if there is no such job.
-    fn search(&self, open: OpenAttempt, words: &str, evidence: &Evidence) -> Option<Fate> {
-        let mut candidates = evidence
-            .listed_jobs()
-            .iter()
-            .filter(|job| self.may_come_from(job, open.attempt));
+    fn search<'a>(
+        &self,
+        open: OpenAttempt,
+        words: &str,
+        jobs: impl Iterator<Item = &'a Job>,
+    ) -> Option<Fate> {
+        let mut candidates = jobs.filter(|job| self.may_come_from(job, open.attempt));
         let job = candidates.next()?;
         if candidates.any(|other| other.key(open.host()) != job.key(open.host())) {
             return Some(Fate::Unknown(format!(
@@ -148,6 +150,14 @@ fn own_row<'a>(
 impl Evidence {
     fn listed_jobs(&self) -> &[Job] {
         self.jobs.as_deref().unwrap_or_default()
+    }
+
+    /// Slurm can keep a row for a job that it has refused: one that failed with no node.
+    fn jobs_that_were_taken(&self) -> impl Iterator<Item = &Job> {
+        let is_refused = |job: &Job| job.state.as_str() == "FAILED" && !job.may_have_written();
+        self.listed_jobs()
+            .iter()
+            .filter(move |job| !is_refused(job))
     }
 
     fn unknown(&self, why: &str) -> Fate {

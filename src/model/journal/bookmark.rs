@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::claim::Stamp;
-use super::line::{Header, Line};
+use super::claim::ClaimStamp;
+use super::line::{Header, JournalLine};
 use crate::model::error::{Error, Warning};
 use crate::model::names::{Host, Token};
 use crate::model::words::count;
@@ -35,7 +35,7 @@ pub struct Cursor {
 }
 
 /// The answer of one look at a cluster's journals.
-pub struct Reading {
+pub struct JournalAnswer {
     pub clone: String,
     pub journals: BTreeSet<Token>,
     /// Of those that have grown.
@@ -43,7 +43,7 @@ pub struct Reading {
     /// The cluster's words about those that it cannot read.
     pub troubles: Vec<String>,
     /// Of the claims on what the command is about.
-    pub latest_claim: Stamp,
+    pub latest_claim: ClaimStamp,
 }
 
 pub struct Chunk {
@@ -58,14 +58,15 @@ pub enum Author {
     Project,
     /// The same for another target that shares the home folder.
     OtherTarget,
+    NewerCt,
     /// With why it cannot be used.
     Stranger(String),
 }
 
 /// What a reading had that is new.
 #[derive(Default)]
-pub struct Progress {
-    pub lines: Vec<Line>,
+pub struct NewLines {
+    pub lines: Vec<JournalLine>,
     pub warnings: Vec<Warning>,
     /// Another call will bring more.
     pub has_more: bool,
@@ -89,7 +90,7 @@ impl Bookmark {
     }
 
     /// Whether [`Self::advance`] would have anything to do.
-    pub fn is_behind(&self, reading: &Reading) -> bool {
+    pub fn is_behind(&self, reading: &JournalAnswer) -> bool {
         let is_new = |chunk: &Chunk| {
             let cursor = self.others.get(&chunk.journal);
             let is_known_tear = cursor.is_some_and(|cursor| cursor.has_torn_end);
@@ -105,13 +106,13 @@ impl Bookmark {
     pub fn advance(
         &mut self,
         host: &Host,
-        reading: &Reading,
+        reading: &JournalAnswer,
         author_of: impl Fn(&Header) -> Author,
-    ) -> Progress {
-        let mut progress = Progress::default();
+    ) -> NewLines {
+        let mut new = NewLines::default();
         for words in &reading.troubles {
             let warning = Error::warning("a journal in ~/.ct/journals cannot be read");
-            progress.warnings.push(warning.quoting(words).on(host));
+            new.warnings.push(warning.quoting(words).on(host));
         }
         self.others
             .retain(|name, _| reading.journals.contains(name));
@@ -120,11 +121,11 @@ impl Bookmark {
                 host,
                 path: format!("~/.ct/journals{}/{}.jsonl", self.clone, chunk.journal),
                 cursor: self.others.entry(chunk.journal.clone()).or_default(),
-                progress: &mut progress,
+                new: &mut new,
             };
             reader.read(chunk, &author_of);
         }
-        progress
+        new
     }
 }
 
@@ -132,7 +133,7 @@ struct ChunkReader<'a> {
     host: &'a Host,
     path: String,
     cursor: &'a mut Cursor,
-    progress: &'a mut Progress,
+    new: &'a mut NewLines,
 }
 
 impl ChunkReader<'_> {
@@ -143,7 +144,7 @@ impl ChunkReader<'_> {
         }
         // Another ct on this machine has read on meanwhile.
         if chunk.start != self.cursor.bytes {
-            self.progress.has_more = true;
+            self.new.has_more = true;
             return;
         }
         let last_newline = chunk.bytes.iter().rposition(|&byte| byte == b'\n');
@@ -153,15 +154,17 @@ impl ChunkReader<'_> {
             return self.ignore("it has a line that ct cannot have written");
         }
         let mut torn = 0;
-        for bytes in whole.split(|&byte| byte == b'\n') {
-            match Line::parse(bytes) {
-                Some(Line::Header(header)) => match author_of(&header) {
+        for (position, bytes) in whole.split(|&byte| byte == b'\n').enumerate() {
+            match JournalLine::parse(bytes) {
+                Some(JournalLine::Header(header)) => match author_of(&header) {
                     Author::Project => self.cursor.targets = header.targets,
                     Author::OtherTarget => return self.cursor.is_ignored = true,
+                    Author::NewerCt => return self.ask_for_upgrade(),
                     Author::Stranger(why) => return self.ignore(&why),
                 },
-                Some(line) if line.fits(self.host) => self.progress.lines.push(line),
+                Some(line) if line.fits(self.host) => self.new.lines.push(line),
                 _ if bytes.trim_ascii().is_empty() => {}
+                _ if position == 0 && self.cursor.has_torn_end => {}
                 _ => torn += 1,
             }
         }
@@ -171,7 +174,7 @@ impl ChunkReader<'_> {
         torn += usize::from(has_torn_end && !is_known);
         self.cursor.has_torn_end = has_torn_end;
         self.cursor.bytes += whole.len() as u64;
-        self.progress.has_more |= is_full;
+        self.new.has_more |= is_full;
         if torn > 0 {
             self.warn_of_torn_lines(torn);
         }
@@ -180,7 +183,15 @@ impl ChunkReader<'_> {
     fn ignore(&mut self, why: &str) {
         self.cursor.is_ignored = true;
         let warning = Error::warning(format!("{} is left out, since {why}", self.path));
-        self.progress.warnings.push(warning.on(self.host));
+        let warning = warning.hint("`ct init .` looks at it again");
+        self.new.warnings.push(warning.on(self.host));
+    }
+
+    /// Each time, since the journal is read once that is done.
+    fn ask_for_upgrade(&mut self) {
+        let message = "another machine has a newer ct, so this one cannot tell what that has sent";
+        let warning = Error::warning(message).hint("upgrade ct");
+        self.new.warnings.push(warning.on(self.host));
     }
 
     fn warn_of_torn_lines(&mut self, torn: usize) {
@@ -191,6 +202,6 @@ impl ChunkReader<'_> {
         );
         let hint = format!("compare `ct runs` with `ct st -a {}`", self.host);
         let warning = Error::warning(message).hint(hint);
-        self.progress.warnings.push(warning.on(self.host));
+        self.new.warnings.push(warning.on(self.host));
     }
 }

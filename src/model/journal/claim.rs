@@ -13,20 +13,20 @@ use crate::model::run::ids::RunId;
 
 #[derive(Clone, Default)]
 pub struct Claim {
-    pub run: Option<RunId>,
+    pub runs: Vec<RunId>,
     /// `ct run all`
     pub is_of_new_files: bool,
-    pub stamp: Stamp,
+    pub stamp: ClaimStamp,
 }
 
 /// Orders the claims. It follows the clock, so that a new one is usually the latest at once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Stamp(pub u64);
+pub struct ClaimStamp(pub u64);
 
 impl Claim {
     pub fn of_run(id: &RunId) -> Self {
         Self {
-            run: Some(id.clone()),
+            runs: vec![id.clone()],
             ..Self::default()
         }
     }
@@ -34,7 +34,7 @@ impl Claim {
     /// What it is about, as parts of file names.
     pub fn subjects(&self) -> Vec<String> {
         let mut subjects = Vec::new();
-        if let Some(id) = &self.run {
+        for id in &self.runs {
             let digest = Sha256::of(id.to_string().as_bytes());
             subjects.push(format!("{:.16}", digest.as_str()));
         }
@@ -45,7 +45,7 @@ impl Claim {
     }
 }
 
-impl Stamp {
+impl ClaimStamp {
     /// Its random part keeps two machines that pass the same claim from getting the same.
     pub fn after(other: Self) -> Self {
         let now = u64::try_from(Timestamp::now().as_nanosecond()).unwrap_or(0);
@@ -54,7 +54,7 @@ impl Stamp {
 }
 
 /// With all its digits, so that the names of claims sort as their stamps do.
-impl fmt::Display for Stamp {
+impl fmt::Display for ClaimStamp {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "{:020}", self.0)
     }

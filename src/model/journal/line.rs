@@ -12,10 +12,10 @@ use crate::model::slurm::job_id::JobId;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Line {
+pub enum JournalLine {
     Header(Header),
     /// Written just before sbatch is called. A job from before the journal began is sent already.
-    Entry(Box<Entry>),
+    Entry(Box<JournalEntry>),
     /// What an entry's attempt came to.
     Job(MadeJob),
     NoJob(Token),
@@ -36,7 +36,7 @@ pub struct Header {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Entry {
+pub struct JournalEntry {
     /// `None` for a job from before ct kept runs.
     pub run: Option<RunSettings>,
     pub step: Step,
@@ -57,16 +57,14 @@ pub struct MadeJob {
     pub cluster: Option<SlurmCluster>,
 }
 
-impl Line {
-    pub fn of_step(run: Option<&Run>, mut step: Step) -> Self {
-        // A secret need not have a name that looks like one, and a rerun takes these anew.
-        step.spec.defaults.env.clear();
+impl JournalLine {
+    pub fn of_step(run: Option<&Run>, step: Step) -> Self {
         let run = run.map(|run| RunSettings {
             id: run.id.clone(),
             max: run.max,
             spread_over: run.spread_over.clone(),
         });
-        Self::Entry(Box::new(Entry { run, step }))
+        Self::Entry(Box::new(JournalEntry { run, step }))
     }
 
     pub fn of_outcome(token: &Token, made: Option<&Submission>) -> Self {

@@ -4,32 +4,32 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
-use super::line::{Entry, Line, MadeJob};
+use super::line::{JournalEntry, JournalLine, MadeJob};
 use crate::model::names::Token;
 use crate::model::run::outbox::Outbox;
 use crate::model::run::step::{Step, StepState};
 use crate::model::run::submission::Submission;
 
-pub struct News {
+pub struct JournalNews {
     /// Of attempts and jobs that are not open here, each with its outcome if that has come too.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<JournalEntry>,
     /// The jobs of attempts that are open here.
     pub confirmed: Vec<Submission>,
     /// The attempts that are known to have made none.
     pub without_job: HashSet<Token>,
 }
 
-impl News {
-    pub fn of(lines: Vec<Line>, outbox: &Outbox) -> Self {
+impl JournalNews {
+    pub fn of(lines: Vec<JournalLine>, outbox: &Outbox) -> Self {
         let mut entries = Vec::new();
         let mut jobs = HashMap::new();
         let mut without_job = HashSet::new();
         for line in lines {
             match line {
-                Line::Header(_) => {}
-                Line::Job(job) => drop(jobs.insert(job.token.clone(), job)),
-                Line::NoJob(token) => drop(without_job.insert(token)),
-                Line::Entry(entry) => {
+                JournalLine::Header(_) => {}
+                JournalLine::Job(job) => drop(jobs.insert(job.token.clone(), job)),
+                JournalLine::NoJob(token) => drop(without_job.insert(token)),
+                JournalLine::Entry(entry) => {
                     jobs.extend(job_of(&entry.step).map(|job| (job.token.clone(), job)));
                     entries.push(*entry);
                 }
@@ -50,7 +50,7 @@ impl News {
             add_outcome(&mut entry.step, &jobs);
             entry.step.mark_as_of_other_machine();
         }
-        let identity = |entry: &Entry| (entry.step.token().cloned(), entry.step.job());
+        let identity = |entry: &JournalEntry| (entry.step.token().cloned(), entry.step.job());
         Self {
             entries: entries.into_iter().unique_by(identity).collect(),
             confirmed,

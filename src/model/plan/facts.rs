@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::{Branch, Host, ObjectId, RemoteName, RepoPath};
-use crate::model::project::ledger::{Content, FileStatus, Ledger, SbatchFile, Status};
+use crate::model::project::ledger::{FileStatus, Ledger, SbatchFile};
 use crate::model::project::target::Target;
 use crate::model::run::outbox::Outbox;
 use crate::model::run::pin::{PINS, Pin};
@@ -115,13 +115,8 @@ impl Facts<'_> {
         Some(self.outbox.file_status(file, self.ledger?))
     }
 
-    /// Whether another run has sent the new file that `step` is waiting to send.
     pub fn ledger_has_sent(&self, step: &Step) -> bool {
-        let (Some(ledger), Some(sha256)) = (self.ledger, step.spec.ledger_sha256()) else {
-            return false;
-        };
-        let status = ledger.status_of(&step.spec.file(), &Content::Sha256(sha256.clone()));
-        step.is_unsent() && step.is_for_new_file && status == Some(Status::Submitted)
+        self.ledger.is_some_and(|ledger| step.is_sent_by(ledger))
     }
 
     /// The new and changed files for `hosts`.

@@ -8,10 +8,10 @@ use super::facts::Facts;
 use super::job::{Place, PlannedJob};
 use super::points::{SweepKind, WantedPoint};
 use super::request::{FileWork, Pinning, Request};
-use super::select::{Due, Selection, Why};
+use super::select::{Due, DueSteps, Why};
 use crate::model::error::{Error, Result};
 use crate::model::run::point::Point;
-use crate::model::run::spec::{Defaults, JobSpec};
+use crate::model::run::spec::{Defaults, JobSpec, OtherSettings};
 use crate::model::run::step::{Need, Step};
 use crate::model::run::values;
 
@@ -23,7 +23,7 @@ pub(super) struct FilePlanner<'a> {
 
 impl FilePlanner<'_> {
     /// Under `run all`, a file that cannot be sent costs only itself, and adds to `errors`.
-    pub fn jobs(&self, selection: &Selection, errors: &mut Vec<Error>) -> Result<Vec<PlannedJob>> {
+    pub fn jobs(&self, selection: &DueSteps, errors: &mut Vec<Error>) -> Result<Vec<PlannedJob>> {
         let points = self.request.run.points();
         let due = selection
             .due
@@ -100,7 +100,7 @@ impl FilePlanner<'_> {
             pinned: is_pinned,
             pin_is_automatic: false,
             passed_env: settings.passed_env.clone(),
-            env_of_other_machine: BTreeSet::new(),
+            of_other_machine: OtherSettings::default(),
             options: values::fill_options(&settings.options, &wanted.values),
             args: wanted.args.clone(),
             run_name: self.request.run.id.name().cloned(),

@@ -17,13 +17,13 @@ use crate::model::run::values::{self, Values};
 
 /// The code that new points run.
 #[derive(Clone)]
-pub struct Code {
+pub struct CodeOfPoints {
     pub commit: ObjectId,
     pub branch: Option<Branch>,
     pub is_snapshot: bool,
 }
 
-impl Code {
+impl CodeOfPoints {
     /// That of the run's newest job.
     pub fn of(run: &Run) -> Option<Self> {
         let steps = run.steps.iter();
@@ -43,7 +43,7 @@ impl Code {
 pub fn grow(
     run: &mut Run,
     rows: &[Values],
-    code: &Code,
+    code: &CodeOfPoints,
     commits: &dyn Commits,
 ) -> Result<Vec<PointId>> {
     let before = run.clone();
@@ -119,7 +119,7 @@ fn step_like(model: &Point, values: &Values, run: &Run) -> Step {
     }
 }
 
-fn give_code(spec: &mut JobSpec, code: &Code, commits: &dyn Commits) -> Result<()> {
+fn give_code(spec: &mut JobSpec, code: &CodeOfPoints, commits: &dyn Commits) -> Result<()> {
     if spec.commit == code.commit && spec.snapshot == code.is_snapshot {
         return Ok(());
     }

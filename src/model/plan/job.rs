@@ -72,6 +72,7 @@ impl PlannedJob {
     pub(super) fn new(mut step: Step, place: Place, script: &str, facts: &Facts) -> Result<Self> {
         let spec = &mut step.spec;
         if let Some(target) = facts.targets.get(&spec.host) {
+            let target = target.on_top_of(&spec.of_other_machine);
             spec.defaults = target.defaults_for(script, &spec.options, &spec.env);
         }
         let mut directives = Directives::read(script, &spec.all_options());

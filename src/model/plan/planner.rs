@@ -13,7 +13,7 @@ use super::parents::{Earlier, ParentFinder};
 use super::points::SweepKind;
 use super::request::{FileWork, Request, RerunWork, Work};
 use super::rerun::RerunPlanner;
-use super::select::{Due, Selection, Why, select};
+use super::select::{Due, DueSteps, Why, select};
 use super::{lanes, logs, moving};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::Host;
@@ -58,7 +58,7 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
-    fn note_what_stays(&mut self, selection: &Selection) {
+    fn note_what_stays(&mut self, selection: &DueSteps) {
         let plan = &mut self.plan;
         plan.command = self.request.command.clone();
         plan.allows_dirty = self.request.settings.allows_dirty;
@@ -79,7 +79,7 @@ impl Planner<'_> {
         }
     }
 
-    fn add_files(&mut self, work: &FileWork, selection: &Selection) -> Result<()> {
+    fn add_files(&mut self, work: &FileWork, selection: &DueSteps) -> Result<()> {
         if work.kind == SweepKind::NewFiles && !self.facts.origin.is_snapshot {
             self.plan.is_of_new_files = true;
             self.plan.advance = work.hosts.iter().cloned().collect();

@@ -8,6 +8,7 @@ use itertools::Itertools;
 use super::grid::{MOST_JOBS, TOO_MANY_HINT};
 use crate::model::error::{Error, Result};
 use crate::model::run::values::{self, Values};
+use crate::model::words::is_variable;
 
 pub fn parse(text: &str) -> Result<Vec<Values>> {
     let delimiter = delimiter(text);
@@ -93,7 +94,7 @@ pub fn check_has_header(points: &[Values], words: &[String]) -> Result<()> {
     let Some(Ok(name)) = points.first().map(|point| point.keys().exactly_one()) else {
         return Ok(());
     };
-    let is_word = |text: &String| values::is_variable(text) && text.contains(char::is_lowercase);
+    let is_word = |text: &String| is_variable(text) && text.contains(char::is_lowercase);
     let is_list = is_word(name) && points.iter().flat_map(Values::values).all(is_word);
     if !is_list || words.iter().any(|word| values::is_used_in(word, name)) {
         return Ok(());

@@ -113,7 +113,7 @@ impl<'a> RerunPlanner<'a> {
         spec.passed_env.extend(settings.passed_env.iter().cloned());
         spec.continues = settings.continues.unwrap_or(spec.continues);
         if let Some(host) = self.request.policy.destination(&old.point) {
-            spec.host = host.clone();
+            spec.move_to(host);
         }
         if let Some(args) = &self.work.args {
             self.check_wrapping(args, old)?;

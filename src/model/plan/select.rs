@@ -58,7 +58,7 @@ pub enum Moves {
 }
 
 #[derive(Default)]
-pub struct Selection<'a> {
+pub struct DueSteps<'a> {
     pub due: Vec<Due<'a>>,
     pub left_alone: Vec<LeftAlone<'a>>,
     /// The points that may have a job on its way.
@@ -95,20 +95,20 @@ pub enum Why {
     NotAsked,
 }
 
-pub fn select<'a>(run: &'a Run, states: &JobStates, policy: &Policy) -> Selection<'a> {
+pub fn select<'a>(run: &'a Run, states: &JobStates, policy: &Policy) -> DueSteps<'a> {
     let points = run.points();
-    let mut selector = Selector {
+    let mut finder = DueFinder {
         states,
         policy,
-        selection: Selection::default(),
+        selection: DueSteps::default(),
     };
     for wanted in &policy.wanted {
         match wanted {
-            Wanted::Point(id) => selector.select_point(points.get(id), None),
-            Wanted::Job(job) => selector.select_job(job, run, &points),
+            Wanted::Point(id) => finder.select_point(points.get(id), None),
+            Wanted::Job(job) => finder.select_job(job, run, &points),
         }
     }
-    selector.selection
+    finder.selection
 }
 
 impl Wanted {
@@ -175,13 +175,13 @@ impl Policy {
     }
 }
 
-struct Selector<'a, 'b> {
+struct DueFinder<'a, 'b> {
     states: &'b JobStates,
     policy: &'b Policy,
-    selection: Selection<'a>,
+    selection: DueSteps<'a>,
 }
 
-impl<'a> Selector<'a, '_> {
+impl<'a> DueFinder<'a, '_> {
     /// `within` narrows it to some tasks of an array.
     fn select_point(&mut self, point: Option<&Point<'a>>, within: Option<&BTreeSet<u32>>) {
         let Some(point) = point else {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Deserializer};
 
 use crate::model::remote_path::RemotePath;
-use crate::model::run::spec::Defaults;
+use crate::model::run::spec::{Defaults, OtherSettings};
 use crate::model::run::values::{self, Values};
 use crate::model::secrets;
 use crate::model::slurm::directives::Directives;
@@ -96,6 +96,18 @@ impl Target {
         let own = NamedOptions::of("", &self.sbatch);
         options.retain(|option| !own.overrules(option));
         self.sbatch.splice(..0, options);
+    }
+
+    pub fn on_top_of(&self, other: &OtherSettings) -> Self {
+        let mut target = self.clone();
+        target.add_defaults(other.options.clone());
+        target.env = other.env.clone();
+        // A masked value would be read from this computer's environment.
+        target.env.retain(|name, value| {
+            !secrets::is_secret_variable(name, value) && value != secrets::MASK
+        });
+        target.env.extend(self.env.clone());
+        target
     }
 
     /// sbatch lets the command line beat the script, so a default that either sets is left out.

@@ -36,7 +36,7 @@ impl Run {
                     continue;
                 }
                 if !own.is_unsent() {
-                    own.is_sent_by_other_machine = true;
+                    own.is_superseded = true;
                     continue;
                 }
                 own.tasks = own.tasks_without(other);
@@ -58,7 +58,9 @@ impl Run {
             if !steps.iter().any(Step::is_of_other_machine) {
                 continue;
             }
-            let sorted = steps.iter().sorted_by_key(|step| age_rank(step, &steps));
+            let sorted = steps
+                .iter()
+                .sorted_by_key(|step| (age_rank(step, &steps), step.token()));
             for (at, step) in positions.into_iter().zip(sorted) {
                 self.steps[at] = step.clone();
             }

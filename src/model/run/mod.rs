@@ -254,7 +254,7 @@ impl Run {
             if !step.unconfirmed().is_some_and(&made_no_job) {
                 return true;
             }
-            let is_due_here = !step.is_of_other_machine() && !step.is_sent_by_other_machine;
+            let is_due_here = !step.is_of_other_machine() && !step.is_superseded;
             step.state = StepState::Unsent;
             is_due_here
         });

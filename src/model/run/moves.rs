@@ -45,6 +45,11 @@ impl OldJobs {
     pub fn to_release(&self, steps: &[Step]) -> Vec<Hold> {
         let mut holds = self.held.clone();
         holds.retain(|hold| new_step_of(&hold.job, steps).is_none_or(Step::is_unsent));
+        // Another machine's may come before a step that is planned here.
+        let on_their_way = steps.iter().filter(|step| step.unconfirmed().is_some());
+        for old in on_their_way.filter_map(|step| step.replaces.as_ref()) {
+            holds.retain(|hold| !hold.job.overlaps(old));
+        }
         holds
     }
 

@@ -48,9 +48,25 @@ pub struct JobSpec {
     /// `--env`: the names alone, since the values are read anew for each send.
     #[serde(default)]
     pub passed_env: BTreeSet<String>,
-    /// The same on the machine that sent it. The word of a cluster's journal passes nothing from here.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub env_of_other_machine: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "OtherSettings::is_empty")]
+    pub of_other_machine: OtherSettings,
+}
+
+/// What a job had from the settings of another machine, and so also its later tries.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct OtherSettings {
+    /// Their names. The word of a cluster's journal passes nothing from this machine.
+    pub secrets: BTreeSet<String>,
+    /// These two are defaults for the same cluster, and this machine's own win.
+    pub options: Vec<SbatchOption>,
+    pub env: Values,
+}
+
+impl OtherSettings {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// Those of a target's defaults that apply to one job.
@@ -97,6 +113,24 @@ impl JobSpec {
         }
         names.retain(|name| !self.env.contains_key(name));
         names
+    }
+
+    pub(super) fn mark_as_of_other_machine(&mut self) {
+        let secrets = self.secret_names();
+        let other = &mut self.of_other_machine;
+        other.options.clone_from(&self.defaults.options);
+        other.env.clone_from(&self.defaults.env);
+        other.env.retain(|name, _| !secrets.contains(name));
+        other.secrets.extend(secrets);
+        self.passed_env.clear();
+    }
+
+    pub fn move_to(&mut self, host: &Host) {
+        if self.host != *host {
+            self.host = host.clone();
+            self.of_other_machine.options.clear();
+            self.of_other_machine.env.clear();
+        }
     }
 
     /// The content that the ledger is to record.

@@ -10,6 +10,7 @@ use super::ids::PointId;
 use super::spec::JobSpec;
 use super::submission::{SentJob, Submission};
 use crate::model::names::Token;
+use crate::model::project::ledger::{Content, Ledger, Status};
 use crate::model::reference::NamedJob;
 use crate::model::slurm::job_id::Tasks;
 use crate::model::slurm::sbatch_option::SbatchOption;
@@ -41,9 +42,10 @@ pub struct Step {
     pub is_for_new_file: bool,
     /// The folder of the try before, relative to the clone. Another pin gets copies of its files.
     pub inherits: Option<String>,
-    /// While ct did not know what came of it. So it is not due again if it has made no job.
+    /// Another machine has sent the same while ct did not know what came of it. So it is not due
+    /// again if it has made no job.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_sent_by_other_machine: bool,
+    pub is_superseded: bool,
     pub state: StepState,
 }
 
@@ -82,7 +84,7 @@ impl Step {
             has_lost_old_job: false,
             is_for_new_file: false,
             inherits: None,
-            is_sent_by_other_machine: false,
+            is_superseded: false,
             state: StepState::Unsent,
         }
     }
@@ -102,6 +104,15 @@ impl Step {
 
     pub fn is_unsent(&self) -> bool {
         matches!(self.state, StepState::Unsent)
+    }
+
+    /// Whether another run has sent the new file that it is waiting to send.
+    pub fn is_sent_by(&self, ledger: &Ledger) -> bool {
+        let Some(sha256) = self.spec.ledger_sha256() else {
+            return false;
+        };
+        let status = ledger.status_of(&self.spec.file(), &Content::Sha256(sha256.clone()));
+        self.is_unsent() && self.is_for_new_file && status == Some(Status::Submitted)
     }
 
     pub fn unconfirmed(&self) -> Option<OpenAttempt<'_>> {
@@ -145,7 +156,7 @@ impl Step {
         }
     }
 
-    /// For a step from a journal. Each machine counts its own sends, and names its own secrets.
+    /// For a step from a journal. Each machine counts its own sends.
     pub fn mark_as_of_other_machine(&mut self) {
         let (send, details) = match &mut self.state {
             StepState::Unsent => return,
@@ -154,8 +165,7 @@ impl Step {
         };
         *send = None;
         details.is_of_other_machine = true;
-        let spec = &mut self.spec;
-        spec.env_of_other_machine.append(&mut spec.passed_env);
+        self.spec.mark_as_of_other_machine();
     }
 
     pub fn job(&self) -> Option<NamedJob> {

@@ -6,14 +6,10 @@ use itertools::Itertools;
 
 use crate::model::error::Error;
 use crate::model::slurm::sbatch_option::SbatchOption;
+use crate::model::words::is_variable;
 
 /// Environment variables, by name.
 pub type Values = BTreeMap<String, String>;
-
-pub fn is_variable(name: &str) -> bool {
-    name.starts_with(|c: char| !c.is_ascii_digit())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-}
 
 /// Fails unless ct can give a job a variable of this name.
 pub fn check_name(name: &str) -> Result<(), Error> {

@@ -245,8 +245,13 @@ impl Job {
 
     /// Of a row with several tasks, some may not be, and Slurm then lists their reasons too.
     pub fn is_held(&self) -> bool {
+        self.state.is_waiting() && self.has_hold()
+    }
+
+    /// On a job that is running, it takes effect if the job is requeued.
+    pub fn has_hold(&self) -> bool {
         let reasons = self.reason.as_deref().unwrap_or("");
-        self.state.is_waiting() && reasons.contains("JobHeld")
+        self.state.is_live() && reasons.contains("JobHeld")
     }
 
     pub fn restart_count(&self) -> u32 {

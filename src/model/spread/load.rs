@@ -17,9 +17,11 @@ use crate::model::slurm::job::Job;
 use crate::model::track::states::JobStates;
 
 /// A job that waits for one of these would not start in free room, so it says nothing against room.
-const REASONS_OF_ITS_OWN: [&str; 5] = [
+const REASONS_OF_ITS_OWN: [&str; 7] = [
     "None",
     "Dependency",
+    "DependencyNeverSatisfied",
+    "JobArrayTaskLimit",
     "BeginTime",
     "JobHeldUser",
     "JobHeldAdmin",

@@ -31,6 +31,11 @@ pub struct Advice {
 }
 
 impl Advice {
+    /// Another rerun would do the work twice.
+    pub fn for_newer_try(newer: &JobRef) -> Self {
+        Self::with_remark(format!("ct show {}", pasteable(newer)), "its newer try")
+    }
+
     fn plain(command: String) -> Self {
         Self {
             command,

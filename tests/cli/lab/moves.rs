@@ -111,3 +111,24 @@ fn one_waiting_task_moves_and_the_others_stay_free() {
     assert_eq!(world.queue("hpc1", "%T %K"), ["CANCELLED 2", "PENDING 1,3"]);
     assert_eq!(world.queue("gpu1", "%T %K"), ["PENDING 2"]);
 }
+
+#[test]
+#[ignore = "needs real Slurm: run tests/run"]
+fn a_job_that_starts_just_before_its_move_keeps_no_hold() {
+    let world = World::lab("hpc1 gpu1");
+    world.job("long", "#SBATCH --mem=10\nsleep 100").push();
+    let job = world.submit("hpc1 long --begin=now+1hour");
+    let starter = r#"if [ "$1" = uhold ]; then
+        real update JobId="$2" StartTime=now
+        until [ "$(squeue -h -j "$2" -o %T)" = RUNNING ]; do sleep 0.2; done
+    fi
+    real "$@""#;
+    world
+        .wrap("hpc1", "scontrol", starter)
+        .set("CT_TIMEOUT", "60");
+    world
+        .ct(&format!("rerun {job} --on gpu1 -y"))
+        .exits(1)
+        .says("has not moved");
+    assert_ne!(world.queue("hpc1", "%Q"), ["0"]);
+}
