@@ -205,7 +205,7 @@ fn batches<'a>(
             allows_dirty: plan.allows_dirty,
             tidying,
             secrets: Secrets::of(&records.file.targets),
-            judge: recover::judge_for(&records.history, host)?,
+            judge: recover::judge_for_new(&records.history, host)?,
             jobs,
         });
     }

@@ -24,6 +24,15 @@ pub fn judge_for(history: &History, host: &Host) -> Result<Judge> {
     ))
 }
 
+/// For attempts that are about to be made, which only the last jobs before them could pass for.
+pub fn judge_for_new(history: &History, host: &Host) -> Result<Judge> {
+    let mut latest = history.latest()?;
+    latest.retain(|sent| sent.host == *host);
+    Ok(Judge::new(
+        latest.iter().map(|sent| sent.id.number).collect(),
+    ))
+}
+
 /// Shuts out any sender of `unconfirmed`, which are of one host, and adds to `fates` what it had
 /// done. An attempt that gets no fate is as unknown as before.
 pub fn recover(

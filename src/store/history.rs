@@ -1,7 +1,7 @@
 //! Every job that a project has sent, and every file that it was told to forget: append-only JSON
 //! Lines in the git directory. Each question reads them anew, and keeps only its answer.
 
-use crate::model::names::{FileKey, Host, ObjectId, RepoPath, Sha256, SlurmCluster, Token};
+use crate::model::names::{Host, Token};
 use crate::model::slurm::job::Job;
 use crate::model::track::label::{Label, Labels};
 use std::collections::{BTreeSet, HashSet, VecDeque};
@@ -9,18 +9,17 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use itertools::Itertools;
-use jiff::Timestamp;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
+use super::digest::Digest;
+pub use super::history_lines::Summary;
+use super::history_lines::{ForgetLine, parse};
 use super::{VERSION, Version, check_version, format_1, lines, to_json};
 use crate::model::error::Result;
-use crate::model::project::ledger::{Entry, Forgotten, Ledger};
-use crate::model::reference::{JobKey, JobRef, NamedJob};
+use crate::model::project::ledger::Forgotten;
+use crate::model::reference::{JobRef, NamedJob};
 use crate::model::run::PastJob;
 use crate::model::run::ids::SendNumber;
-use crate::model::run::spec::WRAP_SCRIPT;
-use crate::model::run::submission::{Submission, may_be_live};
+use crate::model::run::submission::Submission;
 use crate::model::slurm::job_id::{JobId, JobNumber};
 
 pub(super) const FILE: &str = "history.jsonl";
@@ -33,60 +32,7 @@ pub struct History {
     /// Its last line is of format 1.
     pub(super) is_format_1: bool,
     on_named_clusters: OnceLock<Result<Vec<Summary>>>,
-}
-
-/// The few fields of a job's line that are quick to read from every line.
-#[derive(Clone, Deserialize)]
-pub struct Summary {
-    pub host: Host,
-    pub id: JobId,
-    pub at: Timestamp,
-    pub pinned: Option<bool>,
-    cluster: Option<SlurmCluster>,
-    token: Option<Token>,
-    #[serde(rename = "run")]
-    send: Option<SendNumber>,
-    pub commit: ObjectId,
-    path: RepoPath,
-    sha256: Option<Sha256>,
-    #[serde(default)]
-    snapshot: bool,
-    #[serde(default)]
-    is_of_other_machine: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-struct ForgetLine {
-    forgotten: Vec<Forgotten>,
-}
-
-/// What the whole history comes to.
-#[derive(Default)]
-pub(super) struct Replay {
-    /// Each version of a file that was sent, and not forgotten since.
-    pub ledger: Ledger,
-    pub newest_send: SendNumber,
-}
-
-impl Summary {
-    pub fn may_be_live(&self, now: Timestamp) -> bool {
-        may_be_live(self.at, now)
-    }
-
-    pub fn named(&self) -> NamedJob {
-        NamedJob {
-            reference: self.key().reference(),
-            token: self.token.clone(),
-        }
-    }
-
-    pub fn key(&self) -> JobKey {
-        JobKey {
-            host: self.host.clone(),
-            cluster: self.cluster.clone(),
-            number: self.id.number,
-        }
-    }
+    tokens: OnceLock<Result<HashSet<String>>>,
 }
 
 impl History {
@@ -283,18 +229,39 @@ impl History {
         self.each_line(|line| submission_in(line).into_iter().for_each(&mut visit))
     }
 
-    pub(super) fn replay(&self) -> Result<Replay> {
-        let mut replay = Replay::default();
-        self.each_line(|line| {
-            if let Some(sent) = parse::<Summary>(line) {
-                replay.add(sent);
-            } else if let Some(ForgetLine { forgotten }) = parse(line) {
-                for entry in &forgotten {
-                    replay.ledger.forget(entry);
+    /// Of one project. With `may_keep`, the caller holds the lock.
+    pub(super) fn digest(&self, may_keep: bool) -> Result<Digest> {
+        let mut digest = match self.files.first() {
+            Some(path) => Digest::of(path, may_keep)?,
+            None => Digest::default(),
+        };
+        self.unsaved_lines.lines().for_each(|line| digest.add(line));
+        Ok(digest)
+    }
+
+    /// The jobs of its last few hundred lines.
+    pub fn latest(&self) -> Result<Vec<Summary>> {
+        let mut latest = Vec::new();
+        for path in &self.files {
+            latest.extend(lines::tail(path)?.lines().filter_map(parse::<Summary>));
+        }
+        Ok(latest)
+    }
+
+    /// The tokens are read once, since a long journal comes in many parts.
+    pub(super) fn has_token(&self, token: &Token) -> Result<bool> {
+        let tokens = self.tokens.get_or_init(|| {
+            let mut tokens = HashSet::new();
+            self.each_line(|line| {
+                // A torn line stands for no job.
+                if line.trim_end().ends_with('}') {
+                    tokens.extend(plain_field(line, r#""token":"#).map(String::from));
                 }
-            }
-        })?;
-        Ok(replay)
+            })?;
+            Ok(tokens)
+        });
+        let tokens = tokens.as_ref().map_err(Clone::clone)?;
+        Ok(tokens.contains(token.as_str()))
     }
 
     /// Adds to the history, and unless `folder` is `None` to its file. The caller holds the lock.
@@ -308,7 +275,14 @@ impl History {
             text += &to_json(submission)?;
             text.push('\n');
         }
-        self.append_text(&text, folder)
+        self.append_text(&text, folder)?;
+        if let Some(Ok(tokens)) = self.tokens.get_mut() {
+            let new = submissions
+                .iter()
+                .filter_map(|sent| sent.job.token.as_ref());
+            tokens.extend(new.map(Token::to_string));
+        }
+        Ok(())
     }
 
     pub(super) fn append_forgotten(
@@ -332,11 +306,11 @@ impl History {
 
     fn read_named(&self) -> Result<Vec<Summary>> {
         let mut named = Vec::new();
-        self.each_line(|line| {
-            if line.contains(r#""cluster":""#) {
-                named.extend(parse::<Summary>(line));
-            }
-        })?;
+        for path in &self.files {
+            named.extend(Digest::named_clusters_in(path)?);
+        }
+        let unsaved = self.unsaved_lines.lines().filter_map(parse::<Summary>);
+        named.extend(unsaved.filter(|sent| sent.key().cluster.is_some()));
         Ok(named)
     }
 
@@ -367,28 +341,8 @@ impl History {
     }
 }
 
-impl Replay {
-    fn add(&mut self, sent: Summary) {
-        self.newest_send = self.newest_send.max(sent.send.unwrap_or_default());
-        if let Some(sha256) = sent.sha256
-            && !sent.snapshot
-            && sent.path.as_str() != WRAP_SCRIPT
-        {
-            let file = FileKey {
-                host: sent.host,
-                path: sent.path,
-            };
-            self.ledger.record(&file, Entry::submitted(sha256, sent.at));
-        }
-    }
-}
-
 fn submission_in(line: &str) -> Option<Submission> {
     parse(line).or_else(|| format_1::submission_in(line))
-}
-
-fn parse<T: DeserializeOwned>(line: &str) -> Option<T> {
-    serde_json::from_str(line).ok()
 }
 
 /// The first string after `key`, which must need no escapes. This is far quicker than parsing.

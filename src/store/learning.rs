@@ -91,7 +91,7 @@ impl Records<'_> {
 
     /// The runs are saved before the history, which says what is known.
     fn take_in(&mut self, mut news: JournalNews) -> Result<Learnt> {
-        self.leave_out_what_is_known(&mut news.entries)?;
+        news.entries = self.leave_out_what_is_known(news.entries)?;
         let mut learnt = Learnt::default();
         let mut has_outcomes = false;
         for run in &self.runs.outbox.runs {
@@ -134,25 +134,24 @@ impl Records<'_> {
         Ok(learnt)
     }
 
-    fn leave_out_what_is_known(&self, entries: &mut Vec<JournalEntry>) -> Result<()> {
-        let steps = entries.iter().map(|entry| &entry.step);
-        let tokens = steps.clone().filter_map(Step::token).collect_vec();
-        let mut known = self.history.made_by(&tokens)?;
+    fn leave_out_what_is_known(&self, entries: Vec<JournalEntry>) -> Result<Vec<JournalEntry>> {
         // The Python ct's jobs have no tokens.
-        let others = steps
-            .filter_map(Step::sent)
-            .filter(|job| job.token.is_none());
-        let numbers = others.map(|job| job.id.number).collect();
-        known.extend(self.history.with_numbers(&numbers)?);
-
-        let tokens = known.iter().filter_map(|sent| sent.job.token.as_ref());
-        let tokens: HashSet<_> = tokens.collect();
-        let jobs: HashSet<_> = known.iter().map(Submission::named).collect();
-        entries.retain(|JournalEntry { step, .. }| match step.token() {
-            Some(token) => !tokens.contains(token),
-            None => step.job().is_some_and(|job| !jobs.contains(&job)),
-        });
-        Ok(())
+        let jobs = entries.iter().filter_map(|entry| entry.step.sent());
+        let without_token = jobs.filter(|job| job.token.is_none());
+        let numbers = without_token.map(|job| job.id.number).collect();
+        let namesakes = self.history.with_numbers(&numbers)?;
+        let namesakes: HashSet<_> = namesakes.iter().map(Submission::named).collect();
+        let mut new = Vec::new();
+        for entry in entries {
+            let is_known = match entry.step.token() {
+                Some(token) => self.history.has_token(token)?,
+                None => entry.step.job().is_none_or(|job| namesakes.contains(&job)),
+            };
+            if !is_known {
+                new.push(entry);
+            }
+        }
+        Ok(new)
     }
 
     /// A run whose file is damaged costs only itself: the history still gets its jobs.

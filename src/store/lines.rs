@@ -13,20 +13,39 @@ const TAIL_BYTES: u64 = 256 << 10;
 const BUFFER_BYTES: usize = 128 << 10;
 
 /// A missing file has no lines, and a line that is not UTF-8 is passed over.
-pub fn each(path: &Path, mut visit: impl FnMut(&str)) -> Result<()> {
-    let Some(file) = open(path)? else {
-        return Ok(());
+pub fn each(path: &Path, visit: impl FnMut(&str)) -> Result<()> {
+    each_from(path, 0, visit).map(drop)
+}
+
+/// Returns where the last line ends.
+pub fn each_from(path: &Path, start: u64, mut visit: impl FnMut(&str)) -> Result<u64> {
+    let Some(mut file) = open(path)? else {
+        return Ok(start);
     };
+    let mut end = file
+        .seek(SeekFrom::Start(start))
+        .map_err(|error| cannot("read", path, error))?;
     let mut reader = BufReader::with_capacity(BUFFER_BYTES, file);
     let mut line = Vec::new();
     loop {
         line.clear();
         match reader.read_until(b'\n', &mut line) {
-            Ok(0) => return Ok(()),
-            Ok(_) => visit(str::from_utf8(&line).unwrap_or("")),
+            Ok(0) => return Ok(end),
+            Ok(length) => {
+                end += length as u64;
+                visit(str::from_utf8(&line).unwrap_or(""));
+            }
             Err(error) => return Err(cannot("read", path, error)),
         }
     }
+}
+
+pub fn has_line_before(path: &Path, end: u64, line: &str) -> bool {
+    let mut bytes = vec![0; line.len()];
+    let (Ok(file), Some(start)) = (File::open(path), end.checked_sub(line.len() as u64)) else {
+        return false;
+    };
+    file.read_exact_at(&mut bytes, start).is_ok() && bytes == line.as_bytes()
 }
 
 /// The last lines, of which the first may be cut.

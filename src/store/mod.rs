@@ -3,10 +3,12 @@
 mod allowed_env;
 mod backing;
 pub mod config;
+mod digest;
 pub mod file;
 mod format_1;
 mod format_2;
 pub mod history;
+mod history_lines;
 pub mod ignore;
 mod import;
 pub mod journals;

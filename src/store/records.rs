@@ -129,22 +129,22 @@ impl<'a> Records<'a> {
 
     fn back_ledger_with_history(&mut self) -> Result<()> {
         let folder = self.writable_folder();
-        let mut replay = self.history.replay()?;
-        self.newest_send = replay.newest_send;
+        let mut digest = self.history.digest(self.is_writable())?;
+        self.newest_send = digest.newest_send;
         let Some(ledger) = &mut self.file.ledger else {
             return Ok(());
         };
         if self.history.is_format_1 {
-            let forgotten = format_1::forgotten_files(ledger, &replay.ledger);
+            let forgotten = format_1::forgotten_files(ledger, &digest.ledger);
             for entry in &forgotten {
-                replay.ledger.forget(entry);
+                digest.ledger.forget(entry);
             }
             if !forgotten.is_empty() {
                 self.history
                     .append_forgotten(forgotten, folder.as_deref())?;
             }
         }
-        backing::restore_lost(self.project, ledger, &replay.ledger);
+        backing::restore_lost(self.project, ledger, &digest.ledger);
         Ok(())
     }
 
@@ -198,7 +198,7 @@ impl<'a> Records<'a> {
         let ledger = match self.file.ledger.take() {
             Some(ledger) => ledger,
             None => {
-                let mut ledger = self.history.replay()?.ledger;
+                let mut ledger = self.history.digest(false)?.ledger;
                 ledger.touch_all();
                 ledger
             }

@@ -268,3 +268,37 @@ fn an_unknown_send_stays_unknown_in_either_format() {
         );
     }
 }
+
+#[test]
+fn a_second_machine_learns_the_python_ct_s_jobs_once() {
+    let world = python_project();
+    world.ct("sync").ok();
+    world
+        .set_up_desktop()
+        .says("another machine has sent 1 job");
+    world.remove("desktop/demo/.git/ct/journals.json");
+    world.desktop("sync").ok().lacks("another machine");
+}
+
+#[test]
+fn the_digest_of_a_long_history_follows_it() {
+    const HISTORY: &str = "laptop/demo/.git/ct/history.jsonl";
+    let world = World::new();
+    world.job("hpc1/a", "").push().ct("run all -y").ok();
+    let line = world.read(HISTORY);
+    world.write(HISTORY, line.repeat(3000)).ct("sync").ok();
+    assert!(
+        world
+            .read("laptop/demo/.git/ct/digest.json")
+            .contains("a.sbatch")
+    );
+    let lose_ledger = "sed -i '/a.sbatch/d' .ct.toml .git/ct/backup.toml";
+    world.sh(lose_ledger).ok();
+    world.ct("new").ok().prints_only("");
+    world.ct("seen --forget a").ok();
+    world.ct("new").ok().prints("a.sbatch");
+
+    // Another history of the same length is read anew.
+    world.write(HISTORY, line.replace("a.sbatch", "b.sbatch").repeat(3000));
+    world.ct("new").ok().prints("a.sbatch");
+}

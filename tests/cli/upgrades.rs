@@ -86,16 +86,17 @@ fn points(world: &World, run: &str, fields: &str) -> String {
     column(&shown["points"], fields)
 }
 
+fn send_a_named_run(world: &World) {
+    world.ct(&format!("{SWEEP} -- --lr {{LR}}")).ok();
+    world.end_job("hpc1:5001", "COMPLETED");
+    world.end_job("hpc1:5002", "FAILED");
+    world.ct("rerun @lr -y --time 9").ok();
+    world.end_job("hpc1:5005", "FAILED");
+}
+
 #[test]
 fn a_named_run_keeps_its_points_tries_and_arguments() {
-    let scene = |world: &World| {
-        world.ct(&format!("{SWEEP} -- --lr {{LR}}")).ok();
-        world.end_job("hpc1:5001", "COMPLETED");
-        world.end_job("hpc1:5002", "FAILED");
-        world.ct("rerun @lr -y --time 9").ok();
-        world.end_job("hpc1:5005", "FAILED");
-    };
-    for world in left_by("named", scene) {
+    for world in left_by("named", send_a_named_run) {
         assert_eq!(
             points(&world, "@last", "ref state"),
             "hpc1:5001 COMPLETED, hpc1:5005 FAILED, hpc1:5003 PENDING, hpc1:5004 PENDING"
@@ -184,5 +185,23 @@ fn a_snapshot_s_late_points_run_the_snapshot() {
         assert_eq!(others, [commit; 3].join(", "));
         let code = format!("hpc1/demo/.ct/pins/{commit:.12}/code.txt");
         assert_eq!(world.read(&code), "not pushed\n");
+    }
+}
+
+#[test]
+fn a_second_machine_learns_what_a_released_ct_has_sent() {
+    for world in left_by("named", send_a_named_run) {
+        world.ct("sync").ok();
+        world.set_up_desktop();
+        let shown = world.desktop("show @lr --json").json();
+        assert_eq!(
+            column(&shown["points"], "ref state"),
+            points(&world, "@lr", "ref state")
+        );
+        world
+            .desktop("rerun @lr -y")
+            .ok()
+            .prints_only("hpc1:5006\n");
+        assert!(world.last_sbatch("hpc1").ends_with("--lr 2"));
     }
 }

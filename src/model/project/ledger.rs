@@ -167,7 +167,7 @@ impl fmt::Display for FileStatus {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Ledger {
     files: BTreeMap<Host, BTreeMap<RepoPath, Vec<Entry>>>,
