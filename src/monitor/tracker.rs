@@ -1,10 +1,9 @@
 //! One look at a host's jobs: a call, a reconciliation with what ct knew, and a save.
 
-use super::question::{AskAccounting, Question};
-use crate::model::slurm::log_pattern::Piece;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::Tracking;
+use super::question::{AskAccounting, Question};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::journal::bookmark::Bookmark;
 use crate::model::names::{Host, SlurmCluster};
@@ -12,6 +11,7 @@ use crate::model::reference::JobKey;
 use crate::model::run::submission::SentJob;
 use crate::model::slurm::job::Job;
 use crate::model::slurm::job_id::{JobId, JobNumber};
+use crate::model::slurm::log_pattern::Piece;
 use crate::model::track::reconcile::{Accounting, AccountingStatus, first_of_each, reconcile};
 use crate::remote::Operation;
 use crate::remote::accounting::AccountingQuery;

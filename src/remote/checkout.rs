@@ -1,5 +1,7 @@
 //! The first part of a send, which brings a clone or a pin to one commit.
 
+use std::collections::BTreeSet;
+
 use super::clone;
 use super::sbatch::Sbatch;
 use super::shell::{self, Style};
@@ -9,7 +11,6 @@ use crate::model::project::target::Target;
 use crate::model::run::pin::Pin;
 use crate::ssh::script::{Needs, Script};
 use crate::ssh::word::{Word, words};
-use std::collections::BTreeSet;
 
 /// The code that the jobs of one call run.
 pub struct Code<'a> {

@@ -1,20 +1,20 @@
 //! squeue.
 
-use super::{Operation, last_lines, slurm};
-use crate::model::slurm::log_pattern::Piece;
-use crate::model::slurm::queue::Queue;
 use std::collections::BTreeSet;
 
 use super::accounting::AccountingQuery;
 use super::journal::{self, JournalQuery};
 use super::queue_rows::{self, Detail};
 use super::reflog::{ReadReflog, Reflog};
+use super::{Operation, last_lines, slurm};
 use crate::model::error::Result;
 use crate::model::journal::bookmark::{Bookmark, JournalAnswer};
 use crate::model::names::{Host, SlurmCluster};
 use crate::model::reference::JobKey;
 use crate::model::slurm::job::{Job, State};
 use crate::model::slurm::job_id::{JobId, JobNumber, digits};
+use crate::model::slurm::log_pattern::Piece;
+use crate::model::slurm::queue::Queue;
 use crate::model::track::reconcile::Accounting;
 use crate::ssh::reply::{Reply, Section};
 use crate::ssh::script::{Needs, Script};

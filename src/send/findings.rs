@@ -72,9 +72,7 @@ impl Findings {
             return Ok(());
         }
         self.has_caught_up = true;
-        // Or else a job of another machine's could pass for one that is being looked for.
-        let exchanged = exchange_with(workspace, records, &Vec::from_iter(hosts.clone()), None)?;
-        self.note_silence(exchanged.errors);
+        self.read_journals(workspace, records, &hosts)?;
         let unchecked = self.claim_runs_with_holds(workspace, records, &hosts);
         let fates = self.recover_on(workspace, records, &(&hosts - &self.silent_hosts));
         // What recovery learnt can be learnt again, so stopping here loses nothing.
@@ -113,6 +111,21 @@ impl Findings {
         };
         let of_surveys = self.errors.iter().filter(is_of_silence);
         self.unread_journals.iter().chain(of_surveys).collect()
+    }
+
+    /// Or else a job of another machine's could pass for one that is being looked for.
+    fn read_journals(
+        &mut self,
+        workspace: &Workspace,
+        records: &mut Records,
+        hosts: &BTreeSet<Host>,
+    ) -> Result<()> {
+        let mut hosts = hosts.iter().cloned().collect_vec();
+        hosts.retain(|host| {
+            records.file.targets.contains_key(host) && records.bookmarks.hosts.contains_key(host)
+        });
+        self.note_silence(exchange_with(workspace, records, &hosts, None)?.errors);
+        Ok(())
     }
 
     /// Returns the runs whose held jobs on `hosts` must stay so, since another machine may have moved them.

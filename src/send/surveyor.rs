@@ -1,5 +1,7 @@
 //! The calls of one round of a survey.
 
+use jiff::Timestamp;
+
 use super::inquiry::{Contact, Inquiry, Revision};
 use crate::model::error::{Error, Result};
 use crate::model::names::{Host, Token};
@@ -12,7 +14,6 @@ use crate::store::records::Records;
 use crate::store::upload_hosts::UploadHosts;
 use crate::workspace::Workspace;
 use crate::workspace::journals::{JournalAnswers, JournalReader};
-use jiff::Timestamp;
 
 /// The parts of the records that the hosts' threads share.
 pub struct Surveyor<'a> {

@@ -1,9 +1,6 @@
 //! Every job that a project has sent, and every file that it was told to forget: append-only JSON
 //! Lines in the git directory. Each question reads them anew, and keeps only its answer.
 
-use crate::model::names::{Host, Token};
-use crate::model::slurm::job::Job;
-use crate::model::track::label::{Label, Labels};
 use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -15,12 +12,15 @@ pub use super::history_lines::Summary;
 use super::history_lines::{ForgetLine, parse};
 use super::{VERSION, Version, check_version, format_1, lines, to_json};
 use crate::model::error::Result;
+use crate::model::names::{Host, Token};
 use crate::model::project::ledger::Forgotten;
 use crate::model::reference::{JobRef, NamedJob};
 use crate::model::run::PastJob;
 use crate::model::run::ids::SendNumber;
 use crate::model::run::submission::Submission;
+use crate::model::slurm::job::Job;
 use crate::model::slurm::job_id::{JobId, JobNumber};
+use crate::model::track::label::{Label, Labels};
 
 pub(super) const FILE: &str = "history.jsonl";
 

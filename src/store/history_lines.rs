@@ -1,5 +1,9 @@
 //! The kinds of line that the history has.
 
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
 use crate::model::names::{FileKey, Host, ObjectId, RepoPath, Sha256, SlurmCluster, Token};
 use crate::model::project::ledger::{Entry, Forgotten};
 use crate::model::reference::{JobKey, NamedJob};
@@ -7,9 +11,6 @@ use crate::model::run::ids::SendNumber;
 use crate::model::run::spec::WRAP_SCRIPT;
 use crate::model::run::submission::may_be_live;
 use crate::model::slurm::job_id::JobId;
-use jiff::Timestamp;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 /// The few fields of a job's line that are quick to read from every line.
 #[derive(Clone, Serialize, Deserialize)]

@@ -67,47 +67,39 @@ impl Records<'_> {
 
     /// As with a clone, the same remote or the same first commit shows that it is this project.
     fn author_of(&self, header: &Header, host: &Host) -> Author {
+        if header.version > VERSION {
+            return Author::NewerCt;
+        }
         let repo = &self.project.repo;
         let first_commit = header.first_commit.as_ref();
         let is_of_project = first_commit.is_none_or(|first| repo.commit(first.as_str()).is_some())
             || repo.is_shallow()
             || header.origin.is_some() && header.origin == self.origin_digest();
-        let why = if header.version > VERSION {
-            return Author::NewerCt;
-        } else if !is_of_project {
-            format!("it is of another repository, called {}", header.project)
-        } else if header.host == *host {
+        if !is_of_project {
+            let name = &header.project;
+            return Author::Stranger(format!("it is of another repository, called {name}"));
+        }
+        if header.host == *host {
             return Author::Project;
-        } else if self.file.targets.contains_key(&header.host) {
+        }
+        if self.file.targets.contains_key(&header.host) {
             return Author::OtherTarget;
-        } else {
-            let name = &header.host;
-            format!(
-                "its jobs went to {name}, which is no target here; give a cluster the same name on every machine"
-            )
-        };
-        Author::Stranger(why)
+        }
+        let name = &header.host;
+        Author::Stranger(format!(
+            "its jobs went to {name}, and a cluster needs the same name on every machine"
+        ))
     }
 
     /// The runs are saved before the history, which says what is known.
     fn take_in(&mut self, mut news: JournalNews) -> Result<Learnt> {
         news.entries = self.leave_out_what_is_known(news.entries)?;
         let mut learnt = Learnt::default();
-        let mut has_outcomes = false;
-        for run in &self.runs.outbox.runs {
-            let is_confirmed = |token| {
-                let mut jobs = news.confirmed.iter();
-                jobs.any(|sent| sent.job.token.as_ref() == Some(token))
-            };
-            let mut tokens = run.unconfirmed().map(|open| open.token());
-            if tokens.any(|token| is_confirmed(token) || news.without_job.contains(token)) {
-                has_outcomes = true;
-                self.runs_learnt_of.insert(run.id.clone());
-            }
-        }
-        if news.entries.is_empty() && !has_outcomes {
+        let with_outcomes = news.runs_with_outcomes(&self.runs.outbox);
+        if news.entries.is_empty() && with_outcomes.is_empty() {
             return Ok(learnt);
         }
+        self.runs_learnt_of.extend(with_outcomes);
         let steps = news.entries.iter().map(|entry| &entry.step);
         learnt.has_open_attempts = steps.clone().any(|step| step.unconfirmed().is_some());
         let mut jobs = news.confirmed;

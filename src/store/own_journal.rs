@@ -1,5 +1,7 @@
 //! What a project has to add to its own journal on each cluster.
 
+use std::collections::HashSet;
+
 use super::VERSION;
 use super::journals::Journals;
 use super::records::Records;
@@ -8,7 +10,6 @@ use crate::model::journal::line::{Header, JournalLine};
 use crate::model::names::{Host, Sha256};
 use crate::model::run::ids::PointId;
 use crate::model::run::step::Step;
-use std::collections::HashSet;
 
 impl Records<'_> {
     /// For the outcomes that the sender on the cluster has not written itself.

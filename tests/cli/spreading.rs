@@ -286,3 +286,28 @@ fn a_cluster_that_max_leaves_nothing_costs_only_its_own_points() {
         .says("gpu1: its jobs were not sent");
     assert_eq!(waiting(&world), [0, 1]);
 }
+
+#[test]
+fn a_rebalance_calls_off_a_stopped_move_that_it_does_not_choose() {
+    let world = World::new().with_queues();
+    world.can_start("hpc1", 0).can_start("gpu1", 0);
+    world.ct("run hpc1 train --each N=1,2 --as s -y").ok();
+    world.leave_room("gpu1", 0);
+    world.ct("rerun @s --on gpu1 -y").exits(1);
+    world.leave_room("gpu1", 9);
+    world.ct("rerun @s --on any -y").ok().prints_only("");
+    world.ct("rerun @s -y").prints_only("");
+}
+
+#[test]
+fn a_limit_that_comes_later_gives_each_lane_to_one_cluster() {
+    let world = World::new().with_queues();
+    world.can_start("hpc1", 2).can_start("gpu1", 2);
+    world
+        .ct("run any train --each N=1,2 --as s --spread -y")
+        .ok();
+    let wider = "run any train --each N=1,2,3,4 --as s --spread --max 1 -y";
+    let sent = world.ct(wider).ok().lines();
+    assert_eq!(sent.len(), 2);
+    assert_eq!(sent[0][..4], sent[1][..4]);
+}

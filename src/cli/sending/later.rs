@@ -1,6 +1,8 @@
 //! What a command does after its first send: it hands on and moves the points of a spread run, and
 //! under `--wait` sends what a site had no room for.
 
+use std::collections::BTreeSet;
+
 use crate::cli::flags::Afterwards;
 use crate::interrupt;
 use crate::model::delivery::judge::Accepted;
@@ -21,7 +23,6 @@ use crate::store::records::Records;
 use crate::view::sent::SentJobs;
 use crate::view::{Report, Ui};
 use crate::workspace::Workspace;
-use std::collections::BTreeSet;
 
 pub struct Submitter<'a> {
     pub ui: &'a Ui,

@@ -6,6 +6,8 @@ use itertools::Itertools;
 
 use super::line::{JournalEntry, JournalLine, MadeJob};
 use crate::model::names::Token;
+use crate::model::run::Run;
+use crate::model::run::ids::RunId;
 use crate::model::run::outbox::Outbox;
 use crate::model::run::step::{Step, StepState};
 use crate::model::run::submission::Submission;
@@ -56,6 +58,18 @@ impl JournalNews {
             confirmed,
             without_job,
         }
+    }
+
+    /// Those with an open attempt of which it says what came.
+    pub fn runs_with_outcomes(&self, outbox: &Outbox) -> Vec<RunId> {
+        let with_job = self
+            .confirmed
+            .iter()
+            .filter_map(|sent| sent.job.token.as_ref());
+        let known: HashSet<_> = with_job.chain(&self.without_job).collect();
+        let has_one = |run: &&Run| run.unconfirmed().any(|open| known.contains(open.token()));
+        let runs = outbox.runs.iter().filter(has_one);
+        runs.map(|run| run.id.clone()).collect()
     }
 }
 

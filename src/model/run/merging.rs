@@ -72,11 +72,48 @@ impl Run {
 fn age_rank(step: &Step, of_point: &[Step]) -> (Timestamp, usize) {
     let repeated_by = |step: &&Step| {
         let job = step.repeats.as_ref()?;
-        of_point.iter().find(|other| other.has_made(job))
+        // The other machine may know of a job that is still in doubt here.
+        let has_its_token =
+            |other: &Step| other.token().is_some() && other.token() == job.token.as_ref();
+        of_point
+            .iter()
+            .find(|other| has_its_token(other) || other.has_made(job))
     };
     let line = std::iter::successors(Some(step), repeated_by).take(of_point.len());
     let times = line.map(|step| step.sent_at().unwrap_or(Timestamp::MAX));
     let times = times.collect_vec();
     let latest = times.iter().max().copied().unwrap_or_default();
     (latest, times.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::SignedDuration;
+
+    use super::*;
+    use crate::model::run::step::StepState;
+    use crate::model::samples::run_of;
+
+    #[test]
+    fn tries_get_their_order_whatever_the_clocks_and_the_order_of_reading() {
+        for hours_apart in [-1, 0, 1] {
+            let mut tries = run_of("a=9 a=5 a=7").steps;
+            let mut before = None;
+            for (step, turn) in tries.iter_mut().zip(0..) {
+                if let StepState::Sent(job) = &mut step.state {
+                    job.at += SignedDuration::from_hours(hours_apart * turn);
+                }
+                step.mark_as_of_other_machine();
+                step.repeats = std::mem::replace(&mut before, step.job());
+            }
+            for order in tries.iter().permutations(3) {
+                let mut run = run_of("a");
+                for step in order {
+                    run.merge(vec![step.clone()]);
+                    run.merge(vec![step.clone()]);
+                }
+                assert_eq!(run.steps, tries);
+            }
+        }
+    }
 }
