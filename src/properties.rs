@@ -305,6 +305,7 @@ fn parse_as_every_operation(reply: &Reply, host: &Host) {
     }
     .parse(reply, host);
     let _ = Recover {
+        bookmark: None,
         laptop: &"a".parse().unwrap(),
         batch: &[],
         patience: Patience::Usual,

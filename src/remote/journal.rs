@@ -6,8 +6,10 @@ use super::{Operation, clone};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::journal::bookmark::{Bookmark, CHUNK_BYTES, Chunk, JournalAnswer};
 use crate::model::journal::claim::{Claim, ClaimStamp};
+use crate::model::journal::line::JournalLine;
 use crate::model::names::{Host, Token};
 use crate::model::remote_path::RemotePath;
+use crate::model::slurm::job::Job;
 use crate::model::slurm::job_id::digits;
 use crate::ssh::reply::{Reply, Section};
 use crate::ssh::script::{Needs, Script};
@@ -40,8 +42,7 @@ impl JournalQuery<'_> {
         if self.claim.is_some() {
             script.line("put_claims");
         }
-        let cursors = Word::text(self.bookmark.map(cursors).unwrap_or_default());
-        script.line(format!("read_journals {CHUNK_BYTES} {cursors}"));
+        read_from(script, self.bookmark);
     }
 
     /// For a script that must not wait for the clone's file system.
@@ -51,6 +52,12 @@ impl JournalQuery<'_> {
             self.add_to(script);
         }
     }
+}
+
+/// For a script that uses the journals.
+pub(super) fn read_from(script: &mut Script, bookmark: Option<&Bookmark>) {
+    let cursors = Word::text(bookmark.map(cursors).unwrap_or_default());
+    script.line(format!("read_journals {CHUNK_BYTES} {cursors}"));
 }
 
 fn cursors(bookmark: &Bookmark) -> String {
@@ -87,6 +94,19 @@ pub(super) fn parse(reply: &Reply) -> Option<JournalAnswer> {
         }
     }
     Some(reading)
+}
+
+/// For a script that has read the journals after the queue. One of those jobs must not pass for a
+/// job of this machine's whose reply was lost.
+pub(super) fn without_jobs_of_others(mut jobs: Vec<Job>, reply: &Reply) -> Vec<Job> {
+    let mut numbers = BTreeSet::new();
+    for line in reply.all("journal").flat_map(|chunk| chunk.output.lines()) {
+        if let Some(JournalLine::Job(job)) = JournalLine::parse(line.as_bytes()) {
+            numbers.insert(job.id.number);
+        }
+    }
+    jobs.retain(|job| !numbers.contains(&job.id.number));
+    jobs
 }
 
 fn parse_chunk(section: &Section) -> Option<Chunk> {

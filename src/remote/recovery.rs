@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::journal::{self, JournalQuery};
 use super::queue::{self, Filter};
 use super::{Operation, accounting, slurm};
 use crate::model::delivery::judge::Evidence;
 use crate::model::delivery::receipt::Receipt;
 use crate::model::error::{Error, Result};
+use crate::model::journal::bookmark::Bookmark;
 use crate::model::names::{Host, Token};
 use crate::model::run::attempt::{OpenAttempt, named_clusters};
 use crate::model::slurm::job::{Job, Paths};
@@ -30,6 +32,7 @@ pub(super) fn use_receipts(script: &mut Script, laptop: &Token) {
 pub struct Recover<'a> {
     pub laptop: &'a Token,
     pub batch: &'a [OpenAttempt<'a>],
+    pub bookmark: Option<&'a Bookmark>,
     /// After Ctrl-C it neither waits for a sender nor asks accounting.
     pub patience: Patience,
 }
@@ -60,6 +63,11 @@ impl Operation for Recover<'_> {
         if self.patience == Patience::Usual {
             self.ask_for_submit_lines(&mut script);
         }
+        let journals = JournalQuery {
+            bookmark: self.bookmark,
+            claim: None,
+        };
+        journals.add_by_bookmark(&mut script);
         script
     }
 
@@ -135,7 +143,7 @@ impl Recover<'_> {
                 });
             }
         }
-        Ok(jobs)
+        Ok(journal::without_jobs_of_others(jobs, reply))
     }
 }
 

@@ -13,9 +13,10 @@ use super::{Operation, journal, recovery, slurm};
 use crate::model::delivery::judge::Evidence;
 use crate::model::delivery::receipt::{Receipt, stop_words};
 use crate::model::error::{Error, Result};
+use crate::model::journal::bookmark::Bookmark;
 use crate::model::journal::claim::Claim;
 use crate::model::journal::line::JournalLine;
-use crate::model::names::{Host, Token};
+use crate::model::names::Host;
 use crate::model::plan::job::Place;
 use crate::model::plan::lanes::Lanes;
 use crate::model::plan::wrap;
@@ -43,8 +44,8 @@ const CLOSING_BYTES: usize = 4 << 10;
 
 /// What a call writes into the journal, and may send by.
 pub struct Journaling<'a> {
-    /// The name of this machine's.
-    pub journal: &'a Token,
+    /// `None` if the host's survey was only assumed.
+    pub bookmark: Option<&'a Bookmark>,
     pub run: &'a Run,
     pub claim: &'a Claim,
 }
@@ -82,7 +83,7 @@ impl<'a> SendJobs<'a> {
         let mut script = put_code_in_place(code, jobs, tidying);
         journal::use_journals(
             &mut script,
-            Some(journaling.journal),
+            journaling.bookmark.map(|bookmark| &bookmark.own),
             Some(journaling.claim),
         );
         prepare_to_submit(&mut script, code, jobs);
@@ -99,6 +100,7 @@ impl<'a> SendJobs<'a> {
             script.line("has_not_moved");
         }
         queue::add(&mut script, Filter::Mine, &named_clusters(&batch));
+        journal::read_from(&mut script, journaling.bookmark);
         leave_pins(&mut script, tidying);
         if tidying.may_prune_receipts {
             script.line("after_reply() { prune_receipts >/dev/null 2>&1; }");

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{clone, queue, slurm};
+use super::{clone, journal, queue, slurm};
 use crate::model::delivery::judge::Evidence;
 use crate::model::delivery::receipt::Receipt;
 use crate::model::error::{Error, ErrorKind, Result, Warning};
@@ -36,7 +36,7 @@ pub struct SendAnswer {
 impl SendAnswer {
     pub(super) fn read(reply: &Reply, host: &Host) -> Self {
         let jobs = match reply.find("queue") {
-            Some(_) => queue::parse(reply),
+            Some(_) => queue::parse(reply).map(|jobs| journal::without_jobs_of_others(jobs, reply)),
             None => Err(Error::new(
                 ErrorKind::Connection,
                 "the queue could not be read",

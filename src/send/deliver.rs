@@ -331,7 +331,14 @@ impl<'a> Sender<'a> {
         let patience = Patience::for_clearing_up();
         let runner = &self.workspace.runner;
         // If this fails too, the attempts are unknown, which says all that its error could.
-        let _ = recover(runner, doubtful, patience, &mut self.batch.judge, fates);
+        let _ = recover(
+            runner,
+            doubtful,
+            self.batch.journaling.bookmark,
+            patience,
+            &mut self.batch.judge,
+            fates,
+        );
         for open in doubtful {
             let why = "the connection was lost before the answer came".to_owned();
             fates

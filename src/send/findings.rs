@@ -10,6 +10,7 @@ use super::{moves, other_machines};
 use crate::interrupt;
 use crate::model::delivery::judge::{Accepted, Fate, Fates};
 use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::journal::bookmark::Bookmark;
 use crate::model::names::{Host, SlurmCluster};
 use crate::model::plan::select::{Moves, Policy};
 use crate::model::reference::{JobKey, JobRef, NamedJob};
@@ -163,8 +164,10 @@ impl Findings {
         hosts: &BTreeSet<Host>,
     ) -> Fates {
         let (outbox, history) = (&records.runs.outbox, &records.history);
+        let bookmarks = &records.bookmarks.hosts;
+        let recover = |host| recover_all(workspace, outbox, history, bookmarks.get(host), host);
         let mut all = Fates::new();
-        for (fates, ended) in fan_out(hosts, |host| recover_all(workspace, outbox, history, host)) {
+        for (fates, ended) in fan_out(hosts, recover) {
             all.extend(fates);
             self.note_silence(ended.err());
         }
@@ -307,6 +310,7 @@ fn recover_all(
     workspace: &Workspace,
     outbox: &Outbox,
     history: &History,
+    bookmark: Option<&Bookmark>,
     host: &Host,
 ) -> (Fates, Result<()>) {
     let _progress = workspace.sink.progress(host, "finding out what was sent");
@@ -316,6 +320,7 @@ fn recover_all(
         recover(
             &workspace.runner,
             &attempts,
+            bookmark,
             Patience::Usual,
             &mut judge,
             &mut fates,

@@ -43,7 +43,6 @@ use self::secrets::Secrets;
 use crate::interrupt;
 use crate::model::delivery::outgoing::{Departure, OutgoingJob};
 use crate::model::error::Result;
-use crate::model::names::{Host, Token};
 use crate::model::plan::decision::Plan;
 use crate::model::plan::facts::Survey;
 use crate::model::run::ids::SendNumber;
@@ -188,7 +187,7 @@ fn batches<'a>(
             unedited_until: stays_as_seen.then_some(surveyed.taken_at + FRESH_SURVEY),
             host,
             journaling: Journaling {
-                journal: own_journal(records, host),
+                bookmark: records.bookmarks.hosts.get(host),
                 run: &plan.run,
                 claim: &surveyed.claim,
             },
@@ -210,12 +209,6 @@ fn batches<'a>(
         });
     }
     Ok(batches)
-}
-
-/// A host whose survey was only assumed has none, and gets no job either.
-fn own_journal<'a>(records: &'a Records, host: &Host) -> &'a Token {
-    let bookmark = records.bookmarks.hosts.get(host);
-    bookmark.map_or(&records.runs.outbox.laptop, |bookmark| &bookmark.own)
 }
 
 fn tidying_for(survey: &Survey, jobs: &[&OutgoingJob]) -> Tidying {

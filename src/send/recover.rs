@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::model::delivery::judge::{Fate, Fates, Judge};
 use crate::model::error::Result;
+use crate::model::journal::bookmark::Bookmark;
 use crate::model::journal::line::JournalLine;
 use crate::model::names::{Host, Token};
 use crate::model::run::attempt::OpenAttempt;
@@ -38,6 +39,7 @@ pub fn judge_for_new(history: &History, host: &Host) -> Result<Judge> {
 pub fn recover(
     runner: &Runner,
     unconfirmed: &[OpenAttempt],
+    bookmark: Option<&Bookmark>,
     patience: Patience,
     judge: &mut Judge,
     fates: &mut Fates,
@@ -53,6 +55,7 @@ pub fn recover(
             &Recover {
                 laptop: &batch[0].attempt.laptop,
                 batch,
+                bookmark,
                 patience,
             },
             options,

@@ -203,6 +203,34 @@ fn a_held_job_stays_so_while_another_machine_may_have_moved_it() {
 }
 
 #[test]
+fn a_job_that_the_other_machine_sends_meanwhile_does_not_pass_for_a_lost_one() {
+    let world = sweep();
+    let journal = world.path(&journal_of(&world, "desktop"));
+    let meanwhile = format!(
+        r#"
+        sed -i "/^$id</s|(null)|$script|" ~/replay/squeue-mine
+        echo '{{"job":{{"token":"other","id":"'$id'"}}}}' >>{}
+        echo 'sbatch: error: Socket timed out on send/recv operation' >&2; exit 1"#,
+        journal.display()
+    );
+    let sbatch = world.read("hpc1/bin/sbatch");
+    world.write(
+        "hpc1/bin/sbatch",
+        sbatch.replace("\necho \"$id\"", &meanwhile),
+    );
+    let lost = world.ct("run hpc1 train -y").exits(1).prints_only("");
+    lost.says("it is unknown whether a job was made");
+
+    // The same scene with no line in the journal.
+    world.write(
+        "hpc1/bin/sbatch",
+        world.read("hpc1/bin/sbatch").replace("echo '{", "true '{"),
+    );
+    world.job("hpc1/other", "").push();
+    world.ct("run hpc1 other -y").prints_only("hpc1:5005\n");
+}
+
+#[test]
 fn what_a_cap_has_stopped_goes_out_from_either_machine_once() {
     let world = sweep();
     let wider = SWEEP.replace("1,2,3", "1,2,3,4,5");

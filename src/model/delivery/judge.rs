@@ -86,6 +86,10 @@ impl Judge {
                 Verdict::Unknown(why) => self
                     .search(open, &why, evidence.listed_jobs().iter())
                     .unwrap_or_else(|| evidence.unknown(&why)),
+                // The site had no room for it, so a job like it is someone else's.
+                Verdict::Refused(words) if SubmitLimit::in_refusal(&words).is_some() => {
+                    evidence.refused(words)
+                }
                 // A site's wrapper may submit and then fail, so a refusal is looked up too.
                 Verdict::Refused(words) => self
                     .search(open, &words, evidence.jobs_that_were_taken())
