@@ -137,6 +137,16 @@ impl Error {
         )
     }
 
+    /// Whether another call to its host would most likely fail too.
+    pub fn is_of_connection(&self) -> bool {
+        use ErrorKind::{Connection, Name, NoFreeSession, Refused, Timeout};
+        self.needs_login()
+            || matches!(
+                self.kind,
+                Name | Refused | Timeout | Connection | NoFreeSession
+            )
+    }
+
     /// Whether `ct login` is the remedy.
     pub fn needs_login(&self) -> bool {
         matches!(self.kind, ErrorKind::Login | ErrorKind::HostKey)

@@ -9,7 +9,7 @@ use super::recover::{confirm, judge_for, recover};
 use super::{moves, other_machines};
 use crate::interrupt;
 use crate::model::delivery::judge::{Accepted, Fate, Fates};
-use crate::model::error::{Error, ErrorKind, Result};
+use crate::model::error::{Error, Result};
 use crate::model::journal::bookmark::Bookmark;
 use crate::model::names::{Host, SlurmCluster};
 use crate::model::plan::select::{Moves, Policy};
@@ -104,11 +104,12 @@ impl Findings {
         self.checked_hosts.retain(|host| !hosts.contains(host));
     }
 
-    /// Why each host that could not be asked could not.
+    /// Why the journals cannot be read, for each such host. One whose clone or Slurm has failed may
+    /// still give them.
     pub(super) fn failed_calls(&self) -> Vec<&Error> {
         let is_of_silence = |error: &&Error| {
             let mut silent = self.silent_hosts.iter();
-            error.kind != ErrorKind::Unknown && silent.any(|host| error.is_about(host))
+            error.is_of_connection() && silent.any(|host| error.is_about(host))
         };
         let of_surveys = self.errors.iter().filter(is_of_silence);
         self.unread_journals.iter().chain(of_surveys).collect()

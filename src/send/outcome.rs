@@ -123,9 +123,9 @@ impl<'a> Outcome<'a> {
 
     /// Those that it has called, and that are worth another call.
     pub(super) fn hosts_in_reach(&self) -> Vec<Host> {
-        let is_lost = |error: &Error| error.may_pass() && error.kind != ErrorKind::Overtaken;
         let deliveries = self.deliveries.iter();
-        let in_reach = deliveries.filter(|(_, delivery)| !delivery.errors.iter().any(is_lost));
+        let in_reach =
+            deliveries.filter(|(_, delivery)| !delivery.errors.iter().any(Error::is_of_connection));
         in_reach.map(|(host, _)| host.clone()).collect()
     }
 

@@ -134,7 +134,8 @@ struct SurveyRound {
     origin: Origin,
     surveys: BTreeMap<Host, Survey>,
     taken_at: Instant,
-    /// It has met a later claim, a job on its way, or a machine that was not known.
+    /// It has met a later claim, a job on its way, a machine that was not known, or a clone that has
+    /// failed before its journals were read.
     is_out_of_date: bool,
 }
 
@@ -176,8 +177,10 @@ impl SurveyRounds<'_> {
         let mut hosts = other_machines::hosts_of_claim(records, &self.inquiry.claim);
         let failed = self.findings.failed_calls();
         hosts.retain(|host| {
+            let is_surveyed =
+                self.inquiry.hosts.contains(host) && !self.findings.silent_hosts.contains(host);
             self.inquiry.contact != Contact::Assume
-                && !self.inquiry.hosts.contains(host)
+                && !is_surveyed
                 && !failed.iter().any(|error| error.is_about(host))
         });
         hosts

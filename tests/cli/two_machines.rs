@@ -266,6 +266,20 @@ fn a_cluster_that_may_have_part_of_a_run_and_cannot_be_asked_is_named_first() {
 }
 
 #[test]
+fn a_cluster_whose_clone_cannot_be_used_still_gives_its_journals() {
+    let world = World::new().with_queues();
+    world.can_start("hpc1", 2).can_start("gpu1", 2);
+    world.set_up_desktop();
+    world.ct(SWEEP).ok();
+    world.sh("mv ../../hpc1/demo/.git ../../hpc1/aside").ok();
+    let spread = SWEEP.replace("hpc1", "any --spread");
+    world
+        .desktop(&spread)
+        .prints_only("")
+        .lacks("may have sent");
+}
+
+#[test]
 fn one_machine_makes_no_call_for_the_journals() {
     let world = World::new().with_queues();
     world.write(
