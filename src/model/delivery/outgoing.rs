@@ -35,6 +35,7 @@ impl Departure<'_> {
         surveys: &BTreeMap<Host, Survey>,
     ) -> Vec<OutgoingJob<'a>> {
         let mut tokens: HashMap<JobIndex, Token> = HashMap::new();
+        let points = plan.run.points();
         let mut jobs = Vec::new();
         for planned in &plan.jobs {
             let Some(survey) = surveys.get(&planned.step.spec.host) else {
@@ -43,6 +44,12 @@ impl Departure<'_> {
             let mut attempt = self.attempt(planned, survey);
             let details = &mut attempt.details;
             details.run = Some(plan.run.id.clone());
+            let earlier = points
+                .get(&planned.step.point)
+                .into_iter()
+                .flat_map(|point| &point.steps);
+            let latest = earlier.filter_map(|step| step.rank()).max();
+            details.ranks_after = latest.filter(|rank| *rank >= self.at);
             details.records_end = planned.records_end;
             details.lane = planned.limit.and_then(Limit::own_lane);
             for parent in &planned.parents {

@@ -60,30 +60,12 @@ impl Run {
             }
             let sorted = steps
                 .iter()
-                .sorted_by_key(|step| (age_rank(step, &steps), step.token()));
+                .sorted_by_key(|step| (step.rank().unwrap_or(Timestamp::MAX), step.job()));
             for (at, step) in positions.into_iter().zip(sorted) {
                 self.steps[at] = step.clone();
             }
         }
     }
-}
-
-/// The machines' clocks differ, so a try comes after the one that it repeats, whatever its time.
-fn age_rank(step: &Step, of_point: &[Step]) -> (Timestamp, usize) {
-    let repeated_by = |step: &&Step| {
-        let job = step.repeats.as_ref()?;
-        // The other machine may know of a job that is still in doubt here.
-        let has_its_token =
-            |other: &Step| other.token().is_some() && other.token() == job.token.as_ref();
-        of_point
-            .iter()
-            .find(|other| has_its_token(other) || other.has_made(job))
-    };
-    let line = std::iter::successors(Some(step), repeated_by).take(of_point.len());
-    let times = line.map(|step| step.sent_at().unwrap_or(Timestamp::MAX));
-    let times = times.collect_vec();
-    let latest = times.iter().max().copied().unwrap_or_default();
-    (latest, times.len())
 }
 
 #[cfg(test)]
@@ -102,9 +84,10 @@ mod tests {
             for (step, turn) in tries.iter_mut().zip(0..) {
                 if let StepState::Sent(job) = &mut step.state {
                     job.at += SignedDuration::from_hours(hours_apart * turn);
+                    job.details.ranks_after = before.filter(|rank| *rank >= job.at);
                 }
                 step.mark_as_of_other_machine();
-                step.repeats = std::mem::replace(&mut before, step.job());
+                before = step.rank();
             }
             for order in tries.iter().permutations(3) {
                 let mut run = run_of("a");

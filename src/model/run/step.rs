@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::attempt::{Attempt, OpenAttempt};
 use super::ids::PointId;
 use super::spec::JobSpec;
-use super::submission::{SentJob, Submission};
+use super::submission::{JobDetails, SentJob, Submission};
 use crate::model::names::Token;
 use crate::model::project::ledger::{Content, Ledger, Status};
 use crate::model::reference::NamedJob;
@@ -148,11 +148,24 @@ impl Step {
         }
     }
 
+    /// Orders the tries of a point. It is when it was sent, but later than each try that its machine
+    /// knew of, since clocks differ. `None` until it is sent.
+    pub fn rank(&self) -> Option<Timestamp> {
+        let just_after = |before: Timestamp| before.checked_add(SignedDuration::from_nanos(1)).ok();
+        let after_others = self.details()?.ranks_after.and_then(just_after);
+        after_others.or(self.sent_at())
+    }
+
     pub fn is_of_other_machine(&self) -> bool {
+        self.details()
+            .is_some_and(|details| details.is_of_other_machine)
+    }
+
+    fn details(&self) -> Option<&JobDetails> {
         match &self.state {
-            StepState::Unsent => false,
-            StepState::Sending(attempt) => attempt.details.is_of_other_machine,
-            StepState::Sent(job) => job.details.is_of_other_machine,
+            StepState::Unsent => None,
+            StepState::Sending(attempt) => Some(&attempt.details),
+            StepState::Sent(job) => Some(&job.details),
         }
     }
 

@@ -60,6 +60,9 @@ pub struct JobDetails {
     pub memory: Option<SbatchOption>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub records_end: bool,
+    /// The rank of the try before it, if that is not before its own time. See `Step::rank`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ranks_after: Option<Timestamp>,
     /// ct has it from that machine's journal.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_of_other_machine: bool,
