@@ -3,7 +3,7 @@
 
 # Under --export=NONE the job lacks what a Slurm from a module needs, and so it does after `module purge`.
 ct_use_slurm() {
-    PATH=$PATH:$CT_SLURM_FOLDER:/usr/bin:/bin
+    export PATH=$PATH:$CT_SLURM_FOLDER:/usr/bin:/bin
     [ -z "$CT_SLURM_LIBRARIES" ] || export LD_LIBRARY_PATH=$CT_SLURM_LIBRARIES
     unset "${!SQUEUE_@}"
 }

@@ -9,8 +9,6 @@ BEGIN {
     CONVFMT = "%.17g"
     infinity = 1e308 * 10
     escape = sprintf("%c", 27)
-    # Quotes, then a colon, an equals sign or a table's rule, then what Python puts around a number.
-    gap = "^[\"']?[ \t]*([:=|]|│)?[ \t]*[\"']?((tensor|array|Array|np[.]float[0-9]+)[(])?[[]?"
 }
 
 index($0, tag) == 1 {
@@ -41,11 +39,21 @@ function scan(rest, label,    start, before, name) {
     }
 }
 
-function number_at(text, label,    number) {
-    match(text, gap)
+# Quotes, then a colon, an equals sign or a table's rule, then what Python puts around a number.
+# The mawk of 2020 matches too little of one pattern for all of these.
+function after_gap(text) {
+    sub(/^["']?[ \t]*/, "", text)
+    sub(/^([:=|]|│)[ \t]*/, "", text)
+    sub(/^["']/, "", text)
+    sub(/^(tensor|array|Array|np[.]float[0-9]+)[(]/, "", text)
+    sub(/^\[/, "", text)
+    return text
+}
+
+function number_at(after_label, label,    text, number) {
+    text = after_gap(after_label)
     # In loss2 the digit is part of a longer name.
-    if (RLENGTH == 0 && labels[label] !~ /[:=]$/) return ""
-    text = substr(text, RLENGTH + 1)
+    if (length(text) == length(after_label) && labels[label] !~ /[:=]$/) return ""
     if (match(text, /^[-+]?[1-9][0-9]?[0-9]?(,[0-9][0-9][0-9])+([.][0-9]+)?/) && substr(text, RLENGTH + 1) !~ /^[0-9]/) {
         number = substr(text, 1, RLENGTH)
         gsub(/,/, "", number)

@@ -27,7 +27,9 @@ ct_sleep() {
 # ct_pass_on PID: gives SIGTERM to the programs that this shell runs. Slurm signals srun's tasks itself.
 ct_pass_on() {
     local child name
-    ps -o pid= -o comm= --ppid "$1" | while read -r child name; do
+    # A compute node may have no ps.
+    grep -ls "^PPid:[[:space:]]*$1\$" /proc/[0-9]*/status | while IFS=/ read -r _ _ child _; do
+        read -r name <"/proc/$child/comm" || continue
         case $name in
         srun) ;;
         bash | sh) ct_pass_on "$child" ;;

@@ -29,7 +29,7 @@ pub struct Summary {
     #[serde(default)]
     snapshot: bool,
     #[serde(default)]
-    pub(super) is_of_other_machine: bool,
+    pub is_of_other_machine: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -116,7 +116,7 @@ fn resolve_as_known(workspace: &Workspace, selectors: &[Selector]) -> Result<Sel
                 selection.jobs.push(NamedJob::by_number(reference.clone()));
             }
             Selector::Id(id) => selection.jobs.push(by_id(&history, id)?),
-            Selector::Last => selection.jobs.push(last(&history)?),
+            Selector::Last => selection.jobs.push(last(workspace, &history)?),
             Selector::Run(name) => selection.runs.push(named_run(workspace, name)?),
             Selector::LastRun => selection.runs.push(
                 Runs::of(&workspace.project()?)?
@@ -168,8 +168,14 @@ fn import_old_history(workspace: &Workspace) {
     }
 }
 
-fn last(history: &History) -> Result<NamedJob> {
-    Ok(history.last()?.ok_or_else(nothing_sent)?.named())
+/// On a machine that has sent nothing it is another's, which may have sent more since.
+fn last(workspace: &Workspace, history: &History) -> Result<NamedJob> {
+    let mut last = history.last()?;
+    if last.as_ref().is_some_and(|last| last.is_of_other_machine) {
+        workspace.learn_from_other_machines()?;
+        last = history.last()?;
+    }
+    Ok(last.ok_or_else(nothing_sent)?.named())
 }
 
 fn by_id(history: &History, id: &JobId) -> Result<NamedJob> {

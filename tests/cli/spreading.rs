@@ -311,3 +311,16 @@ fn a_limit_that_comes_later_gives_each_lane_to_one_cluster() {
     assert_eq!(sent.len(), 2);
     assert_eq!(sent[0][..4], sent[1][..4]);
 }
+
+#[test]
+fn a_cluster_s_only_array_keeps_to_its_share_of_the_limit() {
+    let world = World::new().with_queues();
+    world.can_start("hpc1", 2).can_start("gpu1", 2);
+    world.job("tasks", "#SBATCH --array=1-3").push();
+    world
+        .ct("run any tasks --each N=1,2 --spread --max 2 -y")
+        .ok();
+    for host in ["hpc1", "gpu1"] {
+        assert!(world.last_sbatch(host).contains("--array=1-3%1"));
+    }
+}

@@ -70,7 +70,8 @@ pub(super) fn assign(
 ) -> Result<Lanes> {
     let points = run.steps.iter().chain(jobs.iter().map(|job| &job.step));
     let is_one_array = points.map(|step| &step.point).all_equal()
-        && jobs.iter().all(|job| job.step.tasks.is_some());
+        && jobs.iter().all(|job| job.step.tasks.is_some())
+        && share.is_none_or(|own| own.len() == max as usize);
     let mut lanes = vec![Vec::new(); if is_one_array { 1 } else { max as usize }];
     for step in run.steps.iter().filter(|step| step.spec.host == *host) {
         if let Some(sent) = step.sent().filter(|sent| may_be_live(sent, host, survey)) {
