@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use crate::checker::model::{NEW_FILES, Place, Unit};
 use crate::events::submit_by_hand;
+use crate::generate::PASSED_VARIABLE;
 use crate::laptop::Output;
 use crate::line::Line;
 use crate::site::{HOSTS, Site, position_of};
@@ -336,6 +337,9 @@ fn type_and_fix(user: &mut User, mut line: Line) -> Output {
     }
     if output.says("--again replaces") {
         fixed.set("again", "");
+    }
+    if output.says("add --env") {
+        fixed.set("env", PASSED_VARIABLE);
     }
     if output.says("cannot be used with") {
         fixed.unset("spread");
