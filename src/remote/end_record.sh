@@ -5,10 +5,12 @@
 # bash also runs its EXIT trap when a signal kills it, and $? is then that of an earlier command.
 # What gives that away is a command that it has not seen to its end.
 ct_was_killed() {
-    local key mask job
+    local key mask job has_ended='^[^ ]+ +(Done|Exit) '
     [[ $1 != kill\ * && $1 != read\ * ]] || return 0
     while read -r job; do
         [[ $job == \[* ]] || continue
+        # bash may still list a child that has ended by itself.
+        [[ ! $job =~ $has_ended ]] || continue
         [[ $1 != wait* ]] || return 0
         [[ $job != *Running* || $job == *'&' || $job == *'&  (wd: '* ]] || return 0
     done <<<"$2"

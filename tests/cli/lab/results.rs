@@ -20,7 +20,11 @@ fn a_job_records_its_own_end_and_a_killed_one_never_completes() {
             "set -eux; sleep 9 & echo \"done $(date) [${BASH_ENV-}]\"",
             "COMPLETED 0",
         ),
-        ("waits", "cd /; true & wait", "COMPLETED 0"),
+        (
+            "waits",
+            "cd /; sleep 1 & true & false & wait",
+            "COMPLETED 0",
+        ),
         ("exits", "PATH=; exit 137", "FAILED 137"),
         ("set_e", "set -e; false; true", "FAILED 1"),
         ("execs", "exec true", "UNKNOWN null"),
