@@ -18,14 +18,23 @@ fn a_waiting_run_leaves_a_cluster_that_has_filled_and_each_point_runs_once() {
         .says("hpc1  2 now      3");
     until("the first four", || world.read("ran").lines().count() == 4);
 
-    let held = "for job in $(squeue -h -t PD -o %i); do scontrol update job=$job Nice=9000; done";
+    // Held until the other job runs, or backfill may start it on the node that is free first.
+    let rows = world.queue("gpu1", "%T %i");
+    let last = rows[0].strip_prefix("PENDING ").unwrap();
     let others = "sbatch -o /dev/null -N 2 -c 32 --mem=10 -t 600 --wrap 'sleep 300'";
-    world.on("gpu1", &format!("{held}; {others}")).ok();
+    world
+        .on("gpu1", &format!("scontrol uhold {last}; {others}"))
+        .ok();
     world.write("ran.end", "");
     until("the other job", || {
         world
             .queue("gpu1", "%j %T")
             .contains(&"wrap RUNNING".to_owned())
+    });
+    world.on("gpu1", &format!("scontrol release {last}")).ok();
+    until("Slurm's estimate", || {
+        let rows = world.queue("gpu1", "%r %S");
+        rows.iter().any(|row| row.starts_with("Resources 2"))
     });
     until("the end of hpc1's share", || {
         world.queue("hpc1", "%T") == ["COMPLETED"; 3]
