@@ -92,8 +92,7 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     let mut findings = Findings::default();
     findings.catch_up(workspace, &mut records, &hosts)?;
     ui.warn_of_all(&findings.errors);
-    let targets = records.file.targets.keys().cloned().collect_vec();
-    journals::upload(workspace, &records, &targets);
+    journals::upload(workspace, &records, &records.file.hosts());
     for change in changes {
         if workspace.is_read_only() {
             ui.note(&format!("would be done: {change}"));

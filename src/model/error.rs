@@ -130,21 +130,20 @@ impl Error {
 
     /// Whether asking again later may work with no help from the user.
     pub fn may_pass(&self) -> bool {
-        use ErrorKind::{Connection, Name, NoFreeSession, Overtaken, Refused, Slurm, Timeout};
-        matches!(
-            self.kind,
-            Name | Refused | Timeout | Connection | NoFreeSession | Slurm | Overtaken
-        )
+        self.is_of_link() || matches!(self.kind, ErrorKind::Slurm | ErrorKind::Overtaken)
     }
 
     /// Whether another call to its host would most likely fail too.
     pub fn is_of_connection(&self) -> bool {
+        self.is_of_link() || self.needs_login()
+    }
+
+    fn is_of_link(&self) -> bool {
         use ErrorKind::{Connection, Name, NoFreeSession, Refused, Timeout};
-        self.needs_login()
-            || matches!(
-                self.kind,
-                Name | Refused | Timeout | Connection | NoFreeSession
-            )
+        matches!(
+            self.kind,
+            Name | Refused | Timeout | Connection | NoFreeSession
+        )
     }
 
     /// Whether `ct login` is the remedy.

@@ -22,7 +22,7 @@ pub(super) fn hosts_of_claim(records: &Records, claim: &Claim) -> Vec<Host> {
     if claim.runs.is_empty() || !records.bookmarks.has_other_machines() {
         return Vec::new();
     }
-    records.file.targets.keys().cloned().collect()
+    records.file.hosts()
 }
 
 /// Outside of a survey. Fails unless all that other machines have sent for the run is then known.
@@ -35,7 +35,7 @@ pub(super) fn claim_run(workspace: &Workspace, records: &mut Records, run: &RunI
         claim.stamp = ClaimStamp::after(exchanged.latest_claim);
         exchanged = exchange_with(workspace, records, &hosts, Some(&claim))?;
     }
-    exchanged.errors.into_iter().next().map_or(Ok(()), Err)
+    exchanged.require_all_hosts()
 }
 
 /// `failures` are those of the hosts that could not be asked.

@@ -8,7 +8,6 @@ use super::records::Records;
 use crate::model::error::Result;
 use crate::model::journal::line::{Header, JournalLine};
 use crate::model::names::{Host, Sha256};
-use crate::model::run::ids::PointId;
 use crate::model::run::step::Step;
 
 impl Records<'_> {
@@ -43,7 +42,7 @@ impl Records<'_> {
             origin: self.origin_digest(),
             first_commit: head.and_then(|head| repo.git.first_commit(&head).ok()),
             host: host.clone(),
-            targets: self.file.targets.keys().cloned().collect(),
+            targets: self.file.hosts(),
         };
         let mut lines = vec![JournalLine::Header(header)];
         lines.extend(self.own_steps_on(host)?);
@@ -68,9 +67,7 @@ impl Records<'_> {
             if in_runs.contains(&sent.named()) {
                 return;
             }
-            let spec = &sent.spec;
-            let point = PointId::first_free(&spec.path, &spec.args, &spec.env, |_| false);
-            let step = Step::of_submission(point, sent);
+            let step = Step::of_lone_submission(sent);
             if is_own(&step) {
                 lines.push(JournalLine::of_step(None, step));
             }

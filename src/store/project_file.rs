@@ -149,11 +149,15 @@ impl ProjectFile {
             .filter(|name| !name.is_empty())
             .map(|name| self.target(name))
             .try_collect()?;
-        let mut hosts: Vec<Host> = self.targets.keys().cloned().collect();
+        let mut hosts = self.hosts();
         if !named.is_empty() {
             hosts.retain(|host| named.contains(host));
         }
         Ok(hosts)
+    }
+
+    pub fn hosts(&self) -> Vec<Host> {
+        self.targets.keys().cloned().collect()
     }
 
     pub fn settings_for(&self, host: &Host) -> Result<&Target> {

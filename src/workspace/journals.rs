@@ -28,6 +28,12 @@ pub struct Exchanged {
     pub errors: Vec<Error>,
 }
 
+impl Exchanged {
+    pub fn require_all_hosts(self) -> Result<()> {
+        self.errors.into_iter().next().map_or(Ok(()), Err)
+    }
+}
+
 /// The parts of the records that the hosts' threads share.
 pub struct JournalReader<'a> {
     pub runner: &'a Runner,
@@ -182,9 +188,8 @@ impl Workspace {
             bookmarks: &Journals::of(&project).bookmarks()?,
             claim: None,
         };
-        let targets: Vec<_> = reader.file.targets.keys().cloned().collect();
         let mut errors = Vec::new();
-        let mut readings = reader.read(&targets, &mut errors);
+        let mut readings = reader.read(&reader.file.hosts(), &mut errors);
         interrupt::check()?;
         readings.retain(|(host, reading)| {
             let bookmark = reader.bookmarks.hosts.get(host);

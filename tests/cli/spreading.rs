@@ -14,6 +14,17 @@ fn clusters(room_on_gpu1: usize, room_on_hpc1: usize) -> World {
     world
 }
 
+fn with_a_failed_point_on_each() -> World {
+    let world = clusters(4, 4);
+    world
+        .ct("run any train --each N=1,2 --as s --spread -y")
+        .ok();
+    world
+        .end_job("gpu1:5001", "FAILED")
+        .end_job("hpc1:5001", "FAILED");
+    world
+}
+
 /// How many jobs wait on gpu1 and on hpc1.
 fn waiting(world: &World) -> [usize; 2] {
     ["gpu1", "hpc1"].map(|host| world.states_in_queue(host).matches("PENDING").count())
@@ -235,13 +246,7 @@ fn a_command_stays_open_until_each_point_has_a_job() {
 
 #[test]
 fn a_failed_point_that_one_cluster_cannot_take_goes_to_the_other_with_its_new_options() {
-    let world = clusters(4, 4);
-    world
-        .ct("run any train --each N=1,2 --as s --spread -y")
-        .ok();
-    world
-        .end_job("gpu1:5001", "FAILED")
-        .end_job("hpc1:5001", "FAILED");
+    let world = with_a_failed_point_on_each();
     world.write("gpu1/demo/code.txt", "edited");
     world
         .ct("rerun @s --on any --mem 2G -y")
@@ -273,13 +278,7 @@ fn growing_sends_only_the_new_points_and_a_cap_is_waited_out() {
 
 #[test]
 fn a_cluster_that_max_leaves_nothing_costs_only_its_own_points() {
-    let world = clusters(4, 4);
-    world
-        .ct("run any train --each N=1,2 --as s --spread -y")
-        .ok();
-    world
-        .end_job("gpu1:5001", "FAILED")
-        .end_job("hpc1:5001", "FAILED");
+    let world = with_a_failed_point_on_each();
     world
         .ct("rerun @s --max 1 -y")
         .exits(1)

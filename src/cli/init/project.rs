@@ -219,7 +219,7 @@ fn folders_in(folder: &Path) -> Vec<Host> {
 fn start_ledger(records: &mut Records, on_origin: &[SbatchFile], added: &[Host]) -> Result<usize> {
     let starting = match records.file.ledger {
         Some(_) => added.to_vec(),
-        None => records.file.targets.keys().cloned().collect(),
+        None => records.file.hosts(),
     };
     let ledger = records.ledger_or_new()?;
     let mut skipped = 0;

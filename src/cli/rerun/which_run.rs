@@ -75,8 +75,7 @@ fn learn_of_unknown(workspace: &Workspace, records: &mut Records, jobs: &[NamedJ
     let hosts = unknown.map(|(job, _)| job.reference.host.clone());
     let mut hosts = hosts.unique().collect_vec();
     hosts.retain(|host| records.file.targets.contains_key(host));
-    let exchanged = exchange_with(workspace, records, &hosts, None)?;
-    exchanged.errors.into_iter().next().map_or(Ok(()), Err)
+    exchange_with(workspace, records, &hosts, None)?.require_all_hosts()
 }
 
 /// Sorts `jobs` host by host, parents before their children.

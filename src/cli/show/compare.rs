@@ -9,7 +9,6 @@ use crate::model::results::comparison::{Side, differences};
 use crate::model::results::metric::Metrics;
 use crate::model::results::rows::{Row, RowJob};
 use crate::model::run::Run;
-use crate::model::run::ids::PointId;
 use crate::model::run::step::Step;
 use crate::monitor::Tracking;
 use crate::monitor::inspect::{Depth, Inspection, inspect};
@@ -70,9 +69,7 @@ fn step_of(inspection: &Inspection) -> Result<Step> {
     if let Some(step) = run.and_then(|run| run.step_of(&sent.named())) {
         return Ok(step.clone());
     }
-    let spec = &sent.spec;
-    let point = PointId::first_free(&spec.path, &spec.args, &spec.env, |_| false);
-    Ok(Step::of_submission(point, sent))
+    Ok(Step::of_lone_submission(sent))
 }
 
 fn side_of<'a>(inspection: &'a Inspection, step: &'a Step) -> Side<'a> {

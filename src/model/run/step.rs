@@ -98,6 +98,13 @@ impl Step {
         }
     }
 
+    /// The same as a point of its own, with no run around it.
+    pub fn of_lone_submission(sent: Submission) -> Self {
+        let spec = &sent.spec;
+        let point = PointId::first_free(&spec.path, &spec.args, &spec.env, |_| false);
+        Self::of_submission(point, sent)
+    }
+
     pub fn point_args(&self) -> &[String] {
         self.args_of_point.as_ref().unwrap_or(&self.spec.args)
     }
