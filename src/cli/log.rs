@@ -82,26 +82,30 @@ pub fn run(ui: &Ui, workspace: &Workspace, args: &Args) -> Result<Done> {
     }
     let tracking = Tracking::for_runs(workspace, &selection.runs)?;
     let mut done = Done::ok();
-    for jobs in tracking.groups(&references)? {
-        done.add(
-            read(ui, &tracking, &jobs, args).unwrap_or_else(|error| Done::with_errors(vec![error])),
-        );
+    let groups = tracking.groups(&references)?;
+    let Some(first) = groups.first() else {
+        return Ok(done);
+    };
+    let mut printer = LogPrinter::new(ui, &first.host, groups.len());
+    for jobs in &groups {
+        printer.turn_to(&jobs.host);
+        let read = read(ui, &mut printer, &tracking, jobs, args);
+        done.add(read.unwrap_or_else(|error| Done::with_errors(vec![error])));
     }
     Ok(done)
 }
 
-fn read(ui: &Ui, tracking: &Tracking, jobs: &JobGroup, args: &Args) -> Result<Done> {
+fn read(
+    ui: &Ui,
+    printer: &mut LogPrinter,
+    tracking: &Tracking,
+    jobs: &JobGroup,
+    args: &Args,
+) -> Result<Done> {
     if args.follow && !tracking.workspace.is_echo() {
-        return follow(ui, tracking, jobs, args.streams(), args.last_lines());
+        return follow(printer, tracking, jobs, args.streams(), args.last_lines());
     }
-    let mut printer = LogPrinter::new(ui, &jobs.host);
-    let mut reader = LogReader::new(
-        tracking,
-        jobs,
-        args.streams(),
-        args.last_lines(),
-        &mut printer,
-    );
+    let mut reader = LogReader::new(tracking, jobs, args.streams(), args.last_lines(), printer);
     // Under CT_SSH=echo, one round of following stands for them all.
     reader.read_once(if args.follow {
         Duration::from_secs(1)
@@ -124,14 +128,13 @@ fn read(ui: &Ui, tracking: &Tracking, jobs: &JobGroup, args: &Args) -> Result<Do
 
 /// Until the job ends. Fails unless it has completed.
 pub fn follow(
-    ui: &Ui,
+    printer: &mut LogPrinter,
     tracking: &Tracking,
     jobs: &JobGroup,
     streams: Streams,
     last_lines: u32,
 ) -> Result<Done> {
-    let mut printer = LogPrinter::new(ui, &jobs.host);
-    let mut reader = LogReader::new(tracking, jobs, streams, last_lines, &mut printer);
+    let mut reader = LogReader::new(tracking, jobs, streams, last_lines, printer);
     reader.follow()?;
     let errors = Vec::from_iter(reader.missing_log_error());
     let rows = reader.rows;

@@ -10,20 +10,28 @@ use crate::sink::Sink;
 pub struct LogPrinter<'a> {
     ui: &'a Ui,
     host: &'a Host,
+    /// Then a cluster's only log needs a heading too.
+    has_several_groups: bool,
     current: Option<LogName>,
     is_mid_line: bool,
     last_note: String,
 }
 
 impl<'a> LogPrinter<'a> {
-    pub fn new(ui: &'a Ui, host: &'a Host) -> Self {
+    pub fn new(ui: &'a Ui, host: &'a Host, groups: usize) -> Self {
         Self {
             ui,
             host,
+            has_several_groups: groups > 1,
             current: None,
             is_mid_line: false,
             last_note: String::new(),
         }
+    }
+
+    pub fn turn_to(&mut self, host: &'a Host) {
+        self.host = host;
+        self.current = None;
     }
 
     fn print_heading(&self, log: &Log) -> Result<()> {
@@ -44,6 +52,7 @@ impl<'a> LogPrinter<'a> {
 
 impl LogOutput for LogPrinter<'_> {
     fn bytes(&mut self, log: &Log, data: &[u8], needs_heading: bool) -> Result<()> {
+        let needs_heading = needs_heading || self.has_several_groups;
         if needs_heading && self.current.as_ref() != Some(&log.name) {
             self.print_heading(log)?;
         }

@@ -323,3 +323,20 @@ fn a_cluster_s_only_array_keeps_to_its_share_of_the_limit() {
         assert!(world.last_sbatch(host).contains("--array=1-3%1"));
     }
 }
+
+#[test]
+fn each_log_of_a_spread_run_stands_under_its_own_job() {
+    let world = with_a_failed_point_on_each();
+    world.write("gpu1/demo/slurm-5001.out", "first");
+    world.write("hpc1/demo/slurm-5001.out", "second\n");
+    for command in ["log @s", "log @s -f"] {
+        let lines = world.ct(command).lines();
+        let starts = lines
+            .iter()
+            .map(|line| line.split(" stdout").next().unwrap());
+        assert_eq!(
+            Vec::from_iter(starts),
+            ["==> gpu1:5001", "first", "==> hpc1:5001", "second"]
+        );
+    }
+}

@@ -12,6 +12,7 @@ use crate::monitor::logs::Streams;
 use crate::monitor::{HostJobs, Tracking, wait};
 use crate::sink::Sink;
 use crate::view::jobs::JobList;
+use crate::view::log::LogPrinter;
 use crate::view::sent::SentJobs;
 use crate::view::{Stream, Ui};
 use crate::workspace::Workspace;
@@ -98,7 +99,7 @@ fn follow_or_wait(
 
 fn follow(ui: &Ui, tracking: &Tracking, job: &NamedJob) -> Result<Done> {
     log::follow(
-        ui,
+        &mut LogPrinter::new(ui, &job.reference.host, 1),
         tracking,
         &tracking.group_of(job)?,
         Streams::Both,
