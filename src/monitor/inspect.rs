@@ -20,7 +20,6 @@ use crate::remote::Runner;
 use crate::remote::accounting::PeakMemory;
 use crate::remote::health::{GpuSample, PlaceInQueue, QueuePlace, SampleGpus};
 use crate::remote::reflog::ReadReflog;
-use crate::ssh::fan_out::side_by_side;
 use crate::store::results::ResultsFile;
 use crate::store::runs::Runs;
 
@@ -106,7 +105,7 @@ pub fn inspect(
         result: &mut result,
         sent: sent.clone(),
     };
-    let (read, extras) = side_by_side(
+    let (read, extras) = runner.side_by_side(
         || read_logs(tracking, host, metrics, to_read),
         || extras_of(runner, host, &focus, sent.as_ref(), depth, &mut errors),
     );
@@ -191,9 +190,9 @@ fn extras_of(
     if depth == Depth::Numbers {
         return extras;
     }
-    let ((memory, commit), (tail, health)) = side_by_side(
+    let ((memory, commit), (tail, health)) = runner.side_by_side(
         || {
-            side_by_side(
+            runner.side_by_side(
                 || peak_memory(runner, host, job),
                 || found_commit(runner, sent, job),
             )

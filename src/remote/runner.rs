@@ -10,6 +10,7 @@ use super::simulation::{self, Simulation};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::names::Host;
 use crate::sink::Sink;
+use crate::ssh::fan_out::side_by_side;
 use crate::ssh::frame::{Event, Listener};
 use crate::ssh::reply::Reply;
 use crate::ssh::script::Script;
@@ -104,6 +105,18 @@ impl Runner {
                     .show_commands(&[format!("{host}: ssh -O exit {host}")])?;
                 Ok(Logout::Closed)
             }
+        }
+    }
+
+    /// Two calls at once. Commands that are only shown keep their order.
+    pub fn side_by_side<A, B: Send>(
+        &self,
+        here: impl FnOnce() -> A,
+        beside: impl FnOnce() -> B + Send,
+    ) -> (A, B) {
+        match self.mode {
+            Mode::Echo => (here(), beside()),
+            _ => side_by_side(here, beside),
         }
     }
 
